@@ -1,0 +1,26 @@
+// The tensors of each problem, as addresses on the device that will run it.
+#pragma once
+
+namespace jumar {
+
+// Pointers need only their element's alignment. Absent and unwanted tensors are null.
+struct NormForwardArgs {
+  const void* x;
+  const void* weight;
+  const void* bias;
+  void* y;
+  float* stats;
+};
+
+struct NormBackwardArgs {
+  const void* dy;
+  const void* x;
+  const void* weight;
+  const void* bias;
+  const float* stats;
+  void* dx;
+  void* dweight;
+  void* dbias;
+};
+
+}  // namespace jumar

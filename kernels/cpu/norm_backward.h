@@ -1,0 +1,202 @@
+// The backward norms. With n the normalised input and g the gradient before the activation:
+//
+//   dbias = sum of g over the rows,  dweight = sum of g n over the rows,
+//   dx = rstd (g w - mean(g w) - n mean(g w n))
+//
+// n and the activation's input are recomputed from x and the statistics.
+#pragma once
+
+#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/norm.h"
+#include "kernels/cpu/sum.h"
+
+namespace jumar::cpu {
+namespace {
+
+template <class T, class W, class Act>
+struct BackwardNorm {
+  static constexpr bool kHasActivation = !std::is_same_v<Act, Identity>;
+  static constexpr int kCost = 5 + Act::kCost;
+
+  const NormProblem& p;
+  const NormBackwardArgs& args;
+  Parameter<W> weight;
+  Parameter<W> bias;
+
+  struct Row {
+    const T* x;
+    const T* dy;
+    float mean;
+    float rstd;
+    Parameter<W> weight;
+    Parameter<W> bias;
+
+    template <class Piece>
+    JUMAR_INLINE auto Normalised(int64_t i, Piece piece) const {
+      return ZeroPastEnd((Load(x + i, piece) - mean) * rstd, piece);
+    }
+
+    template <class Values, class Piece>
+    JUMAR_INLINE Values Gradient(int64_t i, const Values& normalised, Piece piece) const {
+      if constexpr (kHasActivation) {
+        const Values v = Fma(normalised, weight.At(i, piece), bias.At(i, piece));
+        return Act::Slope(v) * Load(dy + i, piece);
+      } else {
+        return Load(dy + i, piece);
+      }
+    }
+  };
+
+  JUMAR_INLINE Row RowAt(int64_t row) const {
+    return {static_cast<const T*>(args.x) + row * p.x_pitch,
+            static_cast<const T*>(args.dy) + row * p.dy_pitch,
+            args.stats[row],
+            args.stats[p.rows + row],
+            weight,
+            bias};
+  }
+
+  // The sums of g w and g w n over columns [begin, end). Also adds those columns to `dweight` and
+  // `dbias`, and keeps g w in `kept`; these start at column `begin`, and may be null.
+  JUMAR_INLINE BlockSums SumBlock(const Row row, int64_t begin, int64_t end, float* dweight,
+                                  float* dbias, float* kept) const {
+    Accumulator plain, weighted;
+    ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
+      const auto normalised = row.Normalised(i, piece);
+      const auto gradient = row.Gradient(i, normalised, piece);
+      const int64_t at = i - begin;
+      if (dweight) {
+        Store(dweight + at, Fma(gradient, normalised, Load(dweight + at, piece)), piece);
+        Store(dbias + at, gradient + Load(dbias + at, piece), piece);
+      }
+      const auto scaled = gradient * row.weight.At(i, piece);
+      if (kHasActivation && kept) Store(kept + at, scaled, piece);
+      plain.Add(scaled);
+      weighted.AddProduct(scaled, normalised);
+    });
+    return {plain.Total(), weighted.Total()};
+  }
+
+  template <bool kKept>
+  JUMAR_INLINE void StoreDx(int64_t index, RowSums sums, int64_t begin, int64_t end,
+                            const float* kept, int64_t rows_ahead) const {
+    const Row row = RowAt(index);
+    const Row next = RowAt(Smaller(index + rows_ahead, p.rows - 1));
+    T* dx = static_cast<T*>(args.dx) + index * p.width;
+    const double inverse_width = 1.0 / p.width;
+    const float plain = static_cast<float>(sums.first * inverse_width);
+    const float weighted = static_cast<float>(sums.second * inverse_width);
+    ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
+      Prefetch(next.x + i, piece);
+      Prefetch(next.dy + i, piece);
+      const auto normalised = row.Normalised(i, piece);
+      const auto scaled = kKept ? Load(kept + i, piece)
+                                : row.Gradient(i, normalised, piece) * row.weight.At(i, piece);
+      Store(dx + i, Fma(normalised, -weighted, scaled - plain) * row.rstd, piece);
+    });
+  }
+
+  bool WantsParameters() const { return args.dweight || args.dbias; }
+
+  void Rows(int64_t begin, int64_t end, float* dweight, float* dbias, float* kept) const {
+    constexpr int64_t kMaxGroup = 16;
+    const int64_t width = p.width;
+    const int64_t group = Larger(1, Smaller(kMaxGroup, kBlock / width));
+    for (int64_t first = begin; first < end; first += group) {
+      const int64_t count = Smaller(group, end - first);
+      RowSums sums[kMaxGroup];
+      for (int64_t k = 0; k < count; ++k) {
+        const Row row = RowAt(first + k);
+        sums[k] = SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
+          return SumBlock(row, from, to, dweight ? dweight + from : nullptr,
+                          dweight ? dbias + from : nullptr,
+                          kept ? kept + k * width + from : nullptr);
+        });
+      }
+      if (!args.dx) continue;
+      for (int64_t k = 0; k < count; ++k) {
+        StoreDx<kHasActivation>(first + k, sums[k], 0, width, kept ? kept + k * width : nullptr,
+                                group);
+      }
+    }
+  }
+
+  // Bands of rows each sum their own parameter gradients, and these are added up at the end. The
+  // bands depend on the shape alone, so the thread count does not change the result.
+  void ByRows(int threads) const {
+    const int64_t most_bands = Larger(32, Smaller(256, (1 << 17) / p.width));
+    const int64_t band_rows = Larger(32, PartsOf(p.rows, most_bands));
+    const int64_t bands = PartsOf(p.rows, band_rows);
+    const int workers =
+        WorkersFor(p.rows * p.width * kCost, static_cast<int>(Smaller(threads, bands)));
+    const Scratch dweights(WantsParameters() ? bands * p.width : 0);
+    const Scratch dbiases(WantsParameters() ? bands * p.width : 0);
+    const int64_t kept_size = kHasActivation ? PartsOf(p.width, kBlock) * kBlock : 0;
+    const Scratch kept(workers * kept_size);
+    ParallelFor(workers, bands, [&](int64_t begin, int64_t end, int worker) {
+      for (int64_t band = begin; band < end; ++band) {
+        Rows(band * band_rows, Smaller((band + 1) * band_rows, p.rows), Zeroed(dweights, band),
+             Zeroed(dbiases, band), kHasActivation ? kept.data + worker * kept_size : nullptr);
+      }
+    });
+    if (args.dweight) {
+      Sum({1, bands, p.width, DType::kFloat32, p.weight_dtype}, dweights.data, args.dweight,
+          threads);
+    }
+    if (args.dbias) {
+      Sum({1, bands, p.width, DType::kFloat32, p.bias_dtype}, dbiases.data, args.dbias, threads);
+    }
+  }
+
+  float* Zeroed(const Scratch& partials, int64_t band) const {
+    if (!partials.data) return nullptr;
+    float* row = partials.data + band * p.width;
+    __builtin_memset(row, 0, p.width * sizeof(float));
+    return row;
+  }
+
+  // For a few wide rows: each thread owns columns, so the parameter gradients need no partials.
+  void ByColumns(int threads) const {
+    const int64_t blocks = PartsOf(p.width, kBlock);
+    const int workers = WorkersFor(p.rows * p.width * kCost, threads);
+    const Scratch scratch(2 * p.rows * blocks);
+    BlockSums* partials = reinterpret_cast<BlockSums*>(scratch.data);
+    ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
+      for (int64_t block = begin; block < end; ++block) {
+        const int64_t from = block * kBlock, to = Smaller(from + kBlock, p.width);
+        alignas(64) float dweight[kBlock] = {}, dbias[kBlock] = {};
+        for (int64_t row = 0; row < p.rows; ++row) {
+          partials[row * blocks + block] = SumBlock(RowAt(row), from, to, dweight, dbias, nullptr);
+        }
+        if (args.dweight) StoreAs(p.weight_dtype, args.dweight, from, dweight, to - from);
+        if (args.dbias) StoreAs(p.bias_dtype, args.dbias, from, dbias, to - from);
+      }
+    });
+    if (!args.dx) return;
+    ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = 0; row < p.rows; ++row) {
+        StoreDx<false>(row, SumBlocks(partials + row * blocks, blocks), begin * kBlock,
+                       Smaller(end * kBlock, p.width), nullptr, 0);
+      }
+    });
+  }
+
+  const char* Run(int threads) const {
+    if (p.rows < 64 && p.width >= 8192) {
+      ByColumns(threads);
+      return "columns";
+    }
+    ByRows(threads);
+    return "rows";
+  }
+};
+
+inline const char* NormBackward(const NormProblem& p, const NormBackwardArgs& args, int threads) {
+  return WithNormTypes(p, args.weight, args.bias, [&](auto type, auto w, auto b, auto act) {
+    using W = typename decltype(w)::Element;
+    return BackwardNorm<decltype(type), W, decltype(act)>{p, args, w, b}.Run(threads);
+  });
+}
+
+}  // namespace
+}  // namespace jumar::cpu

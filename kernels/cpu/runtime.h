@@ -1,0 +1,34 @@
+// Threads and memory for the CPU kernels.
+#pragma once
+
+#include <cstdint>
+
+namespace jumar::cpu {
+
+using RangeFunction = void (*)(const void* context, int64_t begin, int64_t end, int worker);
+
+// Gives each of at most `workers` threads one contiguous range of [0, tasks).
+void RunRanges(int workers, int64_t tasks, RangeFunction function, const void* context);
+
+// False in a build without OpenMP.
+bool HasThreads();
+
+// Asks for huge pages under a large buffer that is about to be written for the first time:
+// faulting it in 4 KiB at a time takes several times longer than any of our kernels.
+void PrepareForWriting(void* data, int64_t bytes);
+
+// Uninitialised, cache-line-aligned memory for one call. Throws std::bad_alloc.
+class Scratch {
+ public:
+  explicit Scratch(int64_t floats);
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  float* data = nullptr;
+
+ private:
+  void* allocation_ = nullptr;
+};
+
+}  // namespace jumar::cpu

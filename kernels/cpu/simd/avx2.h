@@ -1,0 +1,54 @@
+// AVX2 with FMA and F16C.
+#pragma once
+
+#include <immintrin.h>
+
+namespace jumar::cpu {
+constexpr int kLanes = 8;
+}
+
+#include "kernels/cpu/simd/base.h"
+
+namespace jumar::cpu {
+namespace {
+
+JUMAR_INLINE Native NativeFma(Native a, Native b, Native c) { return _mm256_fmadd_ps(a, b, c); }
+JUMAR_INLINE Native NativeMin(Native a, Native b) { return _mm256_min_ps(a, b); }
+JUMAR_INLINE Native NativeMax(Native a, Native b) { return _mm256_max_ps(a, b); }
+
+JUMAR_INLINE float NativeSum(Native a) {
+  __m128 sum = _mm256_castps256_ps128(a) + _mm256_extractf128_ps(a, 1);
+  sum += _mm_movehl_ps(sum, sum);
+  return sum[0] + sum[1];
+}
+
+JUMAR_INLINE Native LoadNative(const Half* from) {
+  return _mm256_cvtph_ps(LoadBytes<__m128i>(from));
+}
+
+JUMAR_INLINE void StoreNative(Half* to, Native value) {
+  StoreBytes(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+// A broadcasting load and one in-lane shuffle: cheaper than widening across lanes and shifting.
+JUMAR_INLINE Native LoadNative(const BFloat16* from) {
+  const __m256i to_high_halves =
+      _mm256_setr_epi8(-1, -1, 0, 1, -1, -1, 2, 3, -1, -1, 4, 5, -1, -1, 6, 7,  //
+                       -1, -1, 8, 9, -1, -1, 10, 11, -1, -1, 12, 13, -1, -1, 14, 15);
+  const __m256i twice = _mm256_broadcastsi128_si256(LoadBytes<__m128i>(from));
+  return (Native)_mm256_shuffle_epi8(twice, to_high_halves);
+}
+
+JUMAR_INLINE void StoreNative(BFloat16* to, Native value) {
+  const __m256i bits = (__m256i)RoundToBFloat16(value);
+  StoreBytes(to, _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1)));
+}
+
+JUMAR_INLINE void StoreNativePair(BFloat16* to, Native first, Native second) {
+  const __m256i packed =
+      _mm256_packus_epi32((__m256i)RoundToBFloat16(first), (__m256i)RoundToBFloat16(second));
+  StoreBytes(to, _mm256_permute4x64_epi64(packed, _MM_SHUFFLE(3, 1, 2, 0)));
+}
+
+}  // namespace
+}  // namespace jumar::cpu

@@ -1,0 +1,105 @@
+// Sums over one axis. A long axis is cut into parts of a fixed length whose sums are summed again,
+// which bounds the rounding error and makes the order of additions depend on the length alone.
+#pragma once
+
+#include "kernels/cpu/row.h"
+
+namespace jumar::cpu {
+namespace {
+
+// Results are gathered here in float32, and rounded to the output type together.
+constexpr int64_t kSumPanel = 4096;
+
+template <class T>
+JUMAR_INLINE float SumRun(const T* x, int64_t count) {
+  Accumulator sum;
+  int64_t i = 0;
+  // Adding four packs to one another first keeps the chain through each accumulator short.
+  for (constexpr int kStep = kPackElements; i + 4 * kStep <= count; i += 4 * kStep) {
+    const auto at = [&](int k) JUMAR_LAMBDA { return Load(x + i + k * kStep, Whole<kUnroll>{}); };
+    sum.Add((at(0) + at(1)) + (at(2) + at(3)));
+  }
+  ForEachPiece(i, count, [&](int64_t j, auto piece) JUMAR_LAMBDA { sum.Add(Load(x + j, piece)); });
+  return sum.Total();
+}
+
+// y[outer][part], for inner == 1.
+template <class T>
+void SumRuns(const SumProblem& p, int64_t part_length, const T* x, void* y, int workers) {
+  const int64_t parts = PartsOf(p.n, part_length);
+  ParallelFor(workers, p.outer * parts, [&](int64_t begin, int64_t end, int) {
+    int64_t from = begin % parts * part_length;
+    const T* run = x + begin / parts * p.n + from;
+    for (int64_t first = begin; first < end; first += kSumPanel) {
+      const int64_t count = Smaller(kSumPanel, end - first);
+      alignas(64) float sums[kSumPanel];
+      for (int64_t k = 0; k < count; ++k) {
+        const int64_t length = Smaller(part_length, p.n - from);
+        sums[k] = SumRun(run, length);
+        run += length;
+        from = from + length == p.n ? 0 : from + length;
+      }
+      StoreAs(p.out_dtype, y, first, sums, count);
+    }
+  });
+}
+
+template <class T>
+void AddRows(const T* x, int64_t rows, int64_t pitch, int64_t width, float* sums) {
+  int64_t row = 0;
+  for (; row + 4 <= rows; row += 4, x += 4 * pitch) {
+    ForEachPiece(0, width, [&](int64_t i, auto piece) JUMAR_LAMBDA {
+      const auto at = [&](int k) JUMAR_LAMBDA { return Load(x + k * pitch + i, piece); };
+      Store(sums + i, ((at(0) + at(1)) + (at(2) + at(3))) + Load(sums + i, piece), piece);
+    });
+  }
+  for (; row < rows; ++row, x += pitch) {
+    ForEachPiece(0, width, [&](int64_t i, auto piece) JUMAR_LAMBDA {
+      Store(sums + i, Load(x + i, piece) + Load(sums + i, piece), piece);
+    });
+  }
+}
+
+// y[outer][part][inner].
+template <class T>
+void SumColumns(const SumProblem& p, int64_t part_length, const T* x, void* y, int workers) {
+  const int64_t parts = PartsOf(p.n, part_length);
+  const int64_t bands = p.outer * parts;
+  const int64_t wanted = Larger(PartsOf(p.inner, kSumPanel), PartsOf(workers, bands));
+  const int64_t panel = PartsOf(p.inner, wanted * kPackElements) * kPackElements;
+  const int64_t panels = PartsOf(p.inner, panel);
+  ParallelFor(workers, bands * panels, [&](int64_t begin, int64_t end, int) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t band = task / panels, column = task % panels * panel;
+      const int64_t from = band % parts * part_length;
+      const int64_t width = Smaller(panel, p.inner - column);
+      alignas(64) float sums[kSumPanel];
+      __builtin_memset(sums, 0, width * sizeof(float));
+      AddRows(x + (band / parts * p.n + from) * p.inner + column, Smaller(part_length, p.n - from),
+              p.inner, width, sums);
+      StoreAs(p.out_dtype, y, band * p.inner + column, sums, width);
+    }
+  });
+}
+
+inline const char* Sum(const SumProblem& p, const void* x, void* y, int threads) {
+  const bool by_rows = p.inner == 1;
+  const int64_t part_length = by_rows ? 64 * kPackElements * 2 : 64;
+  const int64_t parts = PartsOf(p.n, part_length);
+  const Scratch partials(parts > 1 ? p.outer * parts * p.inner : 0);
+  SumProblem step = p;
+  if (parts > 1) step.out_dtype = DType::kFloat32;
+  WithStorage(p.dtype, [&](auto type) {
+    using T = decltype(type);
+    (by_rows ? SumRuns<T> : SumColumns<T>)(step, part_length, static_cast<const T*>(x),
+                                           parts > 1 ? partials.data : y,
+                                           WorkersFor(p.outer * p.n * p.inner, threads));
+  });
+  if (parts > 1) {
+    Sum({p.outer, parts, p.inner, DType::kFloat32, p.out_dtype}, partials.data, y, threads);
+  }
+  return by_rows ? "rows" : "columns";
+}
+
+}  // namespace
+}  // namespace jumar::cpu
