@@ -1,0 +1,191 @@
+// The vector instructions, each in its count form and its (mask, repeat, strides) form.
+#pragma once
+
+#include "sim/ascendc/tensor.h"
+
+namespace AscendC {
+
+struct BinaryRepeatParams {
+  BinaryRepeatParams() = default;
+  BinaryRepeatParams(int64_t dst_block, int64_t src0_block, int64_t src1_block, int64_t dst_repeat,
+                     int64_t src0_repeat, int64_t src1_repeat)
+      : dstBlkStride(dst_block),
+        src0BlkStride(src0_block),
+        src1BlkStride(src1_block),
+        dstRepStride(dst_repeat),
+        src0RepStride(src0_repeat),
+        src1RepStride(src1_repeat) {}
+
+  int64_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
+  int64_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+};
+
+struct UnaryRepeatParams {
+  UnaryRepeatParams() = default;
+  UnaryRepeatParams(int64_t dst_block, int64_t src_block, int64_t dst_repeat, int64_t src_repeat)
+      : dstBlkStride(dst_block),
+        srcBlkStride(src_block),
+        dstRepStride(dst_repeat),
+        srcRepStride(src_repeat) {}
+
+  int64_t dstBlkStride = 1, srcBlkStride = 1, dstRepStride = 8, srcRepStride = 8;
+};
+
+struct BrcbRepeatParams {
+  BrcbRepeatParams() = default;
+  BrcbRepeatParams(int64_t dst_block, int64_t dst_repeat)
+      : dstBlkStride(dst_block), dstRepStride(dst_repeat) {}
+
+  int64_t dstBlkStride = 1, dstRepStride = 8;
+};
+
+// The forms that also return an index are not supported.
+enum class ReduceOrder { ORDER_ONLY_VALUE };
+
+namespace sim_detail {
+
+using jumar::sim::Extent;
+using jumar::sim::Local;
+using jumar::sim::Opcode;
+using jumar::sim::Site;
+
+inline void Binary(Opcode opcode, Extent extent, const Local& dst, const Local& a, const Local& b,
+                   const BinaryRepeatParams& p, Site site) {
+  Execute({opcode,
+           extent,
+           {dst, p.dstBlkStride, p.dstRepStride},
+           {{a, p.src0BlkStride, p.src0RepStride}, {b, p.src1BlkStride, p.src1RepStride}}},
+          site);
+}
+
+inline void Unary(Opcode opcode, Extent extent, const Local& dst, const Local& src,
+                  const void* scalar, const UnaryRepeatParams& p, Site site,
+                  RoundMode round = RoundMode::CAST_NONE) {
+  Execute({opcode,
+           extent,
+           {dst, p.dstBlkStride, p.dstRepStride},
+           {{src, p.srcBlkStride, p.srcRepStride}, {}},
+           scalar,
+           round},
+          site);
+}
+
+}  // namespace sim_detail
+
+#define JUMAR_SIM_BINARY(Name)                                                                    \
+  template <class T>                                                                              \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b,          \
+            int64_t count, JUMAR_SIM_SITE) {                                                      \
+    sim_detail::Binary(sim_detail::Opcode::k##Name, sim_detail::Extent::Count(count), dst.handle, \
+                       a.handle, b.handle, {}, site);                                             \
+  }                                                                                               \
+  template <class T>                                                                              \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b,          \
+            uint64_t mask, int64_t repeats, const BinaryRepeatParams& p, JUMAR_SIM_SITE) {        \
+    sim_detail::Binary(sim_detail::Opcode::k##Name, sim_detail::Extent::Masked(mask, repeats),    \
+                       dst.handle, a.handle, b.handle, p, site);                                  \
+  }
+
+#define JUMAR_SIM_WITH_SCALAR(Name)                                                               \
+  template <class T>                                                                              \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalar, int64_t count, \
+            JUMAR_SIM_SITE) {                                                                     \
+    sim_detail::Unary(sim_detail::Opcode::k##Name, sim_detail::Extent::Count(count), dst.handle,  \
+                      src.handle, &scalar, {}, site);                                             \
+  }                                                                                               \
+  template <class T>                                                                              \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalar, uint64_t mask, \
+            int64_t repeats, const UnaryRepeatParams& p, JUMAR_SIM_SITE) {                        \
+    sim_detail::Unary(sim_detail::Opcode::k##Name, sim_detail::Extent::Masked(mask, repeats),     \
+                      dst.handle, src.handle, &scalar, p, site);                                  \
+  }
+
+#define JUMAR_SIM_UNARY(Name)                                                                      \
+  template <class T>                                                                               \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t count, JUMAR_SIM_SITE) { \
+    sim_detail::Unary(sim_detail::Opcode::k##Name, sim_detail::Extent::Count(count), dst.handle,   \
+                      src.handle, nullptr, {}, site);                                              \
+  }                                                                                                \
+  template <class T>                                                                               \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint64_t mask, int64_t repeats,  \
+            const UnaryRepeatParams& p, JUMAR_SIM_SITE) {                                          \
+    sim_detail::Unary(sim_detail::Opcode::k##Name, sim_detail::Extent::Masked(mask, repeats),      \
+                      dst.handle, src.handle, nullptr, p, site);                                   \
+  }
+
+#define JUMAR_SIM_REDUCTION(Name, first, second, ...)                                            \
+  template <class T>                                                                             \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t first, int32_t second, \
+            int32_t dst_repeat_stride, int32_t src_block_stride, int32_t src_repeat_stride,      \
+            __VA_ARGS__) {                                                                       \
+    sim_detail::Unary(sim_detail::Opcode::k##Name, sim_detail::Extent::Masked(mask, repeats),    \
+                      dst.handle, src.handle, nullptr,                                           \
+                      {1, src_block_stride, dst_repeat_stride, src_repeat_stride}, site);        \
+  }
+
+JUMAR_SIM_BINARY(Add)
+JUMAR_SIM_BINARY(Sub)
+JUMAR_SIM_BINARY(Mul)
+JUMAR_SIM_BINARY(Div)
+JUMAR_SIM_BINARY(Max)
+JUMAR_SIM_BINARY(Min)
+JUMAR_SIM_BINARY(MulAddDst)
+JUMAR_SIM_BINARY(FusedMulAdd)
+JUMAR_SIM_WITH_SCALAR(Adds)
+JUMAR_SIM_WITH_SCALAR(Muls)
+JUMAR_SIM_WITH_SCALAR(Maxs)
+JUMAR_SIM_WITH_SCALAR(Mins)
+JUMAR_SIM_WITH_SCALAR(Axpy)
+JUMAR_SIM_UNARY(Abs)
+JUMAR_SIM_UNARY(Relu)
+JUMAR_SIM_UNARY(Exp)
+JUMAR_SIM_UNARY(Ln)
+JUMAR_SIM_UNARY(Sqrt)
+JUMAR_SIM_UNARY(Rsqrt)
+JUMAR_SIM_UNARY(Reciprocal)
+// The two kinds take mask and repeats in opposite orders.
+JUMAR_SIM_REDUCTION(WholeReduceSum, mask, repeats, JUMAR_SIM_SITE)
+JUMAR_SIM_REDUCTION(WholeReduceMax, mask, repeats, ReduceOrder, JUMAR_SIM_SITE)
+JUMAR_SIM_REDUCTION(BlockReduceSum, repeats, mask, JUMAR_SIM_SITE)
+JUMAR_SIM_REDUCTION(BlockReduceMax, repeats, mask, JUMAR_SIM_SITE)
+
+#undef JUMAR_SIM_BINARY
+#undef JUMAR_SIM_WITH_SCALAR
+#undef JUMAR_SIM_UNARY
+#undef JUMAR_SIM_REDUCTION
+
+template <class T>
+void Duplicate(const LocalTensor<T>& dst, const T& scalar, int64_t count, JUMAR_SIM_SITE) {
+  sim_detail::Unary(sim_detail::Opcode::kDuplicate, sim_detail::Extent::Count(count), dst.handle,
+                    {}, &scalar, {}, site);
+}
+
+template <class T>
+void Duplicate(const LocalTensor<T>& dst, const T& scalar, uint64_t mask, int64_t repeats,
+               int64_t block_stride, int64_t repeat_stride, JUMAR_SIM_SITE) {
+  sim_detail::Unary(sim_detail::Opcode::kDuplicate, sim_detail::Extent::Masked(mask, repeats),
+                    dst.handle, {}, &scalar, {block_stride, 1, repeat_stride, 8}, site);
+}
+
+template <class To, class From>
+void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode round, int64_t count,
+          JUMAR_SIM_SITE) {
+  sim_detail::Unary(sim_detail::Opcode::kCast, sim_detail::Extent::Count(count), dst.handle,
+                    src.handle, nullptr, {}, site, round);
+}
+
+template <class To, class From>
+void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode round, uint64_t mask,
+          int64_t repeats, const UnaryRepeatParams& p, JUMAR_SIM_SITE) {
+  sim_detail::Unary(sim_detail::Opcode::kCast, sim_detail::Extent::Masked(mask, repeats),
+                    dst.handle, src.handle, nullptr, p, site, round);
+}
+
+template <class T>
+void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t repeats,
+          const BrcbRepeatParams& p, JUMAR_SIM_SITE) {
+  sim_detail::Unary(sim_detail::Opcode::kBrcb, sim_detail::Extent::Masked(256 / sizeof(T), repeats),
+                    dst.handle, src.handle, nullptr, {p.dstBlkStride, 1, p.dstRepStride, 8}, site);
+}
+
+}  // namespace AscendC

@@ -1,0 +1,182 @@
+// The instructions of a simulated vector core, without template types. kernel_operator.h
+// translates Ascend C into these; each acts on the core that the calling thread is running.
+#pragma once
+
+#include <cstdint>
+
+namespace jumar::sim {
+
+// A call in a kernel. As a default argument, Here() takes the caller's position.
+struct Site {
+  const char* file = "";
+  int line = 0;
+
+  static Site Here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+    return {file, line};
+  }
+};
+
+enum class Type : uint8_t {
+  kFloat,
+  kHalf,
+  kBFloat16,
+  kInt8,
+  kUint8,
+  kInt16,
+  kUint16,
+  kInt32,
+  kUint32,
+  kInt64,
+  kUint64,
+};
+
+enum class Pipe : uint8_t { kScalar, kVector, kLoad, kStore };
+constexpr int kPipeCount = 4;
+
+struct Event {
+  Pipe from;
+  Pipe to;
+};
+
+enum class Position : uint8_t { VECIN, VECOUT, VECCALC };
+
+enum class RoundMode : uint8_t {
+  CAST_NONE,
+  CAST_RINT,
+  CAST_FLOOR,
+  CAST_CEIL,
+  CAST_ROUND,
+  CAST_TRUNC,
+  CAST_ODD,
+};
+
+// A LocalTensor. `lease` tells which AllocTensor of its buffer it came from.
+struct Local {
+  int32_t buffer = -1;
+  uint32_t lease = 0;
+  int64_t address = 0;
+  int64_t end = 0;
+  Type type = Type::kUint8;
+};
+
+// A GlobalTensor. `limit` is the size given to SetGlobalBuffer, in bytes, or -1.
+struct Global {
+  const uint8_t* base = nullptr;
+  int64_t offset = 0;
+  int64_t limit = -1;
+  Type type = Type::kUint8;
+};
+
+int64_t BlockIndex();
+int64_t BlockCount();
+
+// Buffers and queues. A TBuf is a queue of depth 0.
+void OpenPipe(void* pipe, Site);
+void ClosePipe() noexcept;
+void* CurrentPipe();
+int32_t InitQueue(int32_t queue, Position, int32_t depth, int64_t buffers, int64_t bytes, Site);
+Local BufferOf(int32_t queue, Type, int64_t offset, int64_t elements, Site);
+Local AllocTensor(int32_t queue, Type, Site);
+void EnQue(int32_t queue, const Local&, Site);
+Local DeQue(int32_t queue, Type, Site);
+void FreeTensor(int32_t queue, const Local&, Site);
+
+// Synchronisation.
+void SetFlag(Event, int64_t id, Site);
+void WaitFlag(Event, int64_t id, Site);
+int8_t FetchEventId(Event, Site);
+int8_t AllocEventId(Event, Site);
+void ReleaseEventId(Event, int64_t id, Site);
+void Barrier(Pipe, Site);
+void BarrierAll();
+
+// The scalar unit.
+int64_t ElementCount(const Local&);
+void GetValue(const Local&, int64_t index, void* value, Site);
+void SetValue(const Local&, int64_t index, const void* value, Site);
+
+// Copies. Lengths and global gaps are in bytes, and gaps in UB in blocks.
+struct Bursts {
+  int64_t count;
+  int64_t length;
+  int64_t source_gap;
+  int64_t destination_gap;
+};
+
+struct Padding {
+  bool defined;
+  int64_t left;
+  int64_t right;
+  const void* value;
+};
+
+void CopyIn(const Local&, const Global&, int64_t elements, Site);
+void CopyOut(const Global&, const Local&, int64_t elements, Site);
+void CopyWithin(const Local& to, const Local& from, int64_t elements, Site);
+void CopyPadIn(const Local&, const Global&, const Bursts&, const Padding&, Site);
+void CopyPadOut(const Global&, const Local&, const Bursts&, Site);
+
+// The vector unit.
+enum class Opcode : uint8_t {
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,
+  kMax,
+  kMin,
+  kMulAddDst,
+  kFusedMulAdd,
+  kAdds,
+  kMuls,
+  kMaxs,
+  kMins,
+  kAxpy,
+  kAbs,
+  kRelu,
+  kExp,
+  kLn,
+  kSqrt,
+  kRsqrt,
+  kReciprocal,
+  kDuplicate,
+  kCast,
+  kBrcb,
+  kWholeReduceSum,
+  kWholeReduceMax,
+  kBlockReduceSum,
+  kBlockReduceMax,
+};
+
+// Strides are in blocks, except for a reduction's destination.
+struct Operand {
+  Local tensor;
+  int64_t block_stride = 1;
+  int64_t repeat_stride = 8;
+};
+
+// Either the first `count` elements, or the first `mask` lanes of each repeat.
+struct Extent {
+  bool counted;
+  int64_t count;
+  int64_t mask;
+  int64_t repeats;
+
+  static Extent Count(int64_t count) { return {true, count, 0, 1}; }
+  static Extent Masked(int64_t mask, int64_t repeats) { return {false, 0, mask, repeats}; }
+};
+
+struct VectorInstruction {
+  Opcode opcode;
+  Extent extent;
+  Operand destination;
+  Operand sources[2] = {};
+  const void* scalar = nullptr;
+  RoundMode round = RoundMode::CAST_NONE;
+};
+
+void Execute(const VectorInstruction&, Site);
+
+uint16_t FloatToHalfBits(float);
+float HalfBitsToFloat(uint16_t);
+
+}  // namespace jumar::sim

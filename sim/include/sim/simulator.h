@@ -1,0 +1,48 @@
+// Runs Ascend C kernels on the host, and stops at anything that could go wrong on a device.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace jumar::sim {
+
+// The message gives the check, the kernel's file and line, the core and the cure.
+struct Fault : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+enum class Access {
+  kInput,      // initialised and read-only
+  kInOut,      // initialised and writable
+  kOutput,     // uninitialised, and must be written completely
+  kWorkspace,  // uninitialised
+};
+
+class GlobalMemory;
+
+// The launches of one operator call, and the global memory that they may touch.
+class Simulator {
+ public:
+  // What CANN leaves to a kernel of the 910B's 192 KiB.
+  static constexpr int64_t kUbBytes = 188160;
+
+  explicit Simulator(int64_t ub_bytes = kUbBytes);
+  ~Simulator();
+
+  void Map(const std::string& name, const void* data, int64_t bytes, Access access);
+
+  // Runs `kernel` once for each block. Throws Fault.
+  void Launch(int64_t blocks, const std::function<void()>& kernel);
+
+  // Throws Fault if the launches left part of an output unwritten.
+  void CheckOutputsWritten() const;
+
+ private:
+  int64_t ub_bytes_;
+  std::unique_ptr<GlobalMemory> memory_;
+};
+
+}  // namespace jumar::sim

@@ -1,0 +1,175 @@
+// Launches, and the instructions of the scalar unit.
+#include "core.h"
+
+#include <cstring>
+
+namespace jumar::sim {
+namespace {
+
+thread_local Core* current_core = nullptr;
+
+}  // namespace
+
+Core::Core(int64_t index, int64_t count, GlobalMemory& memory, UnifiedBuffer& ub, Stamp last_stamp)
+    : index(index),
+      count(count),
+      memory(memory),
+      ub(ub),
+      ordering(last_stamp),
+      queues(ub, ordering) {
+  ub.Reset();
+  current_core = this;
+}
+
+Core::~Core() { current_core = nullptr; }
+
+Core& Core::Current() {
+  if (!current_core) throw Fault("Ascend C was called outside Simulator::Launch");
+  return *current_core;
+}
+
+Simulator::Simulator(int64_t ub_bytes)
+    : ub_bytes_(ub_bytes), memory_(std::make_unique<GlobalMemory>()) {}
+
+Simulator::~Simulator() = default;
+
+void Simulator::Map(const std::string& name, const void* data, int64_t bytes, Access access) {
+  memory_->Map(name, data, bytes, access);
+}
+
+void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel) {
+  if (blocks < 1 || blocks > 65535) {
+    throw Fault(Text("a launch has ", blocks, " blocks. Cure: launch from 1 to 65535."));
+  }
+  UnifiedBuffer ub(ub_bytes_);
+  Stamp last_stamp = 0;
+  for (int64_t block = 0; block < blocks; ++block) {
+    Core core(block, blocks, *memory_, ub, last_stamp);
+    kernel();
+    // Leaks are found here rather than in ~TPipe, which could not throw.
+    if (core.pipe_origin) core.queues.Drain(*core.pipe_origin);
+    core.ordering.CheckNothingOutstanding();
+    last_stamp = core.ordering.Last();
+  }
+  memory_->EndLaunch();
+}
+
+void Simulator::CheckOutputsWritten() const { memory_->CheckOutputsWritten(); }
+
+int64_t BlockIndex() { return Core::Current().index; }
+int64_t BlockCount() { return Core::Current().count; }
+
+void OpenPipe(void* pipe, Site site) {
+  Core& core = Core::Current();
+  if (core.pipe_origin) {
+    Fail(Check::kQueueMisuse, core.At("TPipe", site), Text("follows the ", *core.pipe_origin),
+         "create one TPipe in the kernel's entry and pass its address on");
+  }
+  core.pipe = pipe;
+  core.pipe_origin = core.At("TPipe", site);
+}
+
+void ClosePipe() noexcept { current_core->pipe = nullptr; }
+void* CurrentPipe() { return Core::Current().pipe; }
+
+int32_t InitQueue(int32_t queue, Position position, int32_t depth, int64_t buffers, int64_t bytes,
+                  Site site) {
+  Core& core = Core::Current();
+  return core.queues.Init(queue, position, depth, buffers, bytes, core.At("InitBuffer", site));
+}
+
+Local BufferOf(int32_t queue, Type type, int64_t offset, int64_t elements, Site site) {
+  Core& core = Core::Current();
+  const Origin origin = core.At("Get", site);
+  Local tensor = core.queues.Whole(queue, type, origin);
+  if (elements < 0) return tensor;
+  const Footprint part{tensor.address + offset, elements * SizeOf(type)};
+  core.ub.CheckAddress(tensor, part, kBlockBytes, origin);
+  tensor.address = part.start;
+  tensor.end = part.End();
+  return tensor;
+}
+
+Local AllocTensor(int32_t queue, Type type, Site site) {
+  Core& core = Core::Current();
+  return core.queues.Alloc(queue, type, core.At("AllocTensor", site));
+}
+
+void EnQue(int32_t queue, const Local& tensor, Site site) {
+  Core& core = Core::Current();
+  core.queues.EnQue(queue, tensor, core.At("EnQue", site));
+}
+
+Local DeQue(int32_t queue, Type type, Site site) {
+  Core& core = Core::Current();
+  return core.queues.DeQue(queue, type, core.At("DeQue", site));
+}
+
+void FreeTensor(int32_t queue, const Local& tensor, Site site) {
+  Core& core = Core::Current();
+  core.queues.Free(queue, tensor, core.At("FreeTensor", site));
+}
+
+void SetFlag(Event event, int64_t id, Site site) {
+  Core& core = Core::Current();
+  core.ordering.Set(event, id, core.At("SetFlag", site));
+}
+
+void WaitFlag(Event event, int64_t id, Site site) {
+  Core& core = Core::Current();
+  core.ordering.Wait(event, id, core.At("WaitFlag", site));
+}
+
+int8_t FetchEventId(Event event, Site site) {
+  Core& core = Core::Current();
+  return core.ordering.LowestFreeId(event, core.At("FetchEventID", site));
+}
+
+int8_t AllocEventId(Event event, Site site) {
+  Core& core = Core::Current();
+  return core.ordering.AllocateId(event, core.At("AllocEventID", site));
+}
+
+void ReleaseEventId(Event event, int64_t id, Site site) {
+  Core& core = Core::Current();
+  core.ordering.ReleaseId(event, id, core.At("ReleaseEventID", site));
+}
+
+void Barrier(Pipe pipe, Site site) {
+  Core& core = Core::Current();
+  if (pipe == Pipe::kScalar) {
+    Fail(Check::kEventMisuse, core.At("PipeBarrier", site), "does not exist for PIPE_S",
+         "remove it: the scalar unit runs in order");
+  }
+  core.ordering.Barrier(pipe);
+}
+
+void BarrierAll() { Core::Current().ordering.BarrierAll(); }
+
+int64_t ElementCount(const Local& tensor) {
+  return (tensor.end - tensor.address) / SizeOf(tensor.type);
+}
+
+namespace {
+
+uint8_t* ScalarAccess(const char* name, const Local& tensor, int64_t index, bool write, Site site) {
+  Core& core = Core::Current();
+  const int64_t size = SizeOf(tensor.type);
+  const UnifiedBuffer::Use use{&tensor, {tensor.address + index * size, size}};
+  core.ub.CheckAddress(tensor, use.footprint, size, core.At(name, site));
+  core.ordering.Issue(Pipe::kScalar, core.At(name, site));
+  core.ub.Touch(&use, write ? 0 : 1, write ? &use : nullptr, Pipe::kScalar, core.ordering);
+  return core.ub.At(use.footprint.start);
+}
+
+}  // namespace
+
+void GetValue(const Local& tensor, int64_t index, void* value, Site site) {
+  std::memcpy(value, ScalarAccess("GetValue", tensor, index, false, site), SizeOf(tensor.type));
+}
+
+void SetValue(const Local& tensor, int64_t index, const void* value, Site site) {
+  std::memcpy(ScalarAccess("SetValue", tensor, index, true, site), value, SizeOf(tensor.type));
+}
+
+}  // namespace jumar::sim

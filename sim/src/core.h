@@ -1,0 +1,30 @@
+// One vector core, for the length of one block.
+#pragma once
+
+#include "global_memory.h"
+#include "queues.h"
+
+namespace jumar::sim {
+
+struct Core {
+  Core(int64_t index, int64_t count, GlobalMemory& memory, UnifiedBuffer& ub, Stamp last_stamp);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  ~Core();
+
+  // The core that this thread is running.
+  static Core& Current();
+
+  Origin At(const char* name, Site site) const { return {name, site, index}; }
+
+  int64_t index;
+  int64_t count;
+  GlobalMemory& memory;
+  UnifiedBuffer& ub;
+  Ordering ordering;
+  Queues queues;
+  void* pipe = nullptr;
+  std::optional<Origin> pipe_origin;
+};
+
+}  // namespace jumar::sim

@@ -1,0 +1,67 @@
+// How the simulator stops.
+#pragma once
+
+#include <cstdint>
+#include <sstream>
+#include <string>
+
+#include "sim/instructions.h"
+
+namespace jumar::sim {
+
+enum class Check {
+  kUbOverflow,
+  kMisalignment,
+  kOutOfRange,
+  kUninitialised,
+  kMissingSync,
+  kQueueMisuse,
+  kEventMisuse,
+  kDeadlock,
+  kLeak,
+  kRace,
+  kOverlap,
+  kIllegalDtype,
+  kIllegalRoundMode,
+  kIllegalMask,
+  kIllegalRepeat,
+  kIllegalStride,
+  kIllegalCount,
+};
+
+// One API call of a kernel, on one core.
+struct Origin {
+  const char* name;
+  Site site;
+  int64_t core;
+};
+
+std::ostream& operator<<(std::ostream&, const Origin&);
+std::ostream& operator<<(std::ostream&, Type);
+std::ostream& operator<<(std::ostream&, Pipe);
+std::ostream& operator<<(std::ostream&, Event);
+
+template <class... Parts>
+__attribute__((noinline, cold)) std::string Text(const Parts&... parts) {
+  std::ostringstream stream;
+  (stream << ... << parts);
+  return stream.str();
+}
+
+// `problem` continues a sentence that starts with the call's name.
+[[noreturn]] void Fail(Check, const Origin&, const std::string& problem, const std::string& cure);
+
+void RequireInRange(Check, const Origin&, const char* what, int64_t value, int64_t least,
+                    int64_t most, const char* cure);
+
+constexpr int64_t kBlockBytes = 32;
+constexpr int64_t kRepeatBytes = 256;
+
+constexpr int64_t SizeOf(Type type) {
+  constexpr int64_t kSizes[] = {4, 2, 2, 1, 1, 2, 2, 4, 4, 8, 8};
+  return kSizes[static_cast<int>(type)];
+}
+
+constexpr int64_t BlocksOf(int64_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes; }
+
+}  // namespace jumar::sim

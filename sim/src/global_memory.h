@@ -1,0 +1,61 @@
+// The tensors that kernels may touch, with a record of who wrote and read which bytes.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ordering.h"
+#include "sim/simulator.h"
+
+namespace jumar::sim {
+
+class GlobalMemory {
+ public:
+  void Map(const std::string& name, const void* data, int64_t bytes, Access);
+
+  // These check and record the latest instruction's access to tensor[offset, offset + bytes).
+  const uint8_t* Read(const Global& tensor, int64_t offset, int64_t bytes, const Ordering&);
+  uint8_t* Write(const Global& tensor, int64_t offset, int64_t bytes, const Ordering&);
+
+  // Cores run one after another, but nothing orders them: finds reads of what another wrote.
+  void EndLaunch();
+
+  void CheckOutputsWritten() const;
+
+ private:
+  struct Touch {
+    int64_t begin;
+    int64_t end;
+    Stamp stamp;
+    Origin origin;
+  };
+
+  struct Region {
+    std::string name;
+    uint8_t* data;
+    int64_t bytes;
+    Access access;
+    std::map<int64_t, int64_t> defined = {};  // begin to end, merged
+    std::map<int64_t, Touch> writes = {};     // in this launch, by begin, disjoint
+    std::vector<Touch> reads = {};            // in this launch
+
+    void Define(int64_t begin, int64_t end);
+    int64_t FirstUndefined(int64_t from) const;
+    std::map<int64_t, Touch>::iterator FirstWriteEndingAfter(int64_t offset);
+  };
+
+  struct Located {
+    Region& region;
+    Touch touch;
+  };
+
+  Located Locate(const Global&, int64_t offset, int64_t bytes, const Ordering&);
+  static void RequireSameCore(const Region&, const Touch& access, const char* verb,
+                              const Touch& write);
+
+  std::deque<Region> regions_;
+};
+
+}  // namespace jumar::sim

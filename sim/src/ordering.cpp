@@ -1,0 +1,106 @@
+#include "ordering.h"
+
+#include <algorithm>
+
+namespace jumar::sim {
+
+Ordering::Ordering(Stamp last) : first_(last) {
+  issued_.fill(last);
+  clocks_.fill(issued_);
+}
+
+Stamp Ordering::Issue(Pipe pipe, const Origin& origin) {
+  if (pipe == Pipe::kScalar) Barrier(pipe);  // the scalar unit runs in order
+  history_.push_back(origin);
+  return issued_[Index(pipe)] = Last();
+}
+
+void Ordering::FailUnordered(Pipe pipe, const char* access, Pipe other, Stamp earlier,
+                             const char* earlier_access) const {
+  const Event event{other, pipe};
+  Fail(Check::kMissingSync, history_.back(),
+       Text(access, " memory that ", OriginOf(earlier), " may still be ", earlier_access),
+       pipe == other ? Text("put PipeBarrier<PIPE_", pipe, ">() between them")
+                     : Text("put SetFlag and WaitFlag<HardEvent::", event,
+                            "> between them, or pass the buffer through a queue that does"));
+}
+
+void Ordering::Barrier(Pipe pipe) { clocks_[Index(pipe)][Index(pipe)] = issued_[Index(pipe)]; }
+
+void Ordering::BarrierAll() { clocks_.fill(issued_); }
+
+Ordering::Flag& Ordering::FlagOf(Event event, int64_t id, const Origin& origin) {
+  RequireInRange(Check::kEventMisuse, origin, "event id", id, 0, kEventIds - 1,
+                 "take the id from AllocEventID or FetchEventID");
+  return flags_[Index(event.from)][Index(event.to)][id];
+}
+
+void Ordering::Set(Event event, int64_t id, const Origin& origin) {
+  Flag& flag = FlagOf(event, id, origin);
+  if (flag.set_by) {
+    Fail(Check::kEventMisuse, origin,
+         Text("sets ", event, " id ", id, ", which ", *flag.set_by, " set and nothing waited for"),
+         "wait first, or take a separate id from AllocEventID");
+  }
+  flag.set_by = origin;
+  flag.clock = clocks_[Index(event.from)];
+  flag.clock[Index(event.from)] = issued_[Index(event.from)];
+}
+
+void Ordering::Wait(Event event, int64_t id, const Origin& origin) {
+  Flag& flag = FlagOf(event, id, origin);
+  if (!flag.set_by) {
+    Fail(Check::kDeadlock, origin, Text("waits for ", event, " id ", id, ", which is not set"),
+         "call SetFlag with the same event and id first");
+  }
+  flag.set_by.reset();
+  for (int pipe = 0; pipe < kPipeCount; ++pipe) {
+    // The scalar unit issues for every pipe, so they all wait when it does.
+    if (pipe != Index(event.to) && event.to != Pipe::kScalar) continue;
+    for (int other = 0; other < kPipeCount; ++other) {
+      clocks_[pipe][other] = std::max(clocks_[pipe][other], flag.clock[other]);
+    }
+  }
+}
+
+int8_t Ordering::LowestFreeId(Event event, const Origin& origin) {
+  for (int8_t id = 0; id < kEventIds; ++id) {
+    if (!FlagOf(event, id, origin).allocated_by) return id;
+  }
+  Fail(Check::kEventMisuse, origin, Text("needs a seventh ", event, " id, and there are six"),
+       "release an id, or use fewer queue buffers: each holds one while it is queued or free");
+}
+
+int8_t Ordering::AllocateId(Event event, const Origin& origin) {
+  const int8_t id = LowestFreeId(event, origin);
+  FlagOf(event, id, origin).allocated_by = origin;
+  return id;
+}
+
+void Ordering::ReleaseId(Event event, int64_t id, const Origin& origin) {
+  Flag& flag = FlagOf(event, id, origin);
+  if (!flag.allocated_by) {
+    Fail(Check::kEventMisuse, origin, Text("releases ", event, " id ", id, ", which is not held"),
+         "release each id from AllocEventID once");
+  }
+  flag.allocated_by.reset();
+}
+
+void Ordering::CheckNothingOutstanding() const {
+  for (const auto& from : flags_) {
+    for (const auto& to : from) {
+      for (const Flag& flag : to) {
+        if (flag.set_by) {
+          Fail(Check::kLeak, *flag.set_by, "sets a flag that would survive into the next kernel",
+               "match it with a WaitFlag");
+        }
+        if (flag.allocated_by) {
+          Fail(Check::kLeak, *flag.allocated_by, "takes an event id that is never released",
+               "call ReleaseEventID");
+        }
+      }
+    }
+  }
+}
+
+}  // namespace jumar::sim

@@ -1,0 +1,68 @@
+// A core's UB, with a record of which bytes hold a value and which instructions last touched them.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "footprint.h"
+#include "ordering.h"
+
+namespace jumar::sim {
+
+class UnifiedBuffer {
+ public:
+  explicit UnifiedBuffer(int64_t bytes);
+
+  // Frees every buffer, for the next core.
+  void Reset() { buffers_.clear(); }
+
+  int32_t Allocate(int64_t bytes, const Origin&);
+
+  // Hands the buffer out anew: its contents become garbage, and older tensors of it stale.
+  Local Lease(int32_t buffer, Type);
+  Local Current(int32_t buffer, Type) const;
+  void EndLease(int32_t buffer, const Origin&);
+  void RequireLive(const Local&, const Origin&) const;
+
+  // The tensor must be live and aligned, and the footprint inside it.
+  void CheckAddress(const Local&, const Footprint&, int64_t alignment, const Origin&) const;
+
+  struct Use {
+    const Local* tensor;
+    Footprint footprint;
+  };
+
+  // Checks the latest instruction's reads and its write, if any, against earlier ones, and records
+  // them.
+  void Touch(const Use* reads, int read_count, const Use* write, Pipe, const Ordering&);
+
+  void MarkUndefined(int64_t address, int64_t bytes);
+
+  uint8_t* At(int64_t address) { return data_.get() + address; }
+
+ private:
+  enum Kind { kRead, kWrite, kKinds };
+
+  struct Buffer {
+    int64_t begin;
+    int64_t end;
+    uint32_t lease = 0;
+    std::optional<Origin> freed_by = {};
+    // The latest stamps anywhere in the buffer. In a correct kernel they settle nearly every check.
+    Stamp latest[kKinds][kPipeCount] = {};
+  };
+
+  void RequireFinished(Kind earlier, const Use&, Pipe, const char* access, const Ordering&) const;
+  void RequireDefined(const Use&, const Origin&) const;
+  void Record(Kind, const Use&, Pipe, Stamp);
+
+  int64_t capacity_;
+  std::unique_ptr<uint8_t[]> data_;
+  std::vector<Buffer> buffers_;
+  // Per block: a bit for each byte that holds a value, and the latest stamps.
+  std::vector<uint32_t> defined_;
+  std::vector<Stamp> stamps_[kKinds][kPipeCount];
+};
+
+}  // namespace jumar::sim
