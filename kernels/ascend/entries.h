@@ -1,0 +1,37 @@
+// The kernels' entry points, for direct launch.
+#pragma once
+
+#include "kernel_operator.h"
+#include "norm_backward.h"
+#include "norm_forward.h"
+#include "reduce_sum.h"
+
+namespace jumar::ascend {
+
+template <Stage kStage>
+__global__ __aicore__ void NormForwardKernel(GM_ADDR x, GM_ADDR weight, GM_ADDR bias, GM_ADDR y,
+                                             GM_ADDR stats, GM_ADDR partials, NormTiling tiling) {
+  AscendC::TPipe pipe;
+  NormForward<kStage> kernel(&pipe, tiling, x, weight, bias, y, stats, partials);
+  kernel.Process();
+}
+
+template <Stage kStage>
+__global__ __aicore__ void NormBackwardKernel(GM_ADDR dy, GM_ADDR x, GM_ADDR weight, GM_ADDR bias,
+                                              GM_ADDR stats, GM_ADDR dx, GM_ADDR dweights,
+                                              GM_ADDR dbiases, GM_ADDR partials,
+                                              NormTiling tiling) {
+  AscendC::TPipe pipe;
+  NormBackward<kStage> kernel(&pipe, tiling, dy, x, weight, bias, stats, dx, dweights, dbiases,
+                              partials);
+  kernel.Process();
+}
+
+template <Along kAlong>
+__global__ __aicore__ void ReduceSumKernel(GM_ADDR x, GM_ADDR y, SumTiling tiling) {
+  AscendC::TPipe pipe;
+  ReduceSum<kAlong> kernel(&pipe, tiling, x, y);
+  kernel.Process();
+}
+
+}  // namespace jumar::ascend

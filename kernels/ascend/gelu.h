@@ -1,0 +1,111 @@
+// GELU and its derivative in place, in the form that gelu_fit.h explains.
+#pragma once
+
+#include "../gelu_fit.h"
+#include "vector.h"
+
+namespace jumar::ascend {
+
+class Gelu {
+ public:
+  // `scratch` holds kGeluTemporaries pieces.
+  __aicore__ inline Gelu(const NormTiling& tiling, const Floats& scratch)
+      : piece_(tiling.gelu_piece),
+        tanh_(tiling.problem.activation == Activation::kGeluTanh),
+        sixteen_bit_(tiling.problem.dtype != DType::kFloat32),
+        a_(scratch),
+        t_(scratch[piece_]),
+        spare_(scratch[2 * piece_]) {}
+
+  __aicore__ inline void Value(const Floats& values, int32_t count) const {
+    for (int32_t done = 0; done < count; done += piece_) {
+      const int32_t n = Smaller(piece_, count - done);
+      const Floats v = values[done];
+      if (tanh_) {
+        TanhTail(v, n);
+      } else if (sixteen_bit_) {
+        Fitted<ErfTail16>(v, n);
+      } else {
+        Fitted<ErfTail>(v, n);
+      }
+      vec::Mul(t_, t_, a_, n);
+      vec::Maxs(v, v, 0.0f, n);
+      vec::Sub(v, v, t_, n);
+    }
+  }
+
+  __aicore__ inline void Slope(const Floats& values, int32_t count) const {
+    for (int32_t done = 0; done < count; done += piece_) {
+      const int32_t n = Smaller(piece_, count - done);
+      const Floats v = values[done];
+      // Each branch leaves -G as the product of t_ and a_.
+      if (tanh_) {
+        TanhTail(v, n);
+        vec::Div(spare_, a_, spare_, n);
+        vec::Mul(a_, a_, a_, n);
+        vec::Muls(a_, a_, 3.0f * TanhForm::kCubic, n);
+        vec::Adds(a_, a_, TanhForm::kLinear, n);
+        vec::Mul(a_, a_, spare_, n);
+        vec::Adds(a_, a_, -1.0f, n);
+      } else {
+        Fitted<ErfSlope>(v, n);
+        vec::Adds(a_, a_, -ErfSlope::kRoot, n);
+      }
+      vec::Mul(t_, t_, a_, n);
+      // G + step(v) (1 - 2 G). Where the ramp is not yet a step, 1 - 2 G is zero.
+      vec::Muls(v, v, 0x1p60f, n);
+      vec::Maxs(v, v, 0.0f, n);
+      vec::Mins(v, v, 1.0f, n);
+      vec::Muls(a_, t_, 2.0f, n);
+      vec::Adds(a_, a_, 1.0f, n);
+      vec::Mul(v, v, a_, n);
+      vec::Sub(v, v, t_, n);
+    }
+  }
+
+ private:
+  // Sets a_, t_ to T, and spare_ to 1 + e, which is 1 / (1 - T).
+  __aicore__ inline void TanhTail(const Floats& v, int32_t n) const {
+    vec::Abs(a_, v, n);
+    vec::Mins(a_, a_, TanhForm::kFarLimit, n);
+    vec::Mul(t_, a_, a_, n);
+    vec::Muls(t_, t_, -TanhForm::kCubic, n);
+    vec::Adds(t_, t_, -TanhForm::kLinear, n);
+    vec::Mul(t_, t_, a_, n);
+    vec::Exp(t_, t_, n);
+    vec::Adds(spare_, t_, 1.0f, n);
+    vec::Div(t_, t_, spare_, n);
+  }
+
+  // Sets a_, and t_ to the fit's value.
+  template <class Fit>
+  __aicore__ inline void Fitted(const Floats& v, int32_t n) const {
+    vec::Abs(a_, v, n);
+    vec::Mins(a_, a_, Fit::kFarLimit, n);
+    Horner<Fit, 0>(n);
+    vec::Exp(t_, t_, n);
+  }
+
+  // Unrolled at compile time, so that the coefficients are immediates and no table reaches the
+  // device.
+  template <class Fit, int kPower>
+  __aicore__ inline void Horner(int32_t n) const {
+    constexpr float kCoefficient = Fit::kLog2[kPower] * kLn2;
+    if constexpr (kPower == Fit::kDegree) {
+      vec::Muls(t_, a_, kCoefficient, n);
+    } else {
+      Horner<Fit, kPower + 1>(n);
+      vec::Adds(t_, t_, kCoefficient, n);
+      if constexpr (kPower > 0) vec::Mul(t_, t_, a_, n);
+    }
+  }
+
+  int32_t piece_;
+  bool tanh_;
+  bool sixteen_bit_;
+  Floats a_;
+  Floats t_;
+  Floats spare_;
+};
+
+}  // namespace jumar::ascend

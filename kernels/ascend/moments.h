@@ -1,0 +1,91 @@
+// The mean and spread of rows: of one tile, and of several pieces of the same rows.
+#pragma once
+
+#include "matrix.h"
+
+namespace jumar::ascend {
+
+// Deviations are divided by max(1, their magnitude / 2^40) before they are squared. That is exactly
+// 1 for ordinary rows, and keeps the squares of huge ones finite.
+__aicore__ inline void MagnitudeToScale(const Floats& magnitude, int32_t n) {
+  vec::Muls(magnitude, magnitude, 0x1p-40f, n);
+  vec::Maxs(magnitude, magnitude, 1.0f, n);
+}
+
+// One lane per row. The mean is mean + mean_low, and the variance is variance * scale^2.
+struct RowMoments {
+  Floats mean;
+  Floats mean_low;
+  Floats variance;
+  Floats scale;
+};
+
+// The moments of up to `capacity` pieces of kLongTileRows rows: kMomentFields arrays, each with a
+// block per piece. They hold standard deviations, which cannot overflow.
+class PieceMoments {
+ public:
+  __aicore__ inline PieceMoments(const Floats& storage, int32_t capacity)
+      : count_(storage),
+        mean_(storage[capacity * kBlockFloats]),
+        low_(storage[2 * capacity * kBlockFloats]),
+        deviation_(storage[3 * capacity * kBlockFloats]) {}
+
+  __aicore__ inline void Set(int32_t piece, const RowMoments& moments, const Floats& count) const {
+    const int32_t at = piece * kBlockFloats;
+    vec::Copy(count_[at], count, kBlockFloats);
+    // Leaves in `mean` the float nearest to the two parts' sum, so that equal means look equal.
+    vec::Add(mean_[at], moments.mean, moments.mean_low, kBlockFloats);
+    vec::Sub(low_[at], moments.mean, mean_[at], kBlockFloats);
+    vec::Add(low_[at], low_[at], moments.mean_low, kBlockFloats);
+    vec::Sqrt(deviation_[at], moments.variance, kBlockFloats);
+    vec::Mul(deviation_[at], deviation_[at], moments.scale, kBlockFloats);
+  }
+
+  // Combines the first `pieces` pieces, and overwrites them. The variance of the whole is the
+  // weighted mean of each piece's variance plus its squared distance from the whole's mean.
+  __aicore__ inline void Merge(int32_t pieces, const RowMoments& whole, const Floats& count,
+                               const Floats& temporary) const {
+    const Shape shape = {pieces, kBlockFloats, kBlockFloats};
+    const int32_t n = shape.Size();
+    const Floats &share = count_, &distance = mean_;
+    vec::Copy(temporary, count_, n);
+    FoldRows(temporary, shape);
+    vec::Copy(count, temporary, kBlockFloats);
+    WithColumns<Op::kDiv>(share, count_, count, shape);
+
+    // Averaging differences from the first piece gives a constant row its exact mean.
+    WithColumns<Op::kSub>(temporary, mean_, mean_, shape);
+    Average(whole.mean, temporary, shape, temporary);
+    vec::Add(whole.mean, whole.mean, mean_, kBlockFloats);
+    WithColumns<Op::kSub>(distance, mean_, whole.mean, shape);
+    vec::Add(distance, distance, low_, n);
+    Average(whole.mean_low, distance, shape, temporary);
+    WithColumns<Op::kSub>(distance, distance, whole.mean_low, shape);
+
+    vec::Abs(temporary, distance, n);
+    vec::Add(temporary, temporary, deviation_, n);
+    Average(whole.scale, temporary, shape, temporary);
+    MagnitudeToScale(whole.scale, kBlockFloats);
+    WithColumns<Op::kDiv>(distance, distance, whole.scale, shape);
+    WithColumns<Op::kDiv>(deviation_, deviation_, whole.scale, shape);
+    vec::Mul(distance, distance, distance, n);
+    vec::Mul(deviation_, deviation_, deviation_, n);
+    vec::Add(deviation_, deviation_, distance, n);
+    Average(whole.variance, deviation_, shape, temporary);
+  }
+
+ private:
+  __aicore__ inline void Average(const Floats& dst, const Floats& values, const Shape& shape,
+                                 const Floats& temporary) const {
+    vec::Mul(temporary, values, count_, shape.Size());
+    FoldRows(temporary, shape);
+    vec::Copy(dst, temporary, kBlockFloats);
+  }
+
+  Floats count_;
+  Floats mean_;
+  Floats low_;
+  Floats deviation_;
+};
+
+}  // namespace jumar::ascend

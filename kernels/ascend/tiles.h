@@ -1,0 +1,128 @@
+// The order in which a core visits its tiles, and the double-buffered loop over them.
+#pragma once
+
+#include "kernel_operator.h"
+#include "tiling_data.h"
+
+namespace jumar::ascend {
+
+template <class T>
+__aicore__ inline T Smaller(T a, T b) {
+  return a < b ? a : b;
+}
+
+__aicore__ inline int32_t AlignUp(int32_t value, int32_t unit) {
+  return (value + unit - 1) / unit * unit;
+}
+
+__aicore__ inline int32_t BytesOf(DType dtype) { return dtype == DType::kFloat32 ? 4 : 2; }
+
+// Elements from one row of a tile to the next: in UB, each row starts on a block.
+__aicore__ inline int32_t PitchOf(int32_t columns, DType dtype) {
+  return dtype == DType::kFloat32 ? AlignUp(columns, kBlockFloats)
+                                  : AlignUp(columns, 2 * kBlockFloats);
+}
+
+struct Shape {
+  int32_t rows;
+  int32_t columns;
+  int32_t pitch;
+
+  __aicore__ inline int32_t Size() const { return rows * pitch; }
+};
+
+struct Tile {
+  Shape shape;
+  int64_t batch;
+  int64_t row;
+  int64_t column;
+  int64_t row_part;
+  int64_t column_part;
+  // The edges of its part that the tile touches.
+  bool top;
+  bool bottom;
+  bool left;
+  bool right;
+};
+
+// Goes through this core's parts; within a part, down each column of tiles, from left to right.
+class TileWalk {
+ public:
+  __aicore__ inline TileWalk(const Grid& grid, DType dtype)
+      : grid_(grid), dtype_(dtype), part_(AscendC::GetBlockIdx()) {
+    EnterPart();
+  }
+
+  __aicore__ inline bool Done() const { return tile_.batch >= grid_.batches; }
+  __aicore__ inline const Tile& Current() const { return tile_; }
+
+  __aicore__ inline void Advance() {
+    if (!tile_.bottom) {
+      MoveTo(tile_.row + grid_.tile_rows, tile_.column);
+    } else if (!tile_.right) {
+      MoveTo(first_row_, tile_.column + grid_.tile_columns);
+    } else {
+      part_ += AscendC::GetBlockNum();
+      EnterPart();
+    }
+  }
+
+ private:
+  __aicore__ inline void EnterPart() {
+    const int64_t band = part_ / grid_.column_parts;
+    tile_.column_part = part_ - band * grid_.column_parts;
+    tile_.batch = band / grid_.row_parts;
+    tile_.row_part = band - tile_.batch * grid_.row_parts;
+    first_row_ = tile_.row_part * grid_.part_rows;
+    first_column_ = tile_.column_part * grid_.part_columns;
+    MoveTo(first_row_, first_column_);
+  }
+
+  __aicore__ inline void MoveTo(int64_t row, int64_t column) {
+    const int64_t rows_left = Smaller(first_row_ + grid_.part_rows, grid_.rows) - row;
+    const int64_t columns_left =
+        Smaller(first_column_ + grid_.part_columns, grid_.columns) - column;
+    tile_.row = row;
+    tile_.column = column;
+    tile_.top = row == first_row_;
+    tile_.left = column == first_column_;
+    tile_.bottom = rows_left <= grid_.tile_rows;
+    tile_.right = columns_left <= grid_.tile_columns;
+    tile_.shape.rows = tile_.bottom ? static_cast<int32_t>(rows_left) : grid_.tile_rows;
+    tile_.shape.columns = tile_.right ? static_cast<int32_t>(columns_left) : grid_.tile_columns;
+    tile_.shape.pitch = PitchOf(tile_.shape.columns, dtype_);
+  }
+
+  const Grid& grid_;
+  DType dtype_;
+  int64_t part_;
+  int64_t first_row_;
+  int64_t first_column_;
+  Tile tile_;
+};
+
+// Queues are two deep because the next tile's load is issued before this tile's arithmetic. Issued
+// after, it would wait until the scalar unit had fed all of that to the vector unit's short queue.
+using InputQueue = AscendC::TQue<AscendC::TPosition::VECIN, 2>;
+using OutputQueue = AscendC::TQue<AscendC::TPosition::VECOUT, 1>;
+using WorkBuffer = AscendC::TBuf<AscendC::TPosition::VECCALC>;
+
+template <class Kernel>
+__aicore__ inline void RunPipeline(Kernel& kernel, const Grid& grid, DType dtype) {
+  TileWalk walk(grid, dtype);
+  Tile tile = walk.Current();
+  bool loaded = false;
+  while (loaded || !walk.Done()) {
+    const bool loading = !walk.Done();
+    if (loading) kernel.CopyIn(walk.Current());
+    if (loaded) {
+      kernel.Compute(tile);
+      kernel.CopyOut(tile);
+    }
+    loaded = loading;
+    tile = walk.Current();
+    if (loading) walk.Advance();
+  }
+}
+
+}  // namespace jumar::ascend

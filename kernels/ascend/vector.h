@@ -1,0 +1,91 @@
+// float32 vector instructions, each followed by the barrier that makes its result safe to use.
+#pragma once
+
+#include "kernel_operator.h"
+#include "tiles.h"
+
+namespace jumar::ascend {
+
+using Floats = AscendC::LocalTensor<float>;
+using Bytes = AscendC::LocalTensor<uint8_t>;
+
+__aicore__ inline Floats AsFloats(const Bytes& raw) { return raw.ReinterpretCast<float>(); }
+
+__aicore__ inline void VectorBarrier() { AscendC::PipeBarrier<PIPE_V>(); }
+
+__aicore__ inline Floats AllocateFloats(AscendC::TPipe* pipe, WorkBuffer& buffer, uint32_t bytes) {
+  if (bytes == 0) return Floats();
+  pipe->InitBuffer(buffer, bytes);
+  return buffer.Get<float>();
+}
+
+namespace vec {
+
+#define JUMAR_WITH_TENSOR(Name)                                                                 \
+  __aicore__ inline void Name(const Floats& dst, const Floats& a, const Floats& b, int32_t n) { \
+    AscendC::Name(dst, a, b, n);                                                                \
+    VectorBarrier();                                                                            \
+  }
+#define JUMAR_WITH_SCALAR(Name)                                                         \
+  __aicore__ inline void Name(const Floats& dst, const Floats& a, float b, int32_t n) { \
+    AscendC::Name(dst, a, b, n);                                                        \
+    VectorBarrier();                                                                    \
+  }
+#define JUMAR_UNARY(Name)                                                      \
+  __aicore__ inline void Name(const Floats& dst, const Floats& a, int32_t n) { \
+    AscendC::Name(dst, a, n);                                                  \
+    VectorBarrier();                                                           \
+  }
+
+JUMAR_WITH_TENSOR(Add)
+JUMAR_WITH_TENSOR(Sub)
+JUMAR_WITH_TENSOR(Mul)
+JUMAR_WITH_TENSOR(Div)
+JUMAR_WITH_SCALAR(Adds)
+JUMAR_WITH_SCALAR(Muls)
+JUMAR_WITH_SCALAR(Maxs)
+JUMAR_WITH_SCALAR(Mins)
+JUMAR_UNARY(Abs)
+JUMAR_UNARY(Exp)
+JUMAR_UNARY(Sqrt)
+
+#undef JUMAR_WITH_TENSOR
+#undef JUMAR_WITH_SCALAR
+#undef JUMAR_UNARY
+
+__aicore__ inline void Fill(const Floats& dst, float value, int32_t n) {
+  AscendC::Duplicate(dst, value, n);
+  VectorBarrier();
+}
+
+__aicore__ inline void Copy(const Floats& dst, const Floats& src, int32_t n) {
+  Muls(dst, src, 1.0f, n);
+}
+
+// The storage type is a run-time value: it costs one scalar branch a tile, and one binary then
+// serves every mix of types. Returns `raw` itself if that is float32 already, and otherwise
+// `spare`.
+__aicore__ inline Floats Widen(const Floats& spare, const Bytes& raw, DType dtype, int32_t n) {
+  if (dtype == DType::kFloat32) return AsFloats(raw);
+  if (dtype == DType::kFloat16) {
+    AscendC::Cast(spare, raw.ReinterpretCast<half>(), AscendC::RoundMode::CAST_NONE, n);
+  } else {
+    AscendC::Cast(spare, raw.ReinterpretCast<bfloat16_t>(), AscendC::RoundMode::CAST_NONE, n);
+  }
+  VectorBarrier();
+  return spare;
+}
+
+__aicore__ inline void Narrow(const Bytes& raw, const Floats& src, DType dtype, int32_t n) {
+  if (dtype == DType::kFloat32) {
+    AscendC::Muls(AsFloats(raw), src, 1.0f, n);
+  } else if (dtype == DType::kFloat16) {
+    AscendC::Cast(raw.ReinterpretCast<half>(), src, AscendC::RoundMode::CAST_RINT, n);
+  } else {
+    AscendC::Cast(raw.ReinterpretCast<bfloat16_t>(), src, AscendC::RoundMode::CAST_RINT, n);
+  }
+  VectorBarrier();
+}
+
+}  // namespace vec
+}  // namespace jumar::ascend

@@ -1,0 +1,25 @@
+// What operators need from a device. One Backend object serves one call.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/arguments.h"
+#include "kernels/problem.h"
+
+namespace jumar {
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Each takes a non-empty problem and returns the name of the strategy that it used.
+  virtual const char* NormForward(const NormProblem&, const NormForwardArgs&) = 0;
+  virtual const char* NormBackward(const NormProblem&, const NormBackwardArgs&) = 0;
+  virtual const char* Sum(const SumProblem&, const void* x, void* y) = 0;
+
+  // Uninitialised device memory that lasts until the call's kernels have run.
+  virtual float* Workspace(int64_t floats) = 0;
+  virtual void FillWithZeros(void* data, int64_t bytes) = 0;
+};
+
+}  // namespace jumar

@@ -1,0 +1,115 @@
+// One call of an operator, in terms that belong to no framework and no back end.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+#include "kernels/problem.h"
+
+namespace jumar {
+
+// The arguments do not fit the operator. The Python layer explains such cases to the user; these
+// checks keep the kernels safe whoever calls them.
+struct InvalidCall : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+inline void Require(bool condition, const char* complaint) {
+  if (!condition) throw InvalidCall(complaint);
+}
+
+// Sizes or strides, held inline because small calls cannot afford the heap.
+class Dims {
+ public:
+  static constexpr int kMaxRank = 66;  // torch's 64, and room for the statistics' extra axis
+
+  Dims() {}
+  Dims(const int64_t* first, const int64_t* last) { Assign(first, last); }
+  Dims(const Dims& other) { Assign(other.begin(), other.end()); }
+  Dims& operator=(const Dims& other) {
+    Assign(other.begin(), other.end());
+    return *this;
+  }
+
+  void Assign(const int64_t* first, const int64_t* last) {
+    rank_ = 0;
+    while (first != last) push_back(*first++);
+  }
+
+  void push_back(int64_t value) {
+    Require(rank_ < kMaxRank, "too many dimensions");
+    values_[rank_++] = value;
+  }
+
+  int size() const { return rank_; }
+  const int64_t* begin() const { return values_; }
+  const int64_t* end() const { return values_ + rank_; }
+  int64_t operator[](int axis) const { return values_[axis]; }
+  int64_t& operator[](int axis) { return values_[axis]; }
+
+  int64_t Product(int first = 0, int last = kMaxRank) const {
+    int64_t product = 1;
+    for (int axis = first; axis < std::min(last, rank_); ++axis) product *= values_[axis];
+    return product;
+  }
+
+ private:
+  int rank_ = 0;
+  int64_t values_[kMaxRank];
+};
+
+// While a graph is being compiled, a size may not be known yet.
+constexpr int64_t kUnknownSize = -1;
+
+inline bool Compatible(const Dims& a, const Dims& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](int64_t x, int64_t y) {
+    return x == y || x == kUnknownSize || y == kUnknownSize;
+  });
+}
+
+struct Tensor {
+  DType dtype = DType::kAbsent;
+  void* data = nullptr;
+  Dims shape;
+  Dims strides;  // in elements; unused for outputs, which are dense
+
+  bool Present() const { return dtype != DType::kAbsent; }
+  int64_t Elements() const { return shape.Product(); }
+  int64_t DenseBytes() const { return Elements() * ElementBytes(dtype); }
+
+  // Whether the axes from `first` on are contiguous.
+  bool DenseFrom(int first) const {
+    int64_t expected = 1;
+    for (int axis = shape.size() - 1; axis >= first; --axis) {
+      if (shape[axis] != 1 && strides[axis] != expected) return false;
+      expected *= shape[axis];
+    }
+    return true;
+  }
+
+  void SetDenseStrides() {
+    strides = shape;
+    for (int axis = 0; axis < shape.size(); ++axis) strides[axis] = shape.Product(axis + 1);
+  }
+};
+
+// In declaration order, except that an operator's one list of integers comes last.
+struct Attributes {
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+};
+
+struct Call {
+  static constexpr int kMaxInputs = 5;
+  static constexpr int kMaxOutputs = 3;
+
+  explicit Call(const Attributes& attributes) : attributes(attributes) {}
+
+  const Attributes& attributes;
+  Tensor inputs[kMaxInputs];
+  Tensor outputs[kMaxOutputs];  // one that the caller does not want is absent
+};
+
+}  // namespace jumar

@@ -1,0 +1,31 @@
+#include "op_host/operators.h"
+
+#include <string>
+
+namespace jumar {
+
+const std::vector<const Operator*>& AllOperators() {
+  static const std::vector<const Operator*> operators = {
+      &kLayerNorm, &kLayerNormBackward, &kLayerNormGelu, &kLayerNormGeluBackward, &kReduceSum};
+  return operators;
+}
+
+const Operator& FindOperator(std::string_view name) {
+  for (const Operator* op : AllOperators()) {
+    if (name == op->name) return *op;
+  }
+  throw InvalidCall("there is no operator '" + std::string(name) + "'");
+}
+
+const char* Run(const Operator& op, const Call& call, Backend& backend) {
+  if (call.inputs[0].Elements() > 0) return op.run(call, backend);
+  // Whatever output an empty input leaves is a sum of nothing.
+  for (const Tensor& output : call.outputs) {
+    if (output.Present() && output.Elements() > 0) {
+      backend.FillWithZeros(output.data, output.DenseBytes());
+    }
+  }
+  return "empty";
+}
+
+}  // namespace jumar
