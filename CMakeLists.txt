@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.20)
+project(jumar LANGUAGES CXX)
+
+option(JUMAR_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+option(JUMAR_PYTHON "Build the Python module" ON)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+# Only the multiply-adds that the source asks for are fused, so equal arithmetic gives equal bits
+# wherever it is inlined. The simulator's messages name kernel files relative to the project.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno
+                    "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
+if(JUMAR_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+
+add_subdirectory(kernels/cpu)
+add_subdirectory(op_host)
+add_subdirectory(sim)
+if(JUMAR_PYTHON)
+  add_subdirectory(framework)
+endif()

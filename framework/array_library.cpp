@@ -1,0 +1,112 @@
+#include "framework/array_library.h"
+
+#include <pybind11/stl.h>
+
+namespace py = pybind11;
+
+namespace jumar {
+namespace {
+
+py::object Checked(PyObject* result) {
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+// pybind11's own call builds a tuple of the arguments.
+py::object CallWith(const py::object& function, py::handle argument) {
+  return Checked(PyObject_CallOneArg(function.ptr(), argument.ptr()));
+}
+
+DType DTypeOf(const dlpack::TensorView& view) {
+  if (view.type_lanes != 1) return DType::kAbsent;
+  if (view.type_code == dlpack::kFloat && view.type_bits == 32) return DType::kFloat32;
+  if (view.type_code == dlpack::kFloat && view.type_bits == 16) return DType::kFloat16;
+  if (view.type_code == dlpack::kBFloat && view.type_bits == 16) return DType::kBFloat16;
+  return DType::kAbsent;
+}
+
+}  // namespace
+
+ArrayLibrary::ArrayLibrary(const py::object& adapter)
+    : types_(adapter.attr("types")),
+      dtypes_(adapter.attr("dtypes")),
+      dtype_keyword_(py::make_tuple(Checked(PyUnicode_InternFromString("dtype")))),
+      describe_(adapter.attr("describe")),
+      is_lazy_(adapter.attr("is_lazy")),
+      contiguous_(adapter.attr("contiguous")),
+      empty_like_(adapter.attr("empty_like")),
+      new_empty_(adapter.attr("new_empty")),
+      threads_(adapter.attr("threads")) {
+  const py::object capsule = adapter.attr("exchange_api");
+  if (!PyCapsule_IsValid(capsule.ptr(), dlpack::kCapsuleName)) return;
+  const auto* api = static_cast<const dlpack::ExchangeApi*>(
+      PyCapsule_GetPointer(capsule.ptr(), dlpack::kCapsuleName));
+  if (api->major_version == dlpack::kMajorVersion && api->view_of) exchange_ = api;
+}
+
+bool ArrayLibrary::Read(py::handle object, Tensor& tensor) const {
+  bool ours = false;
+  for (const py::handle type : types_) ours |= type.is(py::type::handle_of(object));
+  return ours && ReadLayout(object, tensor) && !CallWith(is_lazy_, object).is(py::handle(Py_True));
+}
+
+bool ArrayLibrary::ReadLayout(py::handle object, Tensor& tensor) const {
+  if (!exchange_) return ReadThroughPython(object, tensor);
+  dlpack::TensorView view;
+  if (exchange_->view_of(object.ptr(), &view) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  tensor.dtype = DTypeOf(view);
+  if (view.device_type != dlpack::kCpu || !tensor.Present()) return false;
+  tensor.data = view.data ? static_cast<char*>(view.data) + view.byte_offset : nullptr;
+  tensor.shape.Assign(view.shape, view.shape + view.rank);
+  tensor.strides.Assign(view.strides, view.strides + view.rank);
+  return true;
+}
+
+bool ArrayLibrary::ReadThroughPython(py::handle object, Tensor& tensor) const {
+  const py::object description = CallWith(describe_, object);
+  if (description.is_none()) return false;
+  const auto [address, dtype, shape, strides] =
+      description.cast<std::tuple<uintptr_t, int, std::vector<int64_t>, std::vector<int64_t>>>();
+  tensor.data = reinterpret_cast<void*>(address);
+  tensor.dtype = static_cast<DType>(dtype);
+  tensor.shape.Assign(shape.data(), shape.data() + shape.size());
+  tensor.strides.Assign(strides.data(), strides.data() + strides.size());
+  return true;
+}
+
+py::object ArrayLibrary::Pack(py::handle object, Tensor& tensor) const {
+  py::object packed = CallWith(contiguous_, object);
+  Require(ReadLayout(packed, tensor) && tensor.DenseFrom(0), "an input cannot be made contiguous");
+  return packed;
+}
+
+py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, const Tensor& input) const {
+  py::object result;
+  if (output.dtype == input.dtype && Compatible(output.shape, input.shape) && input.DenseFrom(0)) {
+    result = CallWith(empty_like_, object);
+  } else {
+    // Sizes as separate arguments, and a dtype only if it differs, are what torch parses fastest.
+    const int count = std::max(output.shape.size(), 1);
+    py::tuple sizes(count);
+    if (output.shape.size() == 0) sizes[0] = py::tuple();
+    for (int axis = 0; axis < output.shape.size(); ++axis) sizes[axis] = output.shape[axis];
+    PyObject* arguments[Dims::kMaxRank + 2] = {object.ptr()};
+    for (int k = 0; k < count; ++k) arguments[1 + k] = PyTuple_GET_ITEM(sizes.ptr(), k);
+    arguments[1 + count] = PyTuple_GET_ITEM(dtypes_.ptr(), static_cast<int>(output.dtype));
+    result =
+        Checked(PyObject_Vectorcall(new_empty_.ptr(), arguments, 1 + count,
+                                    output.dtype == input.dtype ? nullptr : dtype_keyword_.ptr()));
+  }
+  Require(ReadLayout(result, output) && (output.data || output.Elements() == 0),
+          "an output was not allocated in host memory");
+  return result;
+}
+
+int ArrayLibrary::Threads() const {
+  return Checked(PyObject_CallNoArgs(threads_.ptr())).cast<int>();
+}
+
+}  // namespace jumar

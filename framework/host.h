@@ -1,0 +1,17 @@
+// Runs operators on tensors in host memory, for every framework.
+#pragma once
+
+#include "op_host/operators.h"
+#include "op_host/tiling.h"
+
+namespace jumar {
+
+// Each takes an inferred call whose outputs are allocated, and adds it to the launch log.
+void RunOnCpu(const Operator&, const Call&, int threads);
+void RunOnSimulator(const Operator&, const Call&);
+
+// A 910B1 unless changed. Tests reach every strategy with small tensors on a small chip.
+ascend::Chip SimulatedChip();
+void SetSimulatedChip(const ascend::Chip&);
+
+}  // namespace jumar

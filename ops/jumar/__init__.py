@@ -1,0 +1,21 @@
+"""Fused operators for Ascend NPUs and CPUs.
+
+The operators and layers are in `jumar.torch`, `jumar.mindspore` and `jumar.reference` (NumPy).
+Importing `jumar` itself imports no framework.
+"""
+
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
+from jumar._backend import backend
+from jumar._record import record
+from jumar._swap import restore, swap
+
+__all__ = ["backend", "record", "restore", "swap"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> _ModuleType:
+    if name in ("torch", "mindspore", "reference"):
+        return _importlib.import_module(f"jumar.{name}")
+    raise AttributeError(f"module 'jumar' has no attribute {name!r}")

@@ -1,0 +1,90 @@
+"""The one tolerance policy. Truth is the formula in float64, on the already rounded inputs.
+
+A result is judged beside a baseline: the same computation at the same precision by other means.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from jumar.reference._arrays import Array
+
+BASELINE_FACTOR = 1.5
+FLOAT32_FLOOR = 4 * 2.0**-23
+FLOAT16_CEILING = 1e-3
+
+
+class _Standard(NamedTuple):
+    """The elementwise standard of CANN's cann-bench (docs/spec/benchmark_spec.md, section 4.4)."""
+
+    threshold: float
+    small: float
+    small_tolerance: float
+    cancellation: float
+
+
+_STANDARDS = {
+    "float32": _Standard(2.0**-13, 2.0**-14, 2.0**-30, 2.0**-8),
+    "float16": _Standard(2.0**-10, 2.0**-11, 2.0**-16, 2.0**-5),
+    "bfloat16": _Standard(2.0**-7, 2.0**-8, 2.0**-16, 2.0**-3),
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    error: float  # relative, in the L2 norm
+    limit: float
+    fault: str | None
+
+
+def relative_error(result: Array, exact: Array) -> float:
+    difference = float(np.linalg.norm(result.astype(np.float64) - exact))
+    size = float(np.linalg.norm(exact))
+    return difference / size if size else np.inf if difference else 0.0
+
+
+def _outliers(result: Array, expected: Array, standard: _Standard) -> Array:
+    """How many small values, cancellations and other values are out of tolerance."""
+    size, difference = np.abs(expected), np.abs(result - expected)
+    wrong = difference / (size + 1e-7) >= 10 * standard.threshold
+    small = size < standard.small
+    cancelled = ~small & (size < standard.cancellation) & (np.abs(result) < standard.cancellation)
+    regions = small & (difference > standard.small_tolerance), cancelled & wrong
+    return np.array([*map(np.sum, regions), np.sum(~small & ~cancelled & wrong)])
+
+
+def _meets_standard(result: Array, expected: Array, baseline: Array, standard: _Standard) -> bool:
+    relative = np.abs(result - expected) / (np.abs(expected) + 1e-7)
+    if relative.mean() < standard.threshold and relative.max() < 10 * standard.threshold:
+        return True
+    allowed = 2 * np.maximum(_outliers(baseline, expected, standard), [1, 1, 0])
+    return bool(np.all(_outliers(result, expected, standard) <= allowed))
+
+
+def judge(result: Array, exact: Array, baseline: Array) -> Verdict:
+    if result.shape != exact.shape:
+        return Verdict(np.inf, 0, f"has shape {result.shape}, not {exact.shape}")
+    dtype = result.dtype.name
+    with np.errstate(all="ignore"):
+        expected = exact.astype(result.dtype).astype(np.float64)
+        result, baseline = result.astype(np.float64), baseline.astype(np.float64)
+    finite = np.isfinite(expected)
+    if not np.array_equal(result[~finite], expected[~finite], equal_nan=True):
+        return Verdict(np.inf, 0, "has a number where inf or NaN is right, or the wrong one")
+    if not finite.any():
+        return Verdict(0, 0, None)
+    # Where the baseline is broken, it excuses nothing.
+    baseline = np.where(np.isfinite(baseline), baseline, expected)
+    result, exact, expected, baseline = (a[finite] for a in (result, exact, expected, baseline))
+
+    limit = max(BASELINE_FACTOR * relative_error(baseline, exact), FLOAT32_FLOOR)
+    if dtype == "float16":
+        # Subnormal results cannot be that close, even when they are correctly rounded.
+        limit = min(limit, max(FLOAT16_CEILING, BASELINE_FACTOR * relative_error(expected, exact)))
+    error = relative_error(result, exact)
+    if not error <= limit:
+        return Verdict(error, limit, f"has relative error {error:.2e}, above {limit:.2e}")
+    if not _meets_standard(result, expected, baseline, _STANDARDS[dtype]):
+        return Verdict(error, limit, "has too many elements out of tolerance")
+    return Verdict(error, limit, None)

@@ -1,0 +1,1 @@
+"""`jumar bench`: the CPU kernels against their peers."""

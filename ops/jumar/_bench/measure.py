@@ -1,0 +1,170 @@
+"""Checks and then times the contenders of one case, interleaved."""
+
+import ctypes
+import gc
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import jumar
+from jumar._accuracy import BASELINE_FACTOR, FLOAT32_FLOOR, relative_error
+from jumar._bench import peers
+from jumar._bench.peers import COPY, OURS, Contender, Job
+from jumar._cases import Case
+from jumar.reference._arrays import Array, cast
+from jumar.reference._oracle import exact, exact_gradients
+
+_TURN_SECONDS = 0.03
+# A peer that is further off than this does not compute the same thing, or has lost its accuracy.
+_PEER_TOLERANCE = 0.05
+
+
+class WrongResultError(RuntimeError):
+    pass
+
+
+@dataclass(frozen=True)
+class Timing:
+    median_us: float
+    p99_us: float
+    samples: int
+    peak_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    backward: bool
+    variant: str
+    traffic_bytes: int  # each input read once and each output written once
+    timings: dict[str, Timing]
+    left_out: dict[str, str]
+
+    @property
+    def fastest_peer(self) -> str | None:
+        rivals = [name for name in self.timings if name not in (OURS, COPY)]
+        return min(rivals, key=lambda name: self.timings[name].median_us, default=None)
+
+    def speedup_over(self, name: str) -> float:
+        return self.timings[name].median_us / self.timings[OURS].median_us
+
+
+def _truth(job: Job) -> tuple[Any, Array]:
+    """An index into the result, and its exact value. Rows of a norm are sampled."""
+    case, (x, *parameters) = job.case, job.tensors
+    rows: Any = ...
+    if parameters and x.ndim > 1:
+        rows = np.unique(np.linspace(0, len(x) - 1, max(2, 2**17 // x[0].size)).astype(int))
+    tensors = (x[rows], *parameters)
+    if job.backward:
+        return rows, exact_gradients(case.operator, job.dy[rows], tensors, case.attributes)[0]
+    return rows, exact(case.operator, tensors, case.attributes)
+
+
+def _wait_until_idle() -> None:
+    """A runtime's workers spin on after a call, on the cores that the next one needs."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
+def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
+    _wait_until_idle()
+    clock = time.perf_counter_ns
+    # The first half of a turn wakes the workers and fills the caches, and is not counted.
+    for kept in ([], samples):
+        end = now = clock()
+        end += int(_TURN_SECONDS * 1e9)
+        while now < end:
+            start = clock()
+            call()
+            now = clock()
+            kept.append(now - start)
+
+
+def _peak_bytes(call: Callable[[], Any]) -> int | None:
+    """How far one call raises the resident set. A runtime that keeps its buffers shows little."""
+
+    def kibibytes(field: str) -> int:
+        found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+        assert found
+        return int(found[1])
+
+    try:
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    except (OSError, AttributeError):
+        return None
+    before = kibibytes("VmRSS")
+    result = call()
+    peak = kibibytes("VmHWM")
+    del result
+    return max(0, peak - before) * 1024
+
+
+def _checked_contenders(
+    job: Job, peer_names: Sequence[str]
+) -> tuple[dict[str, Contender], dict[str, str], str]:
+    rows, truth = _truth(job)
+
+    def error_of(contender: Contender) -> float:
+        return relative_error(contender.read(contender.call())[rows], truth)
+
+    contenders, left_out = {OURS: peers.ours(job)}, {}
+    with jumar.record() as launches:
+        error = error_of(contenders[OURS])
+    if {launch.backend for launch in launches} != {"cpu"}:
+        raise WrongResultError(f"{job.case}: expected the CPU kernels, but ran {launches}")
+    eager = peers.PEERS["eager"](job)
+    assert eager is not None
+    with np.errstate(over="ignore"):
+        overflows = not np.isfinite(cast(truth, job.case.dtype)).all()
+    if overflows:
+        raise WrongResultError(f"{job.case}: the exact result overflows, so nothing can be checked")
+    if not error <= max(BASELINE_FACTOR * error_of(eager), FLOAT32_FLOOR):
+        raise WrongResultError(f"{job.case}: relative error {error:.2e} is out of tolerance")
+
+    for name in peer_names:
+        try:
+            if (contender := peers.PEERS[name](job)) is None:
+                left_out[name] = "no kernel"
+            elif (error := error_of(contender)) <= _PEER_TOLERANCE:
+                contenders[name] = contender
+            else:
+                left_out[name] = f"relative error {error:.2e}"
+        except Exception as failure:  # any peer may fail, such as torch.compile with no compiler
+            left_out[name] = f"failed: {type(failure).__name__}"
+    if not job.backward and job.dy.shape == job.case.shape:
+        contenders[COPY] = peers.copy(job)
+    return contenders, left_out, launches[-1].variant
+
+
+def measure(case: Case, backward: bool, peer_names: Sequence[str], rounds: int) -> Result:
+    job = Job(case, backward, *case.inputs(mean=0.0))
+    with jumar.backend("auto"):
+        contenders, left_out, variant = _checked_contenders(job, peer_names)
+        samples: dict[str, list[int]] = {name: [] for name in contenders}
+        gc.collect()
+        for round_index in range(rounds):
+            order = list(contenders)
+            for name in reversed(order) if round_index % 2 else order:
+                _take_turn(contenders[name].call, samples[name])
+        timings = {
+            name: Timing(
+                median_us=float(np.median(times)) / 1e3,
+                p99_us=float(np.percentile(times, 99)) / 1e3,
+                samples=len(times),
+                peak_bytes=_peak_bytes(contenders[name].call),
+            )
+            for name, times in samples.items()
+        }
+    inputs = sum(array.nbytes for array in job.tensors)
+    traffic = 3 * inputs + 2 * job.dy.nbytes if backward else inputs + job.dy.nbytes
+    return Result(case, backward, variant, traffic, timings, left_out)

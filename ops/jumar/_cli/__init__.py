@@ -1,0 +1,42 @@
+"""The `jumar` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import jumar
+from jumar._cli import bench, check, doctor
+from jumar._cli.output import CommandError
+
+_COMMANDS = {"doctor": doctor, "check": check, "bench": bench}
+_STATUS = "exit status: 0 if all is well, 1 if a check fails, 2 if the command cannot run"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="jumar",
+        description="Fused operators for Ascend NPUs and CPUs.",
+        epilog=f"example:\n  jumar check\n\n{_STATUS}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"jumar {jumar.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            epilog=f"example:\n  {module.EXAMPLE}\n\n{_STATUS}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    arguments = parser.parse_args(argv)
+    try:
+        status: int = _COMMANDS[arguments.command].run(arguments)
+    except CommandError as error:
+        print(f"jumar {arguments.command}: {error}", file=sys.stderr)
+        return error.status
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,85 @@
+"""Time the CPU kernels against torch eager, torch.compile, ONNX Runtime and MindSpore."""
+
+import argparse
+import importlib.util
+import os
+from pathlib import Path
+
+from jumar._cli import selection
+from jumar._cli.machine import describe_machine
+from jumar._cli.output import CommandError, show, show_json, with_progress
+from jumar._operators.arguments import KERNEL_DTYPES
+
+EXAMPLE = "jumar bench layer_norm 2048x4096 --dtype float16 --plot speed.png"
+
+_PEERS = ("eager", "compile", "onnxruntime", "mindspore")
+_QUICK_SHAPES = ((16, 768), (4096, 768))
+_FULL_SHAPES = (
+    *((1, 4096), (16, 768), (256, 1024), (4096, 768)),
+    *((2048, 4097), (65536, 64), (8, 131072), (8192, 4096)),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    selection.add_arguments(parser)
+    parser.add_argument("--backward", action="store_true", help="time forward plus backward")
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="eight shapes and three dtypes, and the norms with and without backward",
+    )
+    parser.add_argument(
+        "--peer", action="append", choices=_PEERS, help="may be repeated; all installed by default"
+    )
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw the speed-ups (.png, .svg, .pdf)"
+    )
+
+
+def _check_can_run(arguments: argparse.Namespace) -> None:
+    needed = ["torch", "matplotlib"] if arguments.plot else ["torch"]
+    for package in needed:
+        if importlib.util.find_spec(package) is None:
+            raise CommandError(f"this needs {package}: pip install {package}")
+    if (plot := arguments.plot) is not None:
+        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise CommandError(f"--plot must end in .png, .svg or .pdf, got {plot}")
+        if plot.is_dir() or not os.access(plot.parent, os.W_OK):
+            raise CommandError(f"--plot: cannot write {plot}")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _check_can_run(arguments)
+    try:
+        from jumar._bench import measure, peers, report
+    except (ImportError, ValueError) as error:
+        raise CommandError(str(error)) from error
+
+    names = arguments.peer or [name for name in _PEERS if peers.installed(name)]
+    if missing := [name for name in names if not peers.installed(name)]:
+        raise CommandError(f"--peer {missing[0]} is not installed")
+    defaults = (_FULL_SHAPES, KERNEL_DTYPES) if arguments.full else (_QUICK_SHAPES, ["float32"])
+    cases = selection.cases(arguments, *defaults)
+    jobs = [(case, False) for case in cases if not arguments.backward]
+    if arguments.backward or arguments.full:
+        jobs += [(case, True) for case in cases if case.operator.backward_kernel]
+    if not jobs:
+        raise CommandError(f"{arguments.op} has no backward kernel: its gradient is a view")
+    try:
+        results = [measure.measure(*job, names, rounds=7) for job in with_progress(jobs, "Timing")]
+    except measure.WrongResultError as error:
+        raise CommandError(str(error), status=1) from error
+    except MemoryError as error:
+        raise CommandError(f"out of memory: {error}") from error
+
+    if arguments.json:
+        show_json({"machine": describe_machine(), **report.as_json(results)})
+    else:
+        show(*report.tables(results))
+        for result in results:
+            for name, reason in result.left_out.items():
+                if reason != "no kernel":
+                    show(f"{name} was left out of {result.case}: {reason}")
+    if arguments.plot:
+        report.plot(results, arguments.plot)
+    return 0

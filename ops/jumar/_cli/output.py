@@ -1,0 +1,59 @@
+"""What the commands print."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from rich import box
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+
+Item = TypeVar("Item")
+
+
+class CommandError(Exception):
+    def __init__(self, message: str, status: int = 2) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def new_table(title: str, labels: Sequence[str], figures: Sequence[str] = ()) -> Table:
+    table = Table(
+        title=title,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for label in labels:
+        table.add_column(label, overflow="fold")
+    for figure in figures:
+        table.add_column(figure, justify="right", overflow="fold")
+    return table
+
+
+def show(*items: Table | str) -> None:
+    # A file or pipe has no width to keep to.
+    console = Console(width=None if sys.stdout.isatty() else 200, markup=False, highlight=False)
+    for item in items:
+        console.print(item)
+
+
+def show_json(data: Any) -> None:
+    print(json.dumps(data, indent=1, allow_nan=False))
+
+
+def with_progress(items: Sequence[Item], verb: str) -> Iterator[Item]:
+    """Progress goes to stderr, and has no thread of its own that could disturb a timing."""
+    if sys.stderr.isatty():
+        yield from track(
+            items, verb, console=Console(stderr=True), auto_refresh=False, transient=True
+        )
+        return
+    step = max(1, len(items) // 10)
+    for index, item in enumerate(items):
+        if index % step == 0:
+            print(f"{verb} {index + 1} of {len(items)}", file=sys.stderr)
+        yield item

@@ -1,0 +1,41 @@
+"""The OP, SHAPE and --dtype arguments."""
+
+import argparse
+import re
+from collections.abc import Sequence
+
+from jumar._cases import Case, flavours
+from jumar._operators import OPERATORS
+from jumar._operators.arguments import KERNEL_DTYPES
+
+
+def shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9][0-9]*(x[1-9][0-9]*){0,7}", text):
+        raise argparse.ArgumentTypeError(f"expected positive sizes such as 2048x4096, got {text!r}")
+    return tuple(map(int, text.split("x")))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "op",
+        nargs="?",
+        choices=OPERATORS,
+        metavar="OP",
+        help=f"{', '.join(OPERATORS)}; all by default",
+    )
+    parser.add_argument("shapes", nargs="*", type=shape, metavar="SHAPE", help="such as 2048x4096")
+    parser.add_argument("--dtype", action="append", choices=KERNEL_DTYPES, help="may be repeated")
+
+
+def cases(
+    arguments: argparse.Namespace, shapes: Sequence[tuple[int, ...]], dtypes: Sequence[str]
+) -> list[Case]:
+    """`shapes` and `dtypes` are the defaults."""
+    return [
+        Case(operator, shape, dtype, options)
+        for operator in OPERATORS.values()
+        if arguments.op in (None, operator.name)
+        for options in flavours(operator)
+        for shape in arguments.shapes or shapes
+        for dtype in arguments.dtype or dtypes
+    ]

@@ -1,0 +1,54 @@
+"""Running the native kernels on a Python library's host tensors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from jumar import _core
+from jumar._operators import Attributes, Operator
+
+# Address, index in KERNEL_DTYPES, shape, and strides in elements.
+Layout = tuple[int, int, tuple[int, ...], tuple[int, ...]]
+
+RESULT_ONLY = 1
+ALL_OUTPUTS = 0xFF
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """What the native module needs to know about a tensor library."""
+
+    types: tuple[type, ...]  # exactly these are read; subclasses are not
+    dtypes: tuple[Any, ...]  # the library's KERNEL_DTYPES
+    exchange_api: object  # a DLPack exchange capsule, or None to use `describe`
+    describe: Callable[[Any], Layout | None]
+    is_lazy: Callable[[Any], bool]  # its memory does not hold its values
+    contiguous: Callable[[Any], Any]
+    empty_like: Callable[[Any], Any]
+    new_empty: Callable[..., Any]  # (like, *shape, dtype=like's)
+    threads: Callable[[], int]
+
+
+class Bound(NamedTuple):
+    """An operator with its parsed attributes, and its kernels for them."""
+
+    operator: Operator
+    attributes: Attributes
+    forward: _core.Kernel
+    backward: _core.Kernel | None
+
+
+@lru_cache(maxsize=1024)
+def bind(operator: Operator, attributes: Attributes) -> Bound:
+    encoded = operator.encode(attributes)
+    backward = _core.Kernel(operator.backward_name, *encoded) if operator.backward_kernel else None
+    return Bound(operator, attributes, _core.Kernel(operator.name, *encoded), backward)
+
+
+def bit_mask(flags: Any) -> int:
+    mask = 0
+    for index, flag in enumerate(flags):
+        if flag:
+            mask |= 1 << index
+    return mask

@@ -1,0 +1,54 @@
+"""The native kernels on NumPy arrays, for checking them with no framework installed."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from jumar import _core
+from jumar._native import ALL_OUTPUTS, Adapter, Layout, bind
+from jumar._operators import Attributes, Operator, Tensors
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar.reference._arrays import Array, dtype_named
+
+_DTYPES = tuple(dtype_named(name) for name in KERNEL_DTYPES)
+
+
+def _describe(array: Array) -> Layout | None:
+    if array.dtype not in _DTYPES or any(step % array.itemsize for step in array.strides):
+        return None
+    strides = tuple(step // array.itemsize for step in array.strides)
+    return array.ctypes.data, _DTYPES.index(array.dtype), array.shape, strides
+
+
+def _new_empty(like: Array, *shape: Any, dtype: Any = None) -> Array:
+    return np.empty(() if shape == ((),) else shape, like.dtype if dtype is None else dtype)
+
+
+_ARRAYS = _core.ArrayLibrary(
+    Adapter(
+        types=(np.ndarray,),
+        dtypes=_DTYPES,
+        exchange_api=None,
+        describe=_describe,
+        is_lazy=lambda array: False,
+        contiguous=np.ascontiguousarray,
+        empty_like=lambda array: np.empty(array.shape, array.dtype),
+        new_empty=_new_empty,
+        threads=lambda: len(os.sched_getaffinity(0)),
+    )
+)
+
+
+def run_kernels(
+    operator: Operator, tensors: Tensors, attributes: Attributes, dy: Array, simulate: bool
+) -> tuple[Array, Tensors]:
+    """The result and, if the operator has a backward kernel, its gradients."""
+    bound = bind(operator, attributes)
+    outputs = bound.forward.run(_ARRAYS, tensors, ALL_OUTPUTS, simulate)
+    assert outputs is not None
+    if bound.backward is None:
+        return outputs[0], ()
+    gradients = bound.backward.run(_ARRAYS, (dy, *tensors, *outputs[1:]), ALL_OUTPUTS, simulate)
+    assert gradients is not None
+    return outputs[0], gradients

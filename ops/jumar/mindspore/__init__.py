@@ -1,0 +1,14 @@
+"""Jumar's operators and Cells for MindSpore."""
+
+import importlib.util as _importlib_util
+
+from jumar._backend import check_default as _check_default
+
+if _importlib_util.find_spec("mindspore") is None:
+    raise ImportError("jumar.mindspore needs MindSpore: pip install mindspore 'numpy<2'")
+_check_default()
+
+from jumar.mindspore._functions import layer_norm, layer_norm_gelu, reduce_sum  # noqa: E402
+from jumar.mindspore._layers import LayerNorm, LayerNormGELU  # noqa: E402
+
+__all__ = ["LayerNorm", "LayerNormGELU", "layer_norm", "layer_norm_gelu", "reduce_sum"]

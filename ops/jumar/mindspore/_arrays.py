@@ -1,0 +1,39 @@
+"""The `Arrays` protocol in MindSpore."""
+
+import mindspore
+from mindspore import Tensor, Type, ops
+
+magnitude, sqrt, exp = ops.abs, ops.sqrt, ops.exp
+erfc, sigmoid, constant = ops.erfc, ops.sigmoid, ops.stop_gradient
+
+
+@ops.constexpr
+def dtype_named(name: str) -> Type:
+    return getattr(mindspore, "bool_" if name == "bool" else name)
+
+
+def cast(x: Tensor, dtype: str) -> Tensor:
+    return ops.cast(x, dtype_named(dtype))
+
+
+def total(x: Tensor, axes: tuple[int, ...], keepdim: bool) -> Tensor:
+    return ops.ReduceSum(keepdim)(x, axes) if axes else x
+
+
+def mean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return ops.ReduceMean(True)(x, axes)
+
+
+def spread(x: Tensor, new_axes: tuple[int, ...], shape: tuple[int, ...]) -> Tensor:
+    for axis in new_axes:
+        x = ops.expand_dims(x, axis)
+    return ops.broadcast_to(x, shape)
+
+
+# MindSpore's maximum and minimum drop a NaN.
+def at_least(x: Tensor, bound: float) -> Tensor:
+    return ops.masked_fill(x, x < bound, bound)
+
+
+def at_most(x: Tensor, bound: float) -> Tensor:
+    return ops.masked_fill(x, x > bound, bound)

@@ -1,0 +1,128 @@
+"""From a public function to a kernel, in PyNative and in graphs alike.
+
+`run` is kept to the Python that MindSpore's graph compiler reads. Everything else happens in
+`_Planner`, at each PyNative call or once as a graph is compiled.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import mindspore
+from mindspore import Tensor, ops
+from mindspore.common.api import _pynative_executor
+
+from jumar import _core, _record
+from jumar._backend import choice
+from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tensors
+from jumar._operators.declaration import cast_all, kernels_cover, working_dtype
+from jumar.mindspore import _arrays
+from jumar.mindspore._custom import forward_kernel
+
+_record.synchronisers.append(_pynative_executor.sync)
+
+_UNKNOWN_SIZE, _UNKNOWN_RANK = -1, -2
+
+# The dtype to convert the first tensor to, or None; then either the kernel and None, or None and
+# (formula, attributes, working dtype, result dtype).
+Plan = tuple[str | None, tuple[Any, ...] | None, tuple[Any, ...] | None]
+
+
+def dtype_name(value: Any) -> str | None:
+    return str(value).lower() if isinstance(value, mindspore.Type) else None
+
+
+class _Unknown(int):
+    """A size in a dynamic graph. It passes every check here, and the kernel checks the real one."""
+
+    def __eq__(self, other: object) -> bool:
+        return True
+
+    __hash__ = int.__hash__
+
+
+def _checkable(spec: Spec | None, rank_if_unknown: int) -> Spec | None:
+    if spec is None:
+        return None
+    shape = (_UNKNOWN_SIZE,) * rank_if_unknown if _UNKNOWN_RANK in spec.shape else spec.shape
+    return Spec(tuple(_Unknown(size) if size < 0 else size for size in shape), spec.dtype)
+
+
+@lru_cache(maxsize=1024)
+def _plan(
+    operator: Operator, specs: Specs, attributes: Attributes, backend: str, device: str
+) -> Plan:
+    rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
+    specs = tuple(_checkable(spec, rank if index else 64) for index, spec in enumerate(specs))
+    outputs = tuple(spec.dtype for spec in operator.outputs(specs, attributes))
+    first_dtype = operator.input_dtype(specs, attributes)
+    if first_dtype:
+        specs = (Spec((), first_dtype), *specs[1:])
+    if backend == "reference" or device != "CPU" or not kernels_cover(specs):
+        formula = operator.formula, attributes, working_dtype(outputs[0]), outputs[0]
+        return first_dtype, None, formula
+    inputs = tuple(spec and spec.dtype for spec in specs)
+    kernel = forward_kernel(operator, attributes, inputs, outputs, backend == "sim")
+    return first_dtype, tuple(kernel), None
+
+
+def _plan_call(operator: Operator, specs: Specs, attributes: Attributes) -> Plan:
+    attributes = operator.parse(attributes, dtype_name)
+    plan = _plan(operator, specs, attributes, choice.name, mindspore.get_context("device_target"))
+    if plan[1] is None:
+        _core.log_reference(operator.name)
+    return plan
+
+
+class _Planner(ops.PrimitiveWithInfer):
+    """Like an `ops.constexpr`, but it also sees the shapes of a dynamic graph's tensors."""
+
+    def __init__(self) -> None:
+        super().__init__("JumarPlan")
+        self.set_const_prim(True)
+        self.add_prim_attr("constexpr_prim", True)
+        self.add_prim_attr("forbid_reuse_result", True)  # it depends on the chosen back end
+
+    def __call__(self, name: str, *args: Any) -> Plan:
+        operator = OPERATORS[name]
+        tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
+        operator.check_types(tensors, Tensor, "a mindspore.Tensor")
+        specs = tuple(None if t is None else Spec(t.shape, str(t.dtype).lower()) for t in tensors)
+        return _plan_call(operator, specs, attributes)
+
+    def __infer__(self, name: dict[str, Any], *args: dict[str, Any]) -> dict[str, Any]:
+        operator = OPERATORS[name["value"]]
+        tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
+        specs = tuple(_abstract_spec(tensor) for tensor in tensors)
+        operator.check_types(specs, Spec, "a mindspore.Tensor")
+        for attribute, abstract in zip(operator.attributes, attributes, strict=True):
+            value = abstract["value"]
+            unknown = None in value if isinstance(value, (tuple, list)) else value is None
+            if unknown and not isinstance(abstract["dtype"], mindspore.dtype.NoneType):
+                raise TypeError(
+                    f"{operator.name}: {attribute.name} must be a constant in a graph, "
+                    "got a value that is known only when it runs"
+                )
+        values = tuple(attribute["value"] for attribute in attributes)
+        return {"dtype": None, "shape": None, "value": _plan_call(operator, specs, values)}
+
+
+def _abstract_spec(abstract: dict[str, Any]) -> Any:
+    """A Spec for a tensor in a graph, or the value of anything else."""
+    if isinstance(abstract["dtype"], mindspore.dtype.TensorType):
+        return Spec(tuple(abstract["shape"]), str(abstract["dtype"].element_type()).lower())
+    return abstract["value"]
+
+
+_planner = _Planner()
+
+
+def run(name: str, tensors: Tensors, attributes: Attributes) -> Tensor:
+    first_dtype, kernel, reference = _planner(name, *tensors, *attributes)
+    if first_dtype is not None:
+        tensors = (_arrays.cast(tensors[0], first_dtype),) + tensors[1:]  # noqa: RUF005
+    if kernel is None:
+        formula, parsed, working, dtype = reference
+        return _arrays.cast(formula(_arrays, cast_all(_arrays, tensors, working), parsed), dtype)
+    op, leading, trailing = kernel
+    outputs = op(*leading, *[tensor for tensor in tensors if tensor is not None], *trailing)
+    return outputs if len(leading) == 1 else outputs[0]

@@ -1,0 +1,89 @@
+from collections.abc import Sequence
+from typing import Any
+
+import mindspore
+from mindspore import Tensor, mint, nn, ops
+
+from jumar._operators import LAYER_NORM_GELU
+from jumar._operators.gelu import gelu
+from jumar.mindspore import _arrays
+from jumar.mindspore._dispatch import dtype_name
+from jumar.mindspore._functions import layer_norm, layer_norm_gelu
+
+
+def _same_axes(cell: nn.LayerNorm, x: Tensor) -> bool:
+    """MindSpore lets the parameters cover other axes than the statistics. The kernels do not."""
+    norm_axis, parameter_axis = cell.begin_norm_axis, cell.begin_params_axis
+    if norm_axis == parameter_axis:
+        return True
+    return bool(norm_axis % x.ndim == parameter_axis % x.ndim)
+
+
+def _normalise_then_scale(cell: nn.LayerNorm, x: Tensor) -> Tensor:
+    wide = x if x.dtype == mindspore.float64 else ops.cast(x, mindspore.float32)
+    normalised = layer_norm(wide, x.shape[cell.begin_norm_axis :], None, None, cell.epsilon)
+    return normalised * cell.gamma + cell.beta
+
+
+class LayerNorm(nn.LayerNorm):
+    """`mindspore.nn.LayerNorm` on Jumar's kernels, with the same arguments and checkpoints."""
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        if _same_axes(self, input_x):
+            return layer_norm(input_x, self.normalized_shape, self.gamma, self.beta, self.epsilon)
+        return ops.cast(_normalise_then_scale(self, input_x), input_x.dtype)
+
+
+class LayerNormGELU(nn.LayerNorm):
+    """`mindspore.nn.LayerNorm` and then GELU, in one kernel.
+
+    `approximate` is "none" (erf, the default) or "tanh". MindSpore's own `nn.GELU` defaults to
+    tanh.
+    """
+
+    def __init__(
+        self,
+        normalized_shape: Sequence[int],
+        begin_norm_axis: int = -1,
+        begin_params_axis: int = -1,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        epsilon: float = 1e-7,
+        dtype: mindspore.Type = mindspore.float32,
+        approximate: str = "none",
+    ) -> None:
+        super().__init__(
+            normalized_shape,
+            begin_norm_axis,
+            begin_params_axis,
+            gamma_init,
+            beta_init,
+            epsilon,
+            dtype,
+        )
+        self.approximate = LAYER_NORM_GELU.parse(
+            (normalized_shape, epsilon, approximate), dtype_name
+        )[2]
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        if _same_axes(self, input_x):
+            return layer_norm_gelu(
+                input_x,
+                self.normalized_shape,
+                self.gamma,
+                self.beta,
+                self.epsilon,
+                self.approximate,
+            )
+        y = gelu(_arrays, _normalise_then_scale(self, input_x), self.approximate)
+        return ops.cast(y, input_x.dtype)
+
+    def extend_repr(self) -> str:
+        return f"{super().extend_repr()}, approximate={self.approximate!r}"
+
+
+class MintLayerNorm(mint.nn.LayerNorm):
+    """What `swap` makes of a `mindspore.mint.nn.LayerNorm`."""
+
+    def construct(self, input: Tensor) -> Tensor:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)

@@ -1,0 +1,49 @@
+"""The `Arrays` protocol in NumPy."""
+
+import math
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+magnitude, sqrt, exp = np.abs, np.sqrt, np.exp
+erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+
+
+def cast(x: Array, dtype: str) -> Array:
+    return np.asarray(x).astype(dtype_named(dtype), copy=False)
+
+
+def total(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
+    return np.asarray(x.sum(axes, keepdims=keepdim))
+
+
+def mean(x: Array, axes: tuple[int, ...]) -> Array:
+    return total(x, axes, True) / math.prod(x.shape[axis] for axis in axes)
+
+
+def spread(x: Array, new_axes: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(np.expand_dims(x, new_axes), shape)
+
+
+def constant(x: Array) -> Array:
+    return x
+
+
+def at_least(x: Array, bound: float) -> Array:
+    return np.asarray(np.maximum(x, bound))
+
+
+def at_most(x: Array, bound: float) -> Array:
+    return np.asarray(np.minimum(x, bound))
+
+
+def sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))

@@ -1,0 +1,37 @@
+"""The `Arrays` protocol in torch."""
+
+import torch
+from torch import Tensor
+
+magnitude, sqrt, exp = torch.abs, torch.sqrt, torch.exp
+erfc, sigmoid = torch.erfc, torch.sigmoid
+
+
+def cast(x: Tensor, dtype: str) -> Tensor:
+    return x.to(getattr(torch, dtype))
+
+
+def total(x: Tensor, axes: tuple[int, ...], keepdim: bool) -> Tensor:
+    return x.sum(axes, keepdim) if axes else x.clone()
+
+
+def mean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return x.mean(axes, True)
+
+
+def spread(x: Tensor, new_axes: tuple[int, ...], shape: tuple[int, ...]) -> Tensor:
+    for axis in new_axes:
+        x = x.unsqueeze(axis)
+    return x.expand(shape)
+
+
+def constant(x: Tensor) -> Tensor:
+    return x.detach()
+
+
+def at_least(x: Tensor, bound: float) -> Tensor:
+    return x.clamp(min=bound)
+
+
+def at_most(x: Tensor, bound: float) -> Tensor:
+    return x.clamp(max=bound)

@@ -1,0 +1,114 @@
+"""`torch.ops.jumar.<name>`: validation, autocast and the choice between kernels and formula."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from jumar._backend import check_name, choice
+from jumar._operators import OPERATORS, Attributes, Operator, Tensors, arguments
+from jumar._operators.declaration import kernels_cover
+from jumar.torch import _arrays, _reference
+from jumar.torch._kernel_ops import LIBRARY, KernelOps, is_plain, is_transformed
+from jumar.torch._tensors import dtype_name, specs_of
+
+KERNEL_OPS = {name: KernelOps(operator) for name, operator in OPERATORS.items()}
+
+
+def _check_tensors(operator: Operator, tensors: Tensors) -> None:
+    operator.check_types(tensors, Tensor, "a torch.Tensor")
+    for argument, tensor in zip(operator.tensors, tensors, strict=True):
+        if tensor is None:
+            continue
+        if tensor.is_nested or tensor.layout != torch.strided:
+            kind = "a nested tensor" if tensor.is_nested else tensor.layout
+            raise TypeError(f"{operator.name}: {argument.name} must be dense, got {kind}")
+        if tensor.device != tensors[0].device:
+            raise ValueError(
+                f"{operator.name}: {argument.name} must be on {tensors[0].device}, as "
+                f"{operator.tensors[0].name} is, got {tensor.device}"
+            )
+
+
+@cache
+def _torch_upcasts(counterpart: str, device_type: str) -> bool:
+    """Wherever torch has an autocast rule for these operators, it is to compute in float32."""
+    key = f"Autocast{torch._C._dispatch_key_for_device(device_type)}"
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{counterpart}", key))
+
+
+def _autocast(operator: Operator, x: Tensor) -> Tensor:
+    device_type = x.device.type
+    upcast = (
+        x.dtype in (torch.float16, torch.bfloat16)
+        and torch.amp.is_autocast_available(device_type)
+        and torch.is_autocast_enabled(device_type)
+        and _torch_upcasts(operator.torch_counterpart, device_type)
+    )
+    return x.float() if upcast else x
+
+
+def compute(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensor:
+    """The general route, for parsed attributes and any tensors."""
+    _check_tensors(operator, tensors)
+    tensors = (_autocast(operator, tensors[0]), *tensors[1:])
+    specs = specs_of(tensors)
+    result = operator.outputs(specs, attributes)[0]
+    if dtype := operator.input_dtype(specs, attributes):
+        tensors = (_arrays.cast(tensors[0], dtype), *tensors[1:])
+    if (
+        backend != "reference"
+        and not is_transformed()
+        and kernels_cover(specs_of(tensors))
+        and all(tensor is None or is_plain(tensor) for tensor in tensors)
+    ):
+        y: Tensor = KERNEL_OPS[operator.name].forward(*tensors, *attributes, backend)[0]
+        return y
+    return _reference.forward(operator, tensors, attributes, result.dtype)
+
+
+def _schema(operator: Operator) -> str:
+    positional, keywords = [], ["str? backend=None"]
+    for argument in operator.arguments:
+        if isinstance(argument, arguments.Tensor):
+            name = argument.name
+            positional.append(f"Tensor? {name}=None" if argument.optional else f"Tensor {name}")
+        else:
+            default = "" if argument.default is ... else f"={argument.default!r}"
+            text = f"{argument.schema_type} {argument.name}{default}"
+            keywords.insert(-1, text) if argument.keyword_only else positional.append(text)
+    return f"{operator.name}({', '.join([*positional, '*', *keywords])}) -> Tensor"
+
+
+def _register(operator: Operator) -> Any:
+    names = [argument.name for argument in operator.arguments]
+
+    def composite(*args: Any, backend: str | None = None, **kwargs: Any) -> Tensor:
+        # The dispatcher leaves out the arguments that have their default values.
+        given = dict(zip(names, args, strict=False)) | kwargs
+        tensors = tuple(given.get(tensor.name) for tensor in operator.tensors)
+        values = tuple(given.get(a.name, a.default) for a in operator.attributes)
+        check_name(backend or choice.name, f"{operator.name}: backend")
+        return compute(
+            operator, tensors, operator.parse(values, dtype_name), backend or choice.name
+        )
+
+    LIBRARY.define(_schema(operator), tags=(torch.Tag.pt2_compliant_tag,))
+    LIBRARY.impl(operator.name, composite, "CompositeImplicitAutograd")
+    return getattr(torch.ops.jumar, operator.name).default
+
+
+_PUBLIC_OPS = {name: _register(operator) for name, operator in OPERATORS.items()}
+
+
+def call_op(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensor:
+    """Puts one node for the whole call into the graph that is being traced."""
+    values = {}
+    for argument, value in zip(operator.tensors, tensors, strict=True):
+        values[argument.name] = value
+    for attribute, value in zip(operator.attributes, attributes, strict=True):
+        values[attribute.name] = value
+    # An exported program then follows the back end that is chosen when it runs.
+    y: Tensor = _PUBLIC_OPS[operator.name](**values, backend=None if backend == "auto" else backend)
+    return y

@@ -1,0 +1,47 @@
+"""How torch's tensors look to the declarations and to the native module."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from jumar import _core
+from jumar._native import Adapter, Layout
+from jumar._operators import Spec, Specs, Tensors
+from jumar._operators.arguments import KERNEL_DTYPES
+
+_DTYPES = tuple(getattr(torch, name) for name in KERNEL_DTYPES)
+
+
+def dtype_name(value: Any) -> str | None:
+    return str(value).removeprefix("torch.") if isinstance(value, torch.dtype) else None
+
+
+def spec_of(tensor: Tensor) -> Spec:
+    return Spec(tuple(tensor.shape), str(tensor.dtype).removeprefix("torch."))
+
+
+def specs_of(tensors: Tensors) -> Specs:
+    return tuple([None if tensor is None else spec_of(tensor) for tensor in tensors])
+
+
+def _describe(tensor: Tensor) -> Layout | None:
+    """For a torch without DLPack's exchange API."""
+    readable = tensor.is_cpu and tensor.dtype in _DTYPES and not tensor.is_nested
+    if not readable or not torch._C._has_storage(tensor):
+        return None
+    return tensor.data_ptr(), _DTYPES.index(tensor.dtype), tuple(tensor.shape), tensor.stride()
+
+
+ADAPTER = Adapter(
+    types=(Tensor, torch.nn.Parameter),
+    dtypes=_DTYPES,
+    exchange_api=getattr(Tensor, "__dlpack_c_exchange_api__", None),
+    describe=_describe,
+    is_lazy=Tensor.is_neg,
+    contiguous=Tensor.contiguous,
+    empty_like=torch.empty_like,
+    new_empty=Tensor.new_empty,
+    threads=torch.get_num_threads,
+)
+TENSORS = _core.ArrayLibrary(ADAPTER)
