@@ -5,7 +5,7 @@
 //
 //   one empty tensor for each wanted output, of that output's dtype;
 //   the inputs that are present;
-//   the real attributes, as scalars.
+//   the real attributes, as float32 tensors of one element.
 //
 // The first empty tensor's shape carries the rest: see Header, and jumar/mindspore/_custom.py.
 // MindIR files store these conventions, so a change to them needs a new version number.
@@ -25,19 +25,20 @@ constexpr int64_t kUnknownRank = -2;
 // Sizes cannot be negative, so the integers are stored with their sign in the lowest bit.
 int64_t Unfold(int64_t size) { return size % 2 ? -(size + 1) / 2 : size / 2; }
 
-// The shape is (0, version, present inputs, wanted outputs, simulate, threads, number of reals,
-// length of the name, the name's characters..., the integer attributes...).
+// The shape is (0, version, present inputs, wanted outputs, scalar result, simulate, threads,
+// number of reals, length of the name, the name's characters..., the integer attributes...).
 struct Header {
   Header(const int64_t* shape, int rank) {
-    constexpr int kFields = 8;
-    Require(rank >= kFields && shape[1] == kVersion && shape[7] <= rank - kFields,
+    constexpr int kFields = 9;
+    Require(rank >= kFields && shape[1] == kVersion && shape[8] <= rank - kFields,
             "this graph was saved by a newer version of Jumar");
     present = shape[2];
     wanted = shape[3];
-    simulate = shape[4];
-    threads = static_cast<int>(shape[5]);
-    attributes.reals.resize(shape[6]);
-    const int64_t* integers = shape + kFields + shape[7];
+    scalar_result = shape[4];
+    simulate = shape[5];
+    threads = static_cast<int>(shape[6]);
+    attributes.reals.resize(shape[7]);
+    const int64_t* integers = shape + kFields + shape[8];
     op = &FindOperator(std::string(shape + kFields, integers));
     for (; integers != shape + rank; ++integers) attributes.integers.push_back(Unfold(*integers));
   }
@@ -45,6 +46,7 @@ struct Header {
   const Operator* op;
   int64_t present;
   int64_t wanted;
+  bool scalar_result;
   bool simulate;
   int threads;
   Attributes attributes;
@@ -77,6 +79,8 @@ std::vector<Shape> InferShapes(int outputs, const int* ranks, int64_t** shapes) 
     const Dims& shape = call.outputs[index].shape;
     if (header.wanted >> index & 1) result.emplace_back(shape.begin(), shape.end());
   }
+  // A graph would take a result of rank 0 for a Python number. The caller reshapes it back.
+  if (header.scalar_result) result[0] = {1};
   return result;
 }
 
@@ -94,7 +98,7 @@ int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const c
     ++argument;
   }
   for (double& real : header.attributes.reals) {
-    Require(DTypeNamed(dtypes[argument]) == DType::kFloat32, "a scalar must be float32");
+    Require(DTypeNamed(dtypes[argument]) == DType::kFloat32, "a real attribute must be float32");
     real = *static_cast<const float*>(data[argument++]);
   }
   header.op->infer(call);
@@ -104,49 +108,60 @@ int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const c
       output.dtype = DType::kAbsent;
       continue;
     }
+    const Dims allocated(shapes[argument], shapes[argument] + ranks[argument]);
     Require(
-        output.dtype == DTypeNamed(dtypes[argument]) &&
-            Compatible(output.shape, Dims(shapes[argument], shapes[argument] + ranks[argument])),
-        "MindSpore allocated an output of another shape or dtype");
+        output.dtype == DTypeNamed(dtypes[argument]) && output.Elements() == allocated.Product(),
+        "MindSpore allocated an output of another size or dtype");
     output.data = data[argument++];
   }
   header.simulate ? RunOnSimulator(*header.op, call) : RunOnCpu(*header.op, call, header.threads);
   return 0;
 }
 
+// Inference returns a plain value for one output, and a vector for several.
+template <int kOutputs, class Value>
+auto AsResult(std::vector<Value> values) {
+  if constexpr (kOutputs == 1) {
+    return values[0];
+  } else {
+    return values;
+  }
+}
+
 }  // namespace
 }  // namespace jumar
 
-// An exception becomes a RuntimeError with its text. A type is an integer in MindSpore's ABI, and
-// the results are plain values for one output and vectors for several.
 #pragma GCC visibility push(default)
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wreturn-type-c-linkage"
 #endif
 
-#define JUMAR_AOT_LAUNCH(outputs)                                               \
-  extern "C" int Jumar##outputs(int, void** data, int* ranks, int64_t** shapes, \
-                                const char** dtypes, void*, void*) {            \
-    return jumar::Launch(outputs, data, ranks, shapes, dtypes);                 \
+// An exception becomes a RuntimeError with its text. A type is an integer in MindSpore's ABI.
+#define JUMAR_ENTRY(name, outputs)                                                                \
+  extern "C" int name(int, void** data, int* ranks, int64_t** shapes, const char** dtypes, void*, \
+                      void*) {                                                                    \
+    return jumar::Launch(outputs, data, ranks, shapes, dtypes);                                   \
+  }                                                                                               \
+  extern "C" auto name##InferShape(int* ranks, int64_t** shapes, void*) {                         \
+    return jumar::AsResult<outputs>(jumar::InferShapes(outputs, ranks, shapes));                  \
+  }                                                                                               \
+  extern "C" auto name##InferType(std::vector<int> types, void*) {                                \
+    types.resize(outputs);                                                                        \
+    return jumar::AsResult<outputs>(types);                                                       \
   }
 
-#define JUMAR_AOT_SEVERAL(outputs)                                                              \
-  JUMAR_AOT_LAUNCH(outputs)                                                                     \
-  extern "C" std::vector<jumar::Shape> Jumar##outputs##InferShape(int* ranks, int64_t** shapes, \
-                                                                  void*) {                      \
-    return jumar::InferShapes(outputs, ranks, shapes);                                          \
-  }                                                                                             \
-  extern "C" std::vector<int> Jumar##outputs##InferType(std::vector<int> types, void*) {        \
-    return {types.begin(), types.begin() + outputs};                                            \
-  }
+// MindSpore registers one signature for each symbol, so there is one for each number of inputs
+// (real attributes included) and of outputs.
+#define JUMAR_ENTRIES(inputs)        \
+  JUMAR_ENTRY(Jumar##inputs##To1, 1) \
+  JUMAR_ENTRY(Jumar##inputs##To2, 2) \
+  JUMAR_ENTRY(Jumar##inputs##To3, 3)
 
-JUMAR_AOT_LAUNCH(1)
-extern "C" jumar::Shape Jumar1InferShape(int* ranks, int64_t** shapes, void*) {
-  return jumar::InferShapes(1, ranks, shapes)[0];
-}
-extern "C" int Jumar1InferType(std::vector<int> types, void*) { return types[0]; }
-
-JUMAR_AOT_SEVERAL(2)
-JUMAR_AOT_SEVERAL(3)
+JUMAR_ENTRIES(1)
+JUMAR_ENTRIES(2)
+JUMAR_ENTRIES(3)
+JUMAR_ENTRIES(4)
+JUMAR_ENTRIES(5)
+JUMAR_ENTRIES(6)
 
 #pragma GCC visibility pop

@@ -29,10 +29,11 @@ void Infer(Call& call) {
   const AxisSet summed = SummedAxes(call);
   const bool keepdim = call.attributes.integers[0];
   Tensor& y = call.outputs[0];
-  y.dtype = static_cast<DType>(call.attributes.integers[1]);
+  const int64_t dtype = call.attributes.integers[1];
+  Require(x.Present() && dtype >= 0 && dtype <= static_cast<int>(DType::kAbsent),
+          "dtype must be one that the kernels have");
+  y.dtype = static_cast<DType>(dtype);
   if (!y.Present()) y.dtype = x.dtype;
-  Require(x.Present() && (y.dtype == x.dtype || y.dtype == DType::kFloat32),
-          "dtype must be float32 or that of x");
   y.shape = {};
   for (int axis = 0; axis < x.shape.size(); ++axis) {
     if (!summed[axis] || keepdim) y.shape.push_back(summed[axis] ? 1 : x.shape[axis]);
@@ -93,7 +94,8 @@ int64_t RowsToJoin(int64_t n, int64_t inner) {
 
 const char* RunSum(const Call& call, Backend& backend) {
   const Tensor &x = call.inputs[0], &y = call.outputs[0];
-  Require(y.Present(), "y is not optional");
+  // Any other dtype means converting x first, which is the caller's job.
+  Require(y.dtype == x.dtype || y.dtype == DType::kFloat32, "dtype must be float32 or that of x");
   Dims runs = AlternatingRuns(x, SummedAxes(call));
   const char* first_strategy = nullptr;
   const void* from = x.data;

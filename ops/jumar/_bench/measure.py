@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import math
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from jumar._accuracy import BASELINE_FACTOR, FLOAT32_FLOOR, relative_error
 from jumar._bench import peers
 from jumar._bench.peers import COPY, OURS, Contender, Job
 from jumar._cases import Case
-from jumar.reference._arrays import Array, cast
+from jumar.reference._arrays import Array
 from jumar.reference._oracle import exact, exact_gradients
 
 _TURN_SECONDS = 0.03
@@ -124,10 +125,6 @@ def _checked_contenders(
         raise WrongResultError(f"{job.case}: expected the CPU kernels, but ran {launches}")
     eager = peers.PEERS["eager"](job)
     assert eager is not None
-    with np.errstate(over="ignore"):
-        overflows = not np.isfinite(cast(truth, job.case.dtype)).all()
-    if overflows:
-        raise WrongResultError(f"{job.case}: the exact result overflows, so nothing can be checked")
     if not error <= max(BASELINE_FACTOR * error_of(eager), FLOAT32_FLOOR):
         raise WrongResultError(f"{job.case}: relative error {error:.2e} is out of tolerance")
 
@@ -147,7 +144,8 @@ def _checked_contenders(
 
 
 def measure(case: Case, backward: bool, peer_names: Sequence[str], rounds: int) -> Result:
-    job = Job(case, backward, *case.inputs(mean=0.0))
+    # A sum must not be all cancellation, which no tolerance could judge, nor overflow float16.
+    job = Job(case, backward, *case.inputs(mean=min(0.125, 30_000 / math.prod(case.shape))))
     with jumar.backend("auto"):
         contenders, left_out, variant = _checked_contenders(job, peer_names)
         samples: dict[str, list[int]] = {name: [] for name in contenders}

@@ -1,6 +1,7 @@
 """The OP, SHAPE and --dtype arguments."""
 
 import argparse
+import math
 import re
 from collections.abc import Sequence
 
@@ -12,7 +13,10 @@ from jumar._operators.arguments import KERNEL_DTYPES
 def shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[1-9][0-9]*(x[1-9][0-9]*){0,7}", text):
         raise argparse.ArgumentTypeError(f"expected positive sizes such as 2048x4096, got {text!r}")
-    return tuple(map(int, text.split("x")))
+    sizes = tuple(map(int, text.split("x")))
+    if math.prod(sizes) > 2**48:
+        raise argparse.ArgumentTypeError(f"{text} is too large for any machine")
+    return sizes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,6 @@ An attribute's `parse` checks a caller's value and returns a canonical, hashable
 TypeError or ValueError with the words that follow "<operator>: <name> ". torch.compile traces it.
 """
 
-import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +11,8 @@ from typing import Any, ClassVar
 
 # In the order of the native DType.
 KERNEL_DTYPES = ("float32", "float16", "bfloat16")
+
+_FLOAT32_MAX = 3.4028234663852886e38
 
 # A framework's dtype as a name such as "float32", or None if the value is not one of its dtypes.
 DTypeNamer = Callable[[Any], str | None]
@@ -39,16 +40,21 @@ class Attribute:
         raise NotImplementedError
 
 
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, (int, numbers.Integral))
+
+
+def _is_symbolic(value: Any) -> bool:
+    return type(value).__name__ == "SymInt"
+
+
 def _integers(value: Any) -> tuple[int, ...]:
     items = tuple(value) if isinstance(value, (tuple, list)) else (value,)
     for item in items:
-        if isinstance(item, bool) or not (isinstance(item, int) or hasattr(item, "__index__")):
+        if isinstance(item, bool) or not (_is_integer(item) or _is_symbolic(item)):
             raise TypeError(f"must be an int or a sequence of ints, got {value!r}")
     # Converting a symbolic size would tie the compiled graph to its value.
-    return tuple(
-        item if isinstance(item, int) or type(item).__name__ == "SymInt" else item.__index__()
-        for item in items
-    )
+    return tuple([i if isinstance(i, int) or _is_symbolic(i) else int(i) for i in items])
 
 
 def _clipped(values: tuple[int, ...]) -> tuple[int, ...]:
@@ -57,7 +63,7 @@ def _clipped(values: tuple[int, ...]) -> tuple[int, ...]:
 
 
 class Shape(Attribute):
-    schema_type = "SymInt[1]"
+    schema_type = "SymInt[]"
 
     def parse(self, value: Any, dtype_name: DTypeNamer) -> tuple[int, ...]:
         shape = _integers(value)
@@ -87,8 +93,8 @@ class Epsilon(Attribute):
     def parse(self, value: Any, dtype_name: DTypeNamer) -> float:
         if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real)):
             raise TypeError(f"must be a number, got {value!r}")
-        if not 0 <= float(value) < math.inf:
-            raise ValueError(f"must be finite and not negative, got {value!r}")
+        if not 0 <= value <= _FLOAT32_MAX:
+            raise ValueError(f"must be from 0 to the largest float32, got {value!r}")
         return float(value)
 
     def encode(self, value: float) -> float:

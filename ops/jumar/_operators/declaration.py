@@ -47,7 +47,7 @@ class Operator:
     # As in the public function.
     arguments: tuple[Tensor | Attribute, ...]
     # Checks the tensors against the attributes, raising as Attribute.parse does but with the
-    # argument's name. Returns the result's spec, then those of what the backward kernel needs.
+    # argument's name. Returns the result's spec, then one for each name in `saved`.
     infer: Callable[[Specs, Attributes], tuple[Spec, ...]]
     # The definition, on tensors of one dtype. MindSpore's graph compiler reads its source.
     formula: Callable[[Arrays, Tensors, Attributes], Any]
@@ -57,6 +57,8 @@ class Operator:
     backward_kernel: bool
     # The torch operator whose autocast rule applies.
     torch_counterpart: str
+    # The names of the further outputs, which the backward kernel reads.
+    saved: tuple[str, ...] = ()
     # The dtype, if any, that the first tensor is converted to before anything else.
     input_dtype: Callable[[Specs, Attributes], str | None] = _unchanged
 

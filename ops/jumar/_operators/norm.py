@@ -85,6 +85,7 @@ LAYER_NORM = Operator(
     gradient=_layer_norm_gradient,
     backward_kernel=True,
     torch_counterpart="layer_norm",
+    saved=("stats",),
 )
 
 LAYER_NORM_GELU = Operator(
@@ -95,4 +96,5 @@ LAYER_NORM_GELU = Operator(
     gradient=_layer_norm_gelu_gradient,
     backward_kernel=True,
     torch_counterpart="layer_norm",
+    saved=("stats",),
 )

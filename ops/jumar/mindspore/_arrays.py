@@ -24,10 +24,20 @@ def mean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     return ops.ReduceMean(True)(x, axes)
 
 
+def _movable(x: Tensor) -> Tensor:
+    """MindSpore's graphs have no CPU kernels that reshape bfloat16."""
+    return ops.cast(x, mindspore.float32) if x.dtype == mindspore.bfloat16 else x
+
+
+def as_scalar(x: Tensor) -> Tensor:
+    return ops.cast(_movable(x).reshape(()), x.dtype)
+
+
 def spread(x: Tensor, new_axes: tuple[int, ...], shape: tuple[int, ...]) -> Tensor:
+    moved = _movable(x)
     for axis in new_axes:
-        x = ops.expand_dims(x, axis)
-    return ops.broadcast_to(x, shape)
+        moved = ops.expand_dims(moved, axis)
+    return ops.cast(ops.broadcast_to(moved, shape), x.dtype)
 
 
 # MindSpore's maximum and minimum drop a NaN.

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import mindspore
 import numpy as np
 from mindspore import Tensor, ops
+from mindspore._c_expression import MixedPrecisionType
+from mindspore.graph.api import _pynative_executor
 
 from jumar import _core
 from jumar._native import bit_mask
@@ -27,7 +29,17 @@ class Kernel(NamedTuple):
 
     op: ops.Custom
     leading: Tensors
-    trailing: tuple[float, ...]
+    trailing: Tensors
+
+
+class _Custom(ops.Custom):
+    def __call__(self, *args: Tensor) -> Any:
+        """In PyNative, `Cell.to_float` would cast every argument, eps and the statistics too."""
+        _pynative_executor.set_mixed_precision_type(MixedPrecisionType.NOTSET)
+        try:
+            return super().__call__(*args)
+        finally:
+            _pynative_executor.set_mixed_precision_type(MixedPrecisionType.NOTSET, False)
 
 
 def _empty(shape: tuple[int, ...], dtype: str) -> Tensor:
@@ -39,17 +51,26 @@ def _kernel(
     encoded: tuple[list[int], list[float]],
     inputs: DTypes,
     outputs: DTypes,
-    simulate: bool,
+    flags: tuple[bool, bool],  # scalar result, simulate
     bprop: Callable[..., Any] | None,
 ) -> Kernel:
     integers, reals = encoded
     threads = mindspore.get_context("runtime_num_threads")
-    header = (0, _VERSION, bit_mask(inputs), bit_mask(outputs), int(simulate), threads, len(reals))
+    header = (
+        0,
+        _VERSION,
+        bit_mask(inputs),
+        bit_mask(outputs),
+        *map(int, flags),
+        threads,
+        len(reals),
+    )
     header += (len(name), *name.encode(), *(2 * i if i >= 0 else -2 * i - 1 for i in integers))
     first, *others = [dtype for dtype in outputs if dtype]
     leading = (_empty(header, first), *(_empty((0,), dtype) for dtype in others))
 
-    argument_count = len(leading) + sum(map(bool, inputs)) + len(reals)
+    input_count = sum(map(bool, inputs)) + len(reals)
+    argument_count = len(leading) + input_count
     info = ops.CustomRegOp()
     for index in range(argument_count):
         info = info.input(index, f"x{index}")
@@ -57,35 +78,53 @@ def _kernel(
         info = info.output(index, f"y{index}")
     # Naming dtypes here would make MindSpore cast to them.
     info = info.dtype_format(*[ops.DataType.None_None] * (argument_count + len(leading)))
-    op = ops.Custom(
-        f"{_core.__file__}:Jumar{len(leading)}",
+    op = _Custom(
+        f"{_core.__file__}:Jumar{input_count}To{len(leading)}",
         func_type="aot",
         bprop=bprop,
         reg_info=info.target("CPU").get_op_info(),
     )
     # Primitives with equal attributes share their cached gradient graphs, whatever their bprop.
     op.add_prim_attr("jumar_call", f"{name} {header} {inputs} {reals}")
-    return Kernel(op, leading, tuple(reals))
+    return Kernel(op, leading, tuple(Tensor(real, mindspore.float32) for real in reals))
 
 
-def _kernel_bprop(backward: Kernel, count: int) -> Callable[..., Any]:
+def _with_arity(count: int, rule: Callable[..., Tensors]) -> Callable[..., Tensors]:
+    """The graph compiler takes a bprop only with one named parameter for each of `count` inputs."""
+
+    def of_four(a: Any, b: Any, c: Any, d: Any, out: Any, dout: Any) -> Tensors:
+        return rule((a, b, c, d), out, dout)
+
+    def of_five(a: Any, b: Any, c: Any, d: Any, e: Any, out: Any, dout: Any) -> Tensors:
+        return rule((a, b, c, d, e), out, dout)
+
+    def of_six(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, out: Any, dout: Any) -> Tensors:
+        return rule((a, b, c, d, e, f), out, dout)
+
+    return {4: of_four, 5: of_five, 6: of_six}[count]
+
+
+def _kernel_bprop(backward: Kernel, output_count: int) -> Callable[..., Tensors]:
     """For a forward op whose outputs are the result and what `backward` needs."""
     op, leading, trailing = backward
+    count = len(leading)
 
-    def bprop(*args: Any) -> Tensors:
-        outputs, dy = args[-2], args[-1][0]
-        tensors = args[len(outputs) : len(outputs) + count]
-        results = op(*leading, dy, *tensors, *outputs[1:], *trailing)
-        gradients = (results,) if count == 1 else results
-        return (None,) * len(outputs) + gradients + (None,) * len(trailing)
+    def rule(inputs: Tensors, outputs: Tensors, douts: Tensors) -> Tensors:
+        tensors = inputs[output_count : output_count + count]
+        results = op(*leading, douts[0], *tensors, *outputs[1:], *trailing)
+        gradients: Tensors = (results,) if count == 1 else results
+        return (None,) * output_count + gradients + (None,) * len(trailing)
 
-    return bprop
+    return _with_arity(output_count + count + len(trailing), rule)
 
 
-def _view_bprop(operator: Operator, attributes: Attributes, dtype: str) -> Callable[..., Any]:
+def _view_bprop(
+    operator: Operator, attributes: Attributes, dtype: str, scalar: bool
+) -> Callable[..., Any]:
     gradient = operator.gradient
 
     def bprop(header: Tensor, x: Tensor, y: Tensor, dy: Tensor) -> Tensors:
+        dy = _arrays.as_scalar(dy) if scalar else dy
         return None, gradient(_arrays, dy, ((x.shape, dtype),), attributes)[0]
 
     return bprop
@@ -93,15 +132,23 @@ def _view_bprop(operator: Operator, attributes: Attributes, dtype: str) -> Calla
 
 @lru_cache(maxsize=1024)
 def forward_kernel(
-    operator: Operator, attributes: Attributes, inputs: DTypes, outputs: DTypes, simulate: bool
+    operator: Operator,
+    attributes: Attributes,
+    inputs: DTypes,
+    outputs: DTypes,
+    scalar: bool,
+    simulate: bool,
 ) -> Kernel:
-    """Made on first use, because a Custom op takes its target from the device chosen by then."""
+    """If `scalar`, the result has rank 0, and the op gives it the shape (1,).
+
+    Ops are made on first use, because they take their target from the device chosen by then.
+    """
     encoded = operator.encode(attributes)
     if operator.backward_kernel:
         saved = (outputs[0], *inputs, *outputs[1:])
-        backward = _kernel(operator.backward_name, encoded, saved, inputs, simulate, None)
-        bprop = _kernel_bprop(backward, sum(map(bool, inputs)))
+        backward = _kernel(operator.backward_name, encoded, saved, inputs, (False, simulate), None)
+        bprop = _kernel_bprop(backward, len(outputs))
     else:
         assert inputs[0] is not None
-        bprop = _view_bprop(operator, attributes, inputs[0])
-    return _kernel(operator.name, encoded, inputs, outputs, simulate, bprop)
+        bprop = _view_bprop(operator, attributes, inputs[0], scalar)
+    return _kernel(operator.name, encoded, inputs, outputs, (scalar, simulate), bprop)

@@ -9,11 +9,12 @@ from typing import Any
 
 import mindspore
 from mindspore import Tensor, ops
-from mindspore.common.api import _pynative_executor
+from mindspore.graph.api import _pynative_executor
 
 from jumar import _core, _record
 from jumar._backend import choice
 from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tensors
+from jumar._operators.arguments import Attribute, Shape
 from jumar._operators.declaration import cast_all, kernels_cover, working_dtype
 from jumar.mindspore import _arrays
 from jumar.mindspore._custom import forward_kernel
@@ -22,8 +23,8 @@ _record.synchronisers.append(_pynative_executor.sync)
 
 _UNKNOWN_SIZE, _UNKNOWN_RANK = -1, -2
 
-# The dtype to convert the first tensor to, or None; then either the kernel and None, or None and
-# (formula, attributes, working dtype, result dtype).
+# The dtype to convert the first tensor to, or None; then either (*kernel, whether its result is a
+# scalar) and None, or None and (formula, attributes, working dtype, result dtype).
 Plan = tuple[str | None, tuple[Any, ...] | None, tuple[Any, ...] | None]
 
 
@@ -37,6 +38,9 @@ class _Unknown(int):
     def __eq__(self, other: object) -> bool:
         return True
 
+    def __lt__(self, other: int) -> bool:
+        return False
+
     __hash__ = int.__hash__
 
 
@@ -44,7 +48,9 @@ def _checkable(spec: Spec | None, rank_if_unknown: int) -> Spec | None:
     if spec is None:
         return None
     shape = (_UNKNOWN_SIZE,) * rank_if_unknown if _UNKNOWN_RANK in spec.shape else spec.shape
-    return Spec(tuple(_Unknown(size) if size < 0 else size for size in shape), spec.dtype)
+    return Spec(
+        tuple(_Unknown(size) if size == _UNKNOWN_SIZE else size for size in shape), spec.dtype
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -53,7 +59,8 @@ def _plan(
 ) -> Plan:
     rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
     specs = tuple(_checkable(spec, rank if index else 64) for index, spec in enumerate(specs))
-    outputs = tuple(spec.dtype for spec in operator.outputs(specs, attributes))
+    results = operator.outputs(specs, attributes)
+    outputs, scalar = tuple(spec.dtype for spec in results), not results[0].shape
     first_dtype = operator.input_dtype(specs, attributes)
     if first_dtype:
         specs = (Spec((), first_dtype), *specs[1:])
@@ -61,8 +68,8 @@ def _plan(
         formula = operator.formula, attributes, working_dtype(outputs[0]), outputs[0]
         return first_dtype, None, formula
     inputs = tuple(spec and spec.dtype for spec in specs)
-    kernel = forward_kernel(operator, attributes, inputs, outputs, backend == "sim")
-    return first_dtype, tuple(kernel), None
+    kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, backend == "sim")
+    return first_dtype, (*kernel, scalar), None
 
 
 def _plan_call(operator: Operator, specs: Specs, attributes: Attributes) -> Plan:
@@ -94,16 +101,25 @@ class _Planner(ops.PrimitiveWithInfer):
         tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
         specs = tuple(_abstract_spec(tensor) for tensor in tensors)
         operator.check_types(specs, Spec, "a mindspore.Tensor")
-        for attribute, abstract in zip(operator.attributes, attributes, strict=True):
-            value = abstract["value"]
-            unknown = None in value if isinstance(value, (tuple, list)) else value is None
-            if unknown and not isinstance(abstract["dtype"], mindspore.dtype.NoneType):
-                raise TypeError(
-                    f"{operator.name}: {attribute.name} must be a constant in a graph, "
-                    "got a value that is known only when it runs"
-                )
-        values = tuple(attribute["value"] for attribute in attributes)
+        values = tuple(
+            _abstract_value(operator, attribute, abstract)
+            for attribute, abstract in zip(operator.attributes, attributes, strict=True)
+        )
         return {"dtype": None, "shape": None, "value": _plan_call(operator, specs, values)}
+
+
+def _abstract_value(operator: Operator, attribute: Attribute, abstract: dict[str, Any]) -> Any:
+    value, types = abstract["value"], abstract["dtype"]
+    is_sequence = isinstance(types, (tuple, list))
+    items = (value or [None] * len(types)) if is_sequence else [value]
+    if None not in items or str(types) == "None":
+        return value
+    if isinstance(attribute, Shape):
+        return tuple(_Unknown(_UNKNOWN_SIZE) if size is None else size for size in items)
+    raise TypeError(
+        f"{operator.name}: {attribute.name} must be a constant in a graph, "
+        "got a value that is known only when it runs"
+    )
 
 
 def _abstract_spec(abstract: dict[str, Any]) -> Any:
@@ -123,6 +139,7 @@ def run(name: str, tensors: Tensors, attributes: Attributes) -> Tensor:
     if kernel is None:
         formula, parsed, working, dtype = reference
         return _arrays.cast(formula(_arrays, cast_all(_arrays, tensors, working), parsed), dtype)
-    op, leading, trailing = kernel
+    op, leading, trailing, scalar = kernel
     outputs = op(*leading, *[tensor for tensor in tensors if tensor is not None], *trailing)
-    return outputs if len(leading) == 1 else outputs[0]
+    y = outputs if len(leading) == 1 else outputs[0]
+    return _arrays.as_scalar(y) if scalar else y

@@ -3,6 +3,7 @@ from typing import Any
 
 import mindspore
 from mindspore import Tensor, mint, nn, ops
+from mindspore.rewrite.common import namespace as rewriter
 
 from jumar._operators import LAYER_NORM_GELU
 from jumar._operators.gelu import gelu
@@ -19,9 +20,16 @@ def _same_axes(cell: nn.LayerNorm, x: Tensor) -> bool:
     return bool(norm_axis % x.ndim == parameter_axis % x.ndim)
 
 
+def _normalised_shape(cell: nn.LayerNorm, x: Tensor) -> Sequence[int]:
+    """The first form also serves a graph whose rank is dynamic."""
+    if cell.begin_norm_axis == -len(cell.normalized_shape):
+        return cell.normalized_shape  # type: ignore[no-any-return]
+    return x.shape[cell.begin_norm_axis :]  # type: ignore[no-any-return]
+
+
 def _normalise_then_scale(cell: nn.LayerNorm, x: Tensor) -> Tensor:
     wide = x if x.dtype == mindspore.float64 else ops.cast(x, mindspore.float32)
-    normalised = layer_norm(wide, x.shape[cell.begin_norm_axis :], None, None, cell.epsilon)
+    normalised = layer_norm(wide, _normalised_shape(cell, x), None, None, cell.epsilon)
     return normalised * cell.gamma + cell.beta
 
 
@@ -30,7 +38,9 @@ class LayerNorm(nn.LayerNorm):
 
     def construct(self, input_x: Tensor) -> Tensor:
         if _same_axes(self, input_x):
-            return layer_norm(input_x, self.normalized_shape, self.gamma, self.beta, self.epsilon)
+            return layer_norm(
+                input_x, _normalised_shape(self, input_x), self.gamma, self.beta, self.epsilon
+            )
         return ops.cast(_normalise_then_scale(self, input_x), input_x.dtype)
 
 
@@ -69,7 +79,7 @@ class LayerNormGELU(nn.LayerNorm):
         if _same_axes(self, input_x):
             return layer_norm_gelu(
                 input_x,
-                self.normalized_shape,
+                _normalised_shape(self, input_x),
                 self.gamma,
                 self.beta,
                 self.epsilon,
@@ -87,3 +97,7 @@ class MintLayerNorm(mint.nn.LayerNorm):
 
     def construct(self, input: Tensor) -> Tensor:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+# amp's level O1 rewrites the source of Cells, and cannot tell ours from their namesake base class.
+rewriter._subtree_black_list.extend([LayerNorm, LayerNormGELU, MintLayerNorm])

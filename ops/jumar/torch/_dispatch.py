@@ -51,21 +51,18 @@ class Jumar(torch.autograd.Function):
     def forward(ctx: Any, call: tuple[Bound, str, Tensors], *tensors: Tensor | None) -> Tensor:
         ctx.bound, backend, outputs = call
         operator, attributes = ctx.bound[:2]
-        KERNEL_OPS[operator.name].save(ctx, tensors, attributes, backend, outputs[1:])
+        KERNEL_OPS[operator.name].save(ctx, tensors + outputs[1:], attributes, backend)
         result: Tensor = outputs[0]
         return result
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> Tensors:
-        bound, needed, kept = ctx.bound, ctx.needs_input_grad[1:], None
+        bound, kept, wanted = ctx.bound, ctx.saved_tensors, bit_mask(ctx.needs_input_grad) >> 1
         if not (is_grad_enabled() or _is_watched() or bound.backward is None):
-            kept = ctx.saved_tensors
-            gradients = bound.backward.run(
-                TENSORS, (dy, *kept), bit_mask(needed), ctx.backend == "sim"
-            )
+            gradients = bound.backward.run(TENSORS, (dy, *kept), wanted, ctx.backend == "sim")
             if gradients is not None:
                 return (None, *gradients)
-        return (None, *KERNEL_OPS[bound.operator.name].gradients(ctx, dy, needed, kept))
+        return (None, *KERNEL_OPS[bound.operator.name].gradients(ctx, dy, kept, wanted))
 
 
 # Function.apply itself only prepares for functorch, which never comes this way.
@@ -99,8 +96,12 @@ def run(operator: Operator, tensors: Tensors, attributes: Attributes) -> Tensor:
 def _run_generally(
     operator: Operator, tensors: Tensors, attributes: Attributes, backend: str
 ) -> Tensor:
+    # torch.compile traces `compute` itself. Its cache is keyed by the traced graph, and would
+    # outlive an upgrade of Jumar if that graph showed only the public operator.
     traced = (
-        torch.compiler.is_compiling() or _is_tracing() or isinstance(tensors[0], torch.fx.Proxy)
+        torch.compiler.is_exporting()
+        or torch.jit.is_tracing()
+        or isinstance(tensors[0], torch.fx.Proxy)
     )
     if traced and not is_transformed():
         return call_op(operator, tensors, attributes, backend)

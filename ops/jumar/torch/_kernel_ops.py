@@ -33,7 +33,9 @@ def is_plain(tensor: Tensor) -> bool:
     return (
         type(tensor) in _PLAIN_TYPES
         and tensor.device.type in ("cpu", "meta")
-        and not torch._C._functorch.is_legacy_batchedtensor(tensor)
+        and (
+            torch.compiler.is_compiling() or not torch._C._functorch.is_legacy_batchedtensor(tensor)
+        )
     )
 
 
@@ -41,130 +43,136 @@ def _frozen(values: Sequence[Any]) -> Attributes:
     return tuple([tuple(value) if isinstance(value, list) else value for value in values])
 
 
-def _run(kernel: _core.Kernel | None, inputs: Tensors, wanted: int, backend: str) -> list[Tensor]:
+def _run(kernel: _core.Kernel | None, inputs: Tensors, wanted: int, backend: str) -> Any:
     outputs = kernel and kernel.run(TENSORS, inputs, wanted, backend == "sim")
     if outputs is None:
         raise TypeError("Jumar's kernels take host tensors of float32, float16 or bfloat16")
-    return [output for output in outputs if output is not None]
+    return _packed(outputs)
 
 
-def _scatter(values: Sequence[Any], flags: Sequence[bool]) -> Tensors:
-    remaining = iter(values)
-    return tuple([next(remaining) if flag else None for flag in flags])
+# torch returns one result bare, and several as a tuple.
+def _packed(results: Sequence[Any]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _unpacked(results: Any) -> Tensors:
+    return tuple(results) if isinstance(results, (tuple, list)) else (results,)
+
+
+def _define(schema: str, run: Any, fake: Any, save: Any, differentiate: Any) -> Any:
+    name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    LIBRARY.impl(name, run, "CPU")
+    op = getattr(torch.ops.jumar, name).default
+    torch.library.register_fake(op, fake, lib=LIBRARY)
+    torch.library.register_autograd(op, differentiate, setup_context=save, lib=LIBRARY)
+    return op
 
 
 class KernelOps:
+    """Forward: (*tensors, *attributes, backend) -> (result, *saved).
+
+    Backward: (dy, *tensors, *saved, *attributes, backend, wanted) -> a gradient for each tensor,
+    or None if its bit in `wanted` is clear.
+    """
+
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
         self._count = len(operator.tensors)
+        self._kept_count = self._count + len(operator.saved)
         tensors = [f"Tensor{'?' * t.optional} {t.name}" for t in operator.tensors]
+        saved = [f"Tensor {name}" for name in operator.saved]
         # A dtype has been parsed to its name by now.
         attributes = [
             f"{'str?' if isinstance(a, DType) else a.schema_type} {a.name}"
             for a in operator.attributes
         ]
         inputs = ", ".join([*tensors, *attributes, "str backend"])
-        self.forward = self._define(
-            f"_{operator.name}_forward({inputs}) -> Tensor[]",
-            (self._forward, self._fake_forward, self._save_forward, self._differentiate_forward),
+        self._forward_op = _define(
+            f"_{operator.name}_forward({inputs}) -> ({', '.join(['Tensor y', *saved])})",
+            self._run_forward,
+            self._fake_forward,
+            self._save_forward,
+            self._differentiate_forward,
         )
         if operator.backward_kernel:
-            self.backward = self._define(
-                f"_{operator.backward_name}(Tensor dy, {inputs}, Tensor[] saved, bool[] needed)"
-                " -> Tensor[]",
-                (
-                    self._backward,
-                    self._fake_backward,
-                    self._save_backward,
-                    self._differentiate_backward,
-                ),
+            inputs = ", ".join(["Tensor dy", *tensors, *saved, *attributes, "str backend"])
+            outputs = ", ".join(["Tensor?"] * self._count)
+            self._backward_op = _define(
+                f"_{operator.backward_name}({inputs}, int wanted) -> ({outputs})",
+                self._run_backward,
+                self._fake_backward,
+                self._save_backward,
+                self._differentiate_backward,
             )
 
-    @staticmethod
-    def _define(schema: str, functions: tuple[Any, Any, Any, Any]) -> Any:
-        run, fake, save, differentiate = functions
-        name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-        LIBRARY.impl(name, run, "CPU")
-        op = getattr(torch.ops.jumar, name).default
-        torch.library.register_fake(op, fake, lib=LIBRARY)
-        torch.library.register_autograd(op, differentiate, setup_context=save, lib=LIBRARY)
-        return op
+    def forward(self, tensors: Tensors, attributes: Attributes, backend: str) -> Tensor:
+        y: Tensor = _unpacked(self._forward_op(*tensors, *attributes, backend))[0]
+        return y
 
-    def _split(self, args: Sequence[Any]) -> tuple[Tensors, Attributes, str]:
-        return tuple(args[: self._count]), _frozen(args[self._count : -1]), args[-1]
-
-    def _forward(self, *args: Any) -> list[Tensor]:
-        tensors, attributes, backend = self._split(args)
-        return _run(bind(self.operator, attributes).forward, tensors, ALL_OUTPUTS, backend)
-
-    def _fake_forward(self, *args: Any) -> list[Tensor]:
-        tensors, attributes, _ = self._split(args)
-        specs = self.operator.outputs(specs_of(tensors), attributes)
-        return [tensors[0].new_empty(s.shape, dtype=getattr(torch, s.dtype)) for s in specs]
-
-    def _save_forward(self, ctx: Any, inputs: Sequence[Any], output: list[Tensor]) -> None:
-        tensors, attributes, backend = self._split(inputs)
-        ctx.mark_non_differentiable(*output[1:])
-        self.save(ctx, tensors, attributes, backend, output[1:])
-
-    def _differentiate_forward(self, ctx: Any, grads: list[Tensor]) -> Tensors:
-        gradients = self.gradients(ctx, grads[0], ctx.needs_input_grad[: self._count])
-        return (*gradients, *[None] * (len(ctx.attributes) + 1))
-
-    def save(
-        self,
-        ctx: Any,
-        tensors: Tensors,
-        attributes: Attributes,
-        backend: str,
-        saved: Sequence[Tensor],
-    ) -> None:
-        """Prepares an autograd context for `gradients`."""
+    def save(self, ctx: Any, kept: Tensors, attributes: Attributes, backend: str) -> None:
+        """Prepares an autograd context for `gradients`. `kept` is (*tensors, *saved)."""
         ctx.attributes, ctx.backend = attributes, backend
         if self.operator.backward_kernel:
-            ctx.save_for_backward(*tensors, *saved)
+            ctx.save_for_backward(*kept)
         else:
-            ctx.specs = specs_of(tensors)
+            ctx.specs = specs_of(kept)
 
-    def gradients(
-        self, ctx: Any, dy: Tensor, needed: Sequence[bool], kept: Tensors | None = None
-    ) -> Tensors:
-        """`kept` is ctx.saved_tensors, if they have been unpacked already."""
+    def gradients(self, ctx: Any, dy: Tensor, kept: Tensors, wanted: int) -> Tensors:
+        """`kept` is ctx.saved_tensors, which checkpointing lets us unpack only once."""
         operator, attributes = self.operator, ctx.attributes
         if not operator.backward_kernel:
             return operator.gradient(_arrays, dy, ctx.specs, attributes)
-        kept = kept or ctx.saved_tensors
-        tensors, saved = kept[: self._count], kept[self._count :]
         if torch.compiler.is_compiling() or (is_plain(dy) and not is_transformed()):
-            results = self.backward(dy, *tensors, *attributes, ctx.backend, saved, needed)
-            return _scatter(results, needed)
+            return _unpacked(self._backward_op(dy, *kept, *attributes, ctx.backend, wanted))
         _core.log_reference(operator.backward_name)
-        return _reference.gradients(operator, dy, tensors, attributes)
+        return _reference.gradients(operator, dy, kept[: self._count], attributes)
 
-    def _backward(self, dy: Tensor, *args: Any) -> list[Tensor]:
-        (tensors, attributes, backend), (saved, needed) = self._split(args[:-2]), args[-2:]
-        kernel = bind(self.operator, attributes).backward
-        return _run(kernel, (dy, *tensors, *saved), bit_mask(needed), backend)
+    def _run_forward(self, *args: Any) -> Any:
+        kernel = bind(self.operator, _frozen(args[self._count : -1])).forward
+        return _run(kernel, args[: self._count], ALL_OUTPUTS, args[-1])
 
-    def _fake_backward(self, dy: Tensor, *args: Any) -> list[Tensor]:
-        wanted = zip(args[: self._count], args[-1], strict=True)
-        return [tensor.new_empty(tensor.shape) for tensor, needed in wanted if needed]
+    def _fake_forward(self, *args: Any) -> Any:
+        specs = self.operator.outputs(
+            specs_of(args[: self._count]), _frozen(args[self._count : -1])
+        )
+        return _packed([args[0].new_empty(s.shape, dtype=getattr(torch, s.dtype)) for s in specs])
 
-    def _save_backward(self, ctx: Any, inputs: Sequence[Any], output: list[Tensor]) -> None:
-        tensors, ctx.attributes, _ = self._split(inputs[1:-2])
-        ctx.saved_count, ctx.needed = len(inputs[-2]), inputs[-1]
-        ctx.save_for_backward(inputs[0], *tensors)
+    def _save_forward(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        saved = _unpacked(output)[1:]
+        ctx.mark_non_differentiable(*saved)
+        self.save(
+            ctx, (*inputs[: self._count], *saved), _frozen(inputs[self._count : -1]), inputs[-1]
+        )
 
-    def _differentiate_backward(self, ctx: Any, grads: list[Tensor]) -> Tensors:
+    def _differentiate_forward(self, ctx: Any, dy: Tensor, *_: Tensor) -> Tensors:
+        gradients = self.gradients(ctx, dy, ctx.saved_tensors, bit_mask(ctx.needs_input_grad))
+        return (*gradients, *[None] * (len(ctx.attributes) + 1))
+
+    def _run_backward(self, *args: Any) -> Any:
+        inputs, attributes = args[: 1 + self._kept_count], _frozen(args[1 + self._kept_count : -2])
+        return _run(bind(self.operator, attributes).backward, inputs, args[-1], args[-2])
+
+    def _fake_backward(self, dy: Tensor, *args: Any) -> Any:
+        return _packed(
+            [
+                tensor.new_empty(tensor.shape) if args[-1] >> index & 1 else None
+                for index, tensor in enumerate(args[: self._count])
+            ]
+        )
+
+    def _save_backward(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.attributes = _frozen(inputs[1 + self._kept_count : -2])
+        ctx.save_for_backward(*inputs[: 1 + self._count])
+
+    def _differentiate_backward(self, ctx: Any, *grads: Tensor | None) -> Tensors:
         """Second derivatives come from the gradient's formula, which recomputes what was saved."""
-        inputs = ctx.saved_tensors
-        present = [tensor is not None for tensor in inputs]
+        present = {index: t for index, t in enumerate(ctx.saved_tensors) if t is not None}
+        cotangents = {index: grad for index, grad in enumerate(grads) if grad is not None}
 
-        def first_derivatives(*tensors: Tensor) -> list[Tensor]:
-            dy, *rest = _scatter(tensors, present)
-            results = _reference.gradients(self.operator, dy, tuple(rest), ctx.attributes)
-            return [result for result, needed in zip(results, ctx.needed, strict=True) if needed]
+        def first_derivatives(inputs: dict[int, Tensor]) -> dict[int, Tensor]:
+            tensors = tuple(inputs.get(1 + index) for index in range(self._count))
+            results = _reference.gradients(self.operator, inputs[0], tensors, ctx.attributes)
+            return {index: results[index] for index in cotangents}
 
-        pull_back = torch.func.vjp(first_derivatives, *[t for t in inputs if t is not None])[1]
-        others = [None] * (len(ctx.attributes) + 1)
-        return (*_scatter(pull_back(list(grads)), present), *others, [None] * ctx.saved_count, None)
+        (results,) = torch.func.vjp(first_derivatives, present)[1](cotangents)
+        return tuple(results.get(index) for index in range(len(ctx.needs_input_grad)))

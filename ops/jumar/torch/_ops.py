@@ -1,6 +1,5 @@
 """`torch.ops.jumar.<name>`: validation, autocast and the choice between kernels and formula."""
 
-from functools import cache
 from typing import Any
 
 import torch
@@ -31,11 +30,14 @@ def _check_tensors(operator: Operator, tensors: Tensors) -> None:
             )
 
 
-@cache
 def _torch_upcasts(counterpart: str, device_type: str) -> bool:
     """Wherever torch has an autocast rule for these operators, it is to compute in float32."""
     key = f"Autocast{torch._C._dispatch_key_for_device(device_type)}"
     return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{counterpart}", key))
+
+
+# What torch.compiler.assume_constant_result does, without its slow import of the compiler.
+_torch_upcasts._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def _autocast(operator: Operator, x: Tensor) -> Tensor:
@@ -63,8 +65,7 @@ def compute(operator: Operator, tensors: Tensors, attributes: Attributes, backen
         and kernels_cover(specs_of(tensors))
         and all(tensor is None or is_plain(tensor) for tensor in tensors)
     ):
-        y: Tensor = KERNEL_OPS[operator.name].forward(*tensors, *attributes, backend)[0]
-        return y
+        return KERNEL_OPS[operator.name].forward(tensors, attributes, backend)
     return _reference.forward(operator, tensors, attributes, result.dtype)
 
 
@@ -108,7 +109,8 @@ def call_op(operator: Operator, tensors: Tensors, attributes: Attributes, backen
     for argument, value in zip(operator.tensors, tensors, strict=True):
         values[argument.name] = value
     for attribute, value in zip(operator.attributes, attributes, strict=True):
-        values[attribute.name] = value
+        one_size = isinstance(attribute, arguments.Shape) and isinstance(value, (int, torch.SymInt))
+        values[attribute.name] = (value,) if one_size else value
     # An exported program then follows the back end that is chosen when it runs.
     y: Tensor = _PUBLIC_OPS[operator.name](**values, backend=None if backend == "auto" else backend)
     return y

@@ -1,0 +1,9 @@
+add_executable(sim_kernels broken_kernels.cpp instruction_kernels.cpp sim_main.cpp)
+target_link_libraries(sim_kernels PRIVATE jumar_sim)
+
+add_executable(tiling_sweep tiling_sweep.cpp)
+target_link_libraries(tiling_sweep PRIVATE jumar_op_host)
+
+add_executable(cpu_driver cpu_driver.cpp ../../framework/cpu_backend.cpp
+               ../../framework/launch_log.cpp)
+target_link_libraries(cpu_driver PRIVATE jumar_cpu jumar_op_host)

@@ -1,0 +1,178 @@
+// Each kernel leaves in y what some instructions computed. test_sim_instructions.py has the values.
+#include <cmath>
+#include <initializer_list>
+
+#include "sim_kernels.h"
+
+namespace {
+
+// Every call of Done() waits for everything, so these kernels need no finer synchronisation.
+struct Probe : Bench {
+  explicit Probe(const Arguments& args) : Bench(args), y(args.y) {
+    Duplicate(c, -1.0f, kFloats);
+    Done();
+  }
+
+  static void Done() { PipeBarrier<PIPE_ALL>(); }
+
+  void Set(const LocalTensor<float>& tensor, std::initializer_list<float> values) {
+    uint32_t index = 0;
+    for (const float value : values) tensor.SetValue(index++, value);
+    Done();
+  }
+
+  // Appends the first `count` values of c to y.
+  void Emit(int count) {
+    Done();
+    DataCopyPad(y[emitted], c, {1, count * 4, 0, 0, 0});
+    emitted += count;
+    Done();
+  }
+
+  template <class Narrow>
+  void RoundTrip(std::initializer_list<RoundMode> modes, int count) {
+    for (const RoundMode mode : modes) {
+      Cast(b.ReinterpretCast<Narrow>(), a, mode, count);
+      Done();
+      Cast(c, b.ReinterpretCast<Narrow>(), RoundMode::CAST_NONE, count);
+      Emit(count);
+    }
+  }
+
+  GlobalTensor<float> y;
+  int emitted = 0;
+};
+
+const std::initializer_list<RoundMode> kModes = {RoundMode::CAST_RINT, RoundMode::CAST_ROUND,
+                                                 RoundMode::CAST_FLOOR, RoundMode::CAST_CEIL,
+                                                 RoundMode::CAST_TRUNC};
+
+}  // namespace
+
+KERNEL(round_to_half) {
+  Probe t(args);
+  t.Set(t.a, {2049, -2049, 2051, 65520});
+  t.RoundTrip<half>(kModes, 4);
+  t.RoundTrip<half>({RoundMode::CAST_ODD}, 3);
+}
+
+KERNEL(round_to_bfloat16) {
+  Probe t(args);
+  t.Set(t.a, {257, -257, 259});
+  t.RoundTrip<bfloat16_t>(kModes, 3);
+}
+
+KERNEL(round_to_integer) {
+  Probe t(args);
+  t.Set(t.a, {2.5, -2.5, 3.5});
+  t.RoundTrip<int32_t>(kModes, 3);
+  Cast(t.c, t.a, RoundMode::CAST_RINT, 3);
+  t.Emit(3);
+  t.b.ReinterpretCast<int32_t>().SetValue(0, (1 << 24) + 1);
+  t.Done();
+  for (const RoundMode mode : kModes) {
+    Cast(t.c, t.b.ReinterpretCast<int32_t>(), mode, 1);
+    t.Emit(1);
+  }
+}
+
+KERNEL(approximations) {
+  Probe t(args);
+  Rsqrt(t.c, t.a, 128);
+  t.Emit(128);
+  Reciprocal(t.c, t.a, 128);
+  t.Emit(128);
+}
+
+KERNEL(nan_propagates) {
+  Probe t(args);
+  t.Set(t.a, {NAN, 2});
+  t.Set(t.b, {1, NAN});
+  Max(t.c, t.a, t.b, 2);
+  t.Emit(2);
+  Min(t.c, t.a, t.b, 2);
+  t.Emit(2);
+  WholeReduceMax(t.c, t.b, 64, 1, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE);
+  t.Emit(1);
+}
+
+KERNEL(multiply_adds) {
+  Probe t(args);
+  t.Set(t.a, {3});
+  t.Set(t.b, {5});
+  MulAddDst(t.c, t.a, t.b, 1);
+  t.Emit(1);
+  FusedMulAdd(t.c, t.a, t.b, 1);
+  t.Emit(1);
+  Axpy(t.c, t.a, 10.0f, 1);
+  t.Emit(1);
+}
+
+KERNEL(unary_functions) {
+  Probe t(args);
+  t.Set(t.a, {-2, 1, 0});
+  Relu(t.c, t.a, 3);
+  t.Emit(3);
+  Ln(t.c, t.a, 3);
+  t.Emit(3);
+}
+
+KERNEL(half_arithmetic_rounds_and_overflows) {
+  Probe t(args);
+  t.Set(t.a, {2048, 65504});
+  const auto values = t.b.ReinterpretCast<half>();
+  Cast(values, t.a, RoundMode::CAST_NONE, 2);
+  t.Done();
+  Adds(values, values, half(17.0f), 2);
+  t.Done();
+  Cast(t.c, values, RoundMode::CAST_NONE, 2);
+  t.Emit(2);
+}
+
+KERNEL(integers_wrap) {
+  Probe t(args);
+  const auto values = t.b.ReinterpretCast<int32_t>();
+  Duplicate(values, 1 << 30, 1);
+  t.Done();
+  Add(values, values, values, 1);
+  t.Done();
+  Cast(t.c, values, RoundMode::CAST_NONE, 1);
+  t.Emit(1);
+}
+
+KERNEL(masks_and_strides) {
+  Probe t(args);
+  Adds(t.c, t.a, 0.0f, 10, 2, {2, 0, 3, 4});
+  t.Emit(48);
+}
+
+KERNEL(reductions) {
+  Probe t(args);
+  WholeReduceSum(t.c, t.a, 3, 2, 2, 1, 8);
+  t.Emit(3);
+  BlockReduceSum(t.c, t.a, 2, 10, 1, 1, 8);
+  t.Emit(11);
+  BlockReduceMax(t.c, t.a, 1, 10, 1, 1, 8);
+  t.Emit(2);
+}
+
+KERNEL(sums_are_pairwise) {
+  Probe t(args);
+  t.Set(t.a, {16777216, 0, 1, 1});
+  WholeReduceSum(t.c, t.a, 4, 1, 1, 1, 8);
+  t.Emit(1);
+}
+
+KERNEL(padding) {
+  Probe t(args);
+  DataCopyPad(t.c, args.x[2], {2, 12, 4, 0, 0}, {true, 0, 0, 9.0f});
+  t.Emit(16);
+  DataCopyPad(t.c, args.x, {1, 8, 0, 0, 0}, {true, 1, 2, 9.0f});
+  t.Emit(8);
+}
+
+KERNEL(copy_within_ub) {
+  Probe t(args);
+  DataCopy(t.c, t.a[8], 8);
+  t.Emit(9);
+}

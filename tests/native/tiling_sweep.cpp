@@ -1,0 +1,103 @@
+// Tiles seeded random problems of up to 2^40 elements, which are too large to run, and checks each
+// plan against the hardware's limits. Prints how often each strategy was chosen.
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <random>
+#include <string>
+
+#include "op_host/tiling_common.h"
+
+namespace {
+
+using namespace jumar;
+using namespace jumar::ascend;
+
+std::mt19937_64 generator(1);
+std::string problem_text;
+
+#define EXPECT(condition)                                               \
+  if (!(condition)) {                                                   \
+    std::printf("%s fails for %s\n", #condition, problem_text.c_str()); \
+    std::exit(1);                                                       \
+  }
+
+int64_t Below(int64_t limit) { return static_cast<int64_t>(generator() % limit); }
+
+// Evenly spread in its logarithm.
+int64_t SizeUpTo(int64_t most) {
+  const double fraction = Below(1 << 20) / double{1 << 20};
+  return std::max<int64_t>(1, static_cast<int64_t>(std::pow(most, fraction)));
+}
+
+void CheckLaunch(const Grid& grid, const Buffers& b, const Chip& chip, int64_t most_rows) {
+  EXPECT(grid.tile_rows >= 1 && grid.tile_rows <= most_rows);
+  EXPECT(grid.tile_columns >= 1 && grid.tile_columns <= kMaxRepeats * kRepeatFloats);
+  EXPECT((grid.row_parts - 1) * grid.part_rows < grid.rows);
+  EXPECT(grid.row_parts * grid.part_rows >= grid.rows);
+  EXPECT((grid.column_parts - 1) * grid.part_columns < grid.columns);
+  EXPECT(grid.column_parts * grid.part_columns >= grid.columns);
+  EXPECT(Fits(b, chip));
+  for (const uint32_t bytes : {b.input, b.output, b.parameters, b.accumulators, b.widened,
+                               b.temporary, b.row_sums, b.row_blocks, b.row_vectors, b.gelu}) {
+    EXPECT(bytes % kBlockBytes == 0);
+  }
+}
+
+const char* CheckNorm(const NormProblem& problem, const NormPlan& plan, const Chip& chip) {
+  const bool whole = plan.stage == Stage::kWhole;
+  const Grid& grid = plan.main.grid;
+  CheckLaunch(grid, plan.main.buffers, chip, whole ? kMaxRepeats : kLongTileRows);
+  EXPECT(!whole || (grid.row_parts <= chip.cores && grid.tile_columns == problem.width));
+  EXPECT(problem.activation == Activation::kNone || plan.main.gelu_piece >= kRepeatFloats);
+  if (plan.partial) {
+    CheckLaunch(plan.partial->grid, plan.partial->buffers, chip, kLongTileRows);
+    EXPECT(plan.partial->grid.column_parts == plan.main.segments);
+    EXPECT(plan.main.segments <= kMaxSegments);
+    EXPECT(plan.partial->grid.part_rows == grid.tile_rows);
+    EXPECT(grid.part_rows % grid.tile_rows == 0);
+  }
+  return plan.strategy;
+}
+
+const char* CheckSum(const SumProblem& problem, const Chip& chip) {
+  const SumPlan plan = TileSum(problem, chip);
+  const Grid& grid = plan.tiling.grid;
+  CheckLaunch(grid, plan.tiling.buffers, chip, plan.along == Along::kRow ? kMaxRepeats : 4095);
+  EXPECT(plan.along == Along::kColumn || grid.part_rows == grid.tile_rows ||
+         grid.part_columns == grid.tile_columns);
+  if (plan.rest) {
+    EXPECT(plan.rest->n < problem.n);
+    CheckSum(*plan.rest, chip);
+  }
+  return plan.strategy;
+}
+
+}  // namespace
+
+int main() {
+  std::map<std::string, int> counts;
+  for (int trial = 0; trial < 50000; ++trial) {
+    const Chip chip{SizeUpTo(128), kMinUbBytes + Below(kMaxUbBytes - kMinUbBytes + 1)};
+    const int64_t n = SizeUpTo(trial % 2 ? 1 << 15 : int64_t{1} << 40);
+    const int64_t rows = SizeUpTo((int64_t{1} << 40) / n);
+    const auto dtype = static_cast<DType>(Below(3));
+    problem_text =
+        "trial " + std::to_string(trial) + ": " + std::to_string(rows) + "x" + std::to_string(n);
+    NormProblem norm{};
+    norm.rows = rows;
+    norm.width = norm.x_pitch = norm.dy_pitch = n;
+    norm.dtype = dtype;
+    norm.weight_dtype = static_cast<DType>(Below(4));
+    norm.bias_dtype = static_cast<DType>(Below(4));
+    norm.activation = static_cast<Activation>(Below(3));
+    norm.want_dx = Below(2);
+    norm.want_dweight = Below(2);
+    ++counts[std::string("forward:") + CheckNorm(norm, TileNormForward(norm, chip), chip)];
+    ++counts[std::string("backward:") + CheckNorm(norm, TileNormBackward(norm, chip), chip)];
+    const int64_t inner = Below(2) ? 1 : SizeUpTo(rows);
+    ++counts[std::string("sum:") + CheckSum({rows / inner, n, inner, dtype, dtype}, chip)];
+  }
+  for (const auto& [strategy, count] : counts) std::printf("%s %d\n", strategy.c_str(), count);
+}

@@ -1,0 +1,113 @@
+"""The same bits, whatever the batch, the thread count or the process."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import jumar
+from jumar.torch import layer_norm, reduce_sum
+from support import NORMS, TORCH_DTYPES, norm, python, with_gradients
+
+
+def everything(flavour, x, weight, bias, dy):
+    results = with_gradients(lambda x, w, b: norm(flavour)(x, len(w), w, b), [x, weight, bias], dy)
+    return [*results, *(reduce_sum(x, dim) for dim in (1, 0, None))]
+
+
+def inputs(shape, dtype):
+    x, dy = torch.randn(2, *shape).to(dtype)
+    x[::3] += 5
+    return x, *torch.randn(2, shape[1]).to(dtype), dy
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "flavour"),
+    [
+        ((4096, 4096), torch.float32, "layer_norm"),
+        ((600, 37), torch.bfloat16, "erf"),
+        ((70, 40001), torch.float32, "tanh"),
+    ],
+)
+def test_a_cpu_row_does_not_depend_on_its_batch(simd_level, shape, dtype, flavour):
+    torch.set_num_threads(2)
+    x, weight, bias, dy = inputs(shape, dtype)
+    whole = everything(flavour, x, weight, bias, dy)
+    for chunk in (1, 255):
+        for start in range(0, shape[0], max(chunk, shape[0] // 20)):
+            rows = slice(start, start + chunk)
+            part = everything(flavour, x[rows], weight, bias, dy[rows])
+            for index in (0, 1, 4):  # y, dx and the row sums
+                assert torch.equal(part[index], whole[index][rows])
+
+
+@pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
+@pytest.mark.parametrize("flavour", NORMS)
+@pytest.mark.parametrize("shape", [(1000, 333), (2, 100_003)], ids=str)
+def test_cpu_results_do_not_depend_on_the_thread_count(shape, flavour, dtype):
+    tensors, results = inputs(shape, dtype), []
+    with jumar.record() as launches:
+        for threads in (1, 2, 5):
+            torch.set_num_threads(threads)
+            results.append(everything(flavour, *tensors))
+    assert {launch.backend for launch in launches} == {"cpu"}
+    for result in results[1:]:
+        assert all(map(torch.equal, result, results[0]))
+
+
+@pytest.mark.parametrize("shape", [(300, 333), (2, 30_003)], ids=str)
+def test_results_repeat_from_four_threads_at_once(backend, shape):
+    tensors = inputs(shape, torch.float32)
+    expected = everything("erf", *tensors)
+
+    def work(_):
+        with jumar.backend("sim" if backend == "sim" else "auto"):
+            return all(map(torch.equal, everything("erf", *tensors), expected))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(16)))
+
+
+class _Normalised(torch.utils.data.Dataset):
+    def __init__(self, x):
+        self.x = x
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        torch.set_num_threads(2)  # the workers of the parent's OpenMP did not survive the fork
+        with jumar.record() as launches:
+            y = layer_norm(self.x, 1024)
+        torch.set_num_threads(1)
+        return y, launches[0].backend
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_does_not_hang(backend):
+    torch.set_num_threads(2)
+    x = torch.randn(4096, 1024)
+    expected = layer_norm(x, 1024)
+    loader = torch.utils.data.DataLoader(
+        _Normalised(x), batch_size=None, num_workers=1, timeout=60, multiprocessing_context="fork"
+    )
+    y, child_backend = next(iter(loader))
+    assert torch.equal(y, expected)
+    assert child_backend == backend
+
+
+def test_the_kernels_start_the_threads_that_torch_allows():
+    script = """
+import os, numpy, torch, jumar.torch
+torch.set_num_threads(1)
+x = torch.from_numpy(numpy.ones((4096, 1024), numpy.float32))
+before = len(os.listdir("/proc/self/task"))
+for threads in (1, 3):
+    torch.set_num_threads(threads)
+    if threads > 1:
+        before = len(os.listdir("/proc/self/task"))
+    jumar.torch.layer_norm(x, 1024)
+    print(len(os.listdir("/proc/self/task")) - before)
+"""
+    result = python("-c", script)
+    assert result.stdout.split() == ["0", "2"], result.stderr

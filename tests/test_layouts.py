@@ -1,0 +1,172 @@
+"""Strides, alignment, empty and huge tensors, and memory."""
+
+import dataclasses
+import mmap
+
+import pytest
+import torch
+
+import jumar
+from jumar import _core
+from jumar.torch import _dispatch, _tensors, layer_norm, layer_norm_gelu, reduce_sum
+from support import NORMS, check_call, norm, with_gradients
+
+VIEWS = {
+    "every other": lambda t: t.repeat_interleave(2, -1)[..., ::2],
+    "transposed": lambda t: t.transpose(-1, -2).contiguous().transpose(-1, -2),
+    "expanded rows": lambda t: t[:1].expand(t.shape),
+    "expanded columns": lambda t: t[..., :1].expand(t.shape),
+    "unaligned": lambda t: torch.cat([t.new_zeros(1), t.flatten()])[1:].view(t.shape),
+    "lazily negated": torch._neg_view,
+}
+
+
+def assert_all_equal(results, expected):
+    for result, value in zip(results, expected, strict=True):
+        assert torch.equal(result, value)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("which", range(4), ids=["x", "weight", "bias", "dy"])
+@pytest.mark.parametrize("flavour", ["layer_norm", "erf"])
+def test_a_view_gives_the_same_as_its_copy(backend, flavour, which, view):
+    tensors = [torch.randn(shape).half() for shape in [(5, 4, 256), *[(4, 256)] * 2, (5, 4, 256)]]
+    tensors[which] = VIEWS[view](tensors[which])
+    copies = [t.resolve_neg().clone(memory_format=torch.contiguous_format) for t in tensors]
+
+    def function(x, weight, bias):
+        return norm(flavour)(x, (4, 256), weight, bias)
+
+    assert_all_equal(
+        with_gradients(function, tensors[:3], tensors[3]),
+        with_gradients(function, copies[:3], copies[3]),
+    )
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("dim", [0, 1, 2, (0, 2), None])
+def test_the_sum_of_a_view(backend, view, dim):
+    x = VIEWS[view](torch.randint(-9, 9, (5, 4, 33)).float())
+    assert torch.equal(reduce_sum(x, dim), x.sum(dim))
+
+
+def test_a_gradient_of_stride_zero(backend):
+    x, weight = torch.randn(6, 40, requires_grad=True), torch.randn(40)
+    layer_norm(x, 40, weight).sum().backward()
+    _, expected = with_gradients(lambda x: layer_norm(x, 40, weight), [x], torch.ones(6, 40))
+    assert torch.equal(x.grad, expected)
+
+
+@pytest.mark.parametrize("flavour", NORMS)
+@pytest.mark.parametrize("shape", [(3, 0, 8), (3, 2, 0)])
+def test_an_empty_batch_gives_zero_parameter_gradients(backend, shape, flavour):
+    tensors = [torch.empty(shape), torch.ones(shape[-1]), torch.ones(shape[-1])]
+    y, dx, *parameters = with_gradients(
+        lambda x, w, b: norm(flavour)(x, shape[-1], w, b), tensors, torch.empty(shape)
+    )
+    assert y.shape == dx.shape == shape
+    assert_all_equal(parameters, torch.zeros(2, shape[-1]))
+
+
+def test_the_sum_of_nothing_is_zero(backend):
+    assert torch.equal(reduce_sum(torch.empty(3, 0, 8), 1), torch.zeros(3, 8))
+    assert reduce_sum(torch.empty(3, 0, 8), 2).shape == (3, 0)
+
+
+def test_any_rank(backend):
+    x = torch.randn(3, 5).view(3, *[1] * 62, 5)
+    assert torch.equal(layer_norm(x, 5).view(3, 5), layer_norm(x.view(3, 5), 5))
+    assert torch.equal(reduce_sum(x, -1).view(3), reduce_sum(x.view(3, 5), -1))
+
+
+@pytest.mark.parametrize(
+    ("shape", "variants"),
+    [
+        ((1, 65537), {"cpu": "split_rows", "sim": "split_row"}),
+        ((65536, 4), {"cpu": "rows", "sim": "multi_row"}),
+    ],
+)
+def test_very_wide_and_very_many_rows(backend, shape, variants):
+    torch.set_num_threads(2)
+    x, dy = torch.randn(2, *shape)
+    launches = check_call(
+        "layer_norm", [x, *torch.randn(2, shape[1])], dy, normalized_shape=shape[1:]
+    )
+    assert launches[0].variant.split("/")[0] == variants[backend]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("width", [64, 9000])
+@pytest.mark.parametrize("stride", [2**30, 2**31 + 1])
+def test_rows_that_are_gigabytes_apart(backend, stride, width, dtype):
+    no_reserve = getattr(mmap, "MAP_NORESERVE", 0x4000)
+    untouched = mmap.mmap(-1, (2 * stride + width) * dtype.itemsize, mmap.MAP_PRIVATE | no_reserve)
+    x = torch.frombuffer(untouched, dtype=dtype).as_strided((3, width), (stride, 1))
+    x.copy_(torch.randn(3, width))
+    weight = torch.randn(width)
+
+    def function(x, weight):
+        return layer_norm_gelu(x, width, weight)
+
+    dense = x.contiguous()
+    assert_all_equal(
+        with_gradients(function, [x, weight], x), with_gradients(function, [dense, weight], dense)
+    )
+
+
+@pytest.mark.parametrize("rows", [2**19 + 1, pytest.param(2**20 + 1, marks=pytest.mark.slow)])
+def test_more_elements_than_32_bits_count(rows):
+    """x doubles as dy, and y is dropped early, to stay within twice x's 4 or 8 GiB."""
+    last = torch.randn(1, 4096).half()
+    x = torch.zeros(rows, 4096, dtype=torch.float16)
+    x[-1] = last
+    weight = torch.randn(4096)
+    expected_y, *expected = with_gradients(
+        lambda x, w: layer_norm(x, 4096, w), [last, weight], last
+    )
+    with jumar.record() as launches:
+        y = layer_norm(x.requires_grad_(), 4096, weight.requires_grad_())
+        assert torch.equal(y[-1:], expected_y)
+        y.untyped_storage().resize_(0)
+        dx, dweight = torch.autograd.grad(y, (x, weight), x.detach())
+        assert_all_equal((dx[-1:], dweight), expected)
+        assert torch.equal(reduce_sum(x.detach(), 0), last[0])
+        assert torch.equal(reduce_sum(x.detach(), 1)[-1:], reduce_sum(last, 1))
+    assert {launch.backend for launch in launches} == {"cpu"}
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(None, None, 2)], ids=["dense", "spaced"])
+def test_a_forward_pass_allocates_only_its_result_and_statistics(backend, rows):
+    x, weight = torch.randn(64, 1000)[rows].requires_grad_(), torch.randn(1000)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        y = layer_norm_gelu(x, 1000, weight)
+    allocated = [
+        e.cpu_memory_usage
+        for e in profile.events()
+        if e.name == "aten::empty" or e.name == "aten::empty_strided"
+    ]
+    assert sorted(allocated) == [2 * 4 * len(x), y.nbytes]
+
+
+@pytest.mark.parametrize("flavour", NORMS)
+def test_the_backward_pass_saves_no_second_activation(backend, flavour):
+    x, weight, bias = torch.randn(64, 1000, requires_grad=True), *torch.randn(2, 1000)
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        norm(flavour)(x, 1000, weight, bias)
+        reduce_sum(x, 0)
+    assert [t.data_ptr() for t in saved[:3]] == [t.data_ptr() for t in (x, weight, bias)]
+    assert [t.shape for t in saved[3:]] == [(2, 64)]
+
+
+def test_a_torch_without_the_dlpack_exchange_api(backend, monkeypatch):
+    x, weight = torch.randn(6, 80).bfloat16()[:, ::2], torch.randn(40)
+
+    def results():
+        return with_gradients(lambda x, w: reduce_sum(layer_norm(x, 40, w), 0), [x, weight], x[0])
+
+    expected = results()
+    older = dataclasses.replace(_tensors.ADAPTER, exchange_api=None)
+    monkeypatch.setattr(_dispatch, "TENSORS", _core.ArrayLibrary(older))
+    monkeypatch.setattr(_dispatch, "_run_generally", None)
+    assert_all_equal(results(), expected)

@@ -1,0 +1,102 @@
+"""Random shapes, strides, dtypes and chips."""
+
+import math
+
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import jumar.torch
+from jumar import _core
+from support import NORMS, TORCH_DTYPES, check_call, norm, with_gradients
+
+dtypes = st.sampled_from(TORCH_DTYPES)
+chips = st.tuples(st.integers(1, 48), st.sampled_from([65536, 100_000, 188160]))
+# Sizes around the edges of vectors, blocks, repeats and tiles.
+edges = st.builds(
+    lambda power, step: max(1, 2**power + step), st.integers(0, 14), st.integers(-2, 2)
+)
+seeds = st.integers(0, 2**31)
+
+
+@st.composite
+def laid_out(draw, values):
+    """The same values in other memory: permuted, with gaps, and starting anywhere."""
+    if not draw(st.booleans()):
+        return values
+    order = draw(st.permutations(range(values.ndim))) if draw(st.booleans()) else range(values.ndim)
+    strides, span = [0] * values.ndim, draw(st.sampled_from([1, 1, 2]))
+    for axis in reversed(order):
+        strides[axis] = span
+        span = span * values.shape[axis] + draw(st.sampled_from([0, 0, 3]))
+    offset = draw(st.integers(0, 9))
+    storage = torch.full((offset + span,), math.nan, dtype=values.dtype)
+    return storage.as_strided(values.shape, strides, offset).copy_(values)
+
+
+@st.composite
+def norm_calls(draw):
+    torch.manual_seed(draw(seeds))
+    small = st.lists(st.integers(1, 12), min_size=1, max_size=3)
+    row = draw(st.one_of(small, st.tuples(edges), st.tuples(st.integers(1, 3000))))
+    most_rows = max(1, 60_000 // math.prod(row))
+    batch = draw(st.one_of(small, st.just(()), st.tuples(st.integers(1, min(most_rows, 600)))))
+    batch = batch if math.prod(batch) <= most_rows else (2,)
+    dtype = draw(dtypes)
+    x, dy = torch.randn(2, *batch, *row).to(dtype)
+    parameters = [
+        torch.randn(*row).to(draw(dtypes)) if draw(st.integers(0, 3)) else None for _ in range(2)
+    ]
+    return [x, *parameters], dy, tuple(row)
+
+
+@settings(max_examples=150)
+@given(norm_calls(), st.sampled_from(list(NORMS)), chips)
+def test_norms_are_accurate(backend, call, flavour, chip):
+    _core.set_simulated_chip(*chip)
+    (tensors, dy, row), (name, options) = call, NORMS[flavour]
+    # With a small eps, the gradient of a very short row is all cancellation.
+    eps = 1e-5 if math.prod(row) >= 16 else 4.0
+    launches = check_call(name, tensors, dy, normalized_shape=row, eps=eps, **options)
+    assert [launch.op for launch in launches] == [name, f"{name}_backward"]
+
+
+@settings(max_examples=100)
+@given(st.data(), norm_calls(), st.sampled_from(list(NORMS)), chips)
+def test_layout_changes_no_bit_of_a_norm(backend, data, call, flavour, chip):
+    _core.set_simulated_chip(*chip)
+    tensors, dy, row = call
+    moved = [None if t is None else data.draw(laid_out(t)) for t in tensors]
+
+    def function(x, weight, bias):
+        return norm(flavour)(x, row, weight, bias)
+
+    results = with_gradients(function, moved, data.draw(laid_out(dy)))
+    for result, expected in zip(results, with_gradients(function, tensors, dy), strict=True):
+        assert torch.equal(result, expected)
+    assert results[0].is_contiguous()
+
+
+@settings(max_examples=300)
+@given(st.data(), dtypes, st.booleans(), st.booleans(), chips, seeds)
+def test_sums_of_integers_are_exact(backend, data, dtype, keepdim, widen, chip, seed):
+    _core.set_simulated_chip(*chip)
+    torch.manual_seed(seed)
+    shape = data.draw(st.lists(st.integers(0, 7), max_size=6))
+    for axis in data.draw(st.sets(st.integers(0, 5), max_size=2)):
+        if axis < len(shape):
+            shape[axis] = min(data.draw(edges), 300_000 // max(1, math.prod(shape)))
+    axes = data.draw(st.lists(st.sampled_from(range(max(1, len(shape)))), unique=True))
+    dim = [axis - len(shape) if data.draw(st.booleans()) else axis for axis in axes]
+    values = torch.randint(-8, 9, shape).to(dtype)
+    out_dtype = torch.float32 if widen else None
+
+    x = data.draw(laid_out(values)).requires_grad_()
+    y = jumar.torch.reduce_sum(x, dim, keepdim, dtype=out_dtype)
+    wide = values.detach().double().requires_grad_()
+    expected = wide.sum(dim, keepdim)
+    torch.testing.assert_close(y, expected.to(out_dtype or dtype), rtol=0, atol=0)
+    dy = torch.randint_like(y, -8, 9)
+    y.backward(dy)
+    expected.backward(dy.double())
+    assert torch.equal(x.grad, wide.grad.to(dtype))

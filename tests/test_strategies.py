@@ -1,0 +1,102 @@
+"""Every strategy, SIMD level and dtype, forward and backward, against float64."""
+
+import pytest
+import torch
+
+import jumar
+from jumar import _core
+from strategy_cases import (
+    CPU_NORMS,
+    CPU_SUMS,
+    NORM_DTYPES,
+    SIM_NORMS,
+    SIM_SUMS,
+    SMALL_CHIP,
+    norm_case,
+    sum_case,
+)
+from support import DTYPES, NORMS, check_case, ran
+
+# The CPU kernels take a second pass over rows whose mean is not small.
+MEANS = (0.125, 3.0)
+
+
+@pytest.mark.parametrize("flavour", NORMS)
+@pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
+@pytest.mark.parametrize("shape", CPU_NORMS, ids=str)
+def test_cpu_norms(simd_level, shape, dtypes, flavour):
+    torch.set_num_threads(2)
+    case, (forward, backward) = norm_case(flavour, shape, dtypes), CPU_NORMS[shape]
+    for mean in MEANS:
+        assert ran(check_case(case, mean=mean)) == [
+            (case.operator.name, "cpu", f"{forward}/{simd_level}"),
+            (case.operator.backward_name, "cpu", f"{backward}/{simd_level}"),
+        ]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("shape", "dim"), CPU_SUMS, ids=str)
+def test_cpu_sums(simd_level, shape, dim, dtype):
+    launches = check_case(sum_case(shape, dim, dtype))
+    assert ran(launches) == [("reduce_sum", "cpu", f"{CPU_SUMS[shape, dim]}/{simd_level}")]
+
+
+@pytest.mark.parametrize("flavour", NORMS)
+@pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
+@pytest.mark.parametrize("shape", SIM_NORMS, ids=str)
+def test_ascend_norms(shape, dtypes, flavour):
+    _core.set_simulated_chip(*SMALL_CHIP)
+    case = norm_case(flavour, shape, dtypes)
+    with jumar.backend("sim"):
+        assert ran(check_case(case)) == [
+            (case.operator.name, "sim", SIM_NORMS[shape]),
+            (case.operator.backward_name, "sim", SIM_NORMS[shape]),
+        ]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("shape", "dim"), SIM_SUMS, ids=str)
+def test_ascend_sums(shape, dim, dtype):
+    _core.set_simulated_chip(*SMALL_CHIP)
+    with jumar.backend("sim"):
+        launches = check_case(sum_case(shape, dim, dtype))
+    assert ran(launches) == [("reduce_sum", "sim", SIM_SUMS[shape, dim])]
+
+
+@pytest.mark.parametrize(
+    ("cores", "shape", "dtype", "forward", "backward"),
+    [
+        (48, (500, 768), "bfloat16", "multi_row", "multi_row"),
+        (40, (90, 4096), "float32", "single_row", "single_row"),
+        (48, (3, 8192), "float16", "single_row", "split_row"),
+        (40, (43, 12289), "bfloat16", "long_row", "long_row"),
+        (48, (9, 70001), "float32", "split_row", "split_row"),
+    ],
+)
+def test_ascend_norms_on_the_real_chips(cores, shape, dtype, forward, backward):
+    _core.set_simulated_chip(cores, 188160)
+    with jumar.backend("sim"):
+        launches = check_case(norm_case("erf", shape, (dtype, dtype)))
+    assert [(launch.backend, launch.variant) for launch in launches] == [
+        ("sim", forward),
+        ("sim", backward),
+    ]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_row_of_more_tiles_than_one_merge_takes(dtype):
+    _core.set_simulated_chip(1, 65536)
+    with jumar.backend("sim"):
+        launches = check_case(norm_case("layer_norm", (2, 200_003), (dtype, dtype)), mean=3.0)
+    assert {(launch.backend, launch.variant) for launch in launches} == {("sim", "long_row")}
+
+
+@pytest.mark.parametrize("flavour", NORMS)
+@pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
+def test_the_reference_back_end(dtypes, flavour):
+    case = norm_case(flavour, (33, 200), dtypes)
+    with jumar.backend("reference"):
+        assert ran(check_case(case)) == [
+            (case.operator.name, "reference", "formula"),
+            (case.operator.backward_name, "reference", "formula"),
+        ]

@@ -1,0 +1,15 @@
+import subprocess
+
+import native_build
+
+
+def test_plans_for_huge_shapes_stay_within_the_hardware_limits():
+    result = subprocess.run(
+        [native_build.build("tiling_sweep", "tiling")], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout
+    rows = ("multi_row", "single_row", "long_row", "split_row")
+    assert set(result.stdout.split()[::2]) == {
+        *(f"{kernel}:{strategy}" for kernel in ("forward", "backward", "sum") for strategy in rows),
+        *("sum:columns", "sum:split_columns"),
+    }
