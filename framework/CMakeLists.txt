@@ -7,6 +7,8 @@ pybind11_add_module(_core NO_EXTRAS
   cpu_backend.cpp
   launch_log.cpp
   mindspore_aot.cpp
+  python_kernel.cpp
   python_module.cpp
-  sim_backend.cpp)
+  sim_backend.cpp
+  torch_shortcut.cpp)
 target_link_libraries(_core PRIVATE jumar_cpu jumar_op_host jumar_sim)

@@ -7,11 +7,6 @@ namespace py = pybind11;
 namespace jumar {
 namespace {
 
-py::object Checked(PyObject* result) {
-  if (!result) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(result);
-}
-
 // pybind11's own call builds a tuple of the arguments.
 py::object CallWith(const py::object& function, py::handle argument) {
   return Checked(PyObject_CallOneArg(function.ptr(), argument.ptr()));
@@ -44,10 +39,13 @@ ArrayLibrary::ArrayLibrary(const py::object& adapter)
   if (api->major_version == dlpack::kMajorVersion && api->view_of) exchange_ = api;
 }
 
+bool ArrayLibrary::Owns(py::handle object) const {
+  return std::any_of(types_.begin(), types_.end(),
+                     [&](py::handle type) { return type.is(py::type::handle_of(object)); });
+}
+
 bool ArrayLibrary::Read(py::handle object, Tensor& tensor) const {
-  bool ours = false;
-  for (const py::handle type : types_) ours |= type.is(py::type::handle_of(object));
-  return ours && ReadLayout(object, tensor) && !CallWith(is_lazy_, object).is(py::handle(Py_True));
+  return Owns(object) && ReadLayout(object, tensor) && CallWith(is_lazy_, object).ptr() != Py_True;
 }
 
 bool ArrayLibrary::ReadLayout(py::handle object, Tensor& tensor) const {
@@ -83,26 +81,29 @@ py::object ArrayLibrary::Pack(py::handle object, Tensor& tensor) const {
   return packed;
 }
 
-py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, const Tensor& input) const {
-  py::object result;
-  if (output.dtype == input.dtype && Compatible(output.shape, input.shape) && input.DenseFrom(0)) {
-    result = CallWith(empty_like_, object);
-  } else {
-    // Sizes as separate arguments, and a dtype only if it differs, are what torch parses fastest.
-    const int count = std::max(output.shape.size(), 1);
-    py::tuple sizes(count);
-    if (output.shape.size() == 0) sizes[0] = py::tuple();
-    for (int axis = 0; axis < output.shape.size(); ++axis) sizes[axis] = output.shape[axis];
-    PyObject* arguments[Dims::kMaxRank + 2] = {object.ptr()};
-    for (int k = 0; k < count; ++k) arguments[1 + k] = PyTuple_GET_ITEM(sizes.ptr(), k);
-    arguments[1 + count] = PyTuple_GET_ITEM(dtypes_.ptr(), static_cast<int>(output.dtype));
-    result =
-        Checked(PyObject_Vectorcall(new_empty_.ptr(), arguments, 1 + count,
-                                    output.dtype == input.dtype ? nullptr : dtype_keyword_.ptr()));
-  }
-  Require(ReadLayout(result, output) && (output.data || output.Elements() == 0),
+py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType its_dtype) const {
+  // Sizes as separate arguments, and a dtype only if it differs, are what torch parses fastest.
+  const int count = std::max(output.shape.size(), 1);
+  py::tuple sizes(count);
+  if (output.shape.size() == 0) sizes[0] = py::tuple();
+  for (int axis = 0; axis < output.shape.size(); ++axis) sizes[axis] = output.shape[axis];
+  PyObject* arguments[Dims::kMaxRank + 2];
+  arguments[0] = object.ptr();
+  for (int k = 0; k < count; ++k) arguments[1 + k] = PyTuple_GET_ITEM(sizes.ptr(), k);
+  arguments[1 + count] = PyTuple_GET_ITEM(dtypes_.ptr(), static_cast<int>(output.dtype));
+  PyObject* keywords = output.dtype == its_dtype ? nullptr : dtype_keyword_.ptr();
+  return Adopt(Checked(PyObject_Vectorcall(new_empty_.ptr(), arguments, 1 + count, keywords)),
+               output);
+}
+
+py::object ArrayLibrary::AllocateLike(Tensor& output, py::handle object) const {
+  return Adopt(CallWith(empty_like_, object), output);
+}
+
+py::object ArrayLibrary::Adopt(py::object allocated, Tensor& output) const {
+  Require(ReadLayout(allocated, output) && (output.data || output.Elements() == 0),
           "an output was not allocated in host memory");
-  return result;
+  return allocated;
 }
 
 int ArrayLibrary::Threads() const {

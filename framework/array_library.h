@@ -8,10 +8,18 @@
 
 namespace jumar {
 
+// Takes the result of a call of Python's C API.
+inline pybind11::object Checked(PyObject* result) {
+  if (!result) throw pybind11::error_already_set();
+  return pybind11::reinterpret_steal<pybind11::object>(result);
+}
+
 class ArrayLibrary {
  public:
   // `adapter` is a jumar._native.Adapter.
   explicit ArrayLibrary(const pybind11::object& adapter);
+
+  bool Owns(pybind11::handle object) const;
 
   // False unless it is one of the library's own host tensors, of a dtype that the kernels have.
   bool Read(pybind11::handle object, Tensor& tensor) const;
@@ -19,13 +27,15 @@ class ArrayLibrary {
   // Replaces `tensor` with a dense copy, which is returned.
   pybind11::object Pack(pybind11::handle object, Tensor& tensor) const;
 
-  // Allocates `output`. `object` is any input, and `input` describes it.
-  pybind11::object Allocate(Tensor& output, pybind11::handle object, const Tensor& input) const;
+  // Each allocates `output`, beside or exactly like the tensor `object`.
+  pybind11::object Allocate(Tensor& output, pybind11::handle object, DType its_dtype) const;
+  pybind11::object AllocateLike(Tensor& output, pybind11::handle object) const;
 
   int Threads() const;
 
  private:
   bool ReadLayout(pybind11::handle object, Tensor& tensor) const;
+  pybind11::object Adopt(pybind11::object allocated, Tensor& output) const;
   bool ReadThroughPython(pybind11::handle object, Tensor& tensor) const;
 
   pybind11::tuple types_, dtypes_, dtype_keyword_;

@@ -2,11 +2,10 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <optional>
-
-#include "framework/array_library.h"
 #include "framework/host.h"
 #include "framework/launch_log.h"
+#include "framework/python_kernel.h"
+#include "framework/torch_shortcut.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/runtime.h"
 
@@ -15,57 +14,13 @@ namespace py = pybind11;
 namespace jumar {
 namespace {
 
-// Smaller calls end before another thread could help, or could use the GIL.
-constexpr int64_t kSmallCallElements = 4096;
-
-// An operator with its attributes.
-class Kernel {
- public:
-  Kernel(std::string_view name, std::vector<int64_t> integers, std::vector<double> reals)
-      : op_(FindOperator(name)), attributes_{std::move(integers), std::move(reals)} {}
-
-  py::object Run(const ArrayLibrary& library, const py::tuple& inputs, unsigned wanted,
-                 bool simulate) const {
-    Require(static_cast<int>(inputs.size()) == op_.input_count, "wrong number of inputs");
-    Call call(attributes_);
-    py::object objects[Call::kMaxInputs];
-    for (int index = 0; index < op_.input_count; ++index) {
-      objects[index] = inputs[index];
-      if (objects[index].is_none()) continue;
-      Tensor& input = call.inputs[index];
-      if (!library.Read(objects[index], input)) return py::none();
-      Require(input.data || input.Elements() == 0, "an input's storage has been freed");
-    }
-    op_.infer(call);
-    for (int index = 0; index < op_.input_count; ++index) {
-      Tensor& input = call.inputs[index];
-      if (input.Present() && input.Elements() > 0 && !op_.reads_in_place(call, index)) {
-        objects[index] = library.Pack(objects[index], input);
-      }
-    }
-
-    py::tuple outputs(op_.output_count);
-    for (int index = 0; index < op_.output_count; ++index) {
-      Tensor& output = call.outputs[index];
-      if (!(wanted >> index & 1)) output.dtype = DType::kAbsent;
-      outputs[index] =
-          output.Present() ? library.Allocate(output, objects[0], call.inputs[0]) : py::none();
-    }
-
-    const bool small = call.inputs[0].Elements() <= kSmallCallElements;
-    const int threads = small ? 1 : library.Threads();
-    {
-      std::optional<py::gil_scoped_release> release;
-      if (!small) release.emplace();
-      simulate ? RunOnSimulator(op_, call) : RunOnCpu(op_, call, threads);
-    }
-    return std::move(outputs);
-  }
-
- private:
-  const Operator& op_;
-  Attributes attributes_;
-};
+py::object RunKernel(const Kernel& kernel, const ArrayLibrary& library, const py::tuple& inputs,
+                     unsigned wanted, bool simulate) {
+  Kernel::Outputs outputs;
+  PyObject** items = PySequence_Fast_ITEMS(inputs.ptr());
+  if (!kernel.Run(library, items, inputs.size(), wanted, simulate, outputs)) return py::none();
+  return kernel.AsTuple(outputs);
+}
 
 std::vector<std::string> SimdLevels() {
   std::vector<std::string> names;
@@ -89,7 +44,8 @@ PYBIND11_MODULE(_core, module) {
   py::class_<ArrayLibrary>(module, "ArrayLibrary").def(py::init<const py::object&>());
   py::class_<Kernel>(module, "Kernel")
       .def(py::init<std::string_view, std::vector<int64_t>, std::vector<double>>())
-      .def("run", &Kernel::Run);
+      .def("run", RunKernel);
+  module.def("torch_shortcut", MakeTorchShortcut);
 
   module.def("simd_levels", SimdLevels);
   module.def("simd_level", [] { return cpu::ActiveLevel().name; });

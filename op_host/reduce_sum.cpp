@@ -77,8 +77,10 @@ Dims AlternatingRuns(const Tensor& x, const AxisSet& summed) {
     if (summed[axis] != (runs.size() % 2 == 0)) runs.push_back(1);
     runs[runs.size() - 1] *= x.shape[axis];
   }
-  if (runs.size() == 1) runs.push_back(1);
-  return runs;
+  if (runs.size() > 1) return runs;
+  // With nothing to sum, a single row of columns is the fastest copy.
+  const int64_t one_row[] = {1, 1, runs[0]};
+  return Dims(one_row, one_row + 3);
 }
 
 // Rows of a few elements would leave vectors and DMA bursts nearly empty. Returns how many of them

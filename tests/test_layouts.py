@@ -167,6 +167,8 @@ def test_a_torch_without_the_dlpack_exchange_api(backend, monkeypatch):
 
     expected = results()
     older = dataclasses.replace(_tensors.ADAPTER, exchange_api=None)
-    monkeypatch.setattr(_dispatch, "TENSORS", _core.ArrayLibrary(older))
+    forward, backward = _core.torch_shortcut(dataclasses.replace(_dispatch.HOOKS, adapter=older))
+    monkeypatch.setattr(_dispatch, "_forward", forward)
+    monkeypatch.setattr(_dispatch, "_backward", backward)
     monkeypatch.setattr(_dispatch, "_run_generally", None)
     assert_all_equal(results(), expected)

@@ -129,30 +129,33 @@ struct BackwardNorm {
     const int64_t bands = PartsOf(p.rows, band_rows);
     const int workers =
         WorkersFor(p.rows * p.width * kCost, static_cast<int>(Smaller(threads, bands)));
-    const Scratch dweights(WantsParameters() ? bands * p.width : 0);
-    const Scratch dbiases(WantsParameters() ? bands * p.width : 0);
+    const int64_t partial_size = WantsParameters() ? PartsOf(bands * p.width, kBlock) * kBlock : 0;
     const int64_t kept_size = kHasActivation ? PartsOf(p.width, kBlock) * kBlock : 0;
-    const Scratch kept(workers * kept_size);
+    // The gaps keep the three arrays out of one another's cache sets.
+    constexpr int64_t kGap = kBlock / 4;
+    const Scratch scratch(2 * (partial_size + kGap) + workers * kept_size);
+    float* dweights = WantsParameters() ? scratch.data : nullptr;
+    float* dbiases = WantsParameters() ? dweights + partial_size + kGap : nullptr;
+    float* kept = scratch.data + 2 * (partial_size + kGap);
     ParallelFor(workers, bands, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t band = begin; band < end; ++band) {
         Rows(band * band_rows, Smaller((band + 1) * band_rows, p.rows), Zeroed(dweights, band),
-             Zeroed(dbiases, band), kHasActivation ? kept.data + worker * kept_size : nullptr);
+             Zeroed(dbiases, band), kHasActivation ? kept + worker * kept_size : nullptr);
       }
     });
-    if (args.dweight) {
-      Sum({1, bands, p.width, DType::kFloat32, p.weight_dtype}, dweights.data, args.dweight,
-          threads);
-    }
-    if (args.dbias) {
-      Sum({1, bands, p.width, DType::kFloat32, p.bias_dtype}, dbiases.data, args.dbias, threads);
-    }
+    const auto add_up = [&](const float* partials, DType dtype, void* total) {
+      if (!total) return;
+      if (bands == 1) return StoreAs(dtype, total, 0, partials, p.width);
+      Sum({1, bands, p.width, DType::kFloat32, dtype}, partials, total, threads);
+    };
+    add_up(dweights, p.weight_dtype, args.dweight);
+    add_up(dbiases, p.bias_dtype, args.dbias);
   }
 
-  float* Zeroed(const Scratch& partials, int64_t band) const {
-    if (!partials.data) return nullptr;
-    float* row = partials.data + band * p.width;
-    __builtin_memset(row, 0, p.width * sizeof(float));
-    return row;
+  float* Zeroed(float* partials, int64_t band) const {
+    if (!partials) return nullptr;
+    return static_cast<float*>(
+        __builtin_memset(partials + band * p.width, 0, p.width * sizeof(float)));
   }
 
   // For a few wide rows: each thread owns columns, so the parameter gradients need no partials.

@@ -1,7 +1,8 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jumar._native import Adapter
+from jumar.torch._dispatch import Hooks
 
 class ArrayLibrary:
     def __init__(self, adapter: Adapter, /) -> None: ...
@@ -17,6 +18,7 @@ class Kernel:
         ValueError if the inputs do not fit the operator.
         """
 
+def torch_shortcut(hooks: Hooks, /) -> tuple[Callable[..., Any], Callable[..., Any]]: ...
 def simd_levels() -> list[str]: ...
 def simd_level() -> str: ...
 def set_simd_level(name: str, /) -> None: ...

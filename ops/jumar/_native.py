@@ -11,7 +11,6 @@ from jumar._operators import Attributes, Operator
 # Address, index in KERNEL_DTYPES, shape, and strides in elements.
 Layout = tuple[int, int, tuple[int, ...], tuple[int, ...]]
 
-RESULT_ONLY = 1
 ALL_OUTPUTS = 0xFF
 
 

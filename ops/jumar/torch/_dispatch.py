@@ -1,42 +1,70 @@
-"""From a public function to a kernel.
+"""From a public function to a kernel: by the native shortcut if it can, else the general route."""
 
-On small tensors torch's dispatcher costs more than the arithmetic. So when nothing is watching it,
-plain host tensors go straight to the native module, which declines whatever else it is given.
-"""
-
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import (
-    _are_functorch_transforms_active,
-    _is_torch_function_mode_enabled,
-    _is_tracing,
-    _len_torch_dispatch_stack,
-    is_grad_enabled,
-)
 from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
+from jumar import _core
 from jumar._backend import choice
-from jumar._native import ALL_OUTPUTS, RESULT_ONLY, Bound, bind, bit_mask
+from jumar._native import Adapter, Bound, bind, bit_mask
 from jumar._operators import Attributes, Operator, Tensors
-from jumar.torch._kernel_ops import is_transformed
+from jumar.torch._kernel_ops import frozen, is_transformed
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
-from jumar.torch._tensors import TENSORS, dtype_name
+from jumar.torch._tensors import ADAPTER, dtype_name, specs_of
 
 
-def _is_watched() -> bool:
-    return bool(
-        is_dynamo_compiling()
-        or _len_torch_dispatch_stack()
-        or _is_torch_function_mode_enabled()
-        or _are_functorch_transforms_active()
-        or _is_tracing()
-        or forward_ad._current_level >= 0
-        or profiler._is_profiler_enabled
-    )
+class Jumar(torch.autograd.Function):
+    """Links the shortcut's result to its inputs. The name shows in `grad_fn`."""
+
+    @staticmethod
+    def forward(ctx: Any, call: tuple[Bound, str, Tensors], *tensors: Tensor | None) -> Any:
+        bound, backend, outputs = call
+        if bound.backward is None:
+            ctx.call = bound, backend, specs_of(tensors)
+        else:
+            ctx.call = bound, backend, None
+            ctx.to_save = tensors + outputs[1:]  # all that save_for_backward does
+        return outputs[0]
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor, kept: Tensors = ()) -> Tensors:
+        bound, backend, specs = ctx.call
+        ops, wanted = KERNEL_OPS[bound.operator.name], bit_mask(ctx.needs_input_grad[1:])
+        kept = specs or kept or ctx.saved_tensors
+        return None, *ops.gradients(dy, kept, bound.attributes, backend, wanted)
+
+
+def _apply_backward(ctx: Any, dy: Tensor) -> Tensors:
+    bound, backend, specs = ctx.call
+    kept = ctx.saved_tensors  # checkpointing lets us unpack them only once
+    gradients = None if specs else _backward(bound, backend, dy, kept, ctx.needs_input_grad)
+    return gradients or Jumar.backward(ctx, dy, kept)
+
+
+# The autograd engine calls this, and would otherwise spend two Python calls on finding `backward`.
+# Compiled autograd traces `backward` itself.
+Jumar._backward_cls.apply = _apply_backward  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """What framework/torch_shortcut.cpp knows of torch."""
+
+    adapter: Adapter
+    choice: object
+    bind: Callable[..., Bound]
+    link: Callable[..., Tensor]
+    is_grad_enabled: Callable[[], bool]
+    # Something may be watching the dispatcher if a watcher returns true, or if one of these
+    # module variables does not have its usual value.
+    watchers: tuple[Callable[[], object], ...]
+    flags: tuple[tuple[dict[str, Any], str, object], ...]
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -44,58 +72,38 @@ def _bind_unparsed(operator: Operator, *attributes: Any) -> Bound:
     return bind(operator, operator.parse(attributes, dtype_name))
 
 
-class Jumar(torch.autograd.Function):
-    """Links a result that is already computed to its inputs. Its name shows in `grad_fn`."""
-
-    @staticmethod
-    def forward(ctx: Any, call: tuple[Bound, str, Tensors], *tensors: Tensor | None) -> Tensor:
-        ctx.bound, backend, outputs = call
-        operator, attributes = ctx.bound[:2]
-        KERNEL_OPS[operator.name].save(ctx, tensors + outputs[1:], attributes, backend)
-        result: Tensor = outputs[0]
-        return result
-
-    @staticmethod
-    def backward(ctx: Any, dy: Tensor) -> Tensors:
-        bound, kept, wanted = ctx.bound, ctx.saved_tensors, bit_mask(ctx.needs_input_grad) >> 1
-        if not (is_grad_enabled() or _is_watched() or bound.backward is None):
-            gradients = bound.backward.run(TENSORS, (dy, *kept), wanted, ctx.backend == "sim")
-            if gradients is not None:
-                return (None, *gradients)
-        return (None, *KERNEL_OPS[bound.operator.name].gradients(ctx, dy, kept, wanted))
-
-
-# Function.apply itself only prepares for functorch, which never comes this way.
-_attach = super(torch.autograd.Function, Jumar).apply  # type: ignore[attr-defined]
+HOOKS = Hooks(
+    adapter=ADAPTER,
+    choice=choice,
+    bind=_bind_unparsed,
+    # Function.apply itself only prepares for functorch, which never comes this way.
+    link=super(torch.autograd.Function, Jumar).apply,  # type: ignore[attr-defined]
+    is_grad_enabled=torch.is_grad_enabled,
+    watchers=(
+        torch._C._len_torch_dispatch_stack,
+        torch._C._is_torch_function_mode_enabled,
+        torch._C._are_functorch_transforms_active,
+        torch._C._is_tracing,
+    ),
+    flags=(
+        (vars(forward_ad), "_current_level", -1),
+        (vars(profiler), "_is_profiler_enabled", False),
+    ),
+)
+_forward, _backward = _core.torch_shortcut(HOOKS)
 
 
 def run(operator: Operator, tensors: Tensors, attributes: Attributes) -> Tensor:
-    backend = choice.name
-    if not (_is_watched() or backend == "reference"):
-        try:
-            try:
-                bound = _bind_unparsed(operator, *attributes)
-            except TypeError:  # a list cannot be a key
-                bound = bind(operator, operator.parse(attributes, dtype_name))
-            tracked = False
-            if is_grad_enabled():
-                for tensor in tensors:
-                    if tensor is not None and tensor.requires_grad:
-                        tracked = True
-                        break
-            wanted = ALL_OUTPUTS if tracked else RESULT_ONLY
-            outputs = bound.forward.run(TENSORS, tensors, wanted, backend == "sim")
-            if outputs is not None:
-                y: Tensor = _attach((bound, backend, outputs), *tensors) if tracked else outputs[0]
-                return y
-        except (AttributeError, TypeError, ValueError):
-            pass  # nothing has run; the general route finds the fault again, and explains it
-    return _run_generally(operator, tensors, attributes, backend)
+    if not is_dynamo_compiling():
+        y: Tensor | None = _forward(operator, tensors, attributes)
+        if y is None and list in map(type, attributes):  # which cannot be a key of the cache
+            y = _forward(operator, tensors, frozen(attributes))
+        if y is not None:
+            return y
+    return _run_generally(operator, tensors, attributes)
 
 
-def _run_generally(
-    operator: Operator, tensors: Tensors, attributes: Attributes, backend: str
-) -> Tensor:
+def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes) -> Tensor:
     # torch.compile traces `compute` itself. Its cache is keyed by the traced graph, and would
     # outlive an upgrade of Jumar if that graph showed only the public operator.
     traced = (
@@ -104,5 +112,5 @@ def _run_generally(
         or isinstance(tensors[0], torch.fx.Proxy)
     )
     if traced and not is_transformed():
-        return call_op(operator, tensors, attributes, backend)
-    return compute(operator, tensors, operator.parse(attributes, dtype_name), backend)
+        return call_op(operator, tensors, attributes, choice.name)
+    return compute(operator, tensors, operator.parse(attributes, dtype_name), choice.name)

@@ -39,7 +39,7 @@ def is_plain(tensor: Tensor) -> bool:
     )
 
 
-def _frozen(values: Sequence[Any]) -> Attributes:
+def frozen(values: Sequence[Any]) -> Attributes:
     return tuple([tuple(value) if isinstance(value, list) else value for value in values])
 
 
@@ -109,47 +109,42 @@ class KernelOps:
         y: Tensor = _unpacked(self._forward_op(*tensors, *attributes, backend))[0]
         return y
 
-    def save(self, ctx: Any, kept: Tensors, attributes: Attributes, backend: str) -> None:
-        """Prepares an autograd context for `gradients`. `kept` is (*tensors, *saved)."""
-        ctx.attributes, ctx.backend = attributes, backend
-        if self.operator.backward_kernel:
-            ctx.save_for_backward(*kept)
-        else:
-            ctx.specs = specs_of(kept)
-
-    def gradients(self, ctx: Any, dy: Tensor, kept: Tensors, wanted: int) -> Tensors:
-        """`kept` is ctx.saved_tensors, which checkpointing lets us unpack only once."""
-        operator, attributes = self.operator, ctx.attributes
+    def gradients(
+        self, dy: Tensor, kept: Tensors, attributes: Attributes, backend: str, wanted: int
+    ) -> Tensors:
+        """`kept` is (*tensors, *saved), or without a backward kernel the tensors' specs."""
+        operator = self.operator
         if not operator.backward_kernel:
-            return operator.gradient(_arrays, dy, ctx.specs, attributes)
+            return operator.gradient(_arrays, dy, kept, attributes)
         if torch.compiler.is_compiling() or (is_plain(dy) and not is_transformed()):
-            return _unpacked(self._backward_op(dy, *kept, *attributes, ctx.backend, wanted))
+            return _unpacked(self._backward_op(dy, *kept, *attributes, backend, wanted))
         _core.log_reference(operator.backward_name)
         return _reference.gradients(operator, dy, kept[: self._count], attributes)
 
     def _run_forward(self, *args: Any) -> Any:
-        kernel = bind(self.operator, _frozen(args[self._count : -1])).forward
+        kernel = bind(self.operator, frozen(args[self._count : -1])).forward
         return _run(kernel, args[: self._count], ALL_OUTPUTS, args[-1])
 
     def _fake_forward(self, *args: Any) -> Any:
-        specs = self.operator.outputs(
-            specs_of(args[: self._count]), _frozen(args[self._count : -1])
-        )
+        specs = self.operator.outputs(specs_of(args[: self._count]), frozen(args[self._count : -1]))
         return _packed([args[0].new_empty(s.shape, dtype=getattr(torch, s.dtype)) for s in specs])
 
     def _save_forward(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         saved = _unpacked(output)[1:]
         ctx.mark_non_differentiable(*saved)
-        self.save(
-            ctx, (*inputs[: self._count], *saved), _frozen(inputs[self._count : -1]), inputs[-1]
-        )
+        ctx.attributes, ctx.backend = frozen(inputs[self._count : -1]), inputs[-1]
+        if self.operator.backward_kernel:
+            ctx.save_for_backward(*inputs[: self._count], *saved)
+        else:
+            ctx.specs = specs_of(inputs[: self._count])
 
     def _differentiate_forward(self, ctx: Any, dy: Tensor, *_: Tensor) -> Tensors:
-        gradients = self.gradients(ctx, dy, ctx.saved_tensors, bit_mask(ctx.needs_input_grad))
+        kept, wanted = ctx.saved_tensors or ctx.specs, bit_mask(ctx.needs_input_grad)
+        gradients = self.gradients(dy, kept, ctx.attributes, ctx.backend, wanted)
         return (*gradients, *[None] * (len(ctx.attributes) + 1))
 
     def _run_backward(self, *args: Any) -> Any:
-        inputs, attributes = args[: 1 + self._kept_count], _frozen(args[1 + self._kept_count : -2])
+        inputs, attributes = args[: 1 + self._kept_count], frozen(args[1 + self._kept_count : -2])
         return _run(bind(self.operator, attributes).backward, inputs, args[-1], args[-2])
 
     def _fake_backward(self, dy: Tensor, *args: Any) -> Any:
@@ -161,7 +156,7 @@ class KernelOps:
         )
 
     def _save_backward(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-        ctx.attributes = _frozen(inputs[1 + self._kept_count : -2])
+        ctx.attributes = frozen(inputs[1 + self._kept_count : -2])
         ctx.save_for_backward(*inputs[: 1 + self._count])
 
     def _differentiate_backward(self, ctx: Any, *grads: Tensor | None) -> Tensors:

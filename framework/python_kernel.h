@@ -1,0 +1,32 @@
+// An operator with its attributes, run on Python's tensors.
+#pragma once
+
+#include <array>
+
+#include "framework/array_library.h"
+#include "op_host/operators.h"
+
+namespace jumar {
+
+class Kernel {
+ public:
+  // Null where an output is absent or unwanted.
+  using Outputs = std::array<pybind11::object, Call::kMaxOutputs>;
+
+  Kernel(std::string_view name, std::vector<int64_t> integers, std::vector<double> reals)
+      : op_(FindOperator(name)), attributes_{std::move(integers), std::move(reals)} {}
+
+  // `wanted` has a bit for each output. Returns false, having done nothing, if the library cannot
+  // read an input. Throws InvalidCall.
+  bool Run(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
+           bool simulate, Outputs&) const;
+
+  // The outputs with None for a null, after `leading` further Nones.
+  pybind11::tuple AsTuple(const Outputs&, int leading = 0) const;
+
+ private:
+  const Operator& op_;
+  Attributes attributes_;
+};
+
+}  // namespace jumar
