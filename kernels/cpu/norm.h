@@ -13,36 +13,41 @@ namespace {
 // strategy does just that, which is why they all give the same bits.
 constexpr int64_t kBlock = 1024;
 
-struct BlockSums {
+struct Sums {
   float first;
   float second;
 };
 
-struct RowSums {
-  double first = 0;
-  double second = 0;
-
-  JUMAR_INLINE void Add(BlockSums block) {
-    first += block.first;
-    second += block.second;
+// Adds up sums_of(block) for each block of a row.
+template <class SumsOf>
+JUMAR_INLINE Sums AddBlocks(int64_t blocks, SumsOf sums_of) {
+  double first = 0, second = 0;
+  for (int64_t block = 0;; ++block) {
+    const Sums sums = sums_of(block);
+    if (blocks == 1) return sums;
+    first += sums.first;
+    second += sums.second;
+    if (block + 1 == blocks) return {static_cast<float>(first), static_cast<float>(second)};
   }
-};
+}
 
-// sum_block(begin, end) over one row, on this thread.
+// Adds up sum_block(begin, end) over one row, on this thread.
 template <class SumBlock>
-JUMAR_INLINE RowSums SumRow(int64_t width, SumBlock sum_block) {
-  RowSums sums;
-  for (int64_t begin = 0; begin < width; begin += kBlock) {
-    sums.Add(sum_block(begin, Smaller(begin + kBlock, width)));
-  }
-  return sums;
+JUMAR_INLINE Sums SumRow(int64_t width, SumBlock sum_block) {
+  return AddBlocks(PartsOf(width, kBlock), [&](int64_t block) JUMAR_LAMBDA {
+    return sum_block(block * kBlock, Smaller((block + 1) * kBlock, width));
+  });
 }
 
-inline RowSums SumBlocks(const BlockSums* blocks, int64_t count) {
-  RowSums sums;
-  for (int64_t block = 0; block < count; ++block) sums.Add(blocks[block]);
-  return sums;
+inline Sums AddBlocks(const Sums* partials, int64_t blocks) {
+  return AddBlocks(blocks, [&](int64_t block) { return partials[block]; });
 }
+
+// Short rows go in groups that fit the first-level cache: all their sums, then all their results.
+// That hides the latency of the steps in between.
+constexpr int64_t kMaxGroup = 16;
+
+inline int64_t GroupFor(int64_t width) { return Larger(1, Smaller(kMaxGroup, 2 * kBlock / width)); }
 
 // A weight or bias. An absent one is a single pack of constants that a zero mask keeps reading.
 template <class W>

@@ -18,8 +18,8 @@ struct BackwardNorm {
   static constexpr bool kHasActivation = !std::is_same_v<Act, Identity>;
   static constexpr int kCost = 5 + Act::kCost;
 
-  const NormProblem& p;
-  const NormBackwardArgs& args;
+  NormProblem p;
+  NormBackwardArgs args;
   Parameter<W> weight;
   Parameter<W> bias;
 
@@ -58,8 +58,8 @@ struct BackwardNorm {
 
   // The sums of g w and g w n over columns [begin, end). Also adds those columns to `dweight` and
   // `dbias`, and keeps g w in `kept`; these start at column `begin`, and may be null.
-  JUMAR_INLINE BlockSums SumBlock(const Row row, int64_t begin, int64_t end, float* dweight,
-                                  float* dbias, float* kept) const {
+  JUMAR_INLINE Sums SumBlock(const Row row, int64_t begin, int64_t end, float* dweight,
+                             float* dbias, float* kept) const {
     Accumulator plain, weighted;
     ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
       const auto normalised = row.Normalised(i, piece);
@@ -78,17 +78,12 @@ struct BackwardNorm {
   }
 
   template <bool kKept>
-  JUMAR_INLINE void StoreDx(int64_t index, RowSums sums, int64_t begin, int64_t end,
-                            const float* kept, int64_t rows_ahead) const {
+  JUMAR_INLINE void StoreDx(int64_t index, Sums sums, int64_t begin, int64_t end,
+                            const float* kept) const {
     const Row row = RowAt(index);
-    const Row next = RowAt(Smaller(index + rows_ahead, p.rows - 1));
     T* dx = static_cast<T*>(args.dx) + index * p.width;
-    const double inverse_width = 1.0 / p.width;
-    const float plain = static_cast<float>(sums.first * inverse_width);
-    const float weighted = static_cast<float>(sums.second * inverse_width);
+    const float plain = sums.first / p.width, weighted = sums.second / p.width;
     ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
-      Prefetch(next.x + i, piece);
-      Prefetch(next.dy + i, piece);
       const auto normalised = row.Normalised(i, piece);
       const auto scaled = kKept ? Load(kept + i, piece)
                                 : row.Gradient(i, normalised, piece) * row.weight.At(i, piece);
@@ -98,13 +93,13 @@ struct BackwardNorm {
 
   bool WantsParameters() const { return args.dweight || args.dbias; }
 
-  void Rows(int64_t begin, int64_t end, float* dweight, float* dbias, float* kept) const {
-    constexpr int64_t kMaxGroup = 16;
+  JUMAR_INLINE void Rows(int64_t begin, int64_t end, float* dweight, float* dbias,
+                         float* kept) const {
     const int64_t width = p.width;
-    const int64_t group = Larger(1, Smaller(kMaxGroup, kBlock / width));
+    const int64_t group = GroupFor(width);
     for (int64_t first = begin; first < end; first += group) {
       const int64_t count = Smaller(group, end - first);
-      RowSums sums[kMaxGroup];
+      Sums sums[kMaxGroup];
       for (int64_t k = 0; k < count; ++k) {
         const Row row = RowAt(first + k);
         sums[k] = SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
@@ -115,8 +110,7 @@ struct BackwardNorm {
       }
       if (!args.dx) continue;
       for (int64_t k = 0; k < count; ++k) {
-        StoreDx<kHasActivation>(first + k, sums[k], 0, width, kept ? kept + k * width : nullptr,
-                                group);
+        StoreDx<kHasActivation>(first + k, sums[k], 0, width, kept ? kept + k * width : nullptr);
       }
     }
   }
@@ -130,7 +124,8 @@ struct BackwardNorm {
     const int workers =
         WorkersFor(p.rows * p.width * kCost, static_cast<int>(Smaller(threads, bands)));
     const int64_t partial_size = WantsParameters() ? PartsOf(bands * p.width, kBlock) * kBlock : 0;
-    const int64_t kept_size = kHasActivation ? PartsOf(p.width, kBlock) * kBlock : 0;
+    const int64_t kept_size =
+        kHasActivation ? PartsOf(GroupFor(p.width) * p.width, kBlock) * kBlock : 0;
     // The gaps keep the three arrays out of one another's cache sets.
     constexpr int64_t kGap = kBlock / 4;
     const Scratch scratch(2 * (partial_size + kGap) + workers * kept_size);
@@ -139,8 +134,9 @@ struct BackwardNorm {
     float* kept = scratch.data + 2 * (partial_size + kGap);
     ParallelFor(workers, bands, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t band = begin; band < end; ++band) {
-        Rows(band * band_rows, Smaller((band + 1) * band_rows, p.rows), Zeroed(dweights, band),
-             Zeroed(dbiases, band), kHasActivation ? kept + worker * kept_size : nullptr);
+        BackwardNorm(*this).Rows(band * band_rows, Smaller((band + 1) * band_rows, p.rows),
+                                 Zeroed(dweights, band), Zeroed(dbiases, band),
+                                 kHasActivation ? kept + worker * kept_size : nullptr);
       }
     });
     const auto add_up = [&](const float* partials, DType dtype, void* total) {
@@ -163,7 +159,7 @@ struct BackwardNorm {
     const int64_t blocks = PartsOf(p.width, kBlock);
     const int workers = WorkersFor(p.rows * p.width * kCost, threads);
     const Scratch scratch(2 * p.rows * blocks);
-    BlockSums* partials = reinterpret_cast<BlockSums*>(scratch.data);
+    Sums* partials = reinterpret_cast<Sums*>(scratch.data);
     ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
       for (int64_t block = begin; block < end; ++block) {
         const int64_t from = block * kBlock, to = Smaller(from + kBlock, p.width);
@@ -178,8 +174,8 @@ struct BackwardNorm {
     if (!args.dx) return;
     ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
       for (int64_t row = 0; row < p.rows; ++row) {
-        StoreDx<false>(row, SumBlocks(partials + row * blocks, blocks), begin * kBlock,
-                       Smaller(end * kBlock, p.width), nullptr, 0);
+        StoreDx<false>(row, AddBlocks(partials + row * blocks, blocks), begin * kBlock,
+                       Smaller(end * kBlock, p.width), nullptr);
       }
     });
   }

@@ -15,6 +15,10 @@ struct Frame {
   float pivot;
 };
 
+// E[x^2] - E[x]^2 loses nothing while E[x]^2 is at most this share of E[x^2]. That holds for most
+// activations, which then need one pass and no subtraction.
+constexpr float kSmallMean = 0.2f;
+
 struct RowStats {
   float mean;
   float rstd;
@@ -22,7 +26,7 @@ struct RowStats {
 };
 
 template <bool kFramed, class T>
-JUMAR_INLINE BlockSums BlockMoments(const T* x, int64_t begin, int64_t end, Frame frame) {
+JUMAR_INLINE Sums BlockMoments(const T* x, int64_t begin, int64_t end, Frame frame) {
   Accumulator sum, squares;
   ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
     auto value = Load(x + i, piece);
@@ -34,31 +38,31 @@ JUMAR_INLINE BlockSums BlockMoments(const T* x, int64_t begin, int64_t end, Fram
 }
 
 template <class T>
-__attribute__((noinline)) RowSums FramedMoments(const T* x, int64_t width, Frame frame) {
+__attribute__((noinline)) Sums FramedMoments(const T* x, int64_t width, Frame frame) {
   return SumRow(width, [&](int64_t begin, int64_t end)
                            JUMAR_LAMBDA { return BlockMoments<true>(x, begin, end, frame); });
 }
 
-// Turns a row's moments about zero into its statistics. E[x^2] - E[x]^2 is accurate only while the
-// mean is small beside the spread, as it is in most activations; otherwise, or if the squares
-// overflowed, `moments_in(frame)` takes them again.
+// For a row whose mean is not small beside its spread, or whose squares overflowed: takes the
+// moments again, with `moments_in(frame)`, until they are good.
 template <class MomentsIn>
-JUMAR_INLINE RowStats Finish(RowSums sums, double inverse_width, float eps, MomentsIn moments_in) {
+RowStats Refine(Sums sums, int64_t width, float eps, MomentsIn moments_in) {
   Frame frame{1.0f, 0.0f};
   double unscale = 1;
-  if (__builtin_expect(!(sums.second <= DBL_MAX), 0)) {
-    frame.scale = 0x1p-72f;
-    unscale = 0x1p72;
+  if (!(sums.second <= FLT_MAX)) {
+    frame.scale = 0x1p-80f;
+    unscale = 0x1p80;
     sums = moments_in(frame);
   }
-  double shift = sums.first * inverse_width;
+  const double count = static_cast<double>(width);
+  double shift = sums.first / count;
   // The second round leaves the pivot at the float nearest the mean; nothing can improve on that.
-  for (int round = 0; round < 2 && shift * shift > 0.2 * sums.second * inverse_width; ++round) {
+  for (int round = 0; round < 2 && shift * sums.first > kSmallMean * sums.second; ++round) {
     frame.pivot = static_cast<float>(frame.pivot + shift);
     sums = moments_in(frame);
-    shift = sums.first * inverse_width;
+    shift = sums.first / count;
   }
-  double variance = sums.second * inverse_width - shift * shift;
+  double variance = sums.second / count - shift * shift;
   if (variance < 0) variance = 0;
   const double mean = (frame.pivot + shift) * unscale;
   const double rstd = 1 / __builtin_sqrt(variance * unscale * unscale + eps);
@@ -66,10 +70,52 @@ JUMAR_INLINE RowStats Finish(RowSums sums, double inverse_width, float eps, Mome
   return {rounded_mean, static_cast<float>(rstd), static_cast<float>((rounded_mean - mean) * rstd)};
 }
 
+// The statistics of a group of rows, a lane each.
+class GroupStats {
+ public:
+  JUMAR_INLINE void SetMoments(int64_t k, Sums about_zero) {
+    first_[k] = about_zero.first;
+    second_[k] = about_zero.second;
+  }
+
+  // moments_in(k, frame) gives the moments of row k in another frame.
+  template <class MomentsIn>
+  JUMAR_INLINE void Finish(int64_t rows, int64_t width, float eps, MomentsIn moments_in) {
+    const float count = static_cast<float>(width);
+    NativeInts any_unfit{};
+    for (int64_t k = 0; k < rows; k += kLanes) {
+      const Native mean = LoadNative(first_ + k) / count, square = LoadNative(second_ + k) / count;
+      StoreNative(mean_ + k, mean);
+      StoreNative(rstd_ + k, 1.0f / NativeSqrt(NativeFma(-mean, mean, square) + eps));
+      StoreNative(offset_ + k, Native{});
+      const NativeInts unfit = ~((mean * mean <= kSmallMean * square) & (square <= FLT_MAX));
+      StoreBytes(unfit_ + k, unfit);
+      any_unfit |= unfit;
+    }
+    if (NativeSum((Native)any_unfit) == 0) return;
+    for (int64_t k = 0; k < rows; ++k) {
+      if (!unfit_[k]) continue;
+      const RowStats stats = Refine({first_[k], second_[k]}, width, eps,
+                                    [&](Frame frame) { return moments_in(k, frame); });
+      mean_[k] = stats.mean;
+      rstd_[k] = stats.rstd;
+      offset_[k] = stats.offset;
+    }
+  }
+
+  JUMAR_INLINE RowStats operator[](int64_t k) const { return {mean_[k], rstd_[k], offset_[k]}; }
+
+ private:
+  static_assert(kMaxGroup % kLanes == 0);
+  alignas(64) float first_[kMaxGroup] = {}, second_[kMaxGroup] = {};
+  alignas(64) float mean_[kMaxGroup], rstd_[kMaxGroup], offset_[kMaxGroup];
+  alignas(64) int32_t unfit_[kMaxGroup];
+};
+
 template <class T, class W, class Act>
 struct ForwardNorm {
-  const NormProblem& p;
-  const NormForwardArgs& args;
+  NormProblem p;
+  NormForwardArgs args;
   Parameter<W> weight;
   Parameter<W> bias;
 
@@ -96,25 +142,24 @@ struct ForwardNorm {
     });
   }
 
-  // Short rows go in groups, which hides the latency of each row's square root and division.
-  void Rows(int64_t begin, int64_t end) const {
-    constexpr int64_t kMaxGroup = 16;
-    const int64_t width = p.width;
-    const int64_t group = Larger(1, Smaller(kMaxGroup, kBlock / width));
-    const double inverse_width = 1.0 / width;
+  JUMAR_INLINE void Rows(int64_t begin, int64_t end) const {
+    const int64_t width = p.width, group = GroupFor(width);
+    GroupStats stats;
     for (int64_t first = begin; first < end; first += group) {
       const int64_t count = Smaller(group, end - first);
-      RowStats stats[kMaxGroup];
       for (int64_t k = 0; k < count; ++k) {
         const T* x = Row(first + k);
-        const RowSums sums = SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
-          return BlockMoments<false>(x, from, to, {});
-        });
-        stats[k] = Finish(sums, inverse_width, p.eps,
-                          [&](Frame frame) { return FramedMoments(x, width, frame); });
-        Save(first + k, stats[k]);
+        stats.SetMoments(k, SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
+                           return BlockMoments<false>(x, from, to, {});
+                         }));
       }
-      for (int64_t k = 0; k < count; ++k) Apply(first + k, stats[k], 0, width, group * p.x_pitch);
+      stats.Finish(count, width, p.eps, [&](int64_t k, Frame frame) {
+        return FramedMoments(Row(first + k), width, frame);
+      });
+      for (int64_t k = 0; k < count; ++k) {
+        Save(first + k, stats[k]);
+        Apply(first + k, stats[k], 0, width, group * p.x_pitch);
+      }
     }
   }
 
@@ -122,9 +167,9 @@ struct ForwardNorm {
   void SplitRows(int workers) const {
     const int64_t blocks = PartsOf(p.width, kBlock);
     const Scratch scratch(2 * blocks);
-    BlockSums* partials = reinterpret_cast<BlockSums*>(scratch.data);
+    Sums* partials = reinterpret_cast<Sums*>(scratch.data);
     for (int64_t row = 0; row < p.rows; ++row) {
-      const auto moments_in = [&](Frame frame) {
+      const auto moments_in = [&](int64_t, Frame frame) {
         ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
           for (int64_t block = begin; block < end; ++block) {
             const int64_t from = block * kBlock;
@@ -132,12 +177,14 @@ struct ForwardNorm {
                 BlockMoments<true>(Row(row), from, Smaller(from + kBlock, p.width), frame);
           }
         });
-        return SumBlocks(partials, blocks);
+        return AddBlocks(partials, blocks);
       };
-      const RowStats stats = Finish(moments_in({1.0f, 0.0f}), 1.0 / p.width, p.eps, moments_in);
-      Save(row, stats);
+      GroupStats stats;
+      stats.SetMoments(0, moments_in(0, {1.0f, 0.0f}));
+      stats.Finish(1, p.width, p.eps, moments_in);
+      Save(row, stats[0]);
       ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
-        Apply(row, stats, begin * kBlock, Smaller(end * kBlock, p.width), kBlock);
+        Apply(row, stats[0], begin * kBlock, Smaller(end * kBlock, p.width), kBlock);
       });
     }
   }
@@ -149,8 +196,9 @@ struct ForwardNorm {
       SplitRows(per_row);
       return "split_rows";
     }
+    // Stores could alias the shared object, but not a private copy, which can stay in registers.
     ParallelFor(WorkersFor(p.rows * p.width * kCost, threads), p.rows,
-                [&](int64_t begin, int64_t end, int) { Rows(begin, end); });
+                [&](int64_t begin, int64_t end, int) { ForwardNorm(*this).Rows(begin, end); });
     return "rows";
   }
 };

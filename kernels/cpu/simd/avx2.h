@@ -13,6 +13,7 @@ namespace jumar::cpu {
 namespace {
 
 JUMAR_INLINE Native NativeFma(Native a, Native b, Native c) { return _mm256_fmadd_ps(a, b, c); }
+JUMAR_INLINE Native NativeSqrt(Native a) { return _mm256_sqrt_ps(a); }
 JUMAR_INLINE Native NativeMin(Native a, Native b) { return _mm256_min_ps(a, b); }
 JUMAR_INLINE Native NativeMax(Native a, Native b) { return _mm256_max_ps(a, b); }
 
@@ -44,10 +45,20 @@ JUMAR_INLINE void StoreNative(BFloat16* to, Native value) {
   StoreBytes(to, _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1)));
 }
 
+// Rounds all sixteen at once, in 16-bit lanes. A NaN must be quiet, as any result of arithmetic is.
 JUMAR_INLINE void StoreNativePair(BFloat16* to, Native first, Native second) {
-  const __m256i packed =
-      _mm256_packus_epi32((__m256i)RoundToBFloat16(first), (__m256i)RoundToBFloat16(second));
-  StoreBytes(to, _mm256_permute4x64_epi64(packed, _MM_SHUFFLE(3, 1, 2, 0)));
+  const __m256i by_halves =
+      _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,  //
+                       0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+  const __m256i a = _mm256_shuffle_epi8((__m256i)first, by_halves);
+  const __m256i b = _mm256_shuffle_epi8((__m256i)second, by_halves);
+  const __m256i low = _mm256_unpacklo_epi64(a, b), high = _mm256_unpackhi_epi64(a, b);
+  const __m256i one = _mm256_set1_epi16(1);
+  // Set if the low half is over 0x8000, or equal to it beside an odd high half.
+  const __m256i carry = _mm256_srli_epi16(_mm256_subs_epu16(low | (high & one), one), 15);
+  // Saturation keeps the NaN 0x7fff from wrapping round, and the maximum does so for 0xffff.
+  const __m256i rounded = _mm256_max_epu16(_mm256_adds_epi16(high, carry), high);
+  StoreBytes(to, _mm256_permute4x64_epi64(rounded, _MM_SHUFFLE(3, 1, 2, 0)));
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ namespace jumar::cpu {
 namespace {
 
 JUMAR_INLINE Native NativeFma(Native a, Native b, Native c) { return _mm512_fmadd_ps(a, b, c); }
+JUMAR_INLINE Native NativeSqrt(Native a) { return _mm512_sqrt_ps(a); }
 JUMAR_INLINE Native NativeMin(Native a, Native b) { return _mm512_min_ps(a, b); }
 JUMAR_INLINE Native NativeMax(Native a, Native b) { return _mm512_max_ps(a, b); }
 

@@ -1,7 +1,7 @@
 // What the instruction sets have in common. Each defines kLanes before including this, and then:
 //
 //   LoadNative, StoreNative, StoreNativePair   for Half and BFloat16, rounding to nearest even
-//   NativeFma, NativeSum
+//   NativeFma, NativeSqrt, NativeSum
 //   NativeMin, NativeMax                       a NaN in the second operand comes through
 #pragma once
 

@@ -13,6 +13,7 @@ namespace jumar::cpu {
 namespace {
 
 JUMAR_INLINE Native NativeFma(Native a, Native b, Native c) { return vfmaq_f32(c, a, b); }
+JUMAR_INLINE Native NativeSqrt(Native a) { return vsqrtq_f32(a); }
 JUMAR_INLINE Native NativeMin(Native a, Native b) { return vminq_f32(a, b); }
 JUMAR_INLINE Native NativeMax(Native a, Native b) { return vmaxq_f32(a, b); }
 JUMAR_INLINE float NativeSum(Native a) { return vaddvq_f32(a); }

@@ -15,6 +15,11 @@ JUMAR_INLINE Native NativeMin(Native a, Native b) { return a < b ? a : b; }
 JUMAR_INLINE Native NativeMax(Native a, Native b) { return a > b ? a : b; }
 JUMAR_INLINE float NativeSum(Native a) { return (a[0] + a[2]) + (a[1] + a[3]); }
 
+JUMAR_INLINE Native NativeSqrt(Native a) {
+  for (int lane = 0; lane < kLanes; ++lane) a[lane] = __builtin_sqrtf(a[lane]);
+  return a;
+}
+
 JUMAR_INLINE NativeBits LoadShorts(const void* from) {
   return __builtin_convertvector(LoadBytes<NativeShorts>(from), NativeBits);
 }
