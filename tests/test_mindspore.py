@@ -241,6 +241,20 @@ def test_a_graph_keeps_the_back_end_that_it_was_compiled_with():
     assert [launch.backend for launch in launches] == ["cpu", "cpu", "sim"]
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_the_branches_of_a_graph_follow_the_chosen_back_end(backend, mode):
+    class Branching(nn.Cell):
+        def construct(self, x):
+            if x.sum() > 0:
+                return layer_norm(x, 2)
+            return layer_norm_gelu(x, 2)
+
+    with in_mode(mode, Branching()) as cell, jumar.record() as launches:
+        cell(Tensor([1.0, 2.0]))
+        cell(Tensor([-1.0, -2.0]))
+    assert [launch.op for launch in launches] == ["layer_norm", "layer_norm_gelu"]
+
+
 def test_a_mindir_file_runs_in_a_new_process(tmp_path):
     x, weight = np.array([[1, 3]], np.float32), np.array([2, 5], np.float32)
     tensors = Tensor(x), Tensor(weight), Tensor(weight)

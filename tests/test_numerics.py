@@ -13,7 +13,7 @@ from strategy_cases import SMALL_CHIP
 from support import NORMS, TORCH_DTYPES, norm, to_numpy, with_gradients
 
 # Between them, these reach every norm strategy of both back ends.
-SHAPES = [(40, 256), (4, 1200), (12, 4100), (3, 9000), (1, 33000)]
+SHAPES = [(40, 256), (4, 1200), (12, 8400), (3, 9000), (1, 33000)]
 every_strategy = pytest.mark.parametrize("shape", SHAPES, ids=str)
 every_dtype = pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
 
@@ -28,10 +28,11 @@ def repeated(pattern, shape, dtype=torch.float32):
     return torch.tensor(pattern, dtype=dtype).repeat(shape[0], shape[1] // len(pattern))
 
 
-def test_the_shapes_reach_every_strategy(backend):
+@every_dtype
+def test_the_shapes_reach_every_strategy(backend, dtype):
     with jumar.record() as launches:
         for shape in SHAPES:
-            x = torch.ones(shape)
+            x = torch.ones(shape, dtype=dtype)
             with_gradients(lambda x: layer_norm(x, x.shape[1]), [x], x)
     rows = {"multi_row", "single_row", "long_row", "split_row"}
     expected = {"cpu": ({"rows", "split_rows"}, {"rows", "columns"}), "sim": (rows, rows)}[backend]
@@ -102,6 +103,19 @@ def test_inf_and_nan_stay_in_their_row(backend, shape, dtype, flavour, intruder)
     for before, after in zip(clean, dirty, strict=True):
         assert after[1].isnan().all()
         assert torch.equal(after[others], before[others])
+
+
+@every_dtype
+@pytest.mark.parametrize("shape", [(1100, 24), (80, 1200), (70, 9000)], ids=str)
+@pytest.mark.parametrize("flavour", ["layer_norm", "erf"])
+def test_a_row_leaves_nothing_behind_for_later_rows_on_its_core(backend, shape, flavour, dtype):
+    x, dy = torch.randn(2, *shape).to(dtype)
+    clean = with_gradients(lambda x: norm(flavour)(x, shape[1]), [x], dy)
+    x[0], x[1] = nan, x[1] + 3e4
+    x[2] *= torch.finfo(dtype).max ** 0.8
+    dirty = with_gradients(lambda x: norm(flavour)(x, shape[1]), [x], dy)
+    for before, after in zip(clean, dirty, strict=True):
+        assert torch.equal(after[3:], before[3:])
 
 
 @every_dtype

@@ -11,7 +11,7 @@ from jumar import _core
 from support import NORMS, TORCH_DTYPES, check_call, norm, with_gradients
 
 dtypes = st.sampled_from(TORCH_DTYPES)
-chips = st.tuples(st.integers(1, 48), st.sampled_from([65536, 100_000, 188160]))
+chips = st.tuples(st.sampled_from([1, 2, 3, 7, 40, 48]), st.sampled_from([65536, 100_000, 188160]))
 # Sizes around the edges of vectors, blocks, repeats and tiles.
 edges = st.builds(
     lambda power, step: max(1, 2**power + step), st.integers(0, 14), st.integers(-2, 2)
@@ -39,7 +39,7 @@ def norm_calls(draw):
     torch.manual_seed(draw(seeds))
     small = st.lists(st.integers(1, 12), min_size=1, max_size=3)
     row = draw(st.one_of(small, st.tuples(edges), st.tuples(st.integers(1, 3000))))
-    most_rows = max(1, 60_000 // math.prod(row))
+    most_rows = max(1, 100_000 // math.prod(row))
     batch = draw(st.one_of(small, st.just(()), st.tuples(st.integers(1, min(most_rows, 600)))))
     batch = batch if math.prod(batch) <= most_rows else (2,)
     dtype = draw(dtypes)

@@ -1,4 +1,5 @@
-// The kernels' entry points, for direct launch.
+// The kernel bodies. A launch route wraps each in a __global__ entry of its own form, which must
+// declare it a vector-only kernel: the block index must count vector cores.
 #pragma once
 
 #include "kernel_operator.h"
@@ -9,18 +10,19 @@
 namespace jumar::ascend {
 
 template <Stage kStage>
-__global__ __aicore__ void NormForwardKernel(GM_ADDR x, GM_ADDR weight, GM_ADDR bias, GM_ADDR y,
-                                             GM_ADDR stats, GM_ADDR partials, NormTiling tiling) {
+__aicore__ inline void NormForwardKernel(GM_ADDR x, GM_ADDR weight, GM_ADDR bias, GM_ADDR y,
+                                         GM_ADDR stats, GM_ADDR partials,
+                                         const NormTiling& tiling) {
   AscendC::TPipe pipe;
   NormForward<kStage> kernel(&pipe, tiling, x, weight, bias, y, stats, partials);
   kernel.Process();
 }
 
 template <Stage kStage>
-__global__ __aicore__ void NormBackwardKernel(GM_ADDR dy, GM_ADDR x, GM_ADDR weight, GM_ADDR bias,
-                                              GM_ADDR stats, GM_ADDR dx, GM_ADDR dweights,
-                                              GM_ADDR dbiases, GM_ADDR partials,
-                                              NormTiling tiling) {
+__aicore__ inline void NormBackwardKernel(GM_ADDR dy, GM_ADDR x, GM_ADDR weight, GM_ADDR bias,
+                                          GM_ADDR stats, GM_ADDR dx, GM_ADDR dweights,
+                                          GM_ADDR dbiases, GM_ADDR partials,
+                                          const NormTiling& tiling) {
   AscendC::TPipe pipe;
   NormBackward<kStage> kernel(&pipe, tiling, dy, x, weight, bias, stats, dx, dweights, dbiases,
                               partials);
@@ -28,7 +30,7 @@ __global__ __aicore__ void NormBackwardKernel(GM_ADDR dy, GM_ADDR x, GM_ADDR wei
 }
 
 template <Along kAlong>
-__global__ __aicore__ void ReduceSumKernel(GM_ADDR x, GM_ADDR y, SumTiling tiling) {
+__aicore__ inline void ReduceSumKernel(GM_ADDR x, GM_ADDR y, const SumTiling& tiling) {
   AscendC::TPipe pipe;
   ReduceSum<kAlong> kernel(&pipe, tiling, x, y);
   kernel.Process();

@@ -127,7 +127,11 @@ class NormForward {
     vec::Fill(count_, static_cast<float>(shape.columns), lanes_);
     SubtractMean(moments_.mean, values, shape);
     // Only float32 data is fine enough to notice the first mean's rounding error.
-    if (IsFloat32()) SubtractMean(moments_.mean_low, values, shape);
+    if (IsFloat32()) {
+      SubtractMean(moments_.mean_low, values, shape);
+    } else if (kStage == Stage::kPartial) {
+      vec::Fill(moments_.mean_low, 0.0f, lanes_);  // the last merge left other rows' here
+    }
     if (guarded_) {
       vec::Abs(temporary_, values, shape.Size());
       rows_.Sum(moments_.scale, temporary_, shape);

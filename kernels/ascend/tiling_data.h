@@ -20,7 +20,7 @@ constexpr int32_t kMaxSegments = 64;
 constexpr int32_t kMomentFields = 4;
 constexpr int32_t kGradientSumFields = 2;
 // Vectors with one lane per row of a tile that a norm kernel works in.
-constexpr int32_t kRowVectors = 8;
+constexpr int32_t kRowVectors = 7;
 constexpr int32_t kGeluTemporaries = 3;
 
 // Rows that fit in UB take one launch. Longer ones take two: the first reduces each part of a row,

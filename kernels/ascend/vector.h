@@ -65,24 +65,26 @@ __aicore__ inline void Copy(const Floats& dst, const Floats& src, int32_t n) {
 // The storage type is a run-time value: it costs one scalar branch a tile, and one binary then
 // serves every mix of types. Returns `raw` itself if that is float32 already, and otherwise
 // `spare`.
+template <class BFloat16 = bfloat16_t>  // a .asc file's host pass allows the type only in templates
 __aicore__ inline Floats Widen(const Floats& spare, const Bytes& raw, DType dtype, int32_t n) {
   if (dtype == DType::kFloat32) return AsFloats(raw);
   if (dtype == DType::kFloat16) {
     AscendC::Cast(spare, raw.ReinterpretCast<half>(), AscendC::RoundMode::CAST_NONE, n);
   } else {
-    AscendC::Cast(spare, raw.ReinterpretCast<bfloat16_t>(), AscendC::RoundMode::CAST_NONE, n);
+    AscendC::Cast(spare, raw.ReinterpretCast<BFloat16>(), AscendC::RoundMode::CAST_NONE, n);
   }
   VectorBarrier();
   return spare;
 }
 
+template <class BFloat16 = bfloat16_t>
 __aicore__ inline void Narrow(const Bytes& raw, const Floats& src, DType dtype, int32_t n) {
   if (dtype == DType::kFloat32) {
     AscendC::Muls(AsFloats(raw), src, 1.0f, n);
   } else if (dtype == DType::kFloat16) {
     AscendC::Cast(raw.ReinterpretCast<half>(), src, AscendC::RoundMode::CAST_RINT, n);
   } else {
-    AscendC::Cast(raw.ReinterpretCast<bfloat16_t>(), src, AscendC::RoundMode::CAST_RINT, n);
+    AscendC::Cast(raw.ReinterpretCast<BFloat16>(), src, AscendC::RoundMode::CAST_RINT, n);
   }
   VectorBarrier();
 }

@@ -121,14 +121,13 @@ struct BackwardNorm {
     const int64_t most_bands = Larger(32, Smaller(256, (1 << 17) / p.width));
     const int64_t band_rows = Larger(32, PartsOf(p.rows, most_bands));
     const int64_t bands = PartsOf(p.rows, band_rows);
-    const int workers =
-        WorkersFor(p.rows * p.width * kCost, static_cast<int>(Smaller(threads, bands)));
+    const Workers workers = WorkersFor(p.rows * p.width * kCost, threads);
     const int64_t partial_size = WantsParameters() ? PartsOf(bands * p.width, kBlock) * kBlock : 0;
     const int64_t kept_size =
         kHasActivation ? PartsOf(GroupFor(p.width) * p.width, kBlock) * kBlock : 0;
     // The gaps keep the three arrays out of one another's cache sets.
     constexpr int64_t kGap = kBlock / 4;
-    const Scratch scratch(2 * (partial_size + kGap) + workers * kept_size);
+    const Scratch scratch(2 * (partial_size + kGap) + Smaller(workers.count, bands) * kept_size);
     float* dweights = WantsParameters() ? scratch.data : nullptr;
     float* dbiases = WantsParameters() ? dweights + partial_size + kGap : nullptr;
     float* kept = scratch.data + 2 * (partial_size + kGap);
@@ -157,7 +156,7 @@ struct BackwardNorm {
   // For a few wide rows: each thread owns columns, so the parameter gradients need no partials.
   void ByColumns(int threads) const {
     const int64_t blocks = PartsOf(p.width, kBlock);
-    const int workers = WorkersFor(p.rows * p.width * kCost, threads);
+    const Workers workers = WorkersFor(p.rows * p.width * kCost, threads);
     const Scratch scratch(2 * p.rows * blocks);
     Sums* partials = reinterpret_cast<Sums*>(scratch.data);
     ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {

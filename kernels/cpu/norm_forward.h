@@ -164,7 +164,7 @@ struct ForwardNorm {
   }
 
   // All threads share each row.
-  void SplitRows(int workers) const {
+  void SplitRows(Workers workers) const {
     const int64_t blocks = PartsOf(p.width, kBlock);
     const Scratch scratch(2 * blocks);
     Sums* partials = reinterpret_cast<Sums*>(scratch.data);
@@ -191,8 +191,8 @@ struct ForwardNorm {
 
   const char* Run(int threads) const {
     constexpr int kCost = 3 + Act::kCost;
-    const int per_row = WorkersFor(p.width * kCost, threads);
-    if (p.rows < per_row) {
+    const Workers per_row = WorkersFor(p.width * kCost, threads);
+    if (p.rows < per_row.count) {
       SplitRows(per_row);
       return "split_rows";
     }

@@ -118,14 +118,14 @@ constexpr int64_t PartsOf(int64_t total, int64_t part) { return (total + part - 
 
 // How many threads `work` can keep busy for longer than it takes to start them. One unit is what
 // reduce_sum spends on an element.
-inline int WorkersFor(int64_t work, int threads) {
+inline Workers WorkersFor(int64_t work, int threads) {
   constexpr int64_t kGrain = 49152;
-  return static_cast<int>(Larger(1, Smaller(threads, work / kGrain)));
+  return {static_cast<int>(Larger(1, Smaller(threads, work / kGrain))), threads};
 }
 
 // Calls body(begin, end, worker) on ranges that cover [0, tasks).
 template <class Body>
-void ParallelFor(int workers, int64_t tasks, const Body& body) {
+void ParallelFor(Workers workers, int64_t tasks, const Body& body) {
   const RangeFunction call = [](const void* context, int64_t begin, int64_t end, int worker) {
     (*static_cast<const Body*>(context))(begin, end, worker);
   };

@@ -28,14 +28,11 @@ bool forked = false;
 
 bool HasThreads() { return true; }
 
-void RunRanges(int workers, int64_t tasks, RangeFunction function, const void* context) {
-  if (workers <= 1 || tasks <= 1 || forked) return function(context, 0, tasks, 0);
-  // libgomp destroys the workers that a smaller team leaves out, so keep the usual team size and
-  // let the extra ones idle.
-  const int team = workers < omp_get_max_threads() ? omp_get_max_threads() : workers;
-#pragma omp parallel num_threads(team)
+void RunRanges(Workers workers, int64_t tasks, RangeFunction function, const void* context) {
+  if (workers.count <= 1 || tasks <= 1 || forked) return function(context, 0, tasks, 0);
+#pragma omp parallel num_threads(workers.allowed)
   {
-    const int64_t count = std::min<int64_t>({omp_get_num_threads(), workers, tasks});
+    const int64_t count = std::min<int64_t>({omp_get_num_threads(), workers.count, tasks});
     const int worker = omp_get_thread_num();
     if (worker < count) {
       function(context, tasks * worker / count, tasks * (worker + 1) / count, worker);
@@ -45,7 +42,7 @@ void RunRanges(int workers, int64_t tasks, RangeFunction function, const void* c
 #else
 bool HasThreads() { return false; }
 
-void RunRanges(int, int64_t tasks, RangeFunction function, const void* context) {
+void RunRanges(Workers, int64_t tasks, RangeFunction function, const void* context) {
   function(context, 0, tasks, 0);
 }
 #endif

@@ -7,8 +7,15 @@ namespace jumar::cpu {
 
 using RangeFunction = void (*)(const void* context, int64_t begin, int64_t end, int worker);
 
-// Gives each of at most `workers` threads one contiguous range of [0, tasks).
-void RunRanges(int workers, int64_t tasks, RangeFunction function, const void* context);
+// `count` of the `allowed` threads have work. The others idle, because libgomp would destroy the
+// threads that a smaller team leaves out, and the framework's next operator would start them again.
+struct Workers {
+  int count;
+  int allowed;
+};
+
+// Gives each worker one contiguous range of [0, tasks).
+void RunRanges(Workers, int64_t tasks, RangeFunction function, const void* context);
 
 // False in a build without OpenMP.
 bool HasThreads();

@@ -25,7 +25,7 @@ JUMAR_INLINE float SumRun(const T* x, int64_t count) {
 
 // y[outer][part], for inner == 1.
 template <class T>
-void SumRuns(const SumProblem& p, int64_t part_length, const T* x, void* y, int workers) {
+void SumRuns(const SumProblem& p, int64_t part_length, const T* x, void* y, Workers workers) {
   const int64_t parts = PartsOf(p.n, part_length);
   ParallelFor(workers, p.outer * parts, [&](int64_t begin, int64_t end, int) {
     int64_t from = begin % parts * part_length;
@@ -62,10 +62,10 @@ void AddRows(const T* x, int64_t rows, int64_t pitch, int64_t width, float* sums
 
 // y[outer][part][inner].
 template <class T>
-void SumColumns(const SumProblem& p, int64_t part_length, const T* x, void* y, int workers) {
+void SumColumns(const SumProblem& p, int64_t part_length, const T* x, void* y, Workers workers) {
   const int64_t parts = PartsOf(p.n, part_length);
   const int64_t bands = p.outer * parts;
-  const int64_t wanted = Larger(PartsOf(p.inner, kSumPanel), PartsOf(workers, bands));
+  const int64_t wanted = Larger(PartsOf(p.inner, kSumPanel), PartsOf(workers.count, bands));
   const int64_t panel = PartsOf(p.inner, wanted * kPackElements) * kPackElements;
   const int64_t panels = PartsOf(p.inner, panel);
   ParallelFor(workers, bands * panels, [&](int64_t begin, int64_t end, int) {
@@ -84,7 +84,7 @@ void SumColumns(const SumProblem& p, int64_t part_length, const T* x, void* y, i
 
 inline const char* Sum(const SumProblem& p, const void* x, void* y, int threads) {
   const bool by_rows = p.inner == 1;
-  const int64_t part_length = by_rows ? 64 * kPackElements * 2 : 64;
+  const int64_t part_length = by_rows ? 128 * kPackElements : 64;
   const int64_t parts = PartsOf(p.n, part_length);
   const Scratch partials(parts > 1 ? p.outer * parts * p.inner : 0);
   SumProblem step = p;

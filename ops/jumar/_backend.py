@@ -15,6 +15,8 @@ class _Choice(threading.local):
 
 
 choice = _Choice()
+# The same for other threads to read, for each thread that is not at the default.
+choices_by_thread: dict[int, str] = {}
 
 
 def check_name(name: object, source: str) -> None:
@@ -40,8 +42,11 @@ def backend(name: str) -> AbstractContextManager[None]:
 
 @contextmanager
 def _chosen(name: str) -> Iterator[None]:
-    previous, choice.name = choice.name, name
+    thread, previous = threading.get_ident(), choice.name
+    choice.name = choices_by_thread[thread] = name
     try:
         yield
     finally:
-        choice.name = previous
+        choice.name = choices_by_thread[thread] = previous
+        if previous == DEFAULT:
+            del choices_by_thread[thread]

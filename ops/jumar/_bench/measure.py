@@ -20,7 +20,10 @@ from jumar._cases import Case
 from jumar.reference._arrays import Array
 from jumar.reference._oracle import exact, exact_gradients
 
-_TURN_SECONDS = 0.03
+_TURN_SECONDS = 0.02
+_ROUNDS = 5
+# A peer that takes this many times as long as the fastest in the first round sits out the others.
+_HOPELESS = 3
 # A peer that is further off than this does not compute the same thing, or has lost its accuracy.
 _PEER_TOLERANCE = 0.05
 
@@ -79,8 +82,8 @@ def _wait_until_idle() -> None:
 def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
     _wait_until_idle()
     clock = time.perf_counter_ns
-    # The first half of a turn wakes the workers and fills the caches, and is not counted.
-    for kept in ([], samples):
+    warm_up: list[int] = []  # wakes the workers and fills the caches
+    for kept in (warm_up, samples):
         end = now = clock()
         end += int(_TURN_SECONDS * 1e9)
         while now < end:
@@ -88,6 +91,9 @@ def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
             call()
             now = clock()
             kept.append(now - start)
+        if warm_up[-1] > 1e9:  # that cannot matter to a call of over a second
+            samples += warm_up
+            return
 
 
 def _peak_bytes(call: Callable[[], Any]) -> int | None:
@@ -143,25 +149,32 @@ def _checked_contenders(
     return contenders, left_out, launches[-1].variant
 
 
-def measure(case: Case, backward: bool, peer_names: Sequence[str], rounds: int) -> Result:
+def measure(case: Case, backward: bool, peer_names: Sequence[str]) -> Result:
     # A sum must not be all cancellation, which no tolerance could judge, nor overflow float16.
     job = Job(case, backward, *case.inputs(mean=min(0.125, 30_000 / math.prod(case.shape))))
     with jumar.backend("auto"):
         contenders, left_out, variant = _checked_contenders(job, peer_names)
         samples: dict[str, list[int]] = {name: [] for name in contenders}
         gc.collect()
-        for round_index in range(rounds):
-            order = list(contenders)
-            for name in reversed(order) if round_index % 2 else order:
+        order = list(contenders)
+        for round_index in range(_ROUNDS):
+            for name in order:
                 _take_turn(contenders[name].call, samples[name])
+            order.reverse()
+            if round_index == 0:
+                times = {name: min(samples[name]) for name in order if name not in (OURS, COPY)}
+                limit = _HOPELESS * min(times.values(), default=0)
+                order = [name for name in order if times.get(name, 0) <= limit]
         timings = {
             name: Timing(
-                median_us=float(np.median(times)) / 1e3,
-                p99_us=float(np.percentile(times, 99)) / 1e3,
-                samples=len(times),
-                peak_bytes=_peak_bytes(contenders[name].call),
+                median_us=float(np.median(taken)) / 1e3,
+                p99_us=float(np.percentile(taken, 99)) / 1e3,
+                samples=len(taken),
+                peak_bytes=_peak_bytes(contenders[name].call)
+                if name in order or name == "eager"
+                else None,
             )
-            for name, times in samples.items()
+            for name, taken in samples.items()
         }
     inputs = sum(array.nbytes for array in job.tensors)
     traffic = 3 * inputs + 2 * job.dy.nbytes if backward else inputs + job.dy.nbytes

@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not jobs:
         raise CommandError(f"{arguments.op} has no backward kernel: its gradient is a view")
     try:
-        results = [measure.measure(*job, names, rounds=7) for job in with_progress(jobs, "Timing")]
+        results = [measure.measure(*job, names) for job in with_progress(jobs, "Timing")]
     except measure.WrongResultError as error:
         raise CommandError(str(error), status=1) from error
     except MemoryError as error:

@@ -93,7 +93,7 @@ class Epsilon(Attribute):
     def parse(self, value: Any, dtype_name: DTypeNamer) -> float:
         if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real)):
             raise TypeError(f"must be a number, got {value!r}")
-        if not 0 <= value <= _FLOAT32_MAX:
+        if not 0 <= value <= _FLOAT32_MAX:  # type: ignore[operator]
             raise ValueError(f"must be from 0 to the largest float32, got {value!r}")
         return float(value)
 

@@ -101,7 +101,8 @@ def _with_arity(count: int, rule: Callable[..., Tensors]) -> Callable[..., Tenso
     def of_six(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, out: Any, dout: Any) -> Tensors:
         return rule((a, b, c, d, e, f), out, dout)
 
-    return {4: of_four, 5: of_five, 6: of_six}[count]
+    by_count: dict[int, Callable[..., Tensors]] = {4: of_four, 5: of_five, 6: of_six}
+    return by_count[count]
 
 
 def _kernel_bprop(backward: Kernel, output_count: int) -> Callable[..., Tensors]:

@@ -4,28 +4,30 @@
 `_Planner`, at each PyNative call or once as a graph is compiled.
 """
 
+import sys
+import traceback
 from functools import lru_cache
 from typing import Any
 
 import mindspore
 from mindspore import Tensor, ops
-from mindspore.graph.api import _pynative_executor
+from mindspore.graph import api
 
 from jumar import _core, _record
-from jumar._backend import choice
+from jumar._backend import choice, choices_by_thread
 from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.arguments import Attribute, Shape
 from jumar._operators.declaration import cast_all, kernels_cover, working_dtype
 from jumar.mindspore import _arrays
 from jumar.mindspore._custom import forward_kernel
 
-_record.synchronisers.append(_pynative_executor.sync)
+_record.synchronisers.append(api._pynative_executor.sync)
 
 _UNKNOWN_SIZE, _UNKNOWN_RANK = -1, -2
 
 # The dtype to convert the first tensor to, or None; then either (*kernel, whether its result is a
 # scalar) and None, or None and (formula, attributes, working dtype, result dtype).
-Plan = tuple[str | None, tuple[Any, ...] | None, tuple[Any, ...] | None]
+Plan = tuple[str | None, Any, Any]
 
 
 def dtype_name(value: Any) -> str | None:
@@ -72,9 +74,9 @@ def _plan(
     return first_dtype, (*kernel, scalar), None
 
 
-def _plan_call(operator: Operator, specs: Specs, attributes: Attributes) -> Plan:
+def _plan_call(operator: Operator, specs: Specs, attributes: Attributes, backend: str) -> Plan:
     attributes = operator.parse(attributes, dtype_name)
-    plan = _plan(operator, specs, attributes, choice.name, mindspore.get_context("device_target"))
+    plan = _plan(operator, specs, attributes, backend, mindspore.get_context("device_target"))
     if plan[1] is None:
         _core.log_reference(operator.name)
     return plan
@@ -94,7 +96,7 @@ class _Planner(ops.PrimitiveWithInfer):
         tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
         operator.check_types(tensors, Tensor, "a mindspore.Tensor")
         specs = tuple(None if t is None else Spec(t.shape, str(t.dtype).lower()) for t in tensors)
-        return _plan_call(operator, specs, attributes)
+        return _plan_call(operator, specs, attributes, choice.name)
 
     def __infer__(self, name: dict[str, Any], *args: dict[str, Any]) -> dict[str, Any]:
         operator = OPERATORS[name["value"]]
@@ -105,7 +107,18 @@ class _Planner(ops.PrimitiveWithInfer):
             _abstract_value(operator, attribute, abstract)
             for attribute, abstract in zip(operator.attributes, attributes, strict=True)
         )
-        return {"dtype": None, "shape": None, "value": _plan_call(operator, specs, values)}
+        plan = _plan_call(operator, specs, values, _compiling_threads_choice())
+        return {"dtype": None, "shape": None, "value": plan}
+
+
+def _compiling_threads_choice() -> str:
+    """MindSpore infers the branches of a graph on threads of its own, while the caller waits."""
+    stacks = sys._current_frames()
+    for thread, name in list(choices_by_thread.items()):
+        for frame, _ in traceback.walk_stack(stacks[thread]) if thread in stacks else ():
+            if frame.f_code.co_name == "compile" and frame.f_globals is vars(api):
+                return name
+    return choice.name
 
 
 def _abstract_value(operator: Operator, attribute: Attribute, abstract: dict[str, Any]) -> Any:

@@ -77,7 +77,7 @@ HOOKS = Hooks(
     choice=choice,
     bind=_bind_unparsed,
     # Function.apply itself only prepares for functorch, which never comes this way.
-    link=super(torch.autograd.Function, Jumar).apply,  # type: ignore[attr-defined]
+    link=super(torch.autograd.Function, Jumar).apply,
     is_grad_enabled=torch.is_grad_enabled,
     watchers=(
         torch._C._len_torch_dispatch_stack,

@@ -44,7 +44,8 @@ def frozen(values: Sequence[Any]) -> Attributes:
 
 
 def _run(kernel: _core.Kernel | None, inputs: Tensors, wanted: int, backend: str) -> Any:
-    outputs = kernel and kernel.run(TENSORS, inputs, wanted, backend == "sim")
+    assert kernel is not None
+    outputs = kernel.run(TENSORS, inputs, wanted, backend == "sim")
     if outputs is None:
         raise TypeError("Jumar's kernels take host tensors of float32, float16 or bfloat16")
     return _packed(outputs)
@@ -129,7 +130,7 @@ class KernelOps:
         specs = self.operator.outputs(specs_of(args[: self._count]), frozen(args[self._count : -1]))
         return _packed([args[0].new_empty(s.shape, dtype=getattr(torch, s.dtype)) for s in specs])
 
-    def _save_forward(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+    def _save_forward(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         saved = _unpacked(output)[1:]
         ctx.mark_non_differentiable(*saved)
         ctx.attributes, ctx.backend = frozen(inputs[self._count : -1]), inputs[-1]
@@ -155,7 +156,7 @@ class KernelOps:
             ]
         )
 
-    def _save_backward(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+    def _save_backward(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.attributes = frozen(inputs[1 + self._kept_count : -2])
         ctx.save_for_backward(*inputs[: 1 + self._count])
 

@@ -8,7 +8,7 @@ from jumar.torch._layers import LayerNorm, LayerNormGELU
 
 
 def layers(model: nn.Module) -> Iterable[tuple[str, nn.Module]]:
-    return model.named_modules()
+    return list(model.named_modules())
 
 
 def replacement(layer: nn.Module) -> type | str | None:

@@ -1,0 +1,49 @@
+# Every target sets up what it needs in $(VENV), from Python 3.10 or later and a C++17 compiler.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp')
+CXX_FILES := $(NATIVE) $(wildcard tests/native/*.h tests/native/*.cpp)
+BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
+
+.PHONY: demo test test-full lint format bench clean
+
+demo: $(VENV)/demo-ready
+	$(BIN)/python examples/sentiment.py
+
+test: lint
+	$(PYTEST) -m 'not slow'
+
+test-full: test
+	$(BIN)/pytest -q -m slow
+
+lint: $(VENV)/dev-ready
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+
+format: $(VENV)/dev-ready
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(CXX_FILES)
+
+bench: $(VENV)/dev-ready
+	$(BIN)/jumar bench --full --plot docs/speed.png
+	$(BIN)/python benchmarks/simulator_speed.py
+
+clean:
+	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/demo-ready: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e '.[demo]'
+	touch $@
+
+$(VENV)/dev-ready: $(BUILD_INPUTS) | $(BIN)/python
+	CMAKE_ARGS=-DJUMAR_WARNINGS_AS_ERRORS=ON $(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@ $(VENV)/demo-ready

@@ -1,0 +1,142 @@
+"""The package as its users meet it: its names, its examples and its installation."""
+
+import inspect
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+import jumar
+import jumar.mindspore
+import jumar.reference
+import jumar.torch
+from jumar import _core
+from jumar._operators import OPERATORS
+from support import ROOT, python
+
+PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("module", [jumar.torch, jumar.mindspore, jumar.reference])
+@pytest.mark.parametrize("name", OPERATORS)
+def test_each_function_has_its_declared_signature(module, name):
+    declared = [
+        (
+            a.name,
+            None if getattr(a, "optional", False) else getattr(a, "default", ...),
+            getattr(a, "keyword_only", False),
+        )
+        for a in OPERATORS[name].arguments
+    ]
+    parameters = inspect.signature(getattr(module, name)).parameters.values()
+    assert declared == [
+        (p.name, ... if p.default is p.empty else p.default, p.kind is p.KEYWORD_ONLY)
+        for p in parameters
+    ]
+
+
+def test_the_public_names():
+    def public(module):
+        return {name for name in vars(module) if not name.startswith("_")}
+
+    assert public(jumar) == {
+        "backend",
+        "record",
+        "restore",
+        "swap",
+        "mindspore",
+        "reference",
+        "torch",
+    }
+    assert public(jumar.reference) == set(OPERATORS)
+    assert (
+        public(jumar.torch) == public(jumar.mindspore) == {*OPERATORS, "LayerNorm", "LayerNormGELU"}
+    )
+
+
+def test_importing_jumar_imports_no_framework():
+    script = "import sys, jumar.reference; print({'torch', 'mindspore'} & set(sys.modules))"
+    assert python("-c", script).stdout == "set()\n"
+
+
+def test_with_no_framework_the_commands_work_and_the_rest_says_what_is_missing():
+    script = """
+import sys
+sys.modules.update(torch=None, mindspore=None)
+import jumar
+from jumar._cli import main
+assert main(["check", "layer_norm", "3x40"]) == 0
+assert main(["bench"]) == 2
+for name in ("torch", "mindspore"):
+    try:
+        getattr(jumar, name)
+    except ImportError as error:
+        print(error)
+"""
+    result = python("-c", script)
+    assert result.returncode == 0, result.stderr
+    assert "jumar.torch needs PyTorch: pip install torch" in result.stdout
+    assert "jumar.mindspore needs MindSpore: pip install mindspore" in result.stdout
+
+
+def test_the_native_module_links_to_no_framework():
+    dynamic = subprocess.run(["objdump", "-p", _core.__file__], capture_output=True, text=True)
+    needed = {name.split(".so")[0] for name in re.findall(r"NEEDED\s+(\S+)", dynamic.stdout)}
+    system = {"libc", "libm", "libstdc++", "libgcc_s", "libgomp", "libomp", "libpthread"}
+    assert "libc" in needed
+    assert {name for name in needed if not name.startswith("ld-linux")} <= system
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda p: p.name)
+def test_the_python_in_the_docs_runs(page, tmp_path):
+    result = python("-c", "\n".join(snippets(page)), cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_the_links_in_the_docs_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_demo_says_that_it_is_offline_and_carries_on(tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    result = python(ROOT / "examples" / "sentiment.py", env=offline)
+    assert result.returncode == 0, result.stderr
+    assert "Offline: using a small built-in model" in result.stdout
+    assert result.stdout.count("6 of 6 labels agree") == 2
+    assert "layer_norm on sim" in result.stdout
+    assert re.search(r"layer_norm_gelu +4096x768 +[0-9.]+x", result.stdout)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
+def test_installing_the_last_commit(source, tmp_path):
+    """Into an empty environment, outside the checkout: first alone, then beside torch."""
+
+    def run(*command):
+        environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+        subprocess.run(list(map(str, command)), check=True, cwd=tmp_path, env=environment)
+
+    requirement = f"git+file://{ROOT}"
+    if source != "git":
+        run("git", "clone", "--quiet", ROOT, "clone")
+        run(sys.executable, "-m", "build", f"--{source}", "--outdir", "dist", "clone")
+        shutil.rmtree(tmp_path / "clone")
+        (requirement,) = (tmp_path / "dist").iterdir()
+    if source == "wheel":
+        assert {"jumar/py.typed", "jumar/_core.pyi"} <= set(zipfile.ZipFile(requirement).namelist())
+    run(sys.executable, "-m", "venv", "venv")
+    binaries = tmp_path / "venv" / "bin"
+    run(binaries / "pip", "install", "--quiet", requirement)
+    run(binaries / "jumar", "check")
+    run(binaries / "pip", "install", "--quiet", "torch==2.13.0")
+    run(binaries / "python", "-c", snippets(PAGES[0])[0])
