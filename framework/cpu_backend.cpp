@@ -40,7 +40,7 @@ class CpuBackend final : public Backend {
 
 void RunOnCpu(const Operator& op, const Call& call, int threads) {
   for (const Tensor& output : call.outputs) {
-    if (output.Present()) cpu::PrepareForWriting(output.data, output.DenseBytes());
+    if (output.Present()) cpu::PrepareForWriting(output.data, output.DenseBytes(), threads);
   }
   const cpu::SimdLevel& level = cpu::ActiveLevel();
   CpuBackend backend(level, threads);

@@ -47,16 +47,48 @@ void RunRanges(Workers, int64_t tasks, RangeFunction function, const void* conte
 }
 #endif
 
-void PrepareForWriting([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr int64_t kWorthwhileBytes = 4 << 20;
-  if (bytes < kWorthwhileBytes) return;
-  static const uintptr_t page = sysconf(_SC_PAGESIZE);
+#ifdef __linux__
+namespace {
+
+constexpr uintptr_t kHugePage = 2 << 20;
+constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which kernels before 5.14 refuse
+
+const uintptr_t page = sysconf(_SC_PAGESIZE);
+
+struct Pages {
+  uintptr_t begin;
+  uintptr_t end;
+
+  void Advise(int advice) const { madvise(reinterpret_cast<void*>(begin), end - begin, advice); }
+
+  bool AreFresh() const {
+    unsigned char resident = 1;
+    if (begin < end)
+      mincore(reinterpret_cast<void*>((begin + end) / 2 / page * page), page, &resident);
+    return !(resident & 1);
+  }
+};
+
+}  // namespace
+
+void PrepareForWriting(void* data, int64_t bytes, int threads) {
+  if (bytes < static_cast<int64_t>(2 * kHugePage)) return;
   const uintptr_t address = reinterpret_cast<uintptr_t>(data);
-  const uintptr_t begin = (address + page - 1) / page * page;
-  madvise(reinterpret_cast<void*>(begin), (address + bytes) / page * page - begin, MADV_HUGEPAGE);
-#endif
+  const Pages all{(address + page - 1) / page * page, (address + bytes) / page * page};
+  all.Advise(MADV_HUGEPAGE);
+  // The two ends are too short for a huge page. One call maps their small pages several times
+  // faster than their faults would.
+  const Pages ends[] = {{all.begin, (all.begin + kHugePage - 1) / kHugePage * kHugePage},
+                        {all.end / kHugePage * kHugePage, all.end}};
+  if (!ends[0].AreFresh() && !ends[1].AreFresh()) return;
+  const RangeFunction populate = [](const void* ends, int64_t first, int64_t last, int) {
+    while (first < last) static_cast<const Pages*>(ends)[first++].Advise(kPopulateWrite);
+  };
+  RunRanges({std::min(threads, 2), threads}, 2, populate, ends);
 }
+#else
+void PrepareForWriting(void*, int64_t, int) {}
+#endif
 
 Scratch::Scratch(int64_t floats) {
   if (floats == 0) return;
@@ -65,7 +97,7 @@ Scratch::Scratch(int64_t floats) {
   allocation_ = std::malloc(bytes + kLine);
   if (!allocation_) throw std::bad_alloc();
   data = reinterpret_cast<float*>((reinterpret_cast<uintptr_t>(allocation_) + kLine) & -kLine);
-  PrepareForWriting(data, bytes);
+  PrepareForWriting(data, bytes, 1);
 }
 
 Scratch::~Scratch() { std::free(allocation_); }

@@ -22,7 +22,7 @@ bool HasThreads();
 
 // Asks for huge pages under a large buffer that is about to be written for the first time:
 // faulting it in 4 KiB at a time takes several times longer than any of our kernels.
-void PrepareForWriting(void* data, int64_t bytes);
+void PrepareForWriting(void* data, int64_t bytes, int threads);
 
 // Uninitialised, cache-line-aligned memory for one call. Throws std::bad_alloc.
 class Scratch {
