@@ -111,3 +111,21 @@ for threads in (1, 3):
 """
     result = python("-c", script)
     assert result.stdout.split() == ["0", "2"], result.stderr
+
+
+@pytest.mark.parametrize("dtype", TORCH_DTYPES)
+@pytest.mark.parametrize("width", [64, 1061, 131_075])
+def test_a_result_too_large_for_the_caches_has_the_same_bits(simd_level, dtype, width):
+    """It is streamed past them, and the widest rows go a panel at a time."""
+    torch.set_num_threads(1)
+    rows = 2**22 // (width * dtype.itemsize) + 3
+    (x, dy), (weight, bias) = torch.randn(2, rows, width).to(dtype), torch.randn(2, width).to(dtype)
+
+    def run(x, dy):
+        return with_gradients(lambda x: norm("layer_norm")(x, width, weight, bias), [x], dy)
+
+    pieces = map(run, x.chunk(4), dy.chunk(4))
+    for whole, parts in zip(run(x, dy), zip(*pieces, strict=True), strict=True):
+        assert torch.equal(whole, torch.cat(parts))
+    last = (x[-1:].double(), (width,), weight.double(), bias.double())
+    torch.testing.assert_close(run(x, dy)[0][-1:], torch.layer_norm(*last).to(dtype))

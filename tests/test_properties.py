@@ -85,7 +85,8 @@ def test_sums_of_integers_are_exact(backend, data, dtype, keepdim, widen, chip, 
     shape = data.draw(st.lists(st.integers(0, 7), max_size=6))
     for axis in data.draw(st.sets(st.integers(0, 5), max_size=2)):
         if axis < len(shape):
-            shape[axis] = min(data.draw(edges), 300_000 // max(1, math.prod(shape)))
+            room = 300_000 // math.prod(filter(None, shape))  # an empty x can have a large sum
+            shape[axis] = min(data.draw(edges), max(1, room))
     axes = data.draw(st.lists(st.sampled_from(range(max(1, len(shape)))), unique=True))
     dim = [axis - len(shape) if data.draw(st.booleans()) else axis for axis in axes]
     values = torch.randint(-8, 9, shape).to(dtype)

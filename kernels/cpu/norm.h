@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/gelu.h"
 #include "kernels/cpu/row.h"
+#include "kernels/cpu/writer.h"
 
 namespace jumar::cpu {
 namespace {

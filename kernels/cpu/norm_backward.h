@@ -77,24 +77,26 @@ struct BackwardNorm {
     return {plain.Total(), weighted.Total()};
   }
 
+  // Meanwhile fetches the row that is `ahead` rows on.
   template <bool kKept>
-  JUMAR_INLINE void StoreDx(int64_t index, Sums sums, int64_t begin, int64_t end,
-                            const float* kept) const {
+  JUMAR_INLINE void StoreDx(const Writer<T>& dx, int64_t index, Sums sums, int64_t begin,
+                            int64_t end, const float* kept, int64_t ahead) const {
     const Row row = RowAt(index);
-    T* dx = static_cast<T*>(args.dx) + index * p.width;
     const float plain = sums.first / p.width, weighted = sums.second / p.width;
-    ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
+    dx.Write(index, begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
+      Prefetch(row.x + ahead * p.x_pitch + i, piece);
+      Prefetch(row.dy + ahead * p.dy_pitch + i, piece);
       const auto normalised = row.Normalised(i, piece);
       const auto scaled = kKept ? Load(kept + i, piece)
                                 : row.Gradient(i, normalised, piece) * row.weight.At(i, piece);
-      Store(dx + i, Fma(normalised, -weighted, scaled - plain) * row.rstd, piece);
+      return Fma(normalised, -weighted, scaled - plain) * row.rstd;
     });
   }
 
   bool WantsParameters() const { return args.dweight || args.dbias; }
 
-  JUMAR_INLINE void Rows(int64_t begin, int64_t end, float* dweight, float* dbias,
-                         float* kept) const {
+  JUMAR_INLINE void Rows(const Writer<T>& dx, int64_t begin, int64_t end, float* dweight,
+                         float* dbias, float* kept) const {
     const int64_t width = p.width;
     const int64_t group = GroupFor(width);
     for (int64_t first = begin; first < end; first += group) {
@@ -110,7 +112,8 @@ struct BackwardNorm {
       }
       if (!args.dx) continue;
       for (int64_t k = 0; k < count; ++k) {
-        StoreDx<kHasActivation>(first + k, sums[k], 0, width, kept ? kept + k * width : nullptr);
+        StoreDx<kHasActivation>(dx, first + k, sums[k], 0, width, kept ? kept + k * width : nullptr,
+                                group);
       }
     }
   }
@@ -132,8 +135,9 @@ struct BackwardNorm {
     float* dbiases = WantsParameters() ? dweights + partial_size + kGap : nullptr;
     float* kept = scratch.data + 2 * (partial_size + kGap);
     ParallelFor(workers, bands, [&](int64_t begin, int64_t end, int worker) {
+      const Writer<T> dx(args.dx, p.rows, p.width, workers);
       for (int64_t band = begin; band < end; ++band) {
-        BackwardNorm(*this).Rows(band * band_rows, Smaller((band + 1) * band_rows, p.rows),
+        BackwardNorm(*this).Rows(dx, band * band_rows, Smaller((band + 1) * band_rows, p.rows),
                                  Zeroed(dweights, band), Zeroed(dbiases, band),
                                  kHasActivation ? kept + worker * kept_size : nullptr);
       }
@@ -172,9 +176,10 @@ struct BackwardNorm {
     });
     if (!args.dx) return;
     ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
+      const Writer<T> dx(args.dx, p.rows, p.width, workers);
       for (int64_t row = 0; row < p.rows; ++row) {
-        StoreDx<false>(row, AddBlocks(partials + row * blocks, blocks), begin * kBlock,
-                       Smaller(end * kBlock, p.width), nullptr);
+        StoreDx<false>(dx, row, AddBlocks(partials + row * blocks, blocks), begin * kBlock,
+                       Smaller(end * kBlock, p.width), nullptr, 0);
       }
     });
   }

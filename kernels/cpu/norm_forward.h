@@ -130,20 +130,25 @@ struct ForwardNorm {
   }
 
   // Meanwhile fetches the input that is `ahead` elements on, so that reads and writes overlap.
-  JUMAR_INLINE void Apply(int64_t row, RowStats stats, int64_t begin, int64_t end,
-                          int64_t ahead) const {
+  JUMAR_INLINE void Apply(const Writer<T>& y, int64_t row, RowStats stats, int64_t begin,
+                          int64_t end, int64_t ahead) const {
     const T* x = Row(row);
-    T* y = static_cast<T*>(args.y) + row * p.width;
     const Parameter<W> w = weight, b = bias;
-    ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
+    y.Write(row, begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
       Prefetch(x + ahead + i, piece);
       const auto normalised = Fma(Load(x + i, piece) - stats.mean, stats.rstd, stats.offset);
-      Store(y + i, Act::Value(Fma(normalised, w.At(i, piece), b.At(i, piece))), piece);
+      return Act::Value(Fma(normalised, w.At(i, piece), b.At(i, piece)));
     });
   }
 
-  JUMAR_INLINE void Rows(int64_t begin, int64_t end) const {
-    const int64_t width = p.width, group = GroupFor(width);
+  JUMAR_INLINE void Rows(int64_t begin, int64_t end, Workers workers) const {
+    // Parameters that outgrow the second-level cache are read in panels, each for several rows.
+    constexpr int64_t kWideBytes = 256 << 10, kWideGroup = 8, kPanel = 8192;
+    const int64_t width = p.width;
+    const bool wide = width * sizeof(W) >= kWideBytes;
+    const int64_t group = wide ? kWideGroup : GroupFor(width), panel = wide ? kPanel : width;
+    const int64_t ahead = wide ? kBlock : group * p.x_pitch;
+    const Writer<T> y(args.y, p.rows, width, workers);
     GroupStats stats;
     for (int64_t first = begin; first < end; first += group) {
       const int64_t count = Smaller(group, end - first);
@@ -156,9 +161,11 @@ struct ForwardNorm {
       stats.Finish(count, width, p.eps, [&](int64_t k, Frame frame) {
         return FramedMoments(Row(first + k), width, frame);
       });
-      for (int64_t k = 0; k < count; ++k) {
-        Save(first + k, stats[k]);
-        Apply(first + k, stats[k], 0, width, group * p.x_pitch);
+      for (int64_t from = 0; from < width; from += panel) {
+        for (int64_t k = 0; k < count; ++k) {
+          Save(first + k, stats[k]);
+          Apply(y, first + k, stats[k], from, Smaller(from + panel, width), ahead);
+        }
       }
     }
   }
@@ -184,7 +191,8 @@ struct ForwardNorm {
       stats.Finish(1, p.width, p.eps, moments_in);
       Save(row, stats[0]);
       ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
-        Apply(row, stats[0], begin * kBlock, Smaller(end * kBlock, p.width), kBlock);
+        const Writer<T> y(args.y, p.rows, p.width, workers);
+        Apply(y, row, stats[0], begin * kBlock, Smaller(end * kBlock, p.width), kBlock);
       });
     }
   }
@@ -197,8 +205,10 @@ struct ForwardNorm {
       return "split_rows";
     }
     // Stores could alias the shared object, but not a private copy, which can stay in registers.
-    ParallelFor(WorkersFor(p.rows * p.width * kCost, threads), p.rows,
-                [&](int64_t begin, int64_t end, int) { ForwardNorm(*this).Rows(begin, end); });
+    const Workers workers = WorkersFor(p.rows * p.width * kCost, threads);
+    ParallelFor(workers, p.rows, [&](int64_t begin, int64_t end, int) {
+      ForwardNorm(*this).Rows(begin, end, workers);
+    });
     return "rows";
   }
 };

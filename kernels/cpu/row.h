@@ -40,7 +40,9 @@ JUMAR_INLINE void Store(T* to, const Pack<N>& pack, Whole<N>) {
 }
 
 JUMAR_INLINE void Store(BFloat16* to, const Pack<kUnroll>& pack, Whole<kUnroll>) {
-  JUMAR_EACH(k, kUnroll / 2) StoreNativePair(to + 2 * k * kLanes, pack.v[2 * k], pack.v[2 * k + 1]);
+  JUMAR_EACH(k, kUnroll / 2) {
+    StoreBytes(to + 2 * k * kLanes, NarrowPair(BFloat16{}, pack.v[2 * k], pack.v[2 * k + 1]));
+  }
 }
 
 // A few fixed-size moves: calling memcpy would spill every vector register.

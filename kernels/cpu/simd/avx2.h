@@ -46,7 +46,7 @@ JUMAR_INLINE void StoreNative(BFloat16* to, Native value) {
 }
 
 // Rounds all sixteen at once, in 16-bit lanes. A NaN must be quiet, as any result of arithmetic is.
-JUMAR_INLINE void StoreNativePair(BFloat16* to, Native first, Native second) {
+JUMAR_INLINE NativeBits NarrowPair(BFloat16, Native first, Native second) {
   const __m256i by_halves =
       _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,  //
                        0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
@@ -58,7 +58,16 @@ JUMAR_INLINE void StoreNativePair(BFloat16* to, Native first, Native second) {
   const __m256i carry = _mm256_srli_epi16(_mm256_subs_epu16(low | (high & one), one), 15);
   // Saturation keeps the NaN 0x7fff from wrapping round, and the maximum does so for 0xffff.
   const __m256i rounded = _mm256_max_epu16(_mm256_adds_epi16(high, carry), high);
-  StoreBytes(to, _mm256_permute4x64_epi64(rounded, _MM_SHUFFLE(3, 1, 2, 0)));
+  return (NativeBits)_mm256_permute4x64_epi64(rounded, _MM_SHUFFLE(3, 1, 2, 0));
+}
+
+JUMAR_INLINE NativeBits NarrowPair(Half, Native first, Native second) {
+  return (NativeBits)_mm256_set_m128i(_mm256_cvtps_ph(second, _MM_FROUND_TO_NEAREST_INT),
+                                      _mm256_cvtps_ph(first, _MM_FROUND_TO_NEAREST_INT));
+}
+
+JUMAR_INLINE void StreamBits(void* to, NativeBits bits) {
+  _mm256_stream_si256(static_cast<__m256i*>(to), (__m256i)bits);
 }
 
 }  // namespace

@@ -47,10 +47,28 @@ JUMAR_INLINE void StoreNative(BFloat16* to, Native value) {
   StoreBytes(to, _mm512_cvtepi32_epi16((__m512i)RoundToBFloat16(value)));
 }
 
-JUMAR_INLINE void StoreNativePair(BFloat16* to, Native first, Native second) {
-  const __m512i packed =
-      _mm512_packus_epi32((__m512i)RoundToBFloat16(first), (__m512i)RoundToBFloat16(second));
-  StoreBytes(to, _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed));
+// A NaN must be quiet, as any result of arithmetic is: then its high half is a NaN as it stands.
+JUMAR_INLINE NativeBits NarrowPair(BFloat16, Native first, Native second) {
+  const auto round = [](Native value) {
+    const __m512i bits = (__m512i)value;
+    const __m512i nearly_half = _mm512_set1_epi32(0x7fff), half = _mm512_set1_epi32(0x8000);
+    const __mmask16 odd = _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x10000));
+    return _mm512_mask_add_epi32(bits, _mm512_cmp_ps_mask(value, value, _CMP_ORD_Q), bits,
+                                 _mm512_mask_blend_epi32(odd, nearly_half, half));
+  };
+  const NativeBits pairs = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const __m512i high_halves = (__m512i)(pairs * 0x40004 + 0x30001);
+  return (NativeBits)_mm512_permutex2var_epi16(round(first), high_halves, round(second));
+}
+
+JUMAR_INLINE NativeBits NarrowPair(Half, Native first, Native second) {
+  return (NativeBits)_mm512_inserti64x4(
+      _mm512_castsi256_si512(_mm512_cvtps_ph(first, _MM_FROUND_TO_NEAREST_INT)),
+      _mm512_cvtps_ph(second, _MM_FROUND_TO_NEAREST_INT), 1);
+}
+
+JUMAR_INLINE void StreamBits(void* to, NativeBits bits) {
+  _mm512_stream_si512(static_cast<__m512i*>(to), (__m512i)bits);
 }
 
 }  // namespace

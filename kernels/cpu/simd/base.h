@@ -1,8 +1,11 @@
 // What the instruction sets have in common. Each defines kLanes before including this, and then:
 //
-//   LoadNative, StoreNative, StoreNativePair   for Half and BFloat16, rounding to nearest even
+//   LoadNative, StoreNative   for Half and BFloat16, rounding to nearest even
+//   NarrowPair                two vectors as one of BFloat16
 //   NativeFma, NativeSqrt, NativeSum
-//   NativeMin, NativeMax                       a NaN in the second operand comes through
+//   NativeMin, NativeMax      a NaN in the second operand comes through
+//
+// The x86 sets also have StreamBits, which stores past the caches, and NarrowPair for Half.
 #pragma once
 
 #include <cstdint>

@@ -34,9 +34,9 @@ JUMAR_INLINE void StoreNative(BFloat16* to, Native value) {
   StoreBytes(to, vmovn_u32(RoundToBFloat16(value)));
 }
 
-JUMAR_INLINE void StoreNativePair(BFloat16* to, Native first, Native second) {
-  StoreBytes(to, vuzp1q_u16(vreinterpretq_u16_u32(RoundToBFloat16(first)),
-                            vreinterpretq_u16_u32(RoundToBFloat16(second))));
+JUMAR_INLINE NativeBits NarrowPair(BFloat16, Native first, Native second) {
+  return vreinterpretq_u32_u16(vuzp1q_u16(vreinterpretq_u16_u32(RoundToBFloat16(first)),
+                                          vreinterpretq_u16_u32(RoundToBFloat16(second))));
 }
 
 }  // namespace

@@ -57,9 +57,11 @@ JUMAR_INLINE void StoreNative(BFloat16* to, Native value) {
   StoreShorts(to, RoundToBFloat16(value));
 }
 
-JUMAR_INLINE void StoreNativePair(BFloat16* to, Native first, Native second) {
-  StoreNative(to, first);
-  StoreNative(to + kLanes, second);
+JUMAR_INLINE NativeBits NarrowPair(BFloat16, Native first, Native second) {
+  BFloat16 pair[2 * kLanes];
+  StoreNative(pair, first);
+  StoreNative(pair + kLanes, second);
+  return LoadBytes<NativeBits>(pair);
 }
 
 }  // namespace
