@@ -131,10 +131,10 @@ def plot(results: Sequence[Result], path: Path) -> None:
             positions = [at + (offset + 0.5) * width - 0.4 for at in bars]
             axes.bar(positions, list(bars.values()), width, label=dtype)
         axes.axhline(1, color="black", linewidth=0.8)
-        axes.set_xticks(range(len(shapes)), shapes, fontsize=8)
+        axes.set_xticks(range(len(shapes)), shapes, fontsize=7)
         axes.set_title(title, fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
         if index == 0:
-            axes.legend(frameon=False, fontsize=8, ncols=len(dtypes))
+            figure.legend(loc="outside lower center", frameon=False, ncols=len(dtypes))
     figure.suptitle("Speed-up over the fastest peer, measured on the CPU")
     figure.savefig(path, dpi=110)
