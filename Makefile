@@ -3,8 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp')
-CXX_FILES := $(NATIVE) $(wildcard tests/native/*.h tests/native/*.cpp)
+NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc')
+CXX_FILES := $(NATIVE) $(wildcard tests/native/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp)
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
 PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 
@@ -13,7 +13,7 @@ PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 demo: $(VENV)/demo-ready
 	$(BIN)/python examples/sentiment.py
 
-test: lint
+test: lint $(VENV)/npu
 	$(PYTEST) -m 'not slow'
 
 test-full: test
@@ -35,7 +35,7 @@ bench: $(VENV)/dev-ready
 	$(BIN)/python benchmarks/simulator_speed.py
 
 clean:
-	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so
+	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so ops/jumar/*.a ops/jumar/_bridge
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -47,3 +47,7 @@ $(VENV)/demo-ready: $(BUILD_INPUTS) | $(BIN)/python
 $(VENV)/dev-ready: $(BUILD_INPUTS) | $(BIN)/python
 	CMAKE_ARGS=-DJUMAR_WARNINGS_AS_ERRORS=ON $(BIN)/python -m pip install --quiet -e '.[dev]'
 	touch $@ $(VENV)/demo-ready
+
+# Apart from the rest, because without CANN it would make `import torch` fail.
+$(VENV)/npu: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ torch_npu==2.13.0

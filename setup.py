@@ -1,7 +1,8 @@
-"""Builds jumar._core with CMake. The package's metadata is in pyproject.toml."""
+"""Builds the native libraries with CMake. The package's metadata is in pyproject.toml."""
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,13 +10,16 @@ from pathlib import Path
 import pybind11
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
+
+ROOT = Path(__file__).resolve().parent
 
 
 class CMakeBuild(build_ext):  # type: ignore[misc]
     def build_extension(self, ext: Extension) -> None:
         output = Path(self.get_ext_fullpath(ext.name)).resolve().parent
         configure = [
-            *("-S", str(Path(__file__).resolve().parent), "-B", self.build_temp, "-G", "Ninja"),
+            *("-S", str(ROOT), "-B", self.build_temp, "-G", "Ninja"),
             f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={output}",
             f"-DPython_EXECUTABLE={sys.executable}",
             f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
@@ -25,5 +29,31 @@ class CMakeBuild(build_ext):  # type: ignore[misc]
         subprocess.run(["cmake", "--fresh", *configure], check=True)
         subprocess.run(["cmake", "--build", self.build_temp], check=True)
 
+    def copy_extensions_to_source(self) -> None:
+        """An editable install needs the other libraries too, not only the module."""
+        built = Path(self.build_lib, "jumar")
+        for library in (*built.rglob("*.so"), *built.glob("*.a")):
+            target = ROOT / "ops" / library.relative_to(self.build_lib)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self.copy_file(str(library), str(target))
 
-setup(ext_modules=[Extension("jumar._core", sources=[])], cmdclass={"build_ext": CMakeBuild})
+
+class BuildWithSources(build_py):  # type: ignore[misc]
+    """What must match the user's CANN and torch_npu is built there, from sources in the wheel."""
+
+    def run(self) -> None:
+        super().run()
+        if self.editable_mode:
+            return
+        copy = Path(self.build_lib, "jumar", "_native_sources")
+        shutil.rmtree(copy, ignore_errors=True)
+        for folder in ("framework/torch_npu", "kernels", "op_host", "sim/cann", "sim/include"):
+            shutil.copytree(
+                ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("cpu", "*.py")
+            )
+
+
+setup(
+    ext_modules=[Extension("jumar._core", sources=[])],
+    cmdclass={"build_ext": CMakeBuild, "build_py": BuildWithSources},
+)

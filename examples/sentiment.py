@@ -75,7 +75,17 @@ def compare(model: torch.nn.Module, classify: Callable[[list[str]], torch.Tensor
 
 def show_speedups() -> None:
     print("\nOperator speed-ups of the CPU kernels over torch eager, measured now (float32):")
-    command = [sys.executable, "-m", "jumar", "bench", "--peer", "eager", "--json"]
+    command = [
+        sys.executable,
+        "-m",
+        "jumar",
+        "bench",
+        "--device",
+        "cpu",
+        "--peer",
+        "eager",
+        "--json",
+    ]
     report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     for case in report["cases"]:
         options = "".join(f" {name}={value}" for name, value in case["options"].items())

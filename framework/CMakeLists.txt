@@ -1,14 +1,32 @@
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
+# jumar.backend("sim") runs the file that CANN compiles, once its launches are plain C++.
+set(launch ${PROJECT_SOURCE_DIR}/kernels/ascend/launch.asc)
+set(bisheng ${PROJECT_SOURCE_DIR}/sim/cann/bin/bisheng)
+add_custom_command(OUTPUT launch.cpp COMMAND sh ${bisheng} --rewrite ${launch} launch.cpp
+                   DEPENDS ${launch} ${bisheng} VERBATIM)
+
 # One library serves Python and MindSpore's aot entries, so that they share the launch log.
 pybind11_add_module(_core NO_EXTRAS
   array_library.cpp
   cpu_backend.cpp
+  launch.cpp
   launch_log.cpp
   mindspore_aot.cpp
   python_kernel.cpp
   python_module.cpp
   sim_backend.cpp
   torch_shortcut.cpp)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/kernels/ascend)
 target_link_libraries(_core PRIVATE jumar_cpu jumar_op_host jumar_sim)
+# Under `jumar sim` the runtime has a simulator of its own.
+target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
+
+# MindSpore looks for exactly this path under each folder of ASCEND_CUSTOM_OPP_PATH.
+add_library(jumar_bridge MODULE mindspore_ascend/forwarding.cpp mindspore_ascend/inference.cpp)
+set_target_properties(jumar_bridge PROPERTIES OUTPUT_NAME cust_opapi
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/_bridge/op_api/lib)
+# MindSpore's wheel has libstdc++'s old strings.
+target_compile_definitions(jumar_bridge PRIVATE _GLIBCXX_USE_CXX11_ABI=0)
+target_link_libraries(jumar_bridge PRIVATE jumar_op_host ${CMAKE_DL_LIBS})

@@ -28,7 +28,9 @@ class CpuBackend final : public Backend {
 
   float* Workspace(int64_t floats) override { return workspaces_.emplace_front(floats).data; }
 
-  void FillWithZeros(void* data, int64_t bytes) override { std::memset(data, 0, bytes); }
+  void FillWithZeros(void* data, int64_t elements, DType dtype) override {
+    std::memset(data, 0, elements * ElementBytes(dtype));
+  }
 
  private:
   const cpu::SimdLevel& level_;

@@ -22,6 +22,10 @@ void Add(const Launch& launch) {
   for (auto& recorder : recorders) recorder.second.push_back(launch);
 }
 
+void Log(const char* op, const char* backend, const char* variant, bool simulated) {
+  if (Recording()) Add({op, backend, variant, simulated});
+}
+
 int Open() {
   const std::lock_guard lock(mutex);
   recorders[next_recorder];

@@ -19,6 +19,9 @@ bool Recording();
 // Gives the launch to every open recorder.
 void Add(const Launch&);
 
+// The same if anything is recording, in a form that other libraries can call.
+void Log(const char* op, const char* backend, const char* variant, bool simulated);
+
 int Open();
 // The launches since the last call.
 std::vector<Launch> Take(int recorder);

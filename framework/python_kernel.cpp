@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "framework/host.h"
+#include "op_host/ascend_backend.h"
 
 namespace py = pybind11;
 
@@ -12,7 +13,46 @@ namespace {
 // Smaller calls end before another thread could help, or could use the GIL.
 constexpr int64_t kSmallCallElements = 8192;
 
+class Planner final : public ascend::AscendBackend {
+ public:
+  using AscendBackend::AscendBackend;
+
+  float* Workspace(int64_t) override { return &nowhere_; }
+
+  std::vector<std::pair<bool, int64_t>> launches;
+
+ private:
+  void Submit(const ascend::Launch& launch) override {
+    if (launch.family == ascend::Family::kSum) {
+      const ascend::Grid& grid = launch.sum.grid;
+      const bool along_row = static_cast<ascend::Along>(launch.key) == ascend::Along::kRow;
+      launches.emplace_back(false, along_row ? grid.column_parts : grid.row_parts);
+    } else {
+      const bool partial = static_cast<ascend::Stage>(launch.key) == ascend::Stage::kPartial;
+      launches.emplace_back(partial, launch.norm.grid.row_parts);
+    }
+  }
+
+  float nowhere_;
+};
+
 }  // namespace
+
+std::vector<std::pair<bool, int64_t>> Kernel::Plan(const std::vector<Spec>& inputs,
+                                                   int64_t cores) const {
+  Require(static_cast<int>(inputs.size()) == op_.input_count && cores > 0, "wrong arguments");
+  Call call(attributes_);
+  for (int index = 0; index < op_.input_count; ++index) {
+    const auto& [shape, dtype] = inputs[index];
+    call.inputs[index].dtype = static_cast<DType>(dtype);
+    call.inputs[index].shape.Assign(shape.data(), shape.data() + shape.size());
+    call.inputs[index].SetDenseStrides();
+  }
+  op_.infer(call);
+  Planner planner({cores, ascend::kMaxUbBytes});
+  jumar::Run(op_, call, planner);
+  return planner.launches;
+}
 
 bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
                  unsigned wanted, bool simulate, Outputs& outputs) const {

@@ -21,6 +21,11 @@ class Kernel {
   bool Run(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
            bool simulate, Outputs&) const;
 
+  // The launches that the Ascend back end would make for dense inputs, each given as its shape and
+  // the index of its dtype: whether it is a norm's partial stage, and the partial sums it leaves.
+  using Spec = std::pair<std::vector<int64_t>, int>;
+  std::vector<std::pair<bool, int64_t>> Plan(const std::vector<Spec>& inputs, int64_t cores) const;
+
   // The outputs with None for a null, after `leading` further Nones.
   pybind11::tuple AsTuple(const Outputs&, int leading = 0) const;
 

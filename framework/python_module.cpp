@@ -44,7 +44,8 @@ PYBIND11_MODULE(_core, module) {
   py::class_<ArrayLibrary>(module, "ArrayLibrary").def(py::init<const py::object&>());
   py::class_<Kernel>(module, "Kernel")
       .def(py::init<std::string_view, std::vector<int64_t>, std::vector<double>>())
-      .def("run", RunKernel);
+      .def("run", RunKernel)
+      .def("plan", &Kernel::Plan);
   module.def("torch_shortcut", MakeTorchShortcut);
 
   module.def("simd_levels", SimdLevels);
@@ -61,7 +62,8 @@ PYBIND11_MODULE(_core, module) {
   module.def("open_recorder", launch_log::Open);
   module.def("take_launches", TakeLaunches);
   module.def("close_recorder", launch_log::Close);
-  module.def("log_reference", [](const std::string& op) {
-    if (launch_log::Recording()) launch_log::Add({op, "reference", "formula", false});
-  });
+  module.def("log_launch", launch_log::Log);
+  module.def("log_launch_address", [] { return reinterpret_cast<uintptr_t>(launch_log::Log); });
+  module.def("log_reference",
+             [](const char* op) { launch_log::Log(op, "reference", "formula", false); });
 }

@@ -1,21 +1,16 @@
-// The Ascend C kernels, compiled against the simulator's kernel_operator.h.
-#include <cstring>
+// The Ascend C kernels on host tensors: launch.asc, compiled against the simulator.
 #include <memory>
 #include <mutex>
 #include <string>
-#include <tuple>
 
 #include "framework/host.h"
 #include "framework/launch_log.h"
-#include "kernels/ascend/entries.h"
 #include "op_host/ascend_backend.h"
+#include "sim/ascendc/entry.h"
 #include "sim/simulator.h"
 
 namespace jumar {
 namespace {
-
-using ascend::Along;
-using ascend::Stage;
 
 std::mutex chip_mutex;
 ascend::Chip simulated_chip{48, ascend::kMaxUbBytes};
@@ -47,9 +42,7 @@ class SimBackend final : public ascend::AscendBackend {
     }
   }
 
-  void CheckOutputsWritten() const {
-    if (launched_) simulator_.CheckOutputsWritten();
-  }
+  void CheckOutputsWritten() const { simulator_.CheckOutputsWritten(); }
 
   float* Workspace(int64_t floats) override {
     float* data = workspaces_.emplace_back(new float[floats]).get();
@@ -58,48 +51,18 @@ class SimBackend final : public ascend::AscendBackend {
     return data;
   }
 
-  void FillWithZeros(void* data, int64_t bytes) override { std::memset(data, 0, bytes); }
-
  private:
-  template <class Kernel, size_t kCount, class Tiling>
-  void Launch(Kernel kernel, int64_t blocks, const Addresses<kCount>& addresses,
-              const Tiling& tiling) {
-    const auto call = [&](auto... address) {
-      kernel(static_cast<uint8_t*>(const_cast<void*>(address))..., tiling);
-    };
-    simulator_.Launch(blocks, [&] { std::apply(call, addresses); });
-    launched_ = true;
-  }
-
-  void LaunchNormForward(Stage stage, int64_t blocks, const Addresses<6>& addresses,
-                         const ascend::NormTiling& tiling) override {
-    Launch(stage == Stage::kWhole     ? ascend::NormForwardKernel<Stage::kWhole>
-           : stage == Stage::kPartial ? ascend::NormForwardKernel<Stage::kPartial>
-                                      : ascend::NormForwardKernel<Stage::kFinal>,
-           blocks, addresses, tiling);
-  }
-
-  void LaunchNormBackward(Stage stage, int64_t blocks, const Addresses<9>& addresses,
-                          const ascend::NormTiling& tiling) override {
-    Launch(stage == Stage::kWhole     ? ascend::NormBackwardKernel<Stage::kWhole>
-           : stage == Stage::kPartial ? ascend::NormBackwardKernel<Stage::kPartial>
-                                      : ascend::NormBackwardKernel<Stage::kFinal>,
-           blocks, addresses, tiling);
-  }
-
-  void LaunchSum(Along along, int64_t blocks, const Addresses<2>& addresses,
-                 const ascend::SumTiling& tiling) override {
-    Launch(along == Along::kRow ? ascend::ReduceSumKernel<Along::kRow>
-                                : ascend::ReduceSumKernel<Along::kColumn>,
-           blocks, addresses, tiling);
-  }
+  void Submit(const ascend::Launch& launch) override { JumarLaunch(&launch, &simulator_); }
 
   sim::Simulator simulator_;
   std::vector<std::unique_ptr<float[]>> workspaces_;
-  bool launched_ = false;
 };
 
 }  // namespace
+
+void sim::LaunchOn(void* stream, DirectLaunch launch) {
+  static_cast<Simulator*>(stream)->Launch(launch.blocks, launch.kernel);
+}
 
 ascend::Chip SimulatedChip() {
   const std::lock_guard lock(chip_mutex);
@@ -118,7 +81,7 @@ void RunOnSimulator(const Operator& op, const Call& call) {
   SimBackend backend(call, SimulatedChip());
   const char* strategy = Run(op, call, backend);
   backend.CheckOutputsWritten();
-  if (launch_log::Recording()) launch_log::Add({op.name, "sim", strategy, true});
+  launch_log::Log(op.name, "sim", strategy, true);
 }
 
 }  // namespace jumar

@@ -12,7 +12,7 @@ namespace py = pybind11;
 namespace jumar {
 namespace {
 
-constexpr unsigned kResultOnly = 1, kAllOutputs = ~0u;
+constexpr unsigned kResultOnly = 1, kAllOutputs = 0xff;
 constexpr int kMaxArguments = 16;
 
 // The fields of jumar._native.Bound.
@@ -40,6 +40,7 @@ class Shortcut {
         choice_(hooks.attr("choice")),
         bind_(hooks.attr("bind")),
         link_(hooks.attr("link")),
+        run_on_device_(hooks.attr("run_on_device")),
         is_grad_enabled_(hooks.attr("is_grad_enabled")) {
     for (const py::handle watcher : hooks.attr("watchers")) {
       watchers_.push_back(py::reinterpret_borrow<py::object>(watcher));
@@ -61,14 +62,12 @@ class Shortcut {
     PyObject** tensors = arguments + 1;
     const size_t count = Append(arguments, 1, args[1]) - 1;
     const bool tracked = IsGradEnabled() && AnyRequiresGrad(tensors, count);
-    const Kernel& kernel = KernelOf(bound, kForwardField);
     Kernel::Outputs outputs;
-    if (!kernel.Run(library_, tensors, count, tracked ? kAllOutputs : kResultOnly,
-                    Is(backend, "sim"), outputs)) {
-      return py::none();
-    }
+    const unsigned wanted = tracked ? kAllOutputs : kResultOnly;
+    if (!Run(bound, kForwardField, tensors, count, wanted, backend, outputs)) return py::none();
     if (!tracked) return std::move(outputs[0]);
-    const py::tuple call = py::make_tuple(bound, backend, kernel.AsTuple(outputs));
+    const py::tuple call =
+        py::make_tuple(bound, backend, KernelOf(bound, kForwardField).AsTuple(outputs));
     arguments[0] = call.ptr();
     return Checked(PyObject_Vectorcall(link_.ptr(), arguments, 1 + count, nullptr));
   }
@@ -83,12 +82,10 @@ class Shortcut {
     }
     arguments[0] = args[2];
     const size_t count = Append(arguments, 1, args[3]);
-    const Kernel& kernel = KernelOf(args[0], kBackwardField);
     Kernel::Outputs outputs;
-    if (!kernel.Run(library_, arguments, count, wanted, Is(args[1], "sim"), outputs)) {
+    if (!Run(args[0], kBackwardField, arguments, count, wanted, args[1], outputs))
       return py::none();
-    }
-    return kernel.AsTuple(outputs, 1);
+    return KernelOf(args[0], kBackwardField).AsTuple(outputs, 1);
   }
 
  private:
@@ -104,6 +101,25 @@ class Shortcut {
 
   static const Kernel& KernelOf(py::handle bound, int field) {
     return py::handle(PyTuple_GET_ITEM(bound.ptr(), field)).cast<const Kernel&>();
+  }
+
+  // On the host if the tensors are there, or else on their device if it has kernels.
+  bool Run(py::handle bound, int field, PyObject* const* inputs, size_t count, unsigned wanted,
+           py::handle backend, Kernel::Outputs& outputs) const {
+    if (KernelOf(bound, field).Run(library_, inputs, count, wanted, Is(backend, "sim"), outputs)) {
+      return true;
+    }
+    py::tuple tensors(count);
+    for (size_t k = 0; k < count; ++k) {
+      if (!library_.Owns(inputs[k]) && (inputs[k] != Py_None || k == 0)) return false;
+      tensors[k] = py::handle(inputs[k]);
+    }
+    const py::object results = run_on_device_(bound, field == kBackwardField, tensors, wanted);
+    if (results.is_none()) return false;
+    size_t index = 0;
+    for (const py::handle result : results)
+      outputs.at(index++) = py::reinterpret_borrow<py::object>(result);
+    return true;
   }
 
   bool IsWatched() const {
@@ -127,7 +143,7 @@ class Shortcut {
   }
 
   ArrayLibrary library_;
-  py::object choice_, bind_, link_, is_grad_enabled_;
+  py::object choice_, bind_, link_, run_on_device_, is_grad_enabled_;
   std::vector<py::object> watchers_;
   std::vector<Flag> flags_;
   py::object name_ = Checked(PyUnicode_InternFromString("name"));

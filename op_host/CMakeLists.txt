@@ -1,8 +1,11 @@
 add_library(jumar_op_host STATIC
+  aclnn/norm.cpp
+  aclnn/operators.cpp
+  aclnn/reduce_sum.cpp
   ascend_backend.cpp
   norm.cpp
   norm_tiling.cpp
   operators.cpp
   reduce_sum.cpp
   sum_tiling.cpp)
-target_include_directories(jumar_op_host PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(jumar_op_host PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)

@@ -2,15 +2,22 @@
 
 namespace jumar::ascend {
 
+void AscendBackend::SubmitWith(Launch launch, std::initializer_list<const void*> addresses) {
+  std::copy(addresses.begin(), addresses.end(), launch.addresses);
+  Submit(launch);
+}
+
+void AscendBackend::SubmitNorm(Family family, const NormPlan& plan,
+                               std::initializer_list<const void*> addresses) {
+  if (plan.partial) SubmitWith(LaunchOf(family, Stage::kPartial, *plan.partial, chip_), addresses);
+  SubmitWith(LaunchOf(family, plan.stage, plan.main, chip_), addresses);
+}
+
 const char* AscendBackend::NormForward(const NormProblem& problem, const NormForwardArgs& args) {
   const NormPlan plan = TileNormForward(problem, chip_);
-  const Addresses<6> addresses = {args.x, args.weight, args.bias,
-                                  args.y, args.stats,  WorkspaceOrNull(plan.partial_floats)};
-  if (plan.partial) {
-    LaunchNormForward(Stage::kPartial, BlocksFor(plan.partial->grid, chip_), addresses,
-                      *plan.partial);
-  }
-  LaunchNormForward(plan.stage, BlocksFor(plan.main.grid, chip_), addresses, plan.main);
+  SubmitNorm(
+      Family::kNormForward, plan,
+      {args.x, args.weight, args.bias, args.y, args.stats, WorkspaceOrNull(plan.partial_floats)});
   return plan.strategy;
 }
 
@@ -19,14 +26,9 @@ const char* AscendBackend::NormBackward(const NormProblem& problem, const NormBa
   const int64_t row_parts = plan.main.grid.row_parts;
   float* dweights = WorkspaceOrNull(problem.want_dweight ? row_parts * problem.width : 0);
   float* dbiases = WorkspaceOrNull(problem.want_dbias ? row_parts * problem.width : 0);
-  const Addresses<9> addresses = {args.dy,   args.x,     args.weight,
-                                  args.bias, args.stats, args.dx,
-                                  dweights,  dbiases,    WorkspaceOrNull(plan.partial_floats)};
-  if (plan.partial) {
-    LaunchNormBackward(Stage::kPartial, BlocksFor(plan.partial->grid, chip_), addresses,
-                       *plan.partial);
-  }
-  LaunchNormBackward(plan.stage, BlocksFor(plan.main.grid, chip_), addresses, plan.main);
+  SubmitNorm(Family::kNormBackward, plan,
+             {args.dy, args.x, args.weight, args.bias, args.stats, args.dx, dweights, dbiases,
+              WorkspaceOrNull(plan.partial_floats)});
   if (dweights) {
     Sum({1, row_parts, problem.width, DType::kFloat32, problem.weight_dtype}, dweights,
         args.dweight);
@@ -40,10 +42,14 @@ const char* AscendBackend::NormBackward(const NormProblem& problem, const NormBa
 const char* AscendBackend::Sum(const SumProblem& problem, const void* x, void* y) {
   const SumPlan plan = TileSum(problem, chip_);
   const std::optional<SumProblem>& rest = plan.rest;
-  void* sums = rest ? Workspace(rest->outer * rest->n * rest->inner) : y;
-  LaunchSum(plan.along, BlocksFor(plan.tiling.grid, chip_), {x, sums}, plan.tiling);
+  void* sums = rest ? Workspace(rest->n * rest->inner) : y;
+  SubmitWith(LaunchOf(plan, chip_), {x, sums});
   if (rest) Sum(*rest, sums, y);
   return plan.strategy;
+}
+
+void AscendBackend::FillWithZeros(void* data, int64_t elements, DType dtype) {
+  Sum({1, 0, elements, dtype, dtype}, nullptr, data);
 }
 
 }  // namespace jumar::ascend

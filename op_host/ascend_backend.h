@@ -1,8 +1,6 @@
 // Turns each problem into launches of the Ascend C kernels. A subclass supplies the device.
 #pragma once
 
-#include <array>
-
 #include "op_host/backend.h"
 #include "op_host/tiling.h"
 
@@ -15,18 +13,15 @@ class AscendBackend : public Backend {
   const char* NormForward(const NormProblem&, const NormForwardArgs&) final;
   const char* NormBackward(const NormProblem&, const NormBackwardArgs&) final;
   const char* Sum(const SumProblem&, const void* x, void* y) final;
+  void FillWithZeros(void* data, int64_t elements, DType) final;
 
  protected:
-  // The addresses are the pointer parameters of the entry in kernels/ascend/entries.h, in order.
-  template <size_t kCount>
-  using Addresses = std::array<const void*, kCount>;
-
-  virtual void LaunchNormForward(Stage, int64_t blocks, const Addresses<6>&, const NormTiling&) = 0;
-  virtual void LaunchNormBackward(Stage, int64_t blocks, const Addresses<9>&,
-                                  const NormTiling&) = 0;
-  virtual void LaunchSum(Along, int64_t blocks, const Addresses<2>&, const SumTiling&) = 0;
+  // The launches of a call run in order.
+  virtual void Submit(const Launch&) = 0;
 
  private:
+  void SubmitWith(Launch, std::initializer_list<const void*> addresses);
+  void SubmitNorm(Family, const NormPlan&, std::initializer_list<const void*> addresses);
   float* WorkspaceOrNull(int64_t floats) { return floats > 0 ? Workspace(floats) : nullptr; }
 
   Chip chip_;

@@ -19,7 +19,7 @@ class Backend {
 
   // Uninitialised device memory that lasts until the call's kernels have run.
   virtual float* Workspace(int64_t floats) = 0;
-  virtual void FillWithZeros(void* data, int64_t bytes) = 0;
+  virtual void FillWithZeros(void* data, int64_t elements, DType) = 0;
 };
 
 }  // namespace jumar

@@ -102,7 +102,7 @@ struct Attributes {
 };
 
 struct Call {
-  static constexpr int kMaxInputs = 5;
+  static constexpr int kMaxInputs = 6;
   static constexpr int kMaxOutputs = 3;
 
   explicit Call(const Attributes& attributes) : attributes(attributes) {}

@@ -26,24 +26,24 @@ struct Choice {
 
 class NormTiler {
  public:
-  NormTiler(const NormProblem& problem, const Chip& chip, bool backward)
-      : p_(problem), chip_(chip), backward_(backward) {}
+  NormTiler(const NormProblem& problem, const Chip& chip, bool backward,
+            const NormConstraints& constraints)
+      : p_(problem), chip_(chip), backward_(backward), constraints_(constraints) {}
 
   NormPlan Plan() const {
-    if (p_.width <= kMaxTileColumns) {
+    if (p_.width <= kMaxTileColumns && !constraints_.long_rows) {
       const auto fits = [&](int64_t rows) {
         return Fit(Preferred(Stage::kWhole, {rows, p_.width}));
       };
       if (const int64_t most = LargestThatFits(kMaxTileRows, fits)) {
-        const Grid grid = WholeRowGrid({p_.rows, p_.width}, p_.dtype, most, chip_);
+        const Grid grid = WholeGrid(most);
         return WholeRows(grid, Preferred(Stage::kWhole, {grid.tile_rows, p_.width}));
       }
       // Reading x once is worth giving up the second output buffer, and then long GELU pieces.
       Choice frugal = Preferred(Stage::kWhole, {1, p_.width});
       frugal.output_count = 1;
       if (!Fit(frugal)) frugal.gelu_piece = std::min(frugal.gelu_piece, kLeastGeluPiece);
-      if (Fit(frugal))
-        return WholeRows(WholeRowGrid({p_.rows, p_.width}, p_.dtype, 1, chip_), frugal);
+      if (Fit(frugal)) return WholeRows(WholeGrid(1), frugal);
     }
     return LongRows();
   }
@@ -119,6 +119,11 @@ class NormTiler {
             static_cast<float>(1.0 / p_.width)};
   }
 
+  Grid WholeGrid(int64_t most_tile_rows) const {
+    return WholeRowGrid({p_.rows, p_.width}, p_.dtype, most_tile_rows, chip_,
+                        constraints_.part_rows);
+  }
+
   NormPlan WholeRows(const Grid& grid, const Choice& choice) const {
     return {WholeRowStrategy(grid), std::nullopt, Stage::kWhole, Finish(grid, choice), 0};
   }
@@ -126,8 +131,9 @@ class NormTiler {
   NormPlan LongRows() const {
     // Rows share a tile so that they share the load of the parameters.
     const bool split = p_.rows < chip_.cores;
-    const int64_t tile_rows =
-        split ? Even(p_.rows, kLongTileRows) : Even(CeilDiv(p_.rows, chip_.cores), kLongTileRows);
+    int64_t tile_rows = Even(split ? p_.rows : CeilDiv(p_.rows, chip_.cores), kLongTileRows);
+    // Both launches must cut the rows into the same tiles, so none may straddle two parts.
+    while (constraints_.part_rows < p_.rows && constraints_.part_rows % tile_rows != 0) --tile_rows;
     const int64_t row_tiles = CeilDiv(p_.rows, tile_rows);
     const int64_t sharing = split ? std::min<int64_t>(chip_.cores / row_tiles, kMaxSegments) : 1;
     const int64_t part_columns = RoundUp(CeilDiv(p_.width, sharing), kColumnUnit);
@@ -160,24 +166,27 @@ class NormTiler {
     const int64_t column_tiles = CeilDiv(p_.width, tile.columns);
     const int64_t tiles_across = CeilDiv(column_tiles, chip_.cores);
     const int64_t row_parts = chip_.cores / CeilDiv(column_tiles, tiles_across);
-    const Extents part{RoundUp(CeilDiv(p_.rows, row_parts), tile.rows),
-                       tiles_across * tile.columns};
+    Extents part{constraints_.part_rows, tiles_across * tile.columns};
+    if (part.rows == 0) part.rows = RoundUp(CeilDiv(p_.rows, row_parts), tile.rows);
     return MakeGrid(1, {p_.rows, p_.width}, part, tile);
   }
 
   const NormProblem& p_;
   const Chip& chip_;
   bool backward_;
+  const NormConstraints& constraints_;
 };
 
 }  // namespace
 
-NormPlan TileNormForward(const NormProblem& problem, const Chip& chip) {
-  return NormTiler(problem, chip, false).Plan();
+NormPlan TileNormForward(const NormProblem& problem, const Chip& chip,
+                         const NormConstraints& constraints) {
+  return NormTiler(problem, chip, false, constraints).Plan();
 }
 
-NormPlan TileNormBackward(const NormProblem& problem, const Chip& chip) {
-  return NormTiler(problem, chip, true).Plan();
+NormPlan TileNormBackward(const NormProblem& problem, const Chip& chip,
+                          const NormConstraints& constraints) {
+  return NormTiler(problem, chip, true, constraints).Plan();
 }
 
 }  // namespace jumar::ascend

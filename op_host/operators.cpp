@@ -22,7 +22,7 @@ const char* Run(const Operator& op, const Call& call, Backend& backend) {
   // Whatever output an empty input leaves is a sum of nothing.
   for (const Tensor& output : call.outputs) {
     if (output.Present() && output.Elements() > 0) {
-      backend.FillWithZeros(output.data, output.DenseBytes());
+      backend.FillWithZeros(output.data, output.Elements(), output.dtype);
     }
   }
   return "empty";

@@ -43,55 +43,58 @@ int64_t PartLength(int64_t n, int64_t tile_length, int64_t sharing) {
   return std::min(tiles, kMaxTilesInPart) * tile_length;
 }
 
-SumPlan Finish(const char* strategy, const SumProblem& p, Along along, const Grid& grid,
-               const SumProblem& rest) {
-  const bool complete = rest.n == 1;
+SumPlan Finish(const char* strategy, const SumProblem& p, Along along, const Grid& grid) {
+  const int64_t parts = along == Along::kRow ? grid.column_parts : grid.row_parts;
+  const SumProblem rest{1, parts, p.outer * p.inner, DType::kFloat32, p.out_dtype};
   return {strategy,
           along,
           {grid, BuffersFor(p, along, {grid.tile_rows, grid.tile_columns}), p.dtype,
-           complete ? p.out_dtype : DType::kFloat32},
-          complete ? std::nullopt : std::optional(rest)};
+           parts == 1 ? p.out_dtype : DType::kFloat32},
+          parts == 1 ? std::nullopt : std::optional(rest)};
 }
 
-SumPlan TileRows(const SumProblem& p, const Chip& chip) {
+SumPlan TileRows(const SumProblem& p, const Chip& chip, int64_t part_length) {
   const Extents matrix{p.outer, p.n};
   const int64_t most_rows = LargestThatFits(
       kMaxTileRows, [&](int64_t rows) { return TileFits(p, Along::kRow, {rows, p.n}, chip); });
-  Grid grid;
-  const char* strategy;
-  if (most_rows > 0) {
-    grid = WholeRowGrid(matrix, p.dtype, most_rows, chip);
-    strategy = WholeRowStrategy(grid);
-  } else {
-    const int64_t units = LargestThatFits(kMaxTileFloats / kColumnUnit, [&](int64_t count) {
-      return TileFits(p, Along::kRow, {1, count * kColumnUnit}, chip);
-    });
-    const int64_t columns = Even(p.n, units * kColumnUnit, kColumnUnit);
-    grid = MakeGrid(1, matrix, {1, PartLength(p.n, columns, chip.cores / p.outer)}, {1, columns});
-    strategy = grid.column_parts > 1 ? "split_row" : "long_row";
+  if (most_rows > 0 && (part_length == 0 || part_length >= p.n)) {
+    const Grid grid = WholeRowGrid(matrix, p.dtype, most_rows, chip);
+    return Finish(WholeRowStrategy(grid), p, Along::kRow, grid);
   }
-  return Finish(strategy, p, Along::kRow, grid,
-                {1, grid.column_parts, p.outer, DType::kFloat32, p.out_dtype});
+  const int64_t units = LargestThatFits(kMaxTileFloats / kColumnUnit, [&](int64_t count) {
+    return TileFits(p, Along::kRow, {1, count * kColumnUnit}, chip);
+  });
+  const int64_t columns = Even(part_length ? part_length : p.n, units * kColumnUnit, kColumnUnit);
+  if (part_length == 0) part_length = PartLength(p.n, columns, chip.cores / p.outer);
+  const Grid grid = MakeGrid(1, matrix, {1, part_length}, {1, columns});
+  return Finish(grid.column_parts > 1 ? "split_row" : "long_row", p, Along::kRow, grid);
 }
 
-SumPlan TileColumns(const SumProblem& p, const Chip& chip) {
+SumPlan TileColumns(const SumProblem& p, const Chip& chip, int64_t part_length) {
   // Narrow enough to give every core columns of its own, but never to short bursts.
   const int64_t per_core = RoundUp(CeilDiv(p.inner, CeilDiv(chip.cores, p.outer)), kColumnUnit);
   const int64_t columns = Even(p.inner, std::min(per_core, 4 * kColumnUnit), kColumnUnit);
-  const int64_t rows = Even(p.n, LargestThatFits(kMaxTileFloats, [&](int64_t count) {
-                              return TileFits(p, Along::kColumn, {count, columns}, chip);
-                            }));
+  const int64_t most_rows = LargestThatFits(kMaxTileFloats, [&](int64_t count) {
+    return TileFits(p, Along::kColumn, {count, columns}, chip);
+  });
+  const int64_t rows = Even(part_length ? part_length : p.n, most_rows);
   const int64_t sharing = chip.cores / (p.outer * CeilDiv(p.inner, columns));
-  const Grid grid =
-      MakeGrid(p.outer, {p.n, p.inner}, {PartLength(p.n, rows, sharing), columns}, {rows, columns});
-  return Finish(grid.row_parts > 1 ? "split_columns" : "columns", p, Along::kColumn, grid,
-                {p.outer, grid.row_parts, p.inner, DType::kFloat32, p.out_dtype});
+  if (part_length == 0) part_length = PartLength(p.n, rows, sharing);
+  const Grid grid = MakeGrid(p.outer, {p.n, p.inner}, {part_length, columns}, {rows, columns});
+  return Finish(grid.row_parts > 1 ? "split_columns" : "columns", p, Along::kColumn, grid);
 }
 
 }  // namespace
 
-SumPlan TileSum(const SumProblem& problem, const Chip& chip) {
-  return problem.inner == 1 ? TileRows(problem, chip) : TileColumns(problem, chip);
+SumPlan TileSum(const SumProblem& problem, const Chip& chip, int64_t part_length) {
+  if (problem.n == 0) {
+    // Tiles of no rows, which leave their zeroed totals as they are.
+    SumPlan plan = TileColumns(
+        {1, 1, problem.outer * problem.inner, problem.dtype, problem.out_dtype}, chip, 0);
+    plan.tiling.grid.rows = 0;
+    return plan;
+  }
+  return (problem.inner == 1 ? TileRows : TileColumns)(problem, chip, part_length);
 }
 
 }  // namespace jumar::ascend

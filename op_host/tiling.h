@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "kernels/ascend/tiling_data.h"
+#include "kernels/ascend/launch.h"
 
 namespace jumar::ascend {
 
@@ -26,7 +26,8 @@ struct NormPlan {
   int64_t partial_floats;
 };
 
-// Where the launch leaves float32 partial sums, `rest` is the problem of adding them up.
+// Where the launch leaves float32 partial sums, [part][outer][inner], `rest` is the problem of
+// adding them up.
 struct SumPlan {
   const char* strategy;
   Along along;
@@ -34,12 +35,33 @@ struct SumPlan {
   std::optional<SumProblem> rest;
 };
 
-NormPlan TileNormForward(const NormProblem&, const Chip&);
-NormPlan TileNormBackward(const NormProblem&, const Chip&);
-SumPlan TileSum(const SumProblem&, const Chip&);
+// What the caller of a single-launch operator has already decided. Zero leaves it to the tiling.
+struct NormConstraints {
+  bool long_rows = false;  // take two launches even if the rows would fit
+  int64_t part_rows = 0;   // that each partial sum of the parameters' gradients covers
+};
 
-inline int64_t BlocksFor(const Grid& grid, const Chip& chip) {
-  return std::min(chip.cores, grid.batches * grid.row_parts * grid.column_parts);
+NormPlan TileNormForward(const NormProblem&, const Chip&, const NormConstraints& = {});
+NormPlan TileNormBackward(const NormProblem&, const Chip&, const NormConstraints& = {});
+// n may be 0. If `part_length` is not, each partial sum covers that much of n.
+SumPlan TileSum(const SumProblem&, const Chip&, int64_t part_length = 0);
+
+// Launches without their addresses.
+inline Launch LaunchOf(Family family, int32_t key, const Grid& grid, const Chip& chip) {
+  const int64_t parts = grid.batches * grid.row_parts * grid.column_parts;
+  return {family, key, static_cast<uint32_t>(std::min(chip.cores, parts)), {}, {}};
+}
+
+inline Launch LaunchOf(Family family, Stage stage, const NormTiling& tiling, const Chip& chip) {
+  Launch launch = LaunchOf(family, static_cast<int32_t>(stage), tiling.grid, chip);
+  launch.norm = tiling;
+  return launch;
+}
+
+inline Launch LaunchOf(const SumPlan& plan, const Chip& chip) {
+  Launch launch = LaunchOf(Family::kSum, static_cast<int32_t>(plan.along), plan.tiling.grid, chip);
+  launch.sum = plan.tiling;
+  return launch;
 }
 
 }  // namespace jumar::ascend

@@ -71,14 +71,17 @@ inline Grid MakeGrid(int64_t batches, Extents matrix, Extents part, Extents tile
           static_cast<int32_t>(tile.columns)};
 }
 
-// Whole rows, one part for each core that is worth starting.
-inline Grid WholeRowGrid(Extents matrix, DType dtype, int64_t most_tile_rows, const Chip& chip) {
+// Whole rows, by default in one part for each core that is worth starting.
+inline Grid WholeRowGrid(Extents matrix, DType dtype, int64_t most_tile_rows, const Chip& chip,
+                         int64_t part_rows = 0) {
   constexpr int64_t kLeastBytesPerCore = 4 << 10;
   // From this size on, two tiles that overlap their copies and arithmetic beat a single one.
   constexpr int64_t kTwoTileBytes = 16 << 10;
   const int64_t row_bytes = matrix.columns * ElementBytes(dtype);
-  const int64_t part_rows = std::min(
-      matrix.rows, std::max(CeilDiv(matrix.rows, chip.cores), kLeastBytesPerCore / row_bytes));
+  if (part_rows == 0) {
+    part_rows = std::min(
+        matrix.rows, std::max(CeilDiv(matrix.rows, chip.cores), kLeastBytesPerCore / row_bytes));
+  }
   if (part_rows * row_bytes >= kTwoTileBytes) {
     most_tile_rows = std::min(most_tile_rows, CeilDiv(part_rows, 2));
   }

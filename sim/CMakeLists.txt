@@ -10,4 +10,28 @@ add_library(jumar_sim STATIC
   src/vector_checks.cpp)
 target_include_directories(jumar_sim PUBLIC include)
 # UB is untyped memory, and nothing here reads the floating-point status flags.
-target_compile_options(jumar_sim PRIVATE -fno-strict-aliasing -fno-trapping-math)
+target_compile_options(jumar_sim PRIVATE -fno-strict-aliasing -fno-trapping-math
+                       -fno-semantic-interposition)
+
+# The simulated CANN runtime, with the simulator for the kernels that are built over it. `jumar sim`
+# links it into a libascendcl.so, with stubs for whatever else the installed frameworks import.
+add_library(jumar_runtime STATIC $<TARGET_OBJECTS:jumar_sim>
+  runtime/builtin_operators.cpp
+  runtime/copies.cpp
+  runtime/custom_operators.cpp
+  runtime/devices.cpp
+  runtime/error.cpp
+  runtime/graph_engine.cpp
+  runtime/host_arithmetic.cpp
+  runtime/launches.cpp
+  runtime/legacy_operators.cpp
+  runtime/memory.cpp
+  runtime/settings.cpp
+  runtime/streams.cpp
+  runtime/tensors.cpp)
+target_include_directories(jumar_runtime PRIVATE . include cann/include)
+target_compile_options(jumar_runtime PRIVATE -O1)
+if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set_target_properties(jumar_runtime PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+endif()
+set_target_properties(jumar_sim jumar_runtime PROPERTIES CXX_VISIBILITY_PRESET default)

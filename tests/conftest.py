@@ -1,7 +1,4 @@
-import os
-
-# Before jumar is imported: the tests choose their own back ends.
-os.environ.pop("JUMAR_BACKEND", None)
+import environments  # isort: skip (it must come before torch and jumar)
 
 import hypothesis
 import pytest
@@ -9,6 +6,9 @@ import torch
 
 import jumar
 from jumar import _core
+
+# test_device.py runs these, each framework's in a process of its own.
+collect_ignore = [] if environments.FRAMEWORK_ON_DEVICE else ["device"]
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -30,11 +30,15 @@ def _fresh_state():
     torch.set_num_threads(threads)
 
 
-@pytest.fixture(params=["cpu", "sim"])
-def backend(request):
+@pytest.fixture(params=["ascend"] if environments.FRAMEWORK_ON_DEVICE else ["cpu", "sim"])
+def backend(request, monkeypatch):
     """Runs the test on each kernel back end, and fails it if nothing or anything else ran."""
+    if environments.FRAMEWORK_ON_DEVICE == "torch_npu":
+        from device.detour import take_calls_to_the_npu
+
+        take_calls_to_the_npu(monkeypatch)
     with (
-        jumar.backend("auto" if request.param == "cpu" else "sim"),
+        jumar.backend("sim" if request.param == "sim" else "auto"),
         jumar.record() as launches,
     ):
         yield request.param

@@ -17,7 +17,7 @@ def run(capsys, *arguments):
     return status, output.out, output.err
 
 
-@pytest.mark.parametrize("command", [(), ("doctor",), ("check",), ("bench",)])
+@pytest.mark.parametrize("command", [(), ("doctor",), ("check",), ("bench",), ("build",), ("sim",)])
 def test_help_has_an_example(capsys, command):
     status, out, _ = run(capsys, *command, "--help")
     assert status == 0
@@ -32,6 +32,10 @@ def test_help_has_an_example(capsys, command):
         (("check", "layer_norm", "4x0"), "expected positive sizes such as 2048x4096"),
         (("check", "layer_norm", "9999999999x9999999999"), "too large"),
         (("check", "layer_norm", "9999999x999999"), "out of memory"),
+        (("sim",), "give a command to run"),
+        (("sim", "--", "no-such-program"), "cannot run no-such-program"),
+        (("sim", "--chip", "310P3", "--", "true"), "The chip 310P3 is not supported"),
+        (("build", "tpu"), "invalid choice"),
         (("bench", "--dtype", "int8"), "invalid choice"),
         (("bench", "--plot", "speed.txt"), "--plot must end in"),
         (("bench", "--plot", "no/such/folder/speed.png"), "cannot write"),

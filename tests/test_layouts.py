@@ -73,6 +73,7 @@ def test_the_sum_of_nothing_is_zero(backend):
     assert reduce_sum(torch.empty(3, 0, 8), 2).shape == (3, 0)
 
 
+@pytest.mark.host_memory
 def test_any_rank(backend):
     x = torch.randn(3, 5).view(3, *[1] * 62, 5)
     assert torch.equal(layer_norm(x, 5).view(3, 5), layer_norm(x.view(3, 5), 5))
@@ -92,12 +93,13 @@ def test_very_wide_and_very_many_rows(backend, shape, variants):
     launches = check_call(
         "layer_norm", [x, *torch.randn(2, shape[1])], dy, normalized_shape=shape[1:]
     )
-    assert launches[0].variant.split("/")[0] == variants[backend]
+    assert launches[0].variant.split("/")[0] == variants["cpu" if backend == "cpu" else "sim"]
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
 @pytest.mark.parametrize("width", [64, 9000])
 @pytest.mark.parametrize("stride", [2**30, 2**31 + 1])
+@pytest.mark.host_memory
 def test_rows_that_are_gigabytes_apart(backend, stride, width, dtype):
     no_reserve = getattr(mmap, "MAP_NORESERVE", 0x4000)
     untouched = mmap.mmap(-1, (2 * stride + width) * dtype.itemsize, mmap.MAP_PRIVATE | no_reserve)
@@ -136,6 +138,7 @@ def test_more_elements_than_32_bits_count(rows):
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(None, None, 2)], ids=["dense", "spaced"])
+@pytest.mark.host_memory
 def test_a_forward_pass_allocates_only_its_result_and_statistics(backend, rows):
     x, weight = torch.randn(64, 1000)[rows].requires_grad_(), torch.randn(1000)
     with torch.profiler.profile(profile_memory=True) as profile:
@@ -149,6 +152,7 @@ def test_a_forward_pass_allocates_only_its_result_and_statistics(backend, rows):
 
 
 @pytest.mark.parametrize("flavour", NORMS)
+@pytest.mark.host_memory
 def test_the_backward_pass_saves_no_second_activation(backend, flavour):
     x, weight, bias = torch.randn(64, 1000, requires_grad=True), *torch.randn(2, 1000)
     saved = []
@@ -159,6 +163,7 @@ def test_the_backward_pass_saves_no_second_activation(backend, flavour):
     assert [t.shape for t in saved[3:]] == [(2, 64)]
 
 
+@pytest.mark.host_memory
 def test_a_torch_without_the_dlpack_exchange_api(backend, monkeypatch):
     x, weight = torch.randn(6, 80).bfloat16()[:, ::2], torch.randn(40)
 

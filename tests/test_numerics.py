@@ -7,13 +7,14 @@ import pytest
 import torch
 
 import jumar
+from environments import FRAMEWORK_ON_DEVICE
 from jumar import _core
 from jumar.torch import layer_norm, layer_norm_gelu, reduce_sum
 from strategy_cases import SMALL_CHIP
 from support import NORMS, TORCH_DTYPES, norm, to_numpy, with_gradients
 
-# Between them, these reach every norm strategy of both back ends.
-SHAPES = [(40, 256), (4, 1200), (12, 8400), (3, 9000), (1, 33000)]
+# Between them, these reach every norm strategy of each back end. A device has more cores.
+SHAPES = [(40, 256), (4, 1200), (50 if FRAMEWORK_ON_DEVICE else 12, 8400), (3, 9000), (1, 33000)]
 every_strategy = pytest.mark.parametrize("shape", SHAPES, ids=str)
 every_dtype = pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
 
@@ -35,7 +36,7 @@ def test_the_shapes_reach_every_strategy(backend, dtype):
             x = torch.ones(shape, dtype=dtype)
             with_gradients(lambda x: layer_norm(x, x.shape[1]), [x], x)
     rows = {"multi_row", "single_row", "long_row", "split_row"}
-    expected = {"cpu": ({"rows", "split_rows"}, {"rows", "columns"}), "sim": (rows, rows)}[backend]
+    expected = ({"rows", "split_rows"}, {"rows", "columns"}) if backend == "cpu" else (rows, rows)
     for direction, strategies in zip((launches[::2], launches[1::2]), expected, strict=True):
         assert {launch.variant.split("/")[0] for launch in direction} == strategies
 

@@ -1,5 +1,5 @@
-// The kernel bodies. A launch route wraps each in a __global__ entry of its own form, which must
-// declare it a vector-only kernel: the block index must count vector cores.
+// The kernel bodies. launch.asc and aclnn/ wrap each in a __global__ entry of their own form, which
+// must declare it a vector-only kernel: the block index must count vector cores.
 #pragma once
 
 #include "kernel_operator.h"

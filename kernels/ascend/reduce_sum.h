@@ -8,7 +8,7 @@
 namespace jumar::ascend {
 
 // Along a row, y is [column part][row], and a part is one tile high or one tile wide.
-// Along a column, y is [batch][row part][column].
+// Along a column, y is [row part][batch][column], and a grid of no rows gives zeros.
 template <Along kAlong>
 class ReduceSum {
  public:
@@ -40,7 +40,9 @@ class ReduceSum {
       FoldRows(values, tile.shape);
     }
     if (kAlongRow ? tile.left : tile.top) vec::Fill(totals_, 0.0f, SumCount(tile));
-    vec::Add(totals_, totals_, kAlongRow ? row_sums_ : values, SumCount(tile));
+    if (tile.shape.rows > 0) {
+      vec::Add(totals_, totals_, kAlongRow ? row_sums_ : values, SumCount(tile));
+    }
     input_.FreeTensor(slot);
     if (!Completes(tile)) return;
     const Bytes result = output_.AllocTensor<uint8_t>();
@@ -53,7 +55,7 @@ class ReduceSum {
     const Grid& grid = tiling_.grid;
     const int64_t offset =
         kAlongRow ? tile.column_part * grid.rows + tile.row
-                  : (tile.batch * grid.row_parts + tile.row_part) * grid.columns + tile.column;
+                  : (tile.row_part * grid.batches + tile.batch) * grid.columns + tile.column;
     Bytes result = output_.DeQue<uint8_t>();
     y_.Store(offset, result, SumCount(tile));
     output_.FreeTensor(result);

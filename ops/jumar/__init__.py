@@ -7,12 +7,15 @@ Importing `jumar` itself imports no framework.
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
+from jumar._ascend.bridge import announce as _announce
 from jumar._backend import backend
 from jumar._record import record
 from jumar._swap import restore, swap
 
 __all__ = ["backend", "record", "restore", "swap"]
 __version__ = "0.1.0"
+
+_announce()
 
 
 def __getattr__(name: str) -> _ModuleType:

@@ -36,13 +36,14 @@ class Bound(NamedTuple):
     attributes: Attributes
     forward: _core.Kernel
     backward: _core.Kernel | None
+    encoded: tuple[list[int], list[float]]
 
 
 @lru_cache(maxsize=1024)
 def bind(operator: Operator, attributes: Attributes) -> Bound:
     encoded = operator.encode(attributes)
     backward = _core.Kernel(operator.backward_name, *encoded) if operator.backward_kernel else None
-    return Bound(operator, attributes, _core.Kernel(operator.name, *encoded), backward)
+    return Bound(operator, attributes, _core.Kernel(operator.name, *encoded), backward, encoded)
 
 
 def bit_mask(flags: Any) -> int:

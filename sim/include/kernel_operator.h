@@ -8,6 +8,7 @@
 #pragma once
 
 #include "sim/ascendc/copy.h"
+#include "sim/ascendc/entry.h"
 #include "sim/ascendc/pipe.h"
 #include "sim/ascendc/tensor.h"
 #include "sim/ascendc/types.h"

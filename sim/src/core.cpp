@@ -33,8 +33,13 @@ Simulator::Simulator(int64_t ub_bytes)
 
 Simulator::~Simulator() = default;
 
-void Simulator::Map(const std::string& name, const void* data, int64_t bytes, Access access) {
-  memory_->Map(name, data, bytes, access);
+void Simulator::Map(const std::string& name, const void* address, int64_t bytes, Access access,
+                    void* storage) {
+  memory_->Map(name, address, bytes, access, storage ? storage : const_cast<void*>(address));
+}
+
+void Simulator::ForEachTouchedRange(const Visitor& visit) const {
+  memory_->ForEachTouchedRange(visit);
 }
 
 void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel) {

@@ -4,25 +4,6 @@
 
 namespace jumar::sim {
 
-void GlobalMemory::Region::Define(int64_t begin, int64_t end) {
-  auto range = defined.upper_bound(begin);
-  if (range != defined.begin() && std::prev(range)->second >= begin) {
-    --range;
-  } else {
-    range = defined.emplace_hint(range, begin, end);
-  }
-  range->second = std::max(range->second, end);
-  for (auto next = std::next(range); next != defined.end() && next->first <= range->second;) {
-    range->second = std::max(range->second, next->second);
-    next = defined.erase(next);
-  }
-}
-
-int64_t GlobalMemory::Region::FirstUndefined(int64_t from) const {
-  const auto after = defined.upper_bound(from);
-  return after == defined.begin() ? from : std::max(from, std::prev(after)->second);
-}
-
 auto GlobalMemory::Region::FirstWriteEndingAfter(int64_t offset)
     -> std::map<int64_t, Touch>::iterator {
   const auto after = writes.upper_bound(offset);
@@ -30,9 +11,11 @@ auto GlobalMemory::Region::FirstWriteEndingAfter(int64_t offset)
                                                                           : after;
 }
 
-void GlobalMemory::Map(const std::string& name, const void* data, int64_t bytes, Access access) {
-  regions_.push_back({name, static_cast<uint8_t*>(const_cast<void*>(data)), bytes, access});
-  if (access == Access::kInput || access == Access::kInOut) regions_.back().Define(0, bytes);
+void GlobalMemory::Map(const std::string& name, const void* address, int64_t bytes, Access access,
+                       void* storage) {
+  regions_.push_back(
+      {name, static_cast<const uint8_t*>(address), static_cast<uint8_t*>(storage), bytes, access});
+  if (access == Access::kInput || access == Access::kInOut) regions_.back().defined.Add(0, bytes);
 }
 
 // The pointer given to SetGlobalBuffer decides which tensor is meant, so that running off its end
@@ -48,8 +31,8 @@ GlobalMemory::Located GlobalMemory::Locate(const Global& tensor, int64_t offset,
   }
   const Region* meant = nullptr;
   for (Region& region : regions_) {
-    if (tensor.base < region.data || tensor.base >= region.data + region.bytes) continue;
-    const int64_t begin = (tensor.base - region.data) + offset;
+    if (tensor.base < region.address || tensor.base >= region.address + region.bytes) continue;
+    const int64_t begin = (tensor.base - region.address) + offset;
     if (begin >= 0 && begin + bytes <= region.bytes) {
       return {region, {begin, begin + bytes, ordering.Last(), origin}};
     }
@@ -59,7 +42,7 @@ GlobalMemory::Located GlobalMemory::Locate(const Global& tensor, int64_t offset,
     Fail(Check::kOutOfRange, origin, "uses a GlobalTensor that points into no argument",
          "call SetGlobalBuffer with an address inside a tensor that the launch was given");
   }
-  const int64_t begin = (tensor.base - meant->data) + offset;
+  const int64_t begin = (tensor.base - meant->address) + offset;
   Fail(Check::kOutOfRange, origin,
        Text("touches bytes ", begin, " to ", begin + bytes, " of ", meant->name, ", which has ",
             meant->bytes),
@@ -86,12 +69,13 @@ const uint8_t* GlobalMemory::Read(const Global& tensor, int64_t offset, int64_t 
       ordering.FailUnordered(Pipe::kLoad, "reads", Pipe::kStore, it->second.stamp, "writing");
     }
   }
-  if (const int64_t byte = region.FirstUndefined(read.begin); byte < read.end) {
+  if (const int64_t byte = region.defined.FirstMissing(read.begin); byte < read.end) {
     Fail(Check::kUninitialised, read.origin,
          Text("reads byte ", byte, " of ", region.name, ", which nothing has written"),
          "write it in an earlier launch: outputs and workspace start as garbage");
   }
   region.reads.push_back(read);
+  if (region.access == Access::kInOut) region.ever_read.Add(read.begin, read.end);
   return region.data + read.begin;
 }
 
@@ -123,7 +107,8 @@ uint8_t* GlobalMemory::Write(const Global& tensor, int64_t offset, int64_t bytes
     if (old.end > write.end) region.writes[write.end] = {write.end, old.end, old.stamp, old.origin};
   }
   region.writes.emplace(write.begin, write);
-  region.Define(write.begin, write.end);
+  (region.access == Access::kInOut ? region.ever_written : region.defined)
+      .Add(write.begin, write.end);
   return region.data + write.begin;
 }
 
@@ -140,9 +125,19 @@ void GlobalMemory::EndLaunch() {
   }
 }
 
+void GlobalMemory::ForEachTouchedRange(const Simulator::Visitor& visit) const {
+  for (const bool written : {false, true}) {
+    for (const Region& region : regions_) {
+      for (const auto& [begin, end] : written ? region.ever_written : region.ever_read) {
+        visit(region.address + begin, end - begin, written);
+      }
+    }
+  }
+}
+
 void GlobalMemory::CheckOutputsWritten() const {
   for (const Region& region : regions_) {
-    const int64_t byte = region.FirstUndefined(0);
+    const int64_t byte = region.defined.FirstMissing(0);
     if (region.access == Access::kOutput && byte < region.bytes) {
       throw Fault(Text("unwritten output: no core wrote byte ", byte, " of ", region.name,
                        ", which has ", region.bytes,

@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "ordering.h"
+#include "ranges.h"
 #include "sim/simulator.h"
 
 namespace jumar::sim {
 
 class GlobalMemory {
  public:
-  void Map(const std::string& name, const void* data, int64_t bytes, Access);
+  void Map(const std::string& name, const void* address, int64_t bytes, Access, void* storage);
 
   // These check and record the latest instruction's access to tensor[offset, offset + bytes).
   const uint8_t* Read(const Global& tensor, int64_t offset, int64_t bytes, const Ordering&);
@@ -23,6 +24,7 @@ class GlobalMemory {
   void EndLaunch();
 
   void CheckOutputsWritten() const;
+  void ForEachTouchedRange(const Simulator::Visitor&) const;
 
  private:
   struct Touch {
@@ -34,15 +36,15 @@ class GlobalMemory {
 
   struct Region {
     std::string name;
+    const uint8_t* address;
     uint8_t* data;
     int64_t bytes;
     Access access;
-    std::map<int64_t, int64_t> defined = {};  // begin to end, merged
-    std::map<int64_t, Touch> writes = {};     // in this launch, by begin, disjoint
-    std::vector<Touch> reads = {};            // in this launch
+    Ranges defined = {};
+    Ranges ever_read = {}, ever_written = {};  // kept for kInOut
+    std::map<int64_t, Touch> writes = {};      // in this launch, by begin, disjoint
+    std::vector<Touch> reads = {};             // in this launch
 
-    void Define(int64_t begin, int64_t end);
-    int64_t FirstUndefined(int64_t from) const;
     std::map<int64_t, Touch>::iterator FirstWriteEndingAfter(int64_t offset);
   };
 

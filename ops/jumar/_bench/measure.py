@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 import jumar
 from jumar._accuracy import BASELINE_FACTOR, FLOAT32_FLOOR, relative_error
@@ -96,6 +97,14 @@ def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
             return
 
 
+def _peak_device_bytes(call: Callable[[], Any]) -> int:
+    npu: Any = torch.get_device_module("npu")
+    npu.reset_peak_memory_stats()
+    before = npu.memory_allocated()
+    call()
+    return int(npu.max_memory_allocated() - before)
+
+
 def _peak_bytes(call: Callable[[], Any]) -> int | None:
     """How far one call raises the resident set. A runtime that keeps its buffers shows little."""
 
@@ -127,8 +136,8 @@ def _checked_contenders(
     contenders, left_out = {OURS: peers.ours(job)}, {}
     with jumar.record() as launches:
         error = error_of(contenders[OURS])
-    if {launch.backend for launch in launches} != {"cpu"}:
-        raise WrongResultError(f"{job.case}: expected the CPU kernels, but ran {launches}")
+    if {launch.backend for launch in launches} != {"cpu" if job.device == "cpu" else "ascend"}:
+        raise WrongResultError(f"{job.case}: expected Jumar's kernels, but ran {launches}")
     eager = peers.PEERS["eager"](job)
     assert eager is not None
     if not error <= max(BASELINE_FACTOR * error_of(eager), FLOAT32_FLOOR):
@@ -149,9 +158,10 @@ def _checked_contenders(
     return contenders, left_out, launches[-1].variant
 
 
-def measure(case: Case, backward: bool, peer_names: Sequence[str]) -> Result:
+def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) -> Result:
     # A sum must not be all cancellation, which no tolerance could judge, nor overflow float16.
-    job = Job(case, backward, *case.inputs(mean=min(0.125, 30_000 / math.prod(case.shape))))
+    job = Job(case, backward, *case.inputs(mean=min(0.125, 30_000 / math.prod(case.shape))), device)
+    peak_bytes = _peak_bytes if device == "cpu" else _peak_device_bytes
     with jumar.backend("auto"):
         contenders, left_out, variant = _checked_contenders(job, peer_names)
         samples: dict[str, list[int]] = {name: [] for name in contenders}
@@ -170,7 +180,7 @@ def measure(case: Case, backward: bool, peer_names: Sequence[str]) -> Result:
                 median_us=float(np.median(taken)) / 1e3,
                 p99_us=float(np.percentile(taken, 99)) / 1e3,
                 samples=len(taken),
-                peak_bytes=_peak_bytes(contenders[name].call)
+                peak_bytes=peak_bytes(contenders[name].call)
                 if name in order or name == "eager"
                 else None,
             )

@@ -24,6 +24,7 @@ class Job:
     backward: bool
     tensors: Tensors
     dy: Array
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,11 @@ class Contender:
     read: Callable[[Any], Array]
 
 
-def _to_torch(array: Array) -> torch.Tensor:
-    return torch.tensor(array.astype(np.float32), dtype=getattr(torch, array.dtype.name))
+def to_torch(array: Array, device: str = "cpu") -> torch.Tensor:
+    return torch.tensor(array.astype(np.float32), dtype=getattr(torch, array.dtype.name)).to(device)
 
 
-def _expression(case: Case, module: Any) -> Callable[..., torch.Tensor]:
+def expression(case: Case, module: Any) -> Callable[..., torch.Tensor]:
     """The case as a function of its tensors. Ours and torch's pass their arguments alike."""
     name, keywords = case.operator.name, case.keywords
     if name == "reduce_sum":
@@ -52,34 +53,47 @@ def _expression(case: Case, module: Any) -> Callable[..., torch.Tensor]:
     return lambda x, w, b: functional.gelu(norm(x, shape, w, b), approximate=flavour)
 
 
+def _awaited(job: Job, call: Callable[[], Any]) -> Callable[[], Any]:
+    def call_and_wait() -> Any:
+        result = call()
+        torch.accelerator.synchronize()
+        return result
+
+    return call if job.device == "cpu" else call_and_wait
+
+
 def _in_torch(job: Job, function: Callable[..., torch.Tensor]) -> Contender:
-    tensors = [_to_torch(array).requires_grad_(job.backward) for array in job.tensors]
+    tensors = [to_torch(array, job.device).requires_grad_(job.backward) for array in job.tensors]
     if not job.backward:
-        return Contender(lambda: function(*tensors), lambda y: y.float().numpy())
-    dy = _to_torch(job.dy)
+        return Contender(
+            _awaited(job, lambda: function(*tensors)), lambda y: y.cpu().float().numpy()
+        )
+    dy = to_torch(job.dy, job.device)
     return Contender(
-        lambda: torch.autograd.grad(function(*tensors), tensors, dy),
-        lambda gradients: gradients[0].float().numpy(),
+        _awaited(job, lambda: torch.autograd.grad(function(*tensors), tensors, dy)),
+        lambda gradients: gradients[0].cpu().float().numpy(),
     )
 
 
 def ours(job: Job) -> Contender:
-    return _in_torch(job, _expression(job.case, jumar.torch))
+    return _in_torch(job, expression(job.case, jumar.torch))
 
 
 def copy(job: Job) -> Contender:
     """NumPy asks for huge pages under a fresh array as we do, and torch copies on all threads."""
-    x = _to_torch(job.tensors[0]).view(torch.uint8)
+    if job.device != "cpu":
+        return _in_torch(job, lambda x, *_: x.clone())
+    x = to_torch(job.tensors[0]).view(torch.uint8)
     return Contender(lambda: torch.from_numpy(np.empty(x.shape, np.uint8)).copy_(x), np.asarray)
 
 
 def _eager(job: Job) -> Contender:
-    return _in_torch(job, _expression(job.case, None))
+    return _in_torch(job, expression(job.case, None))
 
 
 def _compiled(job: Job) -> Contender:
     torch.compiler.reset()
-    return _in_torch(job, torch.compile(_expression(job.case, None), dynamic=False, fullgraph=True))
+    return _in_torch(job, torch.compile(expression(job.case, None), dynamic=False, fullgraph=True))
 
 
 def _onnxruntime(job: Job) -> Contender | None:

@@ -71,7 +71,7 @@ def _mebibytes(timing: Timing | None) -> str:
     )
 
 
-def tables(results: Sequence[Result]) -> list[Table]:
+def tables(results: Sequence[Result], basis: str) -> list[Table]:
     details: dict[str, Table] = {}
     for result in results:
         if _title(result) not in details:
@@ -104,7 +104,7 @@ def tables(results: Sequence[Result]) -> list[Table]:
             f"{result.speedup_over(peer):.2f}x" if peer else "-",
         )
     overall = new_table(
-        "Speed-up over the fastest peer, measured",
+        f"Speed-up over the fastest peer, {basis}",
         ["benchmark", "worst case"],
         ["worst", "cases", "geometric mean"],
     )
@@ -114,7 +114,7 @@ def tables(results: Sequence[Result]) -> list[Table]:
     return [*details.values(), overall]
 
 
-def plot(results: Sequence[Result], path: Path) -> None:
+def plot(results: Sequence[Result], basis: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
     groups = _groups(results)
@@ -136,5 +136,5 @@ def plot(results: Sequence[Result], path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         if index == 0:
             figure.legend(loc="outside lower center", frameon=False, ncols=len(dtypes))
-    figure.suptitle("Speed-up over the fastest peer, measured on the CPU")
+    figure.suptitle(f"Speed-up over the fastest peer, {basis}")
     figure.savefig(path, dpi=110)

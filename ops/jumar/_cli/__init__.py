@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 
 import jumar
-from jumar._cli import bench, check, doctor
+from jumar._ascend import AscendError
+from jumar._cli import bench, build, check, doctor, sim
 from jumar._cli.output import CommandError
 
-_COMMANDS = {"doctor": doctor, "check": check, "bench": bench}
+_COMMANDS = {"doctor": doctor, "check": check, "bench": bench, "build": build, "sim": sim}
 _STATUS = "exit status: 0 if all is well, 1 if a check fails, 2 if the command cannot run"
 
 
@@ -26,17 +27,21 @@ def main(argv: Sequence[str] | None = None) -> int:
             name,
             help=module.__doc__,
             description=module.__doc__,
-            epilog=f"example:\n  {module.EXAMPLE}\n\n{_STATUS}",
+            epilog=f"example:\n  {module.EXAMPLE}\n\n{getattr(module, 'STATUS', _STATUS)}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         module.add_arguments(command)
-        command.add_argument("--json", action="store_true", help="print JSON instead of tables")
+        if module is not sim:
+            command.add_argument("--json", action="store_true", help="print JSON instead of tables")
     arguments = parser.parse_args(argv)
     try:
         status: int = _COMMANDS[arguments.command].run(arguments)
     except CommandError as error:
         print(f"jumar {arguments.command}: {error}", file=sys.stderr)
         return error.status
+    except (AscendError, OSError) as error:
+        print(f"jumar {arguments.command}: {error}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     return status

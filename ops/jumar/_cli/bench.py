@@ -1,4 +1,4 @@
-"""Time the CPU kernels against torch eager, torch.compile, ONNX Runtime and MindSpore."""
+"""Time the kernels against their peers: on the CPU four frameworks, on an NPU the vendor's own."""
 
 import argparse
 import importlib.util
@@ -22,6 +22,7 @@ _FULL_SHAPES = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_arguments(parser)
+    selection.add_device_argument(parser)
     parser.add_argument("--backward", action="store_true", help="time forward plus backward")
     parser.add_argument(
         "--full",
@@ -50,7 +51,19 @@ def _check_can_run(arguments: argparse.Namespace) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check_can_run(arguments)
+    device, basis = "cpu", "measured on the CPU"
+    for build in selection.device_builds(arguments, ["torch_npu"]):
+        device, basis = "npu", f"measured on the {build.chip}"
+        if build.cann.simulated:
+            basis = "as simulated on this host, which says nothing about an NPU's speed"
+        if set(arguments.peer or ()) - {"eager"}:
+            raise CommandError(
+                "on an NPU the only peer is eager. Cure: drop --peer, or add --device cpu."
+            )
+        arguments.peer = ["eager"]
+        importlib.import_module("torch_npu")
     try:
+        importlib.import_module("jumar.torch")
         from jumar._bench import measure, peers, report
     except (ImportError, ValueError) as error:
         raise CommandError(str(error)) from error
@@ -66,20 +79,20 @@ def run(arguments: argparse.Namespace) -> int:
     if not jobs:
         raise CommandError(f"{arguments.op} has no backward kernel: its gradient is a view")
     try:
-        results = [measure.measure(*job, names) for job in with_progress(jobs, "Timing")]
+        results = [measure.measure(*job, names, device) for job in with_progress(jobs, "Timing")]
     except measure.WrongResultError as error:
         raise CommandError(str(error), status=1) from error
     except MemoryError as error:
         raise CommandError(f"out of memory: {error}") from error
 
     if arguments.json:
-        show_json({"machine": describe_machine(), **report.as_json(results)})
+        show_json({"machine": describe_machine(), "basis": basis, **report.as_json(results)})
     else:
-        show(*report.tables(results))
+        show(*report.tables(results, basis))
         for result in results:
             for name, reason in result.left_out.items():
                 if reason != "no kernel":
                     show(f"{name} was left out of {result.case}: {reason}")
     if arguments.plot:
-        report.plot(results, arguments.plot)
+        report.plot(results, basis, arguments.plot)
     return 0

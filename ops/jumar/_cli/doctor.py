@@ -4,10 +4,12 @@ import argparse
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import asdict
+from typing import Any
 
 from jumar import _backend, _core
+from jumar._cli import doctor_ascend
+from jumar._cli.finding import Finding
 from jumar._cli.machine import describe_machine
 from jumar._cli.output import new_table, show, show_json
 
@@ -16,20 +18,13 @@ EXAMPLE = "jumar doctor --json"
 # Each runs in a process of its own, so that a broken framework cannot take the diagnosis with it.
 _PROBE = """
 import jumar, jumar.{package}, {package}
+{prepare}
 with jumar.backend("auto"), jumar.record() as launches:
     total = float(jumar.{package}.reduce_sum({package}.{tensor}([1.0, 2.0])))
 assert total == 3, f"1 + 2 gave {{total}}"
 print(launches[0].backend)
 """
 _TENSOR_FUNCTIONS = {"torch": "tensor", "mindspore": "Tensor"}
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    status: Literal["ok", "note", "problem"]
-    detail: str
-    cure: str = ""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +38,8 @@ def _framework(package: str, versions: dict[str, str | None]) -> Finding:
     if package == "mindspore" and not numpy.startswith("1."):
         detail = f"{versions[package]} is built for NumPy 1, and NumPy is {numpy}"
         return Finding(package, "problem", detail, "pip install 'numpy<2'")
-    code = _PROBE.format(package=package, tensor=_TENSOR_FUNCTIONS[package])
+    prepare = "mindspore.set_device('CPU')" if package == "mindspore" else ""
+    code = _PROBE.format(package=package, tensor=_TENSOR_FUNCTIONS[package], prepare=prepare)
     probe = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=False
     )
@@ -72,7 +68,8 @@ def _findings(machine: dict[str, Any]) -> Iterator[Finding]:
         yield Finding("huge pages", "note", "off: large outputs take several times longer", cure)
     cores, ub_bytes = _core.simulated_chip()
     yield Finding("simulator", "ok", f"{cores} vector cores, {ub_bytes} bytes of UB each")
-    yield Finding("NPU and GPU", "note", "their tensors take the reference back end")
+    yield Finding("GPU", "note", "its tensors take the reference back end")
+    yield from doctor_ascend.findings(machine["packages"])
     try:
         _backend.check_default()
     except ValueError as error:

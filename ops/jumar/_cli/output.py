@@ -47,7 +47,7 @@ def show_json(data: Any) -> None:
 
 def with_progress(items: Sequence[Item], verb: str) -> Iterator[Item]:
     """Progress goes to stderr, and has no thread of its own that could disturb a timing."""
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and items:
         yield from track(
             items, verb, console=Console(stderr=True), auto_refresh=False, transient=True
         )

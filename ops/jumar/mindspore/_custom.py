@@ -32,14 +32,17 @@ class Kernel(NamedTuple):
     trailing: Tensors
 
 
-class _Custom(ops.Custom):
+class Custom(ops.Custom):
     def __call__(self, *args: Tensor) -> Any:
         """In PyNative, `Cell.to_float` would cast every argument, eps and the statistics too."""
         _pynative_executor.set_mixed_precision_type(MixedPrecisionType.NOTSET)
         try:
-            return super().__call__(*args)
+            return self.call(*args)
         finally:
             _pynative_executor.set_mixed_precision_type(MixedPrecisionType.NOTSET, False)
+
+    def call(self, *args: Any) -> Any:
+        return super().__call__(*args)
 
 
 def _empty(shape: tuple[int, ...], dtype: str) -> Tensor:
@@ -78,7 +81,7 @@ def _kernel(
         info = info.output(index, f"y{index}")
     # Naming dtypes here would make MindSpore cast to them.
     info = info.dtype_format(*[ops.DataType.None_None] * (argument_count + len(leading)))
-    op = _Custom(
+    op = Custom(
         f"{_core.__file__}:Jumar{input_count}To{len(leading)}",
         func_type="aot",
         bprop=bprop,

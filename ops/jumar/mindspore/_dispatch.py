@@ -19,15 +19,15 @@ from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tenso
 from jumar._operators.arguments import Attribute, Shape
 from jumar._operators.declaration import cast_all, kernels_cover, working_dtype
 from jumar.mindspore import _arrays
+from jumar.mindspore._ascend import UNKNOWN_RANK, UNKNOWN_SIZE, chain_for
 from jumar.mindspore._custom import forward_kernel
 
 _record.synchronisers.append(api._pynative_executor.sync)
 
-_UNKNOWN_SIZE, _UNKNOWN_RANK = -1, -2
-
-# The dtype to convert the first tensor to, or None; then either (*kernel, whether its result is a
-# scalar) and None, or None and (formula, attributes, working dtype, result dtype).
-Plan = tuple[str | None, Any, Any]
+# The dtype to convert the first tensor to, or None; the back end; and what that needs: for "host"
+# (*kernel, whether its result is a scalar), for "ascend" a chain, and for "reference" (formula,
+# attributes, working dtype, result dtype).
+Plan = tuple[str | None, str, Any]
 
 
 def dtype_name(value: Any) -> str | None:
@@ -49,9 +49,9 @@ class _Unknown(int):
 def _checkable(spec: Spec | None, rank_if_unknown: int) -> Spec | None:
     if spec is None:
         return None
-    shape = (_UNKNOWN_SIZE,) * rank_if_unknown if _UNKNOWN_RANK in spec.shape else spec.shape
+    shape = (UNKNOWN_SIZE,) * rank_if_unknown if UNKNOWN_RANK in spec.shape else spec.shape
     return Spec(
-        tuple(_Unknown(size) if size == _UNKNOWN_SIZE else size for size in shape), spec.dtype
+        tuple(_Unknown(size) if size == UNKNOWN_SIZE else size for size in shape), spec.dtype
     )
 
 
@@ -60,24 +60,30 @@ def _plan(
     operator: Operator, specs: Specs, attributes: Attributes, backend: str, device: str
 ) -> Plan:
     rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
-    specs = tuple(_checkable(spec, rank if index else 64) for index, spec in enumerate(specs))
-    results = operator.outputs(specs, attributes)
+    checkable = tuple(_checkable(spec, rank if index else 64) for index, spec in enumerate(specs))
+    results = operator.outputs(checkable, attributes)
     outputs, scalar = tuple(spec.dtype for spec in results), not results[0].shape
-    first_dtype = operator.input_dtype(specs, attributes)
-    if first_dtype:
-        specs = (Spec((), first_dtype), *specs[1:])
-    if backend == "reference" or device != "CPU" or not kernels_cover(specs):
-        formula = operator.formula, attributes, working_dtype(outputs[0]), outputs[0]
-        return first_dtype, None, formula
-    inputs = tuple(spec and spec.dtype for spec in specs)
-    kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, backend == "sim")
-    return first_dtype, (*kernel, scalar), None
+    first_dtype = operator.input_dtype(checkable, attributes)
+    if first_dtype and specs[0]:
+        specs = (Spec(specs[0].shape, first_dtype), *specs[1:])
+    if backend != "reference" and kernels_cover(specs):
+        if device == "CPU":
+            inputs = tuple(spec and spec.dtype for spec in specs)
+            kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, backend == "sim")
+            return first_dtype, "host", (*kernel, scalar)
+        if device == "Ascend" and (chain := chain_for(operator, specs, attributes, results[0])):
+            return first_dtype, "ascend", tuple(chain)
+    return (
+        first_dtype,
+        "reference",
+        (operator.formula, attributes, working_dtype(outputs[0]), outputs[0]),
+    )
 
 
 def _plan_call(operator: Operator, specs: Specs, attributes: Attributes, backend: str) -> Plan:
     attributes = operator.parse(attributes, dtype_name)
     plan = _plan(operator, specs, attributes, backend, mindspore.get_context("device_target"))
-    if plan[1] is None:
+    if plan[1] == "reference":
         _core.log_reference(operator.name)
     return plan
 
@@ -128,7 +134,7 @@ def _abstract_value(operator: Operator, attribute: Attribute, abstract: dict[str
     if None not in items or str(types) == "None":
         return value
     if isinstance(attribute, Shape):
-        return tuple(_Unknown(_UNKNOWN_SIZE) if size is None else size for size in items)
+        return tuple(_Unknown(UNKNOWN_SIZE) if size is None else size for size in items)
     raise TypeError(
         f"{operator.name}: {attribute.name} must be a constant in a graph, "
         "got a value that is known only when it runs"
@@ -146,13 +152,21 @@ _planner = _Planner()
 
 
 def run(name: str, tensors: Tensors, attributes: Attributes) -> Tensor:
-    first_dtype, kernel, reference = _planner(name, *tensors, *attributes)
+    first_dtype, backend, plan = _planner(name, *tensors, *attributes)
     if first_dtype is not None:
         tensors = (_arrays.cast(tensors[0], first_dtype),) + tensors[1:]  # noqa: RUF005
-    if kernel is None:
-        formula, parsed, working, dtype = reference
+    if backend == "reference":
+        formula, parsed, working, dtype = plan
         return _arrays.cast(formula(_arrays, cast_all(_arrays, tensors, working), parsed), dtype)
-    op, leading, trailing, scalar = kernel
+    if backend == "ascend":
+        cell, dtypes, stand_ins = plan
+        inputs = [
+            stand_ins[k] if tensors[k] is None else _arrays.cast(tensors[k], dtypes[k])
+            for k in range(len(tensors))
+        ]
+        outputs = cell(*inputs)
+        return outputs[0] if isinstance(outputs, tuple) else outputs
+    op, leading, trailing, scalar = plan
     outputs = op(*leading, *[tensor for tensor in tensors if tensor is not None], *trailing)
     y = outputs if len(leading) == 1 else outputs[0]
     return _arrays.as_scalar(y) if scalar else y

@@ -2,11 +2,13 @@
 
 import importlib.util as _importlib_util
 
+from jumar._ascend.autoload import import_torch as _import_torch
 from jumar._backend import check_default as _check_default
 
 if _importlib_util.find_spec("torch") is None:
     raise ImportError("jumar.torch needs PyTorch: pip install torch")
 _check_default()
+_import_torch()
 
 from jumar.torch._functions import layer_norm, layer_norm_gelu, reduce_sum  # noqa: E402
 from jumar.torch._layers import LayerNorm, LayerNormGELU  # noqa: E402

@@ -1,6 +1,6 @@
 """From a public function to a kernel: by the native shortcut if it can, else the general route."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,6 +14,7 @@ from jumar import _core
 from jumar._backend import choice
 from jumar._native import Adapter, Bound, bind, bit_mask
 from jumar._operators import Attributes, Operator, Tensors
+from jumar.torch import _npu
 from jumar.torch._kernel_ops import frozen, is_transformed
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
 from jumar.torch._tensors import ADAPTER, dtype_name, specs_of
@@ -60,6 +61,7 @@ class Hooks:
     choice: object
     bind: Callable[..., Bound]
     link: Callable[..., Tensor]
+    run_on_device: Callable[[Bound, bool, Tensors, int], Sequence[Tensor | None] | None]
     is_grad_enabled: Callable[[], bool]
     # Something may be watching the dispatcher if a watcher returns true, or if one of these
     # module variables does not have its usual value.
@@ -78,6 +80,7 @@ HOOKS = Hooks(
     bind=_bind_unparsed,
     # Function.apply itself only prepares for functorch, which never comes this way.
     link=super(torch.autograd.Function, Jumar).apply,
+    run_on_device=_npu.run_if_plain,
     is_grad_enabled=torch.is_grad_enabled,
     watchers=(
         torch._C._len_torch_dispatch_stack,

@@ -14,10 +14,10 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
 from jumar import _core
-from jumar._native import ALL_OUTPUTS, bind, bit_mask
+from jumar._native import ALL_OUTPUTS, Bound, bind, bit_mask
 from jumar._operators import Attributes, Operator, Tensors
 from jumar._operators.arguments import DType
-from jumar.torch import _arrays, _reference
+from jumar.torch import _arrays, _npu, _reference
 from jumar.torch._tensors import TENSORS, specs_of
 
 LIBRARY = torch.library.Library("jumar", "DEF")
@@ -32,7 +32,7 @@ def is_transformed() -> bool:
 def is_plain(tensor: Tensor) -> bool:
     return (
         type(tensor) in _PLAIN_TYPES
-        and tensor.device.type in ("cpu", "meta")
+        and tensor.device.type in ("cpu", "npu", "meta")
         and (
             torch.compiler.is_compiling() or not torch._C._functorch.is_legacy_batchedtensor(tensor)
         )
@@ -43,7 +43,10 @@ def frozen(values: Sequence[Any]) -> Attributes:
     return tuple([tuple(value) if isinstance(value, list) else value for value in values])
 
 
-def _run(kernel: _core.Kernel | None, inputs: Tensors, wanted: int, backend: str) -> Any:
+def _run(bound: Bound, backward: bool, inputs: Tensors, wanted: int, backend: str) -> Any:
+    if inputs[0].device.type == "npu":
+        return _packed(_npu.run(bound, backward, inputs, wanted))
+    kernel = bound.backward if backward else bound.forward
     assert kernel is not None
     outputs = kernel.run(TENSORS, inputs, wanted, backend == "sim")
     if outputs is None:
@@ -62,7 +65,8 @@ def _unpacked(results: Any) -> Tensors:
 
 def _define(schema: str, run: Any, fake: Any, save: Any, differentiate: Any) -> Any:
     name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    LIBRARY.impl(name, run, "CPU")
+    for key in ("CPU", "PrivateUse1"):
+        LIBRARY.impl(name, run, key)
     op = getattr(torch.ops.jumar, name).default
     torch.library.register_fake(op, fake, lib=LIBRARY)
     torch.library.register_autograd(op, differentiate, setup_context=save, lib=LIBRARY)
@@ -123,8 +127,8 @@ class KernelOps:
         return _reference.gradients(operator, dy, kept[: self._count], attributes)
 
     def _run_forward(self, *args: Any) -> Any:
-        kernel = bind(self.operator, frozen(args[self._count : -1])).forward
-        return _run(kernel, args[: self._count], ALL_OUTPUTS, args[-1])
+        bound = bind(self.operator, frozen(args[self._count : -1]))
+        return _run(bound, False, args[: self._count], ALL_OUTPUTS, args[-1])
 
     def _fake_forward(self, *args: Any) -> Any:
         specs = self.operator.outputs(specs_of(args[: self._count]), frozen(args[self._count : -1]))
@@ -146,7 +150,7 @@ class KernelOps:
 
     def _run_backward(self, *args: Any) -> Any:
         inputs, attributes = args[: 1 + self._kept_count], frozen(args[1 + self._kept_count : -2])
-        return _run(bind(self.operator, attributes).backward, inputs, args[-1], args[-2])
+        return _run(bind(self.operator, attributes), True, inputs, args[-1], args[-2])
 
     def _fake_backward(self, dy: Tensor, *args: Any) -> Any:
         return _packed(

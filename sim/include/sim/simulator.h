@@ -32,10 +32,16 @@ class Simulator {
   explicit Simulator(int64_t ub_bytes = kUbBytes);
   ~Simulator();
 
-  void Map(const std::string& name, const void* data, int64_t bytes, Access access);
+  // Kernels know the memory by `address`. Its bytes are at `storage`, if that is somewhere else.
+  void Map(const std::string& name, const void* address, int64_t bytes, Access access,
+           void* storage = nullptr);
 
   // Runs `kernel` once for each block. Throws Fault.
   void Launch(int64_t blocks, const std::function<void()>& kernel);
+
+  // Reports each range of kInOut memory that the launches read, and then each that they wrote.
+  using Visitor = std::function<void(const void* address, int64_t bytes, bool written)>;
+  void ForEachTouchedRange(const Visitor&) const;
 
   // Throws Fault if the launches left part of an output unwritten.
   void CheckOutputsWritten() const;

@@ -1,0 +1,30 @@
+# The kernels for direct launch, and the torch_npu extension. `jumar build ascend` runs:
+#
+#   cmake -S framework/torch_npu -B BUILD -DTORCH_DIR=... -DTORCH_NPU_DIR=... -DCMAKE_INSTALL_PREFIX=DIR
+#   cmake --build BUILD --target install
+cmake_minimum_required(VERSION 3.16)
+find_package(ASC REQUIRED)
+project(jumar_torch_npu LANGUAGES ASC CXX)
+
+get_filename_component(JUMAR_ROOT ../.. ABSOLUTE)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH $ORIGIN)
+
+# The 910B and the A3 are both dav-2201. Only plain data passes from g++'s code to bisheng's.
+add_library(jumar_kernels SHARED ${JUMAR_ROOT}/kernels/ascend/launch.asc)
+target_compile_options(jumar_kernels PRIVATE $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=dav-2201 -std=c++17 -O3 -fPIC>)
+set_target_properties(jumar_kernels PROPERTIES LINKER_LANGUAGE ASC)
+
+add_subdirectory(${JUMAR_ROOT}/op_host op_host EXCLUDE_FROM_ALL)
+target_compile_options(jumar_op_host PRIVATE -O2 -fvisibility=hidden)
+
+add_library(jumar_torch_npu SHARED extension.cpp)
+target_compile_options(jumar_torch_npu PRIVATE -O1 -fvisibility=hidden -Wall -Wextra)
+target_include_directories(jumar_torch_npu SYSTEM PRIVATE ${TORCH_DIR}/include ${TORCH_NPU_DIR}/include
+                           ${TORCH_NPU_DIR}/include/third_party/acl/inc)
+target_link_directories(jumar_torch_npu PRIVATE ${TORCH_DIR}/lib ${TORCH_NPU_DIR}/lib $ENV{ASCEND_HOME_PATH}/lib64)
+# `import torch_npu` has loaded the last four by the time that this is loaded.
+target_link_libraries(jumar_torch_npu PRIVATE jumar_op_host jumar_kernels c10 torch_cpu torch_npu ascendcl)
+
+install(TARGETS jumar_kernels jumar_torch_npu LIBRARY DESTINATION lib)

@@ -1,0 +1,13 @@
+// The entry of the operator that takes the moments of long rows.
+#include "ascend/entries.h"
+
+extern "C" __global__ __aicore__ void JUMAR_ENTRY(GM_ADDR x, GM_ADDR partials, GM_ADDR workspace,
+                                                  GM_ADDR tiling) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+  REGISTER_TILING_DEFAULT(jumar::ascend::NormTiling);
+  GET_TILING_DATA(data, tiling);
+  using namespace jumar::ascend;
+  if (TILING_KEY_IS(1)) {
+    NormForwardKernel<Stage::kPartial>(x, nullptr, nullptr, nullptr, nullptr, partials, data);
+  }
+}

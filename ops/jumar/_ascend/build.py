@@ -1,0 +1,125 @@
+"""Builds the two routes to the device with CANN's CMake, into the cache.
+
+"torch_npu" is the kernels for direct launch, with the extension. "aclnn" is the operator project.
+"""
+
+import importlib.util
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from jumar import _cache, _sources
+from jumar._ascend import AscendError
+from jumar._ascend.cann import Cann, compute_unit
+
+ROUTES = ("torch_npu", "aclnn")
+LIBRARIES = {"torch_npu": "lib/libjumar_torch_npu.so", "aclnn": "lib/libcust_opapi.so"}
+FRAMEWORKS = {"torch_npu": "torch_npu", "aclnn": "mindspore"}
+KEY_FILE = "built_for.json"
+
+_PROJECTS = {"torch_npu": "framework/torch_npu", "aclnn": "op_host/aclnn"}
+_TARGETS = {"torch_npu": ("install",), "aclnn": ("binary", "install")}
+
+
+def package_folder(name: str) -> Path | None:
+    """Without importing it."""
+    try:
+        spec = importlib.util.find_spec(name)
+    except ValueError:
+        return None
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+@dataclass(frozen=True)
+class Build:
+    route: str
+    cann: Cann
+    chip: str
+
+    @property
+    def key(self) -> dict[str, str]:
+        """What the binaries depend on."""
+        key = {
+            "Jumar's sources": _sources.device_digest(),
+            "CANN": self.cann.version
+            + (f" (simulator {self.cann.simulator})" if self.cann.simulated else ""),
+            "chip family": compute_unit(self.chip),
+            "processor": platform.machine(),
+        }
+        if self.route == "torch_npu":
+            key |= {package: metadata.version(package) for package in ("torch", "torch_npu")}
+        return key
+
+    @property
+    def folder(self) -> Path:
+        return _cache.path_of(self.route, self.key)
+
+    def ensure(self) -> Path:
+        self.cann.require_supported()
+        return _cache.ensure(self.folder, self._make)
+
+    def _options(self) -> list[str]:
+        if self.route == "aclnn":
+            return [
+                f"-DASCEND_COMPUTE_UNIT={compute_unit(self.chip)}",
+                f"-DASCEND_PYTHON_EXECUTABLE={sys.executable}",
+            ]
+        return [f"-D{name.upper()}_DIR={package_folder(name)}" for name in ("torch", "torch_npu")]
+
+    def _make(self, output: Path) -> None:
+        environment = dict(self.cann.environment())
+        # pip's cmake is beside Python, which need not be on the PATH.
+        environment["PATH"] = f"{sysconfig.get_path('scripts')}:{environment.get('PATH', '')}"
+        for tool in ("cmake", "make", environment.get("CXX") or "c++"):
+            if not shutil.which(tool, path=environment["PATH"]):
+                raise AscendError(
+                    f"Building for the device needs {tool}. Cure: install it, or load a bundle "
+                    "that `jumar build ascend --output` wrote on another machine."
+                )
+        print(f"jumar: building the {self.route} route for {self.chip}, once", file=sys.stderr)
+        # CANN's scripts split paths at spaces, so they get a copy of the sources in a plain place.
+        with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
+            source, build, installed = (Path(temporary, n) for n in ("source", "build", "install"))
+            for path in _sources.device_sources():
+                (source / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(_sources.ROOT / path, source / path)
+            configure = [
+                *("-S", str(source / _PROJECTS[self.route]), "-B", str(build)),
+                *("-G", "Unix Makefiles", "-DCMAKE_BUILD_TYPE=Release"),
+                *(f"-DCMAKE_INSTALL_PREFIX={installed}", *self._options()),
+            ]
+            jobs = f"-j{min(len(os.sched_getaffinity(0)), 32)}"
+            steps = [["--build", str(build), jobs, "--target", t] for t in _TARGETS[self.route]]
+            self._run([configure, *steps], environment, temporary)
+            # Its CMake package names the temporary folder.
+            shutil.copytree(
+                installed, output, dirs_exist_ok=True, ignore=shutil.ignore_patterns("cmake")
+            )
+        (output / KEY_FILE).write_text(json.dumps(self.key, indent=1))
+
+    def _run(self, steps: list[list[str]], environment: dict[str, str], directory: str) -> None:
+        log = self.folder.with_name(f"{self.folder.name}.log")
+        with log.open("w") as stream:
+            for step in steps:
+                print("cmake", *step, file=stream, flush=True)
+                result = subprocess.run(
+                    ["cmake", *step],
+                    env=environment,
+                    cwd=directory,
+                    stdout=stream,
+                    stderr=stream,
+                    check=False,
+                )
+                if result.returncode != 0:
+                    ending = "\n".join(log.read_text(errors="replace").splitlines()[-25:])
+                    raise AscendError(
+                        f"The {self.route} route did not build. {log} ends:\n{ending}"
+                    )

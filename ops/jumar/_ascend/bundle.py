@@ -1,0 +1,70 @@
+"""Binary-only bundles: a folder with bundle.json, and a copy of each route's build."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from jumar._ascend import AscendError
+from jumar._ascend.build import KEY_FILE, LIBRARIES, Build
+
+VARIABLE = "JUMAR_ASCEND_BUNDLE"
+_FORMAT = 1
+_MANIFEST = "bundle.json"
+
+
+def require_free(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise AscendError(f"{folder} is in the way. Cure: give a new or empty folder.")
+
+
+def write(builds: Sequence[Build], folder: Path) -> None:
+    require_free(folder)
+    folder = folder.resolve()
+    partial = folder.with_name(f".{folder.name}.{os.getpid()}.partial")
+    try:
+        for build in builds:
+            shutil.copytree(build.folder, partial / build.route)
+        (partial / _MANIFEST).write_text(json.dumps({"format": _FORMAT}))
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _read(path: Path) -> dict[str, object]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        content = error
+    if not isinstance(content, dict):
+        raise AscendError(
+            f"{VARIABLE} does not name a whole bundle: {path} cannot be read. "
+            "Cure: give a folder that `jumar build ascend --output` wrote, or unset it."
+        )
+    return content
+
+
+def differences(built_for: dict[str, object], build: Build) -> list[str]:
+    return [
+        f"{name} {built_for.get(name)}, not {value}"
+        for name, value in build.key.items()
+        if built_for.get(name) != value
+    ]
+
+
+def chosen(build: Build) -> Path | None:
+    """The route's folder in the bundle that the environment names, if it names one."""
+    if not (name := os.environ.get(VARIABLE)):
+        return None
+    bundle = Path(name).resolve()
+    cure = "Cure: run `jumar build ascend --output` again, on a machine that has the same versions."
+    if (version := _read(bundle / _MANIFEST).get("format")) != _FORMAT:
+        raise AscendError(
+            f"The bundle {bundle} has format {version}, and this Jumar reads {_FORMAT}. {cure}"
+        )
+    if not (bundle / build.route / LIBRARIES[build.route]).is_file():
+        raise AscendError(f"The bundle {bundle} lacks the {build.route} route. {cure}")
+    if stale := differences(_read(bundle / build.route / KEY_FILE), build):
+        raise AscendError(f"The bundle {bundle} was built for {'; '.join(stale)}. {cure}")
+    return bundle / build.route

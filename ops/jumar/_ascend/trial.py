@@ -1,0 +1,93 @@
+"""The process that runs cases on the device, through a route's own framework. See `try_out`."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jumar._ascend import loading
+from jumar._cases import Case
+from jumar._checks import Runner, check
+from jumar._operators import OPERATORS, Tensors
+from jumar.reference._arrays import Array, cast
+
+
+def _torch_runner(device: int, module: Any) -> Runner:
+    """`module` is jumar.torch, or None for the vendor's operators."""
+    import torch
+
+    from jumar._bench.peers import expression, to_torch
+
+    def run(case: Case, arrays: Tensors, dy: Array) -> Tensors:
+        tensors = [to_torch(a, f"npu:{device}").requires_grad_() for a in arrays]
+        results = [expression(case, module)(*tensors)]
+        if case.operator.backward_kernel:
+            results += torch.autograd.grad(results[0], tensors, to_torch(dy, f"npu:{device}"))
+        return tuple(
+            cast(t.detach().cpu().float().numpy(), str(t.dtype).split(".")[1]) for t in results
+        )
+
+    return run
+
+
+def _mindspore_runner() -> Runner:
+    import mindspore
+
+    import jumar.mindspore
+
+    mindspore.set_device("Ascend")
+    mindspore.runtime.set_memory(max_size="2GB")  # it would reserve nearly all of the device
+    # Programs run other operators before ours is loaded, so the check does too.
+    (mindspore.Tensor([1.0]) * mindspore.Tensor([2.0])).asnumpy()
+
+    def to_tensor(array: Array) -> Any:
+        return mindspore.Tensor(array.astype(np.float32), getattr(mindspore, array.dtype.name))
+
+    def run(case: Case, arrays: Tensors, dy: Array) -> Tensors:
+        names = [tensor.name for tensor in case.operator.tensors]
+
+        def forward(*tensors: Any) -> Any:
+            function = getattr(jumar.mindspore, case.operator.name)
+            return function(**dict(zip(names, tensors, strict=True)), **case.keywords)
+
+        tensors = tuple(map(to_tensor, arrays))
+        results = [forward(*tensors)]
+        if case.operator.backward_kernel:
+            gradient = mindspore.ops.GradOperation(get_all=True, sens_param=True)
+            results += gradient(forward)(*tensors, to_tensor(dy))
+        return tuple(cast(t.float().asnumpy(), str(t.dtype).lower()) for t in results)
+
+    return run
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    path, chip, simulated = request["library"]
+    loading.on_trial = loading.Library(Path(path), chip, simulated)
+    vendor = None
+    if request["route"] == "torch_npu":
+        import torch_npu  # noqa: F401 (torch may have been told not to load it)
+
+        import jumar.torch
+
+        ours, vendor = (_torch_runner(request["device"], m) for m in (jumar.torch, None))
+    else:
+        ours = _mindspore_runner()
+    runners = [(f"ascend/{request['route']}", ours)]
+    rows = [
+        asdict(row)
+        for name, shape, dtype, options, parameter_dtype in request["cases"]
+        for row in check(
+            Case(OPERATORS[name], tuple(shape), dtype, tuple(map(tuple, options)), parameter_dtype),
+            runners,
+            vendor,
+        )
+    ]
+    Path(sys.argv[1]).write_text(json.dumps(rows))
+
+
+if __name__ == "__main__":
+    main()

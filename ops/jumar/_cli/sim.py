@@ -1,0 +1,40 @@
+"""Run a program with simulated NPUs, which the unmodified torch_npu and MindSpore can use."""
+
+import argparse
+import os
+import signal
+
+from jumar._ascend.cann import supported_chip
+from jumar._cli.output import CommandError
+from jumar._sim import toolkit
+
+EXAMPLE = "jumar sim -- python train.py"
+STATUS = "exit status: the program's own, or 2 if it cannot start"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--chip", default="Ascend910B1", help="default: %(default)s")
+    parser.add_argument(
+        "--devices",
+        type=int,
+        default=2,
+        choices=range(1, 17),
+        metavar="N",
+        help="1 to 16; default: 2",
+    )
+    parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    command = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
+    if not command or not command[0]:
+        raise CommandError(f"give a command to run, as in: {EXAMPLE}")
+    environment = toolkit.environment(supported_chip(arguments.chip), arguments.devices)
+    # Python ignores these, and the program would inherit that.
+    handlers = {n: signal.signal(n, signal.SIG_DFL) for n in (signal.SIGPIPE, signal.SIGXFSZ)}
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        raise CommandError(f"cannot run {command[0]}: {error.strerror}") from error

@@ -1,0 +1,50 @@
+"""Runs as each Python under `jumar sim` starts, and prepares torch_npu once that is imported.
+
+It must work in a Python that has no Jumar, so it finds its neighbour by path.
+"""
+
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import runpy
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+_HERE = Path(__file__).parent
+
+
+class _AfterTorchNpu(importlib.abc.MetaPathFinder):
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(name) if name == "torch_npu" else None
+        if spec is None or spec.loader is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_prepare(module: ModuleType) -> None:
+            execute(module)
+            _load("_jumar_sim_torch_operators", _HERE.parent / "torch_operators.py")
+
+        spec.loader.exec_module = execute_and_prepare  # type: ignore[method-assign]
+        return spec
+
+
+def _load(name: str, path: Path) -> None:
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+sys.meta_path.insert(0, _AfterTorchNpu())
+
+# The sitecustomize that this one hides.
+_hidden = importlib.machinery.PathFinder.find_spec(
+    "sitecustomize", [folder for folder in sys.path if Path(folder) != _HERE]
+)
+if _hidden and _hidden.origin:
+    runpy.run_path(_hidden.origin, run_name="sitecustomize")

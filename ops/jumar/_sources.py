@@ -1,0 +1,29 @@
+"""The native sources that are built on the user's machine."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel holds a copy. An editable install has the checkout.
+ROOT = PACKAGE / "_native_sources" if (PACKAGE / "_native_sources").is_dir() else PACKAGE.parents[1]
+
+_FOLDERS = ("kernels/ascend", "op_host", "framework/torch_npu")
+
+
+def device_sources() -> list[Path]:
+    """What a device build reads, relative to ROOT."""
+    paths = [*ROOT.glob("kernels/*.h"), *(p for f in _FOLDERS for p in (ROOT / f).rglob("*"))]
+    return sorted(path.relative_to(ROOT) for path in paths if path.is_file())
+
+
+def digest_of(root: Path, paths: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(f"{path}\0".encode() + (root / path).read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def device_digest() -> str:
+    return digest_of(ROOT, device_sources())

@@ -1,0 +1,49 @@
+"""Tensors on "npu" go to the extension in framework/torch_npu, which is loaded at first use."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from jumar import _core
+from jumar._native import Bound
+from jumar._operators import Tensors
+from jumar.torch._tensors import ADAPTER
+
+_lock = threading.Lock()
+_run: Callable[..., tuple[list[Tensor | None], str]] | None = None
+_simulated = False
+
+
+def _load(device: torch.device) -> Callable[..., Any]:
+    global _run, _simulated
+    from jumar._ascend import loading
+
+    with _lock:
+        if _run is None:
+            library = loading.library("torch_npu", device.index)
+            torch.ops.load_library(str(library.path))
+            _run, _simulated = torch.ops.jumar_npu.run.default._op, library.simulated
+    return _run
+
+
+def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Sequence[Tensor | None]:
+    """The outputs, with None for those whose bit in `wanted` is clear."""
+    name = bound.operator.backward_name if backward else bound.operator.name
+    outputs, strategy = (_run or _load(inputs[0].device))(name, *bound.encoded, wanted, inputs)
+    _core.log_launch(name, "ascend", strategy, _simulated)
+    return outputs
+
+
+def run_if_plain(
+    bound: Bound, backward: bool, inputs: Tensors, wanted: int
+) -> Sequence[Tensor | None] | None:
+    """For the shortcut, which takes a ValueError, like None, as leave for the general route."""
+    x = inputs[0]
+    if x.device.type != "npu" or x.dtype not in ADAPTER.dtypes:
+        return None
+    if x.dtype != torch.float32 and not backward and torch.is_autocast_enabled("npu"):
+        return None
+    return run(bound, backward, inputs, wanted)

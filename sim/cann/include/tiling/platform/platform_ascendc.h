@@ -1,0 +1,31 @@
+// What a tiling function can learn about the simulated chip.
+#pragma once
+
+#include <cstdint>
+
+namespace fe {
+
+struct PlatFormInfos {
+  uint32_t vector_cores;
+};
+
+}  // namespace fe
+
+namespace platform_ascendc {
+
+enum class CoreMemType { UB };
+
+class PlatformAscendC {
+ public:
+  explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
+
+  uint32_t GetCoreNumAiv() const { return platform_->vector_cores; }
+
+  // All of it, as CANN's platform files say, although a kernel may not use the last 8.25 KiB.
+  void GetCoreMemSize(const CoreMemType&, uint64_t& bytes) const { bytes = 192 << 10; }
+
+ private:
+  fe::PlatFormInfos* platform_;
+};
+
+}  // namespace platform_ascendc

@@ -1,0 +1,78 @@
+// Stands in for CANN's op_build. Linked with an operator project's definitions, it writes each
+// operator's aclnn header and source into a folder, and kernels.cpp, which takes in their entries.
+#include <cctype>
+#include <fstream>
+#include <string>
+
+#include "register/op_def_registry.h"
+
+namespace {
+
+// JumarLayerNorm gives jumar_layer_norm.
+std::string SnakeCase(const std::string& type) {
+  std::string name;
+  for (size_t k = 0; k < type.size(); ++k) {
+    const bool starts_word =
+        k > 0 && std::isupper(type[k]) && (!std::isupper(type[k - 1]) || std::islower(type[k + 1]));
+    if (starts_word) name += '_';
+    name += static_cast<char>(std::tolower(type[k]));
+  }
+  return name;
+}
+
+void WriteApi(const ops::OpDef& op, const std::string& folder) {
+  const char* const kAttributeTypes[] = {"int64_t ", "bool ", "double "};
+  std::string parameters, tensors, attributes;
+  const auto add_tensors = [&](const std::deque<ops::OpParamDef>& ports, const char* suffix) {
+    for (const ops::OpParamDef& port : ports) {
+      const std::string name = std::string(port.name) + suffix;
+      parameters += "const aclTensor *" + name + ", ";
+      tensors += name + ", ";
+    }
+  };
+  add_tensors(op.inputs, "");
+  for (const ops::OpAttrDef& attribute : op.attributes) {
+    parameters += kAttributeTypes[attribute.kind] + std::string(attribute.name) + ", ";
+    attributes += "jumar::sim::AttributeOf(" + std::string(attribute.name) + "), ";
+  }
+  add_tensors(op.outputs, "Out");
+
+  const std::string prefix = std::string("aclnnStatus aclnn") + op.type;
+  const std::string plan = prefix + "GetWorkspaceSize(" + parameters +
+                           "uint64_t *workspaceSize, aclOpExecutor **executor)";
+  const std::string run = prefix + "(void *workspace, uint64_t workspaceSize, " +
+                          "aclOpExecutor *executor, aclrtStream stream)";
+  const std::string file = "aclnn_" + SnakeCase(op.type);
+  const char* const kExport = "extern \"C\" __attribute__((visibility(\"default\"))) ";
+  std::ofstream(folder + "/" + file + ".h") << "#pragma once\n#include \"aclnn/acl_meta.h\"\n"
+                                            << kExport << plan << ";\n"
+                                            << kExport << run << ";\n";
+  std::ofstream(folder + "/" + file + ".cpp")
+      << "#include \"" << file << ".h\"\n#include \"aclnn/generated.h\"\n"
+      << plan << " {\n  return jumar::sim::PlanOperator(\"" << op.type << "\", {" << tensors
+      << "}, {{" << attributes << "}}, workspaceSize, executor);\n}\n"
+      << run
+      << " {\n  return jumar::sim::RunExecutor(workspace, workspaceSize, executor, stream);\n}\n";
+}
+
+void WriteEntry(const ops::OpDef& op, std::ostream& out) {
+  const std::string name = SnakeCase(op.type);
+  out << "#include \"" << name << ".cpp\"\nstatic const int registered_" << name
+      << " = jumar::sim::RegisterEntry(\"" << op.type << "\", [](uint8_t* const* a) { " << name
+      << "(a[0]";
+  for (size_t k = 1; k < op.inputs.size() + op.outputs.size() + 2; ++k) out << ", a[" << k << "]";
+  out << "); });\n";
+}
+
+}  // namespace
+
+int main(int, char** argv) {
+  const std::string folder = argv[1];
+  std::ofstream kernels(folder + "/kernels.cpp");
+  kernels << "#include \"aclnn/generated.h\"\n";
+  for (const ops::OpDef& op : jumar::sim::RegisteredOperators()) {
+    WriteApi(op, folder);
+    WriteEntry(op, kernels);
+  }
+  return kernels.flush() ? 0 : 1;
+}

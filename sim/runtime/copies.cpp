@@ -1,0 +1,113 @@
+// Copies and fills. An asynchronous copy into pinned memory arrives only when the host has waited
+// for it, so a program that does not wait reads stale data, as it might on a device.
+#include <cstring>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "acl/acl.h"
+#include "error.h"
+#include "streams.h"
+
+namespace jumar::sim {
+namespace {
+
+struct PendingCopy {
+  uint8_t* to;
+  std::vector<uint8_t> bytes;
+  Moment moment;
+};
+
+std::mutex& mutex = *new std::mutex;
+auto& pending = *new std::list<PendingCopy>;
+
+template <class Predicate>
+void Deliver(Predicate is_due) {
+  const std::lock_guard lock(mutex);
+  pending.remove_if([&](const PendingCopy& copy) {
+    return is_due(copy) && std::memcpy(copy.to, copy.bytes.data(), copy.bytes.size());
+  });
+}
+
+struct Copy {
+  Copy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind)
+      : to(to),
+        from(from),
+        bytes(bytes),
+        to_device(AllocationAt(to).bytes > 0),
+        from_device(AllocationAt(from).bytes > 0) {
+    if (bytes > room)
+      throw Error(kInvalidParameter, "a copy of ", bytes, " bytes has room for ", room);
+    if (bytes > 0 && kind < ACL_MEMCPY_DEFAULT && kind != 2 * from_device + to_device) {
+      throw Error(kInvalidParameter, "a copy from ", from_device ? "the device" : "the host",
+                  " to ", to_device ? "the device" : "the host",
+                  " is given another aclrtMemcpyKind");
+    }
+  }
+
+  void operator()(Actor actor) const {
+    if (bytes == 0) return;
+    actor.device = Actor::kAnyDevice;
+    if (!from_device) {
+      Deliver([&](const PendingCopy& copy) {
+        return actor.after.Covers(copy.moment) &&
+               copy.to < static_cast<const uint8_t*>(from) + bytes &&
+               from < copy.to + copy.bytes.size();
+      });
+    }
+    const auto* source = from_device ? actor.Read(from, bytes) : static_cast<const uint8_t*>(from);
+    if (actor.moment.task > 0 && !to_device && IsPinned(to)) {
+      const std::lock_guard lock(mutex);
+      pending.push_back({static_cast<uint8_t*>(to), {source, source + bytes}, actor.moment});
+    } else {
+      std::memmove(to_device ? actor.Write(to, bytes) : to, source, bytes);
+    }
+  }
+
+  void* to;
+  const void* from;
+  size_t bytes;
+  bool to_device;
+  bool from_device;
+};
+
+Work Fill(void* to, size_t room, int32_t value, size_t bytes) {
+  if (bytes > room)
+    throw Error(kInvalidParameter, "a fill of ", bytes, " bytes has room for ", room);
+  return [=](const Actor& actor) {
+    if (bytes > 0) std::memset(IsPinned(to) ? to : actor.Write(to, bytes), value, bytes);
+  };
+}
+
+}  // namespace
+
+void DeliverCopies(const Clock& over) {
+  Deliver([&](const PendingCopy& copy) { return over.Covers(copy.moment); });
+}
+
+void ReleasePinned(const void* address, size_t bytes) {
+  const auto* begin = static_cast<const uint8_t*>(address);
+  Deliver([&](const PendingCopy& copy) { return begin <= copy.to && copy.to < begin + bytes; });
+}
+
+extern "C" {
+
+aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind) {
+  return Api([&] { Copy(to, room, from, bytes, kind)(HostActor("aclrtMemcpy")); });
+}
+
+aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t bytes,
+                          aclrtMemcpyKind kind, aclrtStream stream) {
+  return Api([&] { Submit(stream, "aclrtMemcpyAsync", Copy(to, room, from, bytes, kind)); });
+}
+
+aclError aclrtMemset(void* to, size_t room, int32_t value, size_t bytes) {
+  return Api([&] { Fill(to, room, value, bytes)(HostActor("aclrtMemset")); });
+}
+
+aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t bytes, aclrtStream stream) {
+  return Api([&] { Submit(stream, "aclrtMemsetAsync", Fill(to, room, value, bytes)); });
+}
+
+}  // extern "C"
+}  // namespace jumar::sim

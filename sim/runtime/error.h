@@ -1,0 +1,52 @@
+// How the runtime's C functions fail: a status, and a message for aclGetRecentErrMsg.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "acl/acl_base.h"
+#include "src/fault.h"
+
+namespace jumar::sim {
+
+// CANN's numbers.
+enum Status : aclError {
+  kInvalidParameter = 107000,
+  kInvalidDevice = 107001,
+  kNoContext = 107002,
+  kStreamOfAnotherContext = 107003,
+  kStreamIsCapturing = 107027,
+  kStreamIsNotCapturing = 107029,
+  kOperatorNullPointer = 161001,
+  kOperatorInvalid = 161002,
+  kNotSupported = 207000,
+  kOutOfMemory = 207001,
+  kVectorCoreException = 507035,
+  kTilingFailed = 561002,
+};
+
+struct Error : std::runtime_error {
+  template <class... Parts>
+  Error(Status status, const Parts&... parts) : runtime_error(Text(parts...)), status(status) {}
+
+  Status status;
+};
+
+void SetRecentMessage(const std::string&);
+
+// The body of a C function.
+template <class Body>
+aclError Api(Body body) {
+  try {
+    body();
+    return ACL_SUCCESS;
+  } catch (const Error& error) {
+    SetRecentMessage(error.what());
+    return error.status;
+  } catch (const std::exception& error) {
+    SetRecentMessage(error.what());
+    return kInvalidParameter;
+  }
+}
+
+}  // namespace jumar::sim

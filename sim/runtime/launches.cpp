@@ -1,0 +1,56 @@
+// Tasks that run a program's own code: kernels launched with <<<...>>>, and host functions.
+#include <set>
+
+#include "error.h"
+#include "sim/ascendc/entry.h"
+#include "sim/simulator.h"
+#include "streams.h"
+
+namespace jumar::sim {
+namespace {
+
+// A launch gives only addresses, so the kernel may reach all of each one's allocation.
+void RunKernel(const DirectLaunch& launch, const Actor& actor) {
+  Simulator simulator;
+  std::set<const uint8_t*> mapped;
+  for (size_t index = 0; index < launch.addresses.size(); ++index) {
+    const Allocation memory = AllocationAt(launch.addresses[index]);
+    if (memory.bytes == 0 || !mapped.insert(memory.address).second) continue;
+    simulator.Map(Text("the allocation of argument ", index), memory.address, memory.bytes,
+                  Access::kInOut, memory.storage);
+  }
+  simulator.Launch(launch.blocks, launch.kernel);
+  simulator.ForEachTouchedRange([&](const void* address, int64_t bytes, bool written) {
+    written ? actor.Write(address, bytes) : actor.Read(address, bytes);
+  });
+}
+
+}  // namespace
+
+// <<<...>>> has no status to return.
+void LaunchOn(void* stream, DirectLaunch launch) {
+  try {
+    Submit(stream, Text("the kernel launched at ", launch.site.file, ":", launch.site.line),
+           [launch](const Actor& actor) { RunKernel(launch, actor); });
+  } catch (const Error& error) {
+    if (error.status == kNoContext) throw;  // with no device, no synchronisation could report it
+    ReportFault(error.what());
+  }
+}
+
+// Lets jumar/_sim/torch_operators.py compute on the host as a task of a stream.
+extern "C" {
+
+aclError jumar_sim_submit(aclrtStream stream, const char* name, void (*work)(const Actor*, int64_t),
+                          int64_t argument) {
+  return Api([&] { Submit(stream, name, [=](const Actor& actor) { work(&actor, argument); }); });
+}
+
+aclError jumar_sim_touch(const Actor* actor, const void* address, int64_t bytes, bool write,
+                         const void** storage) {
+  return Api(
+      [&] { *storage = write ? actor->Write(address, bytes) : actor->Read(address, bytes); });
+}
+
+}  // extern "C"
+}  // namespace jumar::sim

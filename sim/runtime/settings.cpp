@@ -1,0 +1,32 @@
+// Functions that set up, tune or log something that the simulation does not have. They succeed.
+#define JUMAR_SUCCEEDS(name) \
+  extern "C" int name() { return 0; }
+
+JUMAR_SUCCEEDS(aclInit)
+JUMAR_SUCCEEDS(aclFinalize)
+JUMAR_SUCCEEDS(aclnnInit)
+JUMAR_SUCCEEDS(aclnnFinalize)
+JUMAR_SUCCEEDS(aclAppLog)
+JUMAR_SUCCEEDS(aclrtResetDevice)
+JUMAR_SUCCEEDS(aclrtDestroyContext)
+JUMAR_SUCCEEDS(aclrtCtxSetSysParamOpt)
+JUMAR_SUCCEEDS(aclrtSetSysParamOpt)
+JUMAR_SUCCEEDS(aclrtDeviceEnablePeerAccess)
+JUMAR_SUCCEEDS(aclrtGetLastError)
+JUMAR_SUCCEEDS(aclrtSetDeviceSatMode)
+JUMAR_SUCCEEDS(aclrtSetExceptionInfoCallback)
+JUMAR_SUCCEEDS(aclrtSetOpExecuteTimeOut)
+JUMAR_SUCCEEDS(aclrtSetOpWaitTimeout)
+JUMAR_SUCCEEDS(aclrtSetStreamAttribute)
+JUMAR_SUCCEEDS(aclrtSetStreamFailureMode)
+JUMAR_SUCCEEDS(aclrtSubscribeReport)
+JUMAR_SUCCEEDS(aclSetTensorDescName)
+JUMAR_SUCCEEDS(aclSetTensorFormat)
+JUMAR_SUCCEEDS(aclSetTensorShape)
+JUMAR_SUCCEEDS(aclopSetAttrInt)
+JUMAR_SUCCEEDS(aclopSetAttrString)
+JUMAR_SUCCEEDS(aclSetCompileopt)
+JUMAR_SUCCEEDS(aclopSetCompileFlag)
+JUMAR_SUCCEEDS(acltdtCreateChannelWithCapacity)  // a null channel, which MindSpore does without
+JUMAR_SUCCEEDS(HcclSetConfig)
+JUMAR_SUCCEEDS(MsprofRegisterCallback)

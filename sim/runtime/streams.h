@@ -1,0 +1,28 @@
+// Streams, and the tasks that run on them.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "acl/acl_base.h"
+#include "memory.h"
+
+namespace jumar::sim {
+
+using Work = std::function<void(const Actor&)>;
+
+// Runs `work` as the stream's next task, or adds it to the graph that the stream is capturing.
+// Throws Error if the stream is not the calling thread's to use. What `work` throws is a fault of
+// the device, which the next synchronisation reports.
+void Submit(aclrtStream, const std::string& name, Work work);
+
+// Prints a fault of the calling thread's device, and keeps it for the next synchronisation.
+void ReportFault(const std::string& message);
+
+// For a call that touches device memory at once, without waiting for any stream.
+Actor HostActor(const std::string& name);
+
+// Defined in copies.cpp: the host has learnt that these tasks are over.
+void DeliverCopies(const Clock& over);
+
+}  // namespace jumar::sim

@@ -1,0 +1,164 @@
+"""The functions and Cells on MindSpore's Ascend target."""
+
+import copy
+import os
+from pathlib import Path
+
+import mindspore
+import numpy as np
+import pytest
+import torch
+from mindspore import Tensor, nn, ops
+
+import jumar
+from jumar.mindspore import LayerNormGELU, layer_norm, reduce_sum
+from mindspore_support import Norm, Sum, check, from_numpy, in_mode, to_numpy
+from strategy_cases import NORM_DTYPES, norm_case, sum_case
+
+pytestmark = pytest.mark.usefixtures("mindspore_directory", "backend")
+MODES = ["pynative", "graph"]
+
+
+def operators(launches):
+    return {variant.removeprefix("aclnnJumar") for _, variant in launches}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtypes", [*NORM_DTYPES, ("float32", "float16")], ids="+".join)
+def test_norms(dtypes, mode):
+    with in_mode(mode, Norm("layer_norm", 43)) as cell:
+        launches = check(norm_case("layer_norm", (40, 5, 43), dtypes), cell)
+    assert operators(launches) == {"LayerNorm", "LayerNormBackward", "ReduceSum"}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("flavour", "name"), [("layer_norm", ""), ("erf", "Gelu"), ("tanh", "Gelu")]
+)
+@pytest.mark.parametrize("rows", [3, 101])
+def test_long_rows_take_the_partial_operators(rows, flavour, name, mode):
+    with in_mode(mode, Norm(flavour, 9001)) as cell:
+        launches = check(norm_case(flavour, (rows, 9001), ("float16", "float32")), cell)
+    forms = ("", "Backward", "BackwardPartial")
+    assert operators(launches) >= {"LayerNormPartial", *(f"LayerNorm{name}{f}" for f in forms)}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("shape", "dim", "dtype", "partial"),
+    [
+        ((301, 43), -1, "float32", False),
+        ((2, 100_001), 1, "float16", True),
+        ((3000, 70), 0, "bfloat16", True),
+        ((3, 3000, 70), 1, "float32", True),
+        ((500, 300), None, "bfloat16", True),
+        ((4, 5, 6, 7), (0, 2, -1), "float16", False),
+        ((), None, "float32", False),
+    ],
+    ids=str,
+)
+def test_sums(shape, dim, dtype, partial, mode):
+    with in_mode(mode, Sum(dim)) as cell:
+        launches = check(sum_case(shape, dim, dtype), cell)
+    assert operators(launches) == {"ReduceSum", *["ReduceSumPartial"] * partial}
+
+
+@pytest.mark.parametrize("shape", [(None, 64), (None, None), None], ids=str)
+def test_dynamic_shapes(shape):
+    norm, total = Norm("erf", 64), Sum(0)
+    parameter = Tensor(shape=(64,), dtype=mindspore.float32)
+    with in_mode("graph", norm):
+        norm.set_inputs(Tensor(shape=shape, dtype=mindspore.float32), parameter, parameter)
+        total.set_inputs(Tensor(shape=shape, dtype=mindspore.float32))
+        for rows in (1, 47, 700):
+            check(norm_case("erf", (rows, 64), ("float32", "float32")), norm)
+            check(sum_case((rows, 64), 0, "float32"), total)
+
+
+def test_a_width_that_is_known_only_when_the_graph_runs():
+    @mindspore.jit(dynamic=1)
+    def function(x, weight, bias):
+        return layer_norm(x, x.shape[-1:], weight, bias)
+
+    for shape in ((3, 20), (4, 33), (5, 1), (50, 77), (2, 9001)):
+        arrays, _ = norm_case("layer_norm", shape, ("float32", "float32")).inputs()
+        expected = jumar.reference.layer_norm(arrays[0], shape[1], *arrays[1:])
+        np.testing.assert_allclose(
+            to_numpy(function(*map(from_numpy, arrays))), expected, atol=1e-5
+        )
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_views_and_absent_parameters(mode):
+    x = np.random.default_rng(0).standard_normal((43, 6), np.float32)
+    with in_mode(mode, Norm("layer_norm", 43)) as cell:
+        y = cell(Tensor(x).T, None, None)
+    np.testing.assert_allclose(y.asnumpy(), jumar.reference.layer_norm(x.T, 43), atol=1e-5)
+
+
+def test_empty_tensors():
+    x, weight = ops.zeros((0, 8)), ops.ones(8)
+    dx, dweight = mindspore.grad(lambda x, w: layer_norm(x, 8, w), (0, 1))(x, weight)
+    assert (dx.shape, dweight.asnumpy().tolist()) == ((0, 8), [0] * 8)
+    assert reduce_sum(x, 0).asnumpy().tolist() == [0] * 8
+
+
+def test_eps_arrives():
+    y = layer_norm(Tensor([1.0, -1.0]), 2, eps=3.0)
+    assert y.asnumpy().tolist() == [0.5, -0.5]
+
+
+class Regression(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.SequentialCell(
+            *(nn.Dense(24, 40), LayerNormGELU((40,), epsilon=1e-5)),
+            *(nn.Dense(40, 33), nn.LayerNorm((33,), epsilon=1e-5), nn.ReLU(), nn.Dense(33, 4)),
+        )
+
+    def construct(self, x, target):
+        error = self.body(x) - target
+        return reduce_sum(error * error)
+
+
+OPTIMIZERS = {
+    "sgd": (nn.SGD, {"momentum": 0.5, "dampening": 0.25}, {"momentum": 0.5, "dampening": 0.25}),
+    "momentum": (
+        nn.Momentum,
+        {"momentum": 0.5, "use_nesterov": True},
+        {"momentum": 0.5, "nesterov": True},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+@pytest.mark.parametrize("mode", MODES)
+def test_training_gives_torchs_losses_and_leaves_nothing_of_ours_behind(mode, name):
+    optimizer_class, options, torch_options = OPTIMIZERS[name]
+    layers = torch.nn.Linear(24, 40), torch.nn.LayerNorm(40), torch.nn.GELU()
+    layers += (
+        torch.nn.Linear(40, 33),
+        torch.nn.LayerNorm(33),
+        torch.nn.ReLU(),
+        torch.nn.Linear(33, 4),
+    )
+    twin, network = torch.nn.Sequential(*layers), Regression()
+    for ours, theirs in zip(network.trainable_params(), twin.parameters(), strict=True):
+        ours.set_data(Tensor(theirs.detach().numpy().copy()))
+    assert len(jumar.swap(network).swapped) == 1
+    x, target = torch.randn(48, 24), torch.randn(48, 4)
+    optimizer, expected = torch.optim.SGD(twin.parameters(), 0.001, **torch_options), []
+    for _ in range(12):
+        optimizer.zero_grad()
+        (loss := (twin(x) - target).square().sum()).backward()
+        optimizer.step()
+        expected.append(loss.item())
+
+    with in_mode(mode, copy.deepcopy(network)) as cell, jumar.record() as launches:
+        step = nn.TrainOneStepCell(cell, optimizer_class(cell.trainable_params(), 0.001, **options))
+        losses = [float(step(Tensor(x.numpy()), Tensor(target.numpy()))) for _ in range(12)]
+    assert expected[-1] < 0.8 * expected[0]
+    np.testing.assert_allclose(losses, expected, rtol=1e-3)
+    assert sum(launch.op == "layer_norm_gelu_backward" for launch in launches) == 12
+    assert {launch.simulated for launch in launches} == {"JUMAR_SIM" in os.environ}
+    assert {path.name for path in Path().iterdir()} <= {"offload"}  # MindSpore's own

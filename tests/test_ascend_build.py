@@ -1,0 +1,263 @@
+"""Finding CANN and the chip, the cache of builds, bundles, and what `doctor` says about them."""
+
+import json
+import os
+import platform
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from environments import WITH_TORCH_NPU, run, simulated
+from jumar import _cache, _sources
+from jumar._ascend import AscendError, cann
+from jumar._cli import doctor_ascend, main
+
+USE_THE_NPU = """
+import torch, jumar.torch
+with jumar.record() as launches:
+    print(jumar.torch.reduce_sum(torch.ones(5).npu()).item(), launches[0].backend)
+"""
+
+
+def install_cann(home, version):
+    (home / f"{platform.machine()}-linux").mkdir(parents=True)
+    info = f"package_name=Ascend-cann-toolkit\nversion={version}\ninnerversion=V100\n"
+    (home / f"{platform.machine()}-linux/ascend_toolkit_install.info").write_text(info)
+    (home / "set_env.sh").write_text(f"echo noise\nexport ASCEND_HOME_PATH='{home}'\n")
+    return home
+
+
+@pytest.fixture
+def no_cann(monkeypatch, tmp_path):
+    monkeypatch.setattr(cann, "_USUAL_HOMES", [tmp_path / "Ascend cann"])
+    return tmp_path / "Ascend cann"
+
+
+@pytest.mark.parametrize(
+    ("version", "arguments", "message"),
+    [
+        (None, (), "CANN was not found"),
+        (None, ("--cann", "nowhere"), "There is no CANN toolkit at nowhere"),
+        ("8.1.RC1", ("--chip", "910B3"), "is not supported. Cure: install CANN 8.5 or 9"),
+        ("10.0.0", ("--chip", "910B3"), "is not supported. Cure: install CANN 8.5 or 9"),
+        ("8.5.0", (), "CANN sees no device here. Cure: name the chip"),
+        ("9.0.0", ("--chip", "Ascend310P3"), "for the 910B and the A3: Ascend910B1,"),
+        ("9.0.0", ("--chip", "Ascend910B"), "The chip Ascend910B is not supported"),
+        ("9.0.0", ("--chip", "910B3", "--output", "."), ". is in the way"),
+    ],
+)
+def test_what_cannot_be_built_is_named(no_cann, capsys, version, arguments, message):
+    if version:
+        install_cann(no_cann, version)
+    assert main(["build", "ascend", *arguments]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_an_installation_that_is_not_sourced_is_sourced_for_the_build(no_cann):
+    found = cann.find_cann(install_cann(no_cann, "9.1.0"))
+    assert found.environment()["ASCEND_HOME_PATH"] == str(no_cann)
+    assert "ASCEND_HOME_PATH" not in os.environ
+    with pytest.raises(AscendError, match=r"Cure: source .*Ascend cann/set_env.sh"):
+        found.require_sourced()
+
+
+def test_a_failed_build_shows_its_log_and_leaves_no_entry(no_cann, capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path / "cache"))
+    install_cann(no_cann, "9.1.0")
+    assert main(["build", "ascend", "--chip", "910_9391", "--route", "aclnn"]) == 2
+    error = capsys.readouterr().err
+    assert "The aclnn route did not build" in error
+    assert '"ASC"' in error
+    assert sorted(path.suffix for path in (tmp_path / "cache").iterdir()) == [".lock", ".log"]
+
+
+@pytest.mark.parametrize("command", ["check", "bench"])
+def test_asking_for_the_device_without_cann(no_cann, capsys, command):
+    assert main([command, "--device", "ascend"]) == 2
+    assert "CANN was not found" in capsys.readouterr().err
+
+
+def test_torch_npu_without_cann_leaves_the_cpu_kernels_working():
+    variables = {"PYTHONPATH": WITH_TORCH_NPU, "TORCH_DEVICE_BACKEND_AUTOLOAD": None}
+    assert "torch_npu" in run("python", "-c", "import torch", **variables).stderr
+    script = "import jumar.torch, torch; print(jumar.torch.reduce_sum(torch.ones(3)).item())"
+    result = run("python", "-c", script, **variables)
+    assert result.stdout == "3.0\n"
+    assert "Cure: source CANN's set_env.sh" in result.stderr
+    assert "which makes `import torch` fail" in run("jumar", "doctor", **variables).stdout
+
+
+MAKER = """
+import sys, time, pathlib
+from jumar import _cache
+
+def make(folder):
+    (folder / "first half").touch()
+    with open(sys.argv[1], "a") as log:
+        log.write("making\\n")
+    while not pathlib.Path(sys.argv[2]).exists():
+        time.sleep(0.01)
+    (folder / "second half").touch()
+
+print(sorted(p.name for p in _cache.ensure(_cache.path_of("thing", {}), make).iterdir()))
+"""
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_two_builds_at_once_or_a_killed_one(tmp_path, monkeypatch, kill):
+    monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path / "缓存 cache"))
+    log, go = tmp_path / "log", tmp_path / "go"
+
+    def start():
+        return subprocess.Popen(
+            [sys.executable, "-c", MAKER, log, go], stdout=subprocess.PIPE, text=True
+        )
+
+    first = start()
+    while not log.exists():
+        assert first.poll() is None
+        time.sleep(0.01)
+    second = start()
+    assert not _cache.path_of("thing", {}).exists()
+    if kill:
+        first.send_signal(signal.SIGKILL)
+        first.communicate()
+    go.touch()
+    for process in [second] if kill else [first, second]:
+        assert process.communicate()[0] == "['first half', 'second half']\n"
+    assert log.read_text().count("making") == 1 + kill
+    assert not list(_cache.root().glob("*.partial"))
+
+
+def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    with pytest.raises(OSError, match="Cure: set JUMAR_CACHE_DIR"):
+        _cache.ensure(_cache.path_of("thing", {}), print)
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundle") / "our bundle"
+    result = simulated("jumar", "build", "ascend", "--output", folder, "--json")
+    assert result.returncode == 0, result.stderr
+    routes = json.loads(result.stdout)["routes"]
+    assert {name: route["checked"] for name, route in routes.items()} == {
+        "torch_npu": True,
+        "aclnn": True,
+    }
+    return folder
+
+
+def test_a_bundle_has_no_kernel_sources_and_needs_no_compiler(bundle, tmp_path):
+    files = [path for path in bundle.rglob("*") if path.is_file()]
+    assert {path.suffix for path in files if not path.name.startswith("aclnn_jumar_")} == {
+        ".so",
+        ".json",
+    }
+    # The simulated CANN is laid out first; the program then has an empty cache and PATH.
+    variables = (
+        f"JUMAR_CACHE_DIR={tmp_path}",
+        "PATH=",
+        "CXX=false",
+        f"JUMAR_ASCEND_BUNDLE={bundle}",
+    )
+    result = simulated("env", *variables, sys.executable, "-c", USE_THE_NPU)
+    assert result.stdout == "5.0 ascend\n", result.stderr
+    assert {path.name.split("-")[0] for path in tmp_path.iterdir()} == {"checked"}
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("bundle.json", {"format": 2}, "has format 2, and this Jumar reads 1"),
+        ("bundle.json", None, "does not name a whole bundle"),
+        ("aclnn/built_for.json", {"CANN": "8.5.0"}, "was built for CANN 8.5.0, not 9.1.0"),
+        ("aclnn/lib/libcust_opapi.so", None, "lacks the aclnn route"),
+    ],
+)
+def test_a_stale_or_damaged_bundle_is_refused(bundle, tmp_path, file, change, message):
+    path = shutil.copytree(bundle, tmp_path / "copy") / file
+    path.write_text(json.dumps(json.loads(path.read_text()) | change)) if change else path.unlink()
+    script = "from jumar._ascend import loading; loading.library('aclnn')"
+    result = simulated("python", "-c", script, JUMAR_ASCEND_BUNDLE=tmp_path / "copy")
+    assert message in result.stderr
+
+
+def test_a_kernel_that_fails_its_check_is_refused(bundle, tmp_path):
+    """The bundle's kernels are replaced by ones that sum with a slip."""
+    copy = shutil.copytree(bundle, tmp_path / "copy")
+    kernels = shutil.copytree(_sources.ROOT / "kernels", tmp_path / "kernels") / "ascend"
+    source = (kernels / "reduce_sum.h").read_text()
+    (kernels / "reduce_sum.h").write_text(
+        source.replace("Fill(totals_, 0.0f", "Fill(totals_, 1.0f")
+    )
+    command = '"$ASCEND_HOME_PATH/bin/bisheng" --npu-arch=dav-2201 -shared -fPIC "$0" -o "$1"'
+    library = copy / "torch_npu/lib/libjumar_kernels.so"
+    assert simulated("sh", "-c", command, kernels / "launch.asc", library).returncode == 0
+    result = simulated("python", "-c", USE_THE_NPU, JUMAR_ASCEND_BUNDLE=copy)
+    assert result.returncode == 1
+    assert "ascend" not in result.stdout
+    assert "fail their check on the Ascend910B1, and are refused" in result.stderr
+    assert "dweight has relative error" in result.stderr
+
+
+def test_doctor_sees_the_device_and_a_stale_build(bundle, tmp_path):
+    stale = (
+        shutil.copytree(bundle / "torch_npu", tmp_path / f"torch_npu-{'0' * 16}") / "built_for.json"
+    )
+    stale.write_text(json.dumps(json.loads(stale.read_text()) | {"torch_npu": "2.12.0"}))
+    result = simulated("env", f"JUMAR_CACHE_DIR={tmp_path}", "jumar", "doctor", "--json")
+    found = {finding["subject"]: finding for finding in json.loads(result.stdout)["findings"]}
+    assert result.returncode == 0, found
+    assert found["NPU"]["detail"] == "Ascend910B1, simulated"
+    assert (
+        "stale: the last build was for torch_npu 2.12.0, not 2.13.0"
+        in found["torch_npu route"]["detail"]
+    )
+    assert found["aclnn route"]["detail"] == "not built yet"
+
+
+@pytest.mark.parametrize(
+    ("version", "sourced", "packages", "subject", "status", "cure"),
+    [
+        (None, False, {}, "CANN", "note", "install CANN 8.5 or 9"),
+        (None, True, {}, "CANN", "problem", "give the folder that holds its set_env.sh"),
+        ("9.1.0", False, {}, "CANN", "problem", "/set_env.sh"),
+        ("8.3.RC1", True, {}, "CANN", "problem", "install CANN 8.5 or 9"),
+        ("9.2.0", True, {"mindspore": "2.10.0"}, "CANN", "problem", "install one of 8.5, 9.0, 9.1"),
+        ("9.1.0", True, {}, "NPU", "note", "npu-smi info"),
+        (
+            "9.1.0",
+            True,
+            {"torch": "2.14.1+cpu", "torch_npu": "2.13.0.post1"},
+            "torch_npu",
+            "problem",
+            "torch==2.13.0",
+        ),
+    ],
+)
+def test_doctors_cures(no_cann, monkeypatch, version, sourced, packages, subject, status, cure):
+    if version:
+        install_cann(no_cann, version)
+    if sourced:
+        monkeypatch.setenv("ASCEND_HOME_PATH", str(no_cann))
+    versions = dict.fromkeys(("torch", "torch_npu", "mindspore")) | packages
+    found = {finding.subject: finding for finding in doctor_ascend.findings(versions)}[subject]
+    assert found.status == status
+    assert cure in found.cure
+
+
+def test_the_cache_key_covers_every_file_that_a_device_build_includes():
+    listed = {_sources.ROOT / path for path in _sources.device_sources()}
+    for path in listed:
+        for line in path.read_text().splitlines():
+            if line.startswith('#include "'):
+                name = Path(line.split('"')[1])
+                found = [(base / name).resolve() for base in (path.parent, _sources.ROOT)]
+                assert all(file in listed for file in found if file.exists())

@@ -1,0 +1,96 @@
+"""Runs tests/device and the accuracy suite on this machine's NPU, or else under `jumar sim`."""
+
+import json
+import re
+
+import pytest
+
+from environments import IS_REAL_DEVICE, on_device
+from support import ROOT
+
+ACCURACY_SUITE = ["test_numerics.py", "test_dtypes.py", "test_layouts.py", "test_properties.py"]
+
+
+def run_tests(framework, *files, only="", **variables):
+    paths = [ROOT / "tests" / file for file in files]
+    options = (
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "--tb=short",
+        "-m",
+        "not slow and not host_memory",
+        "-k",
+        only,
+    )
+    result = on_device(
+        "python", "-m", "pytest", *options, *paths, JUMAR_TEST_FRAMEWORK=framework, **variables
+    )
+    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
+    assert "skipped" not in result.stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize("queue", ["0", "1", "2"])
+def test_torch_npu_under_each_task_queue(queue):
+    run_tests("torch_npu", "device/test_torch_queue.py", TASK_QUEUE_ENABLE=queue)
+
+
+def test_torch_npu():
+    simulated_only = [] if IS_REAL_DEVICE else ["device/test_simulated_streams.py"]
+    run_tests("torch_npu", "device/test_torch_npu.py", *simulated_only)
+
+
+def test_the_accuracy_suite():
+    run_tests("torch_npu", *ACCURACY_SUITE, only="ascend")
+
+
+def test_mindspore():
+    run_tests("mindspore", "device/test_mindspore_ascend.py")
+
+
+def test_the_aclnn_operators():
+    run_tests("mindspore", "device/test_aclnn.py")
+
+
+@pytest.mark.parametrize("before", ["x.move_to('Ascend')", "(x * x).asnumpy()"])
+def test_jumar_must_be_imported_before_mindspores_first_operator(tmp_path, before):
+    script = f"""
+from mindspore import Tensor
+x = Tensor([1.0, 2.0])
+{before}
+import jumar.mindspore
+print("sum", jumar.mindspore.reduce_sum(x))
+"""
+    result = on_device("python", "-c", script, cwd=tmp_path)
+    assert ("sum 3.0" in result.stdout) == ("move_to" in before), result.stderr
+    assert ("Cure: `import jumar` before" in result.stderr) == ("move_to" not in before)
+
+
+def test_the_acl_example_as_the_docs_build_it(tmp_path):
+    (commands,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/aclnn.md").read_text(), re.DOTALL)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    result = on_device("sh", "-ec", commands, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.split()[-4:] == ["1000", "2000", "3000", "4000"]
+
+
+def test_check_compares_with_the_built_in_operators():
+    arguments = ("layer_norm", "5x300", "--dtype", "float16", "--device", "ascend", "--json")
+    result = on_device("jumar", "check", *arguments)
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert report["simulated_device"] != IS_REAL_DEVICE
+    by_route = {row["backend"]: row for row in report["checks"]}
+    assert list(by_route) == ["ascend/torch_npu", "ascend/aclnn"]
+    assert all(0 < row["errors"]["y"] < 1e-3 for row in by_route.values())
+    assert 0 < by_route["ascend/torch_npu"]["vendor_errors"]["y"] < 1e-3
+
+
+def test_bench_says_whether_the_device_is_simulated():
+    result = on_device("jumar", "bench", "layer_norm", "64x768", "--json")
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert report["basis"].startswith("measured on" if IS_REAL_DEVICE else "as simulated")
+    (case,) = report["cases"]
+    assert (case["variant"], case["fastest_peer"]) == ("multi_row", "eager")
+    assert case["timings"]["jumar"]["peak_bytes"] >= 64 * 768 * 4
