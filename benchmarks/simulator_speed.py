@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 
 import jumar
-from jumar.torch import layer_norm, layer_norm_gelu, reduce_sum
+from jumar.torch import add_rms_norm, gelu, layer_norm, layer_norm_gelu, reduce_sum, softmax
 
 SHAPES = [(1, 4096), (16, 768), (256, 1024), (4096, 768), (2048, 4097), (65536, 64), (8, 131072)]
 SHAPES += [(8192, 4096)]
@@ -31,6 +31,12 @@ def calls(shape: tuple[int, int], dtype: torch.dtype) -> dict[str, Call]:
         "layer_norm + backward": with_backward(layer_norm),
         "layer_norm_gelu": lambda: layer_norm_gelu(x, shape[1], w, b),
         "layer_norm_gelu + backward": with_backward(layer_norm_gelu),
+        "add_rms_norm": lambda: add_rms_norm(x, dy, shape[1], w)[0],
+        "layer_norm(begin_dim=0)": lambda: layer_norm(
+            x.view(shape[::-1]), shape[1], w, b, begin_dim=0
+        ),
+        "softmax": lambda: softmax(x),
+        "gelu": lambda: gelu(x),
         "reduce_sum(dim=-1)": lambda: reduce_sum(x, -1),
         "reduce_sum(dim=0)": lambda: reduce_sum(x, 0),
     }

@@ -22,6 +22,10 @@ class CpuBackend final : public Backend {
     return level_.norm_backward(problem, args, threads_);
   }
 
+  const char* Map(const MapProblem& problem, const MapArgs& args) override {
+    return level_.map(problem, args, threads_);
+  }
+
   const char* Sum(const SumProblem& problem, const void* x, void* y) override {
     return level_.sum(problem, x, y, threads_);
   }

@@ -4,8 +4,7 @@
 // attributes depends on its own C++ ABI. So a call's arguments are:
 //
 //   one empty tensor for each wanted output, of that output's dtype;
-//   the inputs that are present;
-//   the real attributes, as float32 tensors of one element.
+//   the inputs that are present.
 //
 // The first empty tensor's shape carries the rest: see Header, and jumar/mindspore/_custom.py.
 // MindIR files store these conventions, so a change to them needs a new version number.
@@ -25,21 +24,30 @@ constexpr int64_t kUnknownRank = -2;
 // Sizes cannot be negative, so the integers are stored with their sign in the lowest bit.
 int64_t Unfold(int64_t size) { return size % 2 ? -(size + 1) / 2 : size / 2; }
 
+// A real attribute is the two halves of a float32's bits.
+float Real(const int64_t* halves) {
+  const auto bits = static_cast<uint32_t>(halves[0] | halves[1] << 16);
+  float value;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
 // The shape is (0, version, present inputs, wanted outputs, scalar result, simulate, threads,
-// number of reals, length of the name, the name's characters..., the integer attributes...).
+// number of reals, length of the name, the name's characters..., the reals..., the integers...).
 struct Header {
   Header(const int64_t* shape, int rank) {
     constexpr int kFields = 9;
-    Require(rank >= kFields && shape[1] == kVersion && shape[8] <= rank - kFields,
+    Require(rank >= kFields && shape[1] == kVersion && shape[8] + 2 * shape[7] <= rank - kFields,
             "this graph was saved by a newer version of Jumar");
     present = shape[2];
     wanted = shape[3];
     scalar_result = shape[4];
     simulate = shape[5];
     threads = static_cast<int>(shape[6]);
-    attributes.reals.resize(shape[7]);
     const int64_t* integers = shape + kFields + shape[8];
     op = &FindOperator(std::string(shape + kFields, integers));
+    for (int64_t k = 0; k < shape[7]; ++k, integers += 2)
+      attributes.reals.push_back(Real(integers));
     for (; integers != shape + rank; ++integers) attributes.integers.push_back(Unfold(*integers));
   }
 
@@ -85,7 +93,7 @@ std::vector<Shape> InferShapes(int outputs, const int* ranks, int64_t** shapes) 
 }
 
 int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const char** dtypes) {
-  Header header(shapes[0], ranks[0]);
+  const Header header(shapes[0], ranks[0]);
   Call call(header.attributes);
   int argument = outputs;
   for (int index = 0; index < header.op->input_count; ++index) {
@@ -96,10 +104,6 @@ int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const c
     input.shape.Assign(shapes[argument], shapes[argument] + ranks[argument]);
     input.SetDenseStrides();
     ++argument;
-  }
-  for (double& real : header.attributes.reals) {
-    Require(DTypeNamed(dtypes[argument]) == DType::kFloat32, "a real attribute must be float32");
-    real = *static_cast<const float*>(data[argument++]);
   }
   header.op->infer(call);
   for (int index = 0; index < header.op->output_count; ++index) {
@@ -150,8 +154,8 @@ auto AsResult(std::vector<Value> values) {
     return jumar::AsResult<outputs>(types);                                                       \
   }
 
-// MindSpore registers one signature for each symbol, so there is one for each number of inputs
-// (real attributes included) and of outputs.
+// MindSpore registers one signature for each symbol, so there is one for each number of inputs and
+// of outputs.
 #define JUMAR_ENTRIES(inputs)        \
   JUMAR_ENTRY(Jumar##inputs##To1, 1) \
   JUMAR_ENTRY(Jumar##inputs##To2, 2) \

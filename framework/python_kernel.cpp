@@ -27,9 +27,12 @@ class Planner final : public ascend::AscendBackend {
       const ascend::Grid& grid = launch.sum.grid;
       const bool along_row = static_cast<ascend::Along>(launch.key) == ascend::Along::kRow;
       launches.emplace_back(false, along_row ? grid.column_parts : grid.row_parts);
+    } else if (launch.family == ascend::Family::kMap) {
+      launches.emplace_back(false, 1);
     } else {
-      const bool partial = static_cast<ascend::Stage>(launch.key) == ascend::Stage::kPartial;
-      launches.emplace_back(partial, launch.norm.grid.row_parts);
+      const auto stage = static_cast<ascend::Stage>(launch.key);
+      launches.emplace_back(stage == ascend::Stage::kPartial,
+                            ParameterSums(stage, launch.norm.grid));
     }
   }
 
@@ -96,15 +99,6 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
   if (!small) release.emplace();
   simulate ? RunOnSimulator(op_, call) : RunOnCpu(op_, call, threads);
   return true;
-}
-
-py::tuple Kernel::AsTuple(const Outputs& outputs, int leading) const {
-  py::tuple tuple(leading + op_.output_count);
-  for (int index = -leading; index < op_.output_count; ++index) {
-    const py::handle item = index >= 0 && outputs[index] ? outputs[index].ptr() : Py_None;
-    PyTuple_SET_ITEM(tuple.ptr(), leading + index, item.inc_ref().ptr());
-  }
-  return tuple;
 }
 
 }  // namespace jumar

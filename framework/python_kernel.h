@@ -26,8 +26,7 @@ class Kernel {
   using Spec = std::pair<std::vector<int64_t>, int>;
   std::vector<std::pair<bool, int64_t>> Plan(const std::vector<Spec>& inputs, int64_t cores) const;
 
-  // The outputs with None for a null, after `leading` further Nones.
-  pybind11::tuple AsTuple(const Outputs&, int leading = 0) const;
+  int OutputCount() const { return op_.output_count; }
 
  private:
   const Operator& op_;

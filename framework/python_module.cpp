@@ -19,7 +19,9 @@ py::object RunKernel(const Kernel& kernel, const ArrayLibrary& library, const py
   Kernel::Outputs outputs;
   PyObject** items = PySequence_Fast_ITEMS(inputs.ptr());
   if (!kernel.Run(library, items, inputs.size(), wanted, simulate, outputs)) return py::none();
-  return kernel.AsTuple(outputs);
+  py::tuple results(kernel.OutputCount());
+  for (int k = 0; k < kernel.OutputCount(); ++k) results[k] = outputs[k] ? outputs[k] : py::none();
+  return std::move(results);
 }
 
 std::vector<std::string> SimdLevels() {

@@ -12,11 +12,18 @@ namespace py = pybind11;
 namespace jumar {
 namespace {
 
-constexpr unsigned kResultOnly = 1, kAllOutputs = 0xff;
+constexpr unsigned kAllOutputs = 0xff;
 constexpr int kMaxArguments = 16;
 
 // The fields of jumar._native.Bound.
-constexpr int kForwardField = 2, kBackwardField = 3;
+enum Field { kForward = 2, kBackward, kKeepsLayout, kReturned, kResultCount, kKept, kSlots };
+
+PyObject* Item(py::handle tuple, Py_ssize_t index) { return PyTuple_GET_ITEM(tuple.ptr(), index); }
+Py_ssize_t Index(py::handle tuple, Py_ssize_t index) {
+  return PyLong_AsSsize_t(Item(tuple, index));
+}
+
+py::handle OrNone(const py::object& object) { return object ? object.ptr() : Py_None; }
 
 bool Truth(const py::object& value) {
   const int truth = PyObject_IsTrue(value.ptr());
@@ -41,7 +48,8 @@ class Shortcut {
         bind_(hooks.attr("bind")),
         link_(hooks.attr("link")),
         run_on_device_(hooks.attr("run_on_device")),
-        is_grad_enabled_(hooks.attr("is_grad_enabled")) {
+        is_grad_enabled_(hooks.attr("is_grad_enabled")),
+        is_contiguous_(hooks.attr("is_contiguous")) {
     for (const py::handle watcher : hooks.attr("watchers")) {
       watchers_.push_back(py::reinterpret_borrow<py::object>(watcher));
     }
@@ -51,41 +59,50 @@ class Shortcut {
     }
   }
 
-  // (operator, tensors, attributes) -> the result
-  py::object Forward(PyObject* const* args) const {
+  // (the operator's name, tensors, attributes) -> what the public function returns
+  py::object Forward(PyObject* const* args) {
     const py::object backend = Checked(PyObject_GetAttr(choice_.ptr(), name_.ptr()));
     if (Is(backend, "reference") || IsWatched()) return py::none();
 
-    PyObject* arguments[kMaxArguments] = {args[0]};
-    const py::object bound = Checked(
-        PyObject_Vectorcall(bind_.ptr(), arguments, Append(arguments, 1, args[2]), nullptr));
+    const py::object bound = Bind(args[0], args[2]);
+    PyObject* arguments[kMaxArguments];
     PyObject** tensors = arguments + 1;
     const size_t count = Append(arguments, 1, args[1]) - 1;
+    if (Item(bound, kKeepsLayout) == Py_True && !IsContiguous(tensors[0])) return py::none();
     const bool tracked = IsGradEnabled() && AnyRequiresGrad(tensors, count);
+    const Py_ssize_t returned = Index(bound, kReturned);
     Kernel::Outputs outputs;
-    const unsigned wanted = tracked ? kAllOutputs : kResultOnly;
-    if (!Run(bound, kForwardField, tensors, count, wanted, backend, outputs)) return py::none();
-    if (!tracked) return std::move(outputs[0]);
-    const py::tuple call =
-        py::make_tuple(bound, backend, KernelOf(bound, kForwardField).AsTuple(outputs));
+    const unsigned wanted = tracked ? kAllOutputs : (1u << returned) - 1;
+    if (!Run(bound, kForward, tensors, count, wanted, backend, outputs)) return py::none();
+    // A second result is linked even if it is not returned, or a second derivative would miss it.
+    const bool pair = Index(bound, kResultCount) == 2 && outputs[1];
+    const py::object results = pair ? py::make_tuple(outputs[0], outputs[1]) : outputs[0];
+    if (!tracked) return results;
+    const py::tuple call = py::make_tuple(bound, backend, results, Keep(bound, tensors, outputs));
     arguments[0] = call.ptr();
-    return Checked(PyObject_Vectorcall(link_.ptr(), arguments, 1 + count, nullptr));
+    const py::object linked =
+        Checked(PyObject_Vectorcall(link_.ptr(), arguments, 1 + count, nullptr));
+    return pair && returned == 1 ? py::reinterpret_borrow<py::object>(Item(linked, 0)) : linked;
   }
 
-  // (bound, backend, dy, saved tensors, needs_input_grad) -> the gradients of `link`'s arguments
-  py::object Backward(PyObject* const* args) const {
+  // (bound, backend, gradients, saved tensors, needs_input_grad) -> those of `link`'s arguments
+  py::object Backward(PyObject* const* args) {
     if (IsGradEnabled() || IsWatched()) return py::none();
-    PyObject* arguments[kMaxArguments];
+    const py::handle bound = args[0], slots = Item(bound, kSlots);
+    const Py_ssize_t tensor_count = PyTuple_GET_SIZE(slots.ptr());
+    const auto needs = [&](Py_ssize_t tensor) { return Item(args[4], 1 + tensor) == Py_True; };
     unsigned wanted = 0;
-    for (size_t k = Append(arguments, 0, args[4]); k-- > 1;) {
-      wanted = wanted << 1 | (arguments[k] == Py_True);
-    }
-    arguments[0] = args[2];
-    const size_t count = Append(arguments, 1, args[3]);
+    for (Py_ssize_t k = 0; k < tensor_count; ++k) wanted |= needs(k) << Index(slots, k);
+    PyObject* arguments[kMaxArguments] = {Py_None, Py_None};
+    Append(arguments, 0, args[2]);
+    const size_t count = Append(arguments, Index(bound, kResultCount), args[3]);
     Kernel::Outputs outputs;
-    if (!Run(args[0], kBackwardField, arguments, count, wanted, args[1], outputs))
-      return py::none();
-    return KernelOf(args[0], kBackwardField).AsTuple(outputs, 1);
+    if (!Run(bound, kBackward, arguments, count, wanted, args[1], outputs)) return py::none();
+    py::tuple gradients(1 + tensor_count);
+    for (Py_ssize_t k = -1; k < tensor_count; ++k) {
+      gradients[1 + k] = k >= 0 && needs(k) ? OrNone(outputs[Index(slots, k)]) : Py_None;
+    }
+    return std::move(gradients);
   }
 
  private:
@@ -95,12 +112,58 @@ class Shortcut {
     py::object usual_value;
   };
 
+  struct Binding {
+    py::object name;
+    py::object attributes;
+    py::object bound;
+  };
+
+  // A call site mostly passes the very same objects each time, and those need no hashing. `bind_`
+  // has hashed them once, so they are immutable.
+  py::object Bind(PyObject* name, PyObject* attributes) {
+    PyObject* arguments[kMaxArguments] = {name};
+    const size_t count = Append(arguments, 1, attributes);
+    uintptr_t hash = 0;
+    for (size_t k = 0; k < count; ++k) hash = hash * 31 + reinterpret_cast<uintptr_t>(arguments[k]);
+    Binding& recent = recent_[hash / alignof(std::max_align_t) % std::size(recent_)];
+    if (recent.name.ptr() == name && std::equal(arguments + 1, arguments + count,
+                                                PySequence_Fast_ITEMS(recent.attributes.ptr()))) {
+      return recent.bound;
+    }
+    const py::object bound = Checked(PyObject_Vectorcall(bind_.ptr(), arguments, count, nullptr));
+    Binding fresh{py::reinterpret_borrow<py::object>(name),
+                  py::reinterpret_borrow<py::object>(attributes), bound};
+    std::swap(recent, fresh);  // the old one goes last, as that may let another thread in
+    return bound;
+  }
+
+  // What is kept, and then what is saved.
+  static py::tuple Keep(py::handle bound, PyObject* const* tensors,
+                        const Kernel::Outputs& outputs) {
+    const py::handle kept = Item(bound, kKept);
+    const Py_ssize_t count = PyTuple_GET_SIZE(kept.ptr()), first_saved = Index(bound, kResultCount);
+    const Py_ssize_t saved = KernelOf(bound, kForward).OutputCount() - first_saved;
+    py::tuple all(count + saved);
+    for (Py_ssize_t k = 0; k < count; ++k) {
+      const Py_ssize_t result = Index(Item(kept, k), 0);
+      all[k] = py::handle(result >= 0 && outputs[result] ? outputs[result].ptr()
+                                                         : tensors[Index(Item(kept, k), 1)]);
+    }
+    for (Py_ssize_t k = 0; k < saved; ++k) all[count + k] = outputs[first_saved + k];
+    return all;
+  }
+
+  bool IsContiguous(PyObject* tensor) const {
+    return library_.Owns(tensor) &&
+           Truth(Checked(PyObject_CallOneArg(is_contiguous_.ptr(), tensor)));
+  }
+
   static bool Is(py::handle name, const char* text) {
     return PyUnicode_CompareWithASCIIString(name.ptr(), text) == 0;
   }
 
   static const Kernel& KernelOf(py::handle bound, int field) {
-    return py::handle(PyTuple_GET_ITEM(bound.ptr(), field)).cast<const Kernel&>();
+    return py::handle(Item(bound, field)).cast<const Kernel&>();
   }
 
   // On the host if the tensors are there, or else on their device if it has kernels.
@@ -114,11 +177,13 @@ class Shortcut {
       if (!library_.Owns(inputs[k]) && (inputs[k] != Py_None || k == 0)) return false;
       tensors[k] = py::handle(inputs[k]);
     }
-    const py::object results = run_on_device_(bound, field == kBackwardField, tensors, wanted);
+    const py::object results = run_on_device_(bound, field == kBackward, tensors, wanted);
     if (results.is_none()) return false;
     size_t index = 0;
-    for (const py::handle result : results)
-      outputs.at(index++) = py::reinterpret_borrow<py::object>(result);
+    for (const py::handle result : results) {
+      if (!result.is_none()) outputs.at(index) = py::reinterpret_borrow<py::object>(result);
+      ++index;
+    }
     return true;
   }
 
@@ -143,7 +208,8 @@ class Shortcut {
   }
 
   ArrayLibrary library_;
-  py::object choice_, bind_, link_, run_on_device_, is_grad_enabled_;
+  py::object choice_, bind_, link_, run_on_device_, is_grad_enabled_, is_contiguous_;
+  Binding recent_[31];
   std::vector<py::object> watchers_;
   std::vector<Flag> flags_;
   py::object name_ = Checked(PyUnicode_InternFromString("name"));
@@ -151,11 +217,11 @@ class Shortcut {
 };
 
 // A plain C function, because pybind11's dispatch would be a tenth of a small call.
-template <py::object (Shortcut::*kMethod)(PyObject* const*) const, Py_ssize_t kArguments>
+template <py::object (Shortcut::*kMethod)(PyObject* const*), Py_ssize_t kArguments>
 PyObject* Entry(PyObject* capsule, PyObject* const* args, Py_ssize_t count) {
   try {
     Require(count == kArguments, "wrong number of arguments");
-    const auto* shortcut = static_cast<const Shortcut*>(PyCapsule_GetPointer(capsule, nullptr));
+    auto* shortcut = static_cast<Shortcut*>(PyCapsule_GetPointer(capsule, nullptr));
     return (shortcut->*kMethod)(args).release().ptr();
   } catch (const InvalidCall&) {
     Py_RETURN_NONE;

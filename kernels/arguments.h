@@ -6,14 +6,17 @@ namespace jumar {
 // Pointers need only their element's alignment. Absent and unwanted tensors are null.
 struct NormForwardArgs {
   const void* x;
+  const void* residual;
   const void* weight;
   const void* bias;
   void* y;
+  void* sum;
   float* stats;
 };
 
 struct NormBackwardArgs {
   const void* dy;
+  const void* dsum;
   const void* x;
   const void* weight;
   const void* bias;
@@ -21,6 +24,12 @@ struct NormBackwardArgs {
   void* dx;
   void* dweight;
   void* dbias;
+};
+
+struct MapArgs {
+  const void* x;
+  const void* dy;
+  void* out;
 };
 
 }  // namespace jumar

@@ -1,4 +1,4 @@
-"""Fit the polynomials of gelu_fit.h and cpu/gelu.h, and print them with their errors."""
+"""Fit the polynomials of gelu_fit.h and cpu/exponential.h, and print them with their errors."""
 
 import math
 
@@ -55,10 +55,11 @@ def main() -> None:
     allowed = np.maximum(np.minimum(3e-8 / np.abs(slope), 2e-4), 2e-10 / np.abs(slope))
     fit_log2(a, slope / (SLOPE_ROOT - a), 0.5 / SLOPE_ROOT, allowed, degree=10)
 
-    r = np.linspace(-0.5, 0.5, 1000)
-    for degree in (4, 5):
-        print("Exp2")
-        minimax(r, 2**r, 2**r, 1.0, degree)
+    for start in (-0.5, 0.0):
+        r = np.linspace(start, start + 1, 1000)
+        for degree in (4, 5):
+            print(f"Exp2 from {start}")
+            minimax(r, 2**r, 2**r, 1.0, degree)
 
 
 if __name__ == "__main__":

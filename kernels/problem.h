@@ -10,22 +10,55 @@ enum class DType : int32_t { kFloat32, kFloat16, kBFloat16, kAbsent };
 
 enum class Activation : int32_t { kNone, kGeluErf, kGeluTanh };
 
-// y = activation((x - mean) * rstd * weight + bias) over `rows` rows of `width` elements.
-// The statistics are one float32 array: every row's mean, then every row's rstd.
+// With s = x + residual, rounded to `sum_dtype`, and n = (s - mean) * rstd:
+//
+//   y = activation(n * (weight + weight_offset) + bias)
+//
+// The tensors are [rows][width][inner], and are normalised along the width. The statistics are one
+// float32 array of [2][rows][inner]: every mean, then every rstd.
+//
+// The backward kernels are given s as their x, and the gradient of s as their residual.
 struct NormProblem {
   int64_t rows;
   int64_t width;
-  int64_t x_pitch;  // elements from one row to the next; outputs are always dense
+  int64_t inner;
+  // Elements from one contiguous run to the next: a row, or `inner` elements if there are several.
+  // Outputs are always dense.
+  int64_t x_pitch;
+  int64_t residual_pitch;
   int64_t dy_pitch;
-  DType dtype;  // of x, y, dy and dx
+  DType dtype;  // of x and dx
+  DType residual_dtype;
+  DType sum_dtype;  // that of x if nothing is added to it
+  DType out_dtype;  // of y and dy
   DType weight_dtype;
   DType bias_dtype;
   Activation activation;
   float eps;
+  float weight_offset;
+  bool centred;              // or else the mean counts as zero
+  bool round_before_weight;  // n, to the dtype of x
+  bool want_sum;
   bool want_stats;
   bool want_dx;
   bool want_dweight;
   bool want_dbias;
+};
+
+enum class Function : int32_t { kSoftmax, kSoftmaxBackward, kGelu, kGeluBackward };
+
+// A function from the dense x[outer][n][inner], and for a backward one dy too, to a tensor of the
+// same shape. It works along n. An elementwise one has all its elements there.
+struct MapProblem {
+  int64_t outer;
+  int64_t n;
+  int64_t inner;
+  Function function;
+  DType dtype;  // of x and dy
+  DType out_dtype;
+  Activation activation;
+  bool elementwise;
+  bool backward;
 };
 
 // y[outer][inner] = the sum over n of the dense x[outer][n][inner].

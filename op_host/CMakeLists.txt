@@ -1,8 +1,11 @@
 add_library(jumar_op_host STATIC
+  aclnn/map.cpp
   aclnn/norm.cpp
   aclnn/operators.cpp
   aclnn/reduce_sum.cpp
   ascend_backend.cpp
+  map.cpp
+  map_tiling.cpp
   norm.cpp
   norm_tiling.cpp
   operators.cpp

@@ -15,27 +15,32 @@ void AscendBackend::SubmitNorm(Family family, const NormPlan& plan,
 
 const char* AscendBackend::NormForward(const NormProblem& problem, const NormForwardArgs& args) {
   const NormPlan plan = TileNormForward(problem, chip_);
-  SubmitNorm(
-      Family::kNormForward, plan,
-      {args.x, args.weight, args.bias, args.y, args.stats, WorkspaceOrNull(plan.partial_floats)});
+  SubmitNorm(Family::kNormForward, plan,
+             {args.x, args.residual, args.weight, args.bias, args.y, args.sum, args.stats,
+              WorkspaceOrNull(plan.partial_floats)});
   return plan.strategy;
 }
 
 const char* AscendBackend::NormBackward(const NormProblem& problem, const NormBackwardArgs& args) {
   const NormPlan plan = TileNormBackward(problem, chip_);
-  const int64_t row_parts = plan.main.grid.row_parts;
-  float* dweights = WorkspaceOrNull(problem.want_dweight ? row_parts * problem.width : 0);
-  float* dbiases = WorkspaceOrNull(problem.want_dbias ? row_parts * problem.width : 0);
+  const int64_t parts = ParameterSums(plan.stage, plan.main.grid);
+  float* dweights = WorkspaceOrNull(problem.want_dweight ? parts * problem.width : 0);
+  float* dbiases = WorkspaceOrNull(problem.want_dbias ? parts * problem.width : 0);
   SubmitNorm(Family::kNormBackward, plan,
-             {args.dy, args.x, args.weight, args.bias, args.stats, args.dx, dweights, dbiases,
-              WorkspaceOrNull(plan.partial_floats)});
+             {args.dy, args.dsum, args.x, args.weight, args.bias, args.stats, args.dx, dweights,
+              dbiases, WorkspaceOrNull(plan.partial_floats)});
   if (dweights) {
-    Sum({1, row_parts, problem.width, DType::kFloat32, problem.weight_dtype}, dweights,
-        args.dweight);
+    Sum({1, parts, problem.width, DType::kFloat32, problem.weight_dtype}, dweights, args.dweight);
   }
   if (dbiases) {
-    Sum({1, row_parts, problem.width, DType::kFloat32, problem.bias_dtype}, dbiases, args.dbias);
+    Sum({1, parts, problem.width, DType::kFloat32, problem.bias_dtype}, dbiases, args.dbias);
   }
+  return plan.strategy;
+}
+
+const char* AscendBackend::Map(const MapProblem& problem, const MapArgs& args) {
+  const MapPlan plan = TileMap(problem, chip_);
+  SubmitWith(LaunchOf(plan, chip_), {args.x, args.dy, args.out});
   return plan.strategy;
 }
 

@@ -12,6 +12,7 @@ class AscendBackend : public Backend {
 
   const char* NormForward(const NormProblem&, const NormForwardArgs&) final;
   const char* NormBackward(const NormProblem&, const NormBackwardArgs&) final;
+  const char* Map(const MapProblem&, const MapArgs&) final;
   const char* Sum(const SumProblem&, const void* x, void* y) final;
   void FillWithZeros(void* data, int64_t elements, DType) final;
 

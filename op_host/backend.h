@@ -15,6 +15,7 @@ class Backend {
   // Each takes a non-empty problem and returns the name of the strategy that it used.
   virtual const char* NormForward(const NormProblem&, const NormForwardArgs&) = 0;
   virtual const char* NormBackward(const NormProblem&, const NormBackwardArgs&) = 0;
+  virtual const char* Map(const MapProblem&, const MapArgs&) = 0;
   virtual const char* Sum(const SumProblem&, const void* x, void* y) = 0;
 
   // Uninitialised device memory that lasts until the call's kernels have run.

@@ -95,6 +95,27 @@ struct Tensor {
   }
 };
 
+inline const Tensor kNoTensor;
+
+// An axis counted from either end, as an index. A scalar has the axes of a vector, as in torch.
+inline int AxisIndex(int64_t axis, const Dims& shape, const char* complaint) {
+  const int rank = std::max(shape.size(), 1);
+  Require(-rank <= axis && axis < rank, complaint);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+// An attribute that is a DType, or kAbsent for `usual`.
+inline DType DTypeOr(int64_t attribute, DType usual) {
+  Require(attribute >= 0 && attribute <= static_cast<int>(DType::kAbsent),
+          "a dtype must be one that the kernels have");
+  return static_cast<DType>(attribute) == DType::kAbsent ? usual : static_cast<DType>(attribute);
+}
+
+inline Activation GeluFlavour(int64_t attribute) {
+  Require(attribute == 0 || attribute == 1, "approximate must be 0 (erf) or 1 (tanh)");
+  return attribute ? Activation::kGeluTanh : Activation::kGeluErf;
+}
+
 // In declaration order, except that an operator's one list of integers comes last.
 struct Attributes {
   std::vector<int64_t> integers;
@@ -102,7 +123,7 @@ struct Attributes {
 };
 
 struct Call {
-  static constexpr int kMaxInputs = 6;
+  static constexpr int kMaxInputs = 7;
   static constexpr int kMaxOutputs = 3;
 
   explicit Call(const Attributes& attributes) : attributes(attributes) {}

@@ -5,18 +5,34 @@
 
 namespace jumar {
 
-struct NormOptions {
-  Activation activation;
-  Dims normalized_shape;
-  float eps;
+// A call's tensors by name. Those that it does not have are absent.
+struct NormInputs {
+  const Tensor& x;         // backward: what was normalised
+  const Tensor& residual;  // backward: the gradient of the sum
+  const Tensor& weight;
+  const Tensor& bias;
 };
 
-// `inputs` points at x, weight and bias. Returns the shape of the statistics.
-Dims CheckNormInputs(const Tensor* inputs, const NormOptions&);
-// `inputs` points at dy, x, weight, bias and the statistics.
-void CheckNormBackwardInputs(const Tensor* inputs, const NormOptions&);
+struct NormOptions {
+  Dims normalized_shape;
+  int first_axis;
+  bool centred;
+  bool round_before_weight;
+  Activation activation;
+  DType sum_dtype;
+  DType out_dtype;
+  float eps;
+  float weight_offset;
 
-// The rows of x must be contiguous and evenly spaced.
-NormProblem FoldNorm(const Tensor* inputs, const NormOptions&);
+  int EndAxis() const { return first_axis + normalized_shape.size(); }
+};
+
+// Each throws InvalidCall. The first returns the shape of the statistics.
+Dims CheckNormInputs(const NormInputs&, const NormOptions&);
+void CheckNormBackwardInputs(const NormInputs&, const Tensor& dy, const Tensor& stats,
+                             const NormOptions&);
+
+// The tensors must have strides that the kernels can read. `dy` is absent in a forward pass.
+NormProblem FoldNorm(const NormInputs&, const Tensor& dy, const NormOptions&);
 
 }  // namespace jumar

@@ -1,9 +1,12 @@
 // Tiling for the norms. The strategies:
 //
-//   multi_row   several whole rows in a tile
-//   single_row  one whole row in a tile
-//   long_row    rows longer than UB, and enough of them for every core: two launches
-//   split_row   as long_row, but with few rows, so that each is shared between cores
+//   multi_row     several whole rows in a tile
+//   single_row    one whole row in a tile
+//   long_row      rows longer than UB, and enough of them for every core: each is read twice, and
+//                 the backward pass takes two launches
+//   split_row     few long rows, so that each is shared between cores: two launches
+//   columns       channels-first data whose channels fit a tile
+//   long_columns  more channels than that: each panel of columns is read twice
 #include "op_host/tiling_common.h"
 
 namespace jumar::ascend {
@@ -22,16 +25,22 @@ struct Choice {
   int64_t segments = 1;
   int64_t gelu_piece = 0;
   uint8_t output_count = 2;
+  bool in_pieces = false;  // a line takes several tiles
 };
 
 class NormTiler {
  public:
   NormTiler(const NormProblem& problem, const Chip& chip, bool backward,
             const NormConstraints& constraints)
-      : p_(problem), chip_(chip), backward_(backward), constraints_(constraints) {}
+      : p_(problem),
+        chip_(chip),
+        backward_(backward),
+        constraints_(constraints),
+        unit_(PitchUnit({p_.dtype, p_.residual_dtype, p_.sum_dtype, p_.out_dtype})) {}
 
   NormPlan Plan() const {
-    if (p_.width <= kMaxTileColumns && !constraints_.long_rows) {
+    if (p_.inner > 1) return Columns();
+    if (p_.width <= kMaxTileColumns && constraints_.launches != 2) {
       const auto fits = [&](int64_t rows) {
         return Fit(Preferred(Stage::kWhole, {rows, p_.width}));
       };
@@ -49,7 +58,7 @@ class NormTiler {
   }
 
  private:
-  int64_t TileFloats(Extents tile) const { return tile.rows * PitchFor(tile.columns, p_.dtype); }
+  int64_t TileFloats(Extents tile) const { return tile.rows * RoundUp(tile.columns, unit_); }
 
   bool UsesGelu(Stage stage) const {
     return p_.activation != Activation::kNone && (backward_ || stage != Stage::kPartial);
@@ -58,14 +67,27 @@ class NormTiler {
   // With a third of a tile for each, GELU's temporaries take the room of one more tile at most.
   Choice Preferred(Stage stage, Extents tile, int64_t segments = 1) const {
     const int64_t third = TileFloats(tile) / kGeluTemporaries / kRepeatFloats * kRepeatFloats;
-    return {stage, tile, segments, UsesGelu(stage) ? std::max<int64_t>(third, kRepeatFloats) : 0};
+    Choice choice{stage, tile, segments};
+    if (UsesGelu(stage)) choice.gelu_piece = std::max<int64_t>(third, kRepeatFloats);
+    choice.in_pieces = (stage == Stage::kColumns ? tile.rows : tile.columns) < p_.width;
+    return choice;
+  }
+
+  static Along AlongOf(Stage stage) {
+    return stage == Stage::kColumns ? Along::kColumn : Along::kRow;
+  }
+
+  int64_t Lanes(const Choice& c) const { return LanesFor(AlongOf(c.stage), c.tile, unit_); }
+
+  int64_t Pieces(const Choice& c) const {
+    return std::max<int64_t>(2, kMaxSegments * kLongTileRows / Lanes(c));
   }
 
   Buffers BuffersFor(const Choice& c) const {
-    const bool partial = c.stage == Stage::kPartial, whole = c.stage == Stage::kWhole;
-    const int64_t floats = TileFloats(c.tile);
-    const int64_t lanes = RoundUp(c.tile.rows, kBlockFloats);
-    const auto tile_bytes = static_cast<uint32_t>(floats * ElementBytes(p_.dtype));
+    const bool partial = c.stage == Stage::kPartial, columns = c.stage == Stage::kColumns;
+    const int64_t floats = TileFloats(c.tile), lanes = Lanes(c);
+    const int64_t positions = RoundUp(columns ? c.tile.rows : c.tile.columns, 2 * kBlockFloats);
+    const auto tile_of = [&](DType dtype) { return BytesFor(floats, dtype); };
     const uint32_t stats_bytes = FloatBytes(2 * lanes);
     const uint32_t sums_bytes = kBlockBytes * (backward_ ? kGradientSumFields : kMomentFields);
     const uint32_t gelu_bytes = FloatBytes(kGeluTemporaries * c.gelu_piece);
@@ -73,29 +95,31 @@ class NormTiler {
     const bool bias = p_.bias_dtype != DType::kAbsent && (backward_ ? UsesGelu(c.stage) : !partial);
 
     Buffers b{};
-    b.input = backward_ ? 2 * tile_bytes + stats_bytes : tile_bytes;
+    b.input = tile_of(p_.dtype) + tile_of(p_.residual_dtype);
     if (c.stage == Stage::kFinal) b.input += static_cast<uint32_t>(c.segments) * sums_bytes;
     b.output_count = c.output_count;
-    b.parameters = FloatBytes((weight + bias) * RoundUp(c.tile.columns, 2 * kBlockFloats));
-    b.parameter_count = whole ? 1 : 2;
-    b.widened = p_.dtype == DType::kFloat32 ? 0 : FloatBytes((backward_ ? 2 : 1) * floats);
-    b.temporary = FloatBytes(floats);
-    b.row_sums =
-        FloatBytes(std::max(RowSumFloats(c.tile.rows, c.tile.columns), RowSumFloats(1, lanes)));
-    b.row_blocks = static_cast<uint32_t>(lanes * kBlockBytes);
+    b.parameters = FloatBytes((weight + bias) * positions);
+    // One buffer will do only if a core loads the parameters once.
+    const int64_t part_rows = constraints_.part_rows;
+    const bool one_part = part_rows == 0 || CeilDiv(p_.rows, part_rows) <= chip_.cores;
+    b.parameter_count = c.stage == Stage::kWhole && !c.in_pieces && one_part ? 1 : 2;
+    b.widened = p_.dtype == DType::kFloat32 ? 0 : FloatBytes(floats);
+    b.temporary = FloatBytes(std::max(floats, positions));
     b.row_vectors = FloatBytes(kRowVectors * lanes);
+    SizeLines(b, AlongOf(c.stage), c.tile, unit_);
     if (backward_) {
-      if (p_.want_dx) b.output = partial ? sums_bytes : tile_bytes;
-      if (!partial && (p_.want_dweight || p_.want_dbias)) {
-        b.accumulators = FloatBytes(2 * PitchFor(c.tile.columns, p_.dtype));
-      }
+      b.input += tile_of(p_.out_dtype) + stats_bytes;
+      if (p_.out_dtype != DType::kFloat32) b.widened += FloatBytes(floats);
+      if (p_.want_dx) b.output = partial ? sums_bytes : tile_of(p_.dtype);
+      if (!partial) b.accumulators = FloatBytes((p_.want_dweight + p_.want_dbias) * positions);
       b.gelu = gelu_bytes;
-    } else {
-      b.output = partial ? sums_bytes : tile_bytes + stats_bytes;
-      const uint32_t merge_bytes = whole ? 0 : kMaxSegments * kBlockBytes;
-      b.temporary = std::max({b.temporary, gelu_bytes, merge_bytes});
-      if (partial) b.moments = kMaxSegments * sums_bytes;
+      return b;
     }
+    const uint32_t sum_bytes = p_.want_sum ? tile_of(p_.sum_dtype) : 0;
+    b.output = partial ? sums_bytes : tile_of(p_.out_dtype) + stats_bytes + sum_bytes;
+    const uint32_t merge_bytes = c.in_pieces || partial ? FloatBytes(Pieces(c) * lanes) : 0;
+    b.temporary = std::max({b.temporary, gelu_bytes, merge_bytes});
+    if (c.stage != Stage::kFinal) b.moments = kMomentFields * merge_bytes;
     return b;
   }
 
@@ -115,40 +139,70 @@ class NormTiler {
             grid,
             BuffersFor(choice),
             static_cast<int32_t>(choice.segments),
+            static_cast<int32_t>(Pieces(choice)),
             static_cast<int32_t>(choice.gelu_piece),
             static_cast<float>(1.0 / p_.width)};
   }
 
   Grid WholeGrid(int64_t most_tile_rows) const {
-    return WholeRowGrid({p_.rows, p_.width}, p_.dtype, most_tile_rows, chip_,
-                        constraints_.part_rows);
+    return WholeRowGrid({p_.rows, p_.width}, unit_, most_tile_rows, chip_, constraints_.part_rows);
   }
 
   NormPlan WholeRows(const Grid& grid, const Choice& choice) const {
     return {WholeRowStrategy(grid), std::nullopt, Stage::kWhole, Finish(grid, choice), 0};
   }
 
+  NormPlan Columns() const {
+    Grid grid = PanelGrid(p_.rows, {p_.width, p_.inner}, unit_, [&](Extents tile) {
+      Choice choice = Preferred(Stage::kColumns, tile);
+      choice.in_pieces = true;  // so that whatever is smaller than a tile that fits, fits
+      return Fit(choice);
+    });
+    if (backward_ && !p_.want_dx) grid.sweeps = 1;
+    const Choice choice = Preferred(Stage::kColumns, {grid.tile_rows, grid.tile_columns});
+    return {PanelStrategy(grid), std::nullopt, Stage::kColumns, Finish(grid, choice), 0};
+  }
+
+  // The widest tile, for parts of `part_columns`, with which `fits` holds.
+  template <class Predicate>
+  Extents LongTile(int64_t rows, int64_t part_columns, Predicate fits) const {
+    constexpr int64_t kUnit = kRepeatFloats;
+    // Narrower than the row, or else it would not count as a piece of it.
+    const int64_t limit = std::max<int64_t>(1, std::min(kMaxTileColumns, p_.width - 1) / kUnit);
+    const int64_t most = kUnit * LargestThatFits(limit, [&](int64_t units) {
+                           return fits(Extents{rows, units * kUnit});
+                         });
+    const int64_t unit = most < kColumnUnit ? kUnit : kColumnUnit;
+    return {rows, Even(part_columns, most / unit * unit, unit)};
+  }
+
+  // Rows share a tile so that they share the load of the parameters.
+  int64_t SharedTileRows() const { return Even(CeilDiv(p_.rows, chip_.cores), kLongTileRows); }
+
+  NormPlan SweptRows() const {
+    const Extents tile = LongTile(SharedTileRows(), p_.width, [&](Extents candidate) {
+      return Fit(Preferred(Stage::kWhole, candidate));
+    });
+    const Grid grid = MakeGrid(1, {p_.rows, p_.width}, {tile.rows, p_.width}, tile, unit_, 2);
+    return {"long_row", std::nullopt, Stage::kWhole, Finish(grid, Preferred(Stage::kWhole, tile)),
+            0};
+  }
+
   NormPlan LongRows() const {
-    // Rows share a tile so that they share the load of the parameters.
     const bool split = p_.rows < chip_.cores;
-    int64_t tile_rows = Even(split ? p_.rows : CeilDiv(p_.rows, chip_.cores), kLongTileRows);
+    if (!backward_ && (!split || constraints_.launches == 1)) return SweptRows();
+    int64_t tile_rows = split ? Even(p_.rows, kLongTileRows) : SharedTileRows();
     // Both launches must cut the rows into the same tiles, so none may straddle two parts.
     while (constraints_.part_rows < p_.rows && constraints_.part_rows % tile_rows != 0) --tile_rows;
     const int64_t row_tiles = CeilDiv(p_.rows, tile_rows);
     const int64_t sharing = split ? std::min<int64_t>(chip_.cores / row_tiles, kMaxSegments) : 1;
     const int64_t part_columns = RoundUp(CeilDiv(p_.width, sharing), kColumnUnit);
     const int64_t segments = CeilDiv(p_.width, part_columns);
-
-    constexpr int64_t kUnit = kRepeatFloats;
-    const int64_t most = kUnit * LargestThatFits(kMaxTileColumns / kUnit, [&](int64_t units) {
-                           const Extents tile{tile_rows, units * kUnit};
-                           return Fit(Preferred(Stage::kPartial, tile, segments)) &&
-                                  Fit(Preferred(Stage::kFinal, tile, segments));
-                         });
-    const int64_t unit = most < kColumnUnit ? kUnit : kColumnUnit;
-    const Extents matrix{p_.rows, p_.width};
-    const Extents tile{tile_rows, Even(part_columns, most / unit * unit, unit)};
-    const Grid by_rows = MakeGrid(1, matrix, {tile_rows, part_columns}, tile);
+    const Extents tile = LongTile(tile_rows, part_columns, [&](Extents candidate) {
+      return Fit(Preferred(Stage::kPartial, candidate, segments)) &&
+             Fit(Preferred(Stage::kFinal, candidate, segments));
+    });
+    const Grid by_rows = MakeGrid(1, {p_.rows, p_.width}, {tile_rows, part_columns}, tile, unit_);
 
     NormPlan plan{
         segments > 1 ? "split_row" : "long_row", std::nullopt, Stage::kFinal,
@@ -168,13 +222,14 @@ class NormTiler {
     const int64_t row_parts = chip_.cores / CeilDiv(column_tiles, tiles_across);
     Extents part{constraints_.part_rows, tiles_across * tile.columns};
     if (part.rows == 0) part.rows = RoundUp(CeilDiv(p_.rows, row_parts), tile.rows);
-    return MakeGrid(1, {p_.rows, p_.width}, part, tile);
+    return MakeGrid(1, {p_.rows, p_.width}, part, tile, unit_);
   }
 
   const NormProblem& p_;
   const Chip& chip_;
   bool backward_;
   const NormConstraints& constraints_;
+  int32_t unit_;
 };
 
 }  // namespace

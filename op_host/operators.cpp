@@ -4,15 +4,14 @@
 
 namespace jumar {
 
-const std::vector<const Operator*>& AllOperators() {
-  static const std::vector<const Operator*> operators = {
-      &kLayerNorm, &kLayerNormBackward, &kLayerNormGelu, &kLayerNormGeluBackward, &kReduceSum};
-  return operators;
-}
-
 const Operator& FindOperator(std::string_view name) {
-  for (const Operator* op : AllOperators()) {
-    if (name == op->name) return *op;
+  // Never destroyed, because a framework's threads may still be running one at exit.
+  static const auto& families =
+      *new std::vector<std::vector<Operator>>{NormOperators(), SumOperators(), MapOperators()};
+  for (const std::vector<Operator>& family : families) {
+    for (const Operator& op : family) {
+      if (name == op.name) return op;
+    }
   }
   throw InvalidCall("there is no operator '" + std::string(name) + "'");
 }

@@ -21,14 +21,10 @@ struct Operator {
   const char* (*run)(const Call&, Backend&);
 };
 
-// (x, weight, bias) -> (y, statistics)
-extern const Operator kLayerNorm, kLayerNormGelu;
-// (dy, x, weight, bias, statistics) -> (dx, dweight, dbias)
-extern const Operator kLayerNormBackward, kLayerNormGeluBackward;
-// (x) -> (y)
-extern const Operator kReduceSum;
-
-const std::vector<const Operator*>& AllOperators();
+// Each file's operators. Their inputs and outputs are those of ops/jumar/_operators.
+std::vector<Operator> NormOperators();
+std::vector<Operator> SumOperators();
+std::vector<Operator> MapOperators();
 
 // Throws InvalidCall if there is none.
 const Operator& FindOperator(std::string_view name);

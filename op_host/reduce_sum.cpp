@@ -13,11 +13,9 @@ AxisSet SummedAxes(const Call& call) {
   const std::vector<int64_t>& integers = call.attributes.integers;
   Require(integers.size() >= 2, "wrong number of attributes");
   if (integers.size() == 2) return AxisSet().set();
-  const int rank = std::max(call.inputs[0].shape.size(), 1);
   AxisSet summed;
   for (auto axis = integers.begin() + 2; axis != integers.end(); ++axis) {
-    Require(-rank <= *axis && *axis < rank, "dim is out of range");
-    const int index = static_cast<int>(*axis < 0 ? *axis + rank : *axis);
+    const int index = AxisIndex(*axis, call.inputs[0].shape, "dim is out of range");
     Require(!summed[index], "dim names an axis twice");
     summed[index] = true;
   }
@@ -29,11 +27,8 @@ void Infer(Call& call) {
   const AxisSet summed = SummedAxes(call);
   const bool keepdim = call.attributes.integers[0];
   Tensor& y = call.outputs[0];
-  const int64_t dtype = call.attributes.integers[1];
-  Require(x.Present() && dtype >= 0 && dtype <= static_cast<int>(DType::kAbsent),
-          "dtype must be one that the kernels have");
-  y.dtype = static_cast<DType>(dtype);
-  if (!y.Present()) y.dtype = x.dtype;
+  Require(x.Present(), "x is not optional");
+  y.dtype = DTypeOr(call.attributes.integers[1], x.dtype);
   y.shape = {};
   for (int axis = 0; axis < x.shape.size(); ++axis) {
     if (!summed[axis] || keepdim) y.shape.push_back(summed[axis] ? 1 : x.shape[axis]);
@@ -126,6 +121,6 @@ const char* RunSum(const Call& call, Backend& backend) {
 
 }  // namespace
 
-const Operator kReduceSum = {"reduce_sum", 1, 1, Infer, ReadsInPlace, RunSum};
+std::vector<Operator> SumOperators() { return {{"reduce_sum", 1, 1, Infer, ReadsInPlace, RunSum}}; }
 
 }  // namespace jumar

@@ -16,7 +16,7 @@ constexpr int64_t kMaxTileFloats = 8192;
 constexpr int64_t kMaxTilesInPart = 32;
 
 Buffers BuffersFor(const SumProblem& p, Along along, Extents tile) {
-  const int64_t floats = tile.rows * PitchFor(tile.columns, p.dtype);
+  const int64_t floats = tile.rows * RoundUp(tile.columns, PitchUnit({p.dtype}));
   const uint32_t sums =
       FloatBytes(RoundUp(along == Along::kRow ? tile.rows : tile.columns, kBlockFloats));
   Buffers b{};
@@ -33,7 +33,7 @@ Buffers BuffersFor(const SumProblem& p, Along along, Extents tile) {
 }
 
 bool TileFits(const SumProblem& p, Along along, Extents tile, const Chip& chip) {
-  return tile.rows * PitchFor(tile.columns, p.dtype) <= kMaxTileFloats &&
+  return tile.rows * RoundUp(tile.columns, PitchUnit({p.dtype})) <= kMaxTileFloats &&
          Fits(BuffersFor(p, along, tile), chip);
 }
 
@@ -58,7 +58,7 @@ SumPlan TileRows(const SumProblem& p, const Chip& chip, int64_t part_length) {
   const int64_t most_rows = LargestThatFits(
       kMaxTileRows, [&](int64_t rows) { return TileFits(p, Along::kRow, {rows, p.n}, chip); });
   if (most_rows > 0 && (part_length == 0 || part_length >= p.n)) {
-    const Grid grid = WholeRowGrid(matrix, p.dtype, most_rows, chip);
+    const Grid grid = WholeRowGrid(matrix, PitchUnit({p.dtype}), most_rows, chip);
     return Finish(WholeRowStrategy(grid), p, Along::kRow, grid);
   }
   const int64_t units = LargestThatFits(kMaxTileFloats / kColumnUnit, [&](int64_t count) {
@@ -66,7 +66,7 @@ SumPlan TileRows(const SumProblem& p, const Chip& chip, int64_t part_length) {
   });
   const int64_t columns = Even(part_length ? part_length : p.n, units * kColumnUnit, kColumnUnit);
   if (part_length == 0) part_length = PartLength(p.n, columns, chip.cores / p.outer);
-  const Grid grid = MakeGrid(1, matrix, {1, part_length}, {1, columns});
+  const Grid grid = MakeGrid(1, matrix, {1, part_length}, {1, columns}, PitchUnit({p.dtype}));
   return Finish(grid.column_parts > 1 ? "split_row" : "long_row", p, Along::kRow, grid);
 }
 
@@ -80,7 +80,8 @@ SumPlan TileColumns(const SumProblem& p, const Chip& chip, int64_t part_length) 
   const int64_t rows = Even(part_length ? part_length : p.n, most_rows);
   const int64_t sharing = chip.cores / (p.outer * CeilDiv(p.inner, columns));
   if (part_length == 0) part_length = PartLength(p.n, rows, sharing);
-  const Grid grid = MakeGrid(p.outer, {p.n, p.inner}, {part_length, columns}, {rows, columns});
+  const Grid grid = MakeGrid(p.outer, {p.n, p.inner}, {part_length, columns}, {rows, columns},
+                             PitchUnit({p.dtype}));
   return Finish(grid.row_parts > 1 ? "split_columns" : "columns", p, Along::kColumn, grid);
 }
 

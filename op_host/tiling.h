@@ -35,16 +35,32 @@ struct SumPlan {
   std::optional<SumProblem> rest;
 };
 
+struct MapPlan {
+  const char* strategy;
+  Along along;
+  MapTiling tiling;
+};
+
 // What the caller of a single-launch operator has already decided. Zero leaves it to the tiling.
 struct NormConstraints {
-  bool long_rows = false;  // take two launches even if the rows would fit
-  int64_t part_rows = 0;   // that each partial sum of the parameters' gradients covers
+  int launches = 0;       // a forward norm can always do with 1, and backward rows can take 2
+  int64_t part_rows = 0;  // that each partial sum of the parameters' gradients covers
 };
 
 NormPlan TileNormForward(const NormProblem&, const Chip&, const NormConstraints& = {});
 NormPlan TileNormBackward(const NormProblem&, const Chip&, const NormConstraints& = {});
+MapPlan TileMap(const MapProblem&, const Chip&);
 // n may be 0. If `part_length` is not, each partial sum covers that much of n.
 SumPlan TileSum(const SumProblem&, const Chip&, int64_t part_length = 0);
+
+// How many columns a core takes at a time, when it works down them. That depends on the shape
+// alone, because an aclnn operator's outputs do.
+int64_t PanelColumns(int64_t outer, int64_t n, int64_t inner);
+
+// How many partial sums of each parameter's gradient a backward norm leaves.
+inline int64_t ParameterSums(Stage stage, const Grid& grid) {
+  return stage == Stage::kColumns ? grid.batches * grid.column_parts : grid.row_parts;
+}
 
 // Launches without their addresses.
 inline Launch LaunchOf(Family family, int32_t key, const Grid& grid, const Chip& chip) {
@@ -55,6 +71,12 @@ inline Launch LaunchOf(Family family, int32_t key, const Grid& grid, const Chip&
 inline Launch LaunchOf(Family family, Stage stage, const NormTiling& tiling, const Chip& chip) {
   Launch launch = LaunchOf(family, static_cast<int32_t>(stage), tiling.grid, chip);
   launch.norm = tiling;
+  return launch;
+}
+
+inline Launch LaunchOf(const MapPlan& plan, const Chip& chip) {
+  Launch launch = LaunchOf(Family::kMap, static_cast<int32_t>(plan.along), plan.tiling.grid, chip);
+  launch.map = plan.tiling;
   return launch;
 }
 

@@ -6,6 +6,7 @@ import torch
 
 import jumar
 from jumar import _core
+from strategy_cases import SMALL_CHIP
 
 # test_device.py runs these, each framework's in a process of its own.
 collect_ignore = [] if environments.FRAMEWORK_ON_DEVICE else ["device"]
@@ -49,6 +50,12 @@ def backend(request, monkeypatch):
 def simd_level(request):
     _core.set_simd_level(request.param)
     return request.param
+
+
+@pytest.fixture
+def small_machine():
+    _core.set_simulated_chip(*SMALL_CHIP)
+    torch.set_num_threads(2)
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from mindspore import Tensor, nn, ops
 
 import jumar
 from environments import FRAMEWORK_ON_DEVICE
+from jumar._cases import Case, checked_options
+from jumar._operators import OPERATORS
 from jumar.mindspore import layer_norm, layer_norm_gelu, reduce_sum
 from jumar.reference._arrays import cast
-from support import NORMS, assert_accurate, to_torch, torch_own, truths
-from support import to_numpy as torch_to_numpy
-from support import with_gradients as torch_with_gradients
+from support import NORMS, as_tuple, judge_arrays
 
 mindspore.set_device("Ascend" if FRAMEWORK_ON_DEVICE == "mindspore" else "CPU")
 
@@ -44,26 +44,45 @@ def in_mode(mode, cell):
 
 
 def with_gradients(cell, tensors, dy):
-    return cell(*tensors), *ops.GradOperation(get_all=True, sens_param=True)(cell)(*tensors, dy)
+    gradients = ops.GradOperation(get_all=True, sens_param=True)(cell)
+    return *as_tuple(cell(*tensors)), *gradients(*tensors, dy)
 
 
 def check(case, cell, rows=...):
     """Judges the cell beside torch, and returns the operators that ran."""
-    (x, *parameters), dy = case.inputs()
-    arrays, dy, name = (x[rows], *parameters), dy[rows], case.operator.name
+    arrays, dys = case.inputs()
+    arrays = [a if t.is_parameter else a[rows] for t, a in zip(case.tensors, arrays, strict=True)]
+    dys = tuple(dy[rows] for dy in dys)
+    given = tuple(map(from_numpy, dys))
     with jumar.record() as launches:
-        results = with_gradients(cell, list(map(from_numpy, arrays)), from_numpy(dy))
-    baselines = torch_with_gradients(
-        lambda *args: torch_own(name, *args, **case.keywords),
-        list(map(to_torch, arrays)),
-        to_torch(dy),
-    )
-    expected = truths(name, arrays, dy, **case.keywords)
-    for result, truth, baseline in zip(results, expected, baselines, strict=True):
-        result, baseline = to_numpy(result), torch_to_numpy(baseline)
-        assert result.dtype == baseline.dtype
-        assert_accurate(result, truth, baseline)
+        results = with_gradients(
+            cell, list(map(from_numpy, arrays)), given if given[1:] else given[0]
+        )
+    judge_arrays(case, arrays, dys, list(map(to_numpy, results)))
     return {(launch.op, launch.variant.split("/")[0]) for launch in launches}
+
+
+class Call(nn.Cell):
+    """The case's function, of the tensors that are present."""
+
+    def __init__(self, case):
+        super().__init__()
+        self.function = getattr(jumar.mindspore, case.operator.name)
+        self.names = tuple(tensor.name for tensor in case.tensors)
+        self.keywords = case.keywords_in(mindspore)
+
+    def construct(self, *tensors):
+        named = {self.names[k]: tensors[k] for k in range(len(self.names))}
+        return self.function(**named, **self.keywords)
+
+
+def cases_with_every_option(shape, dtype):
+    return [
+        Case(operator, shape, dtype, options)
+        for operator in OPERATORS.values()
+        if operator.backward_kernel
+        for options in checked_options(operator)
+    ]
 
 
 class Norm(nn.Cell):

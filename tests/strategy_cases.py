@@ -1,9 +1,16 @@
 """A shape for each strategy of each back end."""
 
+from environments import FRAMEWORK_ON_DEVICE
 from jumar._cases import Case
-from jumar._operators import OPERATORS, REDUCE_SUM
+from jumar._operators import OPERATORS
 from support import DTYPES, NORMS
 
+FAMILY = NORMS | {
+    "rms": ("rms_norm", {"eps": 1e-6}),
+    "add": ("add_layer_norm", {}),
+    "add rms": ("add_rms_norm", {"weight_offset": 1.0}),
+    "residual": ("layer_norm_gelu", {"residual": True}),
+}
 # (x, parameters)
 NORM_DTYPES = [(dtype, dtype) for dtype in DTYPES] + [(dtype, "float32") for dtype in DTYPES[1:]]
 
@@ -13,6 +20,16 @@ CPU_NORMS = {
     (67, 1061): ("rows", "rows"),
     (3, 8221): ("rows", "columns"),
     (1, 33003): ("split_rows", "columns"),
+}
+# Shape, with the normalised axis second from the end: strategy.
+CPU_COLUMNS = {(3, 5, 1101): "panels", (70, 43, 3): "panels", (1, 411, 77): "split_panels"}
+# Shape and dim: forward and backward strategy.
+CPU_SOFTMAX = {
+    ((70, 43), -1): ("rows", "rows"),
+    ((9, 2061), -1): ("rows", "rows"),
+    ((1, 33003), -1): ("split_rows", "rows"),
+    ((3, 5, 1101), 1): ("panels", "panels"),
+    ((411, 77), 0): ("split_panels", "split_panels"),
 }
 # Shape and dim: strategy.
 CPU_SUMS = {
@@ -24,12 +41,28 @@ CPU_SUMS = {
 }
 
 SMALL_CHIP = (4, 65536)
+# On a small machine, these reach every strategy along rows. A device has more cores.
+EVERY_NORM_STRATEGY = [
+    (40, 256),
+    (4, 1200),
+    (50 if FRAMEWORK_ON_DEVICE else 12, 8400),
+    (3, 9000),
+    (1, 33000),
+]
 SIM_NORMS = {
     (333, 43): "multi_row",
     (29, 517): "multi_row",
     (4, 1201): "single_row",
     (11, 4099): "long_row",
     (3, 9001): "split_row",
+}
+SIM_COLUMNS = {(3, 5, 333): "columns", (9, 43, 3): "columns", (2, 1301, 77): "long_columns"}
+SIM_SOFTMAX = {
+    ((333, 43), -1): "multi_row",
+    ((4, 1801), -1): "single_row",
+    ((5, 9001), -1): "long_row",
+    ((3, 5, 333), 1): "columns",
+    ((1301, 77), 0): "long_columns",
 }
 SIM_SUMS = {
     ((1301, 43), -1): "multi_row",
@@ -41,10 +74,14 @@ SIM_SUMS = {
 }
 
 
-def norm_case(flavour, shape, dtypes):
-    name, options = NORMS[flavour]
-    return Case(OPERATORS[name], shape, dtypes[0], tuple(options.items()), dtypes[1])
+def norm_case(flavour, shape, dtypes, **more):
+    name, options = FAMILY[flavour]
+    return Case(OPERATORS[name], shape, dtypes[0], tuple((options | more).items()), dtypes[1])
+
+
+def map_case(name, shape, x_dtype, **options):
+    return Case(OPERATORS[name], shape, x_dtype, tuple(options.items()))
 
 
 def sum_case(shape, dim, dtype):
-    return Case(REDUCE_SUM, shape, dtype, (("dim", dim),))
+    return Case(OPERATORS["reduce_sum"], shape, dtype, (("dim", dim),))

@@ -2,18 +2,21 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 import jumar
 import jumar.torch
 from jumar._accuracy import judge
 from jumar._operators import OPERATORS
+from jumar._torch_own import torch_own
+from jumar.reference import _oracle
 from jumar.reference._arrays import cast
-from jumar.reference._oracle import dtype_name, exact, exact_gradients
+from jumar.reference._oracle import exact, exact_gradients
+from jumar.torch import _tensors
 
 ROOT = Path(__file__).parent.parent
 DTYPES = ("float32", "float16", "bfloat16")
@@ -40,25 +43,62 @@ def norm(flavour):
     return lambda *args, **kwargs: getattr(jumar.torch, name)(*args, **kwargs, **options)
 
 
-def torch_own(name, x, weight=None, bias=None, **keywords):
-    """torch's result. It has few mixed types, so those are computed in float32 and rounded."""
-    if name == "reduce_sum":
-        return torch.sum(x, **keywords)
-    approximate = keywords.pop("approximate", "none")
-    inputs = x, weight, bias
-    if any(t is not None and t.dtype != x.dtype for t in inputs):
-        inputs = [None if t is None else t.float() for t in inputs]
-    y = functional.layer_norm(inputs[0], weight=inputs[1], bias=inputs[2], **keywords)
-    if name == "layer_norm_gelu":
-        y = functional.gelu(y, approximate=approximate)
-    return y.to(x.dtype)
+def repeated(pattern, shape, dtype=torch.float32):
+    return torch.tensor(pattern, dtype=dtype).repeat(shape[0], shape[1] // len(pattern))
 
 
-def with_gradients(function, tensors, dy):
-    """The result, and the gradient of each tensor that is present."""
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+def through_add(name):
+    """The plain norm `name`, as its add form with a residual of zeros."""
+    function = getattr(jumar.torch, f"add_{name}")
+    return lambda x, *args, **kwargs: function(x, torch.zeros_like(x), *args, **kwargs)[0]
+
+
+def through_columns(function):
+    """A norm of a matrix's rows, as the channels-first norm of its transpose."""
+    return lambda x, *args, **kwargs: function(x.T.contiguous(), *args, **kwargs, begin_dim=0).T
+
+
+def forms_of(name):
+    """The ways to the same result that take different code."""
+    plain = getattr(jumar.torch, name)
+    return {"plain": plain, "add": through_add(name), "columns": through_columns(plain)}
+
+
+def with_gradients(function, tensors, dys):
+    """The results, and the gradient of each tensor that is present."""
     leaves = [None if t is None else t.detach().requires_grad_() for t in tensors]
-    y = function(*leaves)
-    return y, *torch.autograd.grad(y, [t for t in leaves if t is not None], dy)
+    results = as_tuple(function(*leaves))
+    return *results, *torch.autograd.grad(results, [t for t in leaves if t is not None], dys)
+
+
+def named(name, tensors):
+    """A dict as it is, or else the tensors by their names in the function's signature."""
+    if isinstance(tensors, dict):
+        return tensors
+    names = [tensor.name for tensor in OPERATORS[name].tensors if not tensor.keyword_only]
+    return dict(zip(names, tensors, strict=True))
+
+
+def results_of(function, name, tensors, dys, **keywords):
+    """`with_gradients`, for a function that takes Jumar's keyword arguments."""
+    tensors = named(name, tensors)
+
+    def call(*leaves):
+        return function(**dict(zip(tensors, leaves, strict=True)), **keywords)
+
+    return with_gradients(call, list(tensors.values()), dys)
+
+
+def ours(name, tensors, dys, **keywords):
+    return results_of(getattr(jumar.torch, name), name, tensors, dys, **keywords)
+
+
+def theirs(name, tensors, dys, **keywords):
+    return results_of(partial(torch_own, name), name, tensors, dys, **keywords)
 
 
 def assert_accurate(result, truth, baseline, what="the result"):
@@ -66,38 +106,53 @@ def assert_accurate(result, truth, baseline, what="the result"):
     assert verdict.fault is None, f"{what} {verdict.fault}"
 
 
-def truths(name, arrays, dy, **keywords):
-    """The exact result, and the exact gradient of each array that is present."""
-    operator = OPERATORS[name]
+def truths(name, arrays, dys, **keywords):
+    """The exact results, and the exact gradient of each array that is present."""
+    operator, arrays = OPERATORS[name], named(name, arrays)
     values = tuple(keywords.get(a.name, a.default) for a in operator.attributes)
-    attributes = operator.parse(values, dtype_name)
-    gradients = exact_gradients(operator, dy, arrays, attributes)
-    return exact(operator, arrays, attributes), *(g for g in gradients if g is not None)
+    attributes = operator.parse(values, lambda v: _tensors.dtype_name(v) or _oracle.dtype_name(v))
+    names = [tensor.name for tensor in operator.tensors]
+    placed = tuple(map(arrays.get, names))
+    gradients = exact_gradients(operator, as_tuple(dys), placed, attributes)
+    in_order = [gradients[names.index(n)] for n, array in arrays.items() if array is not None]
+    return *exact(operator, placed, attributes), *in_order
 
 
-def check_call(name, tensors, dy, **keywords):
-    """Judges our result and gradients beside torch's, and returns the launches."""
-    names = [tensor.name for tensor in OPERATORS[name].tensors]
-
-    def ours(*args):
-        return getattr(jumar.torch, name)(**dict(zip(names, args, strict=True)), **keywords)
-
+def check_call(name, tensors, dys, **keywords):
+    """Judges our results and gradients beside torch's, and returns the launches."""
+    tensors, dys = named(name, tensors), as_tuple(dys)
     with jumar.record() as launches:
-        results = with_gradients(ours, tensors, dy)
-    baselines = with_gradients(lambda *args: torch_own(name, *args, **keywords), tensors, dy)
-    expected = truths(name, tuple(map(to_numpy, tensors)), to_numpy(dy), **keywords)
-    labels = ["y", *(f"d{n}" for n, t in zip(names, tensors, strict=True) if t is not None)]
+        results = ours(name, tensors, dys, **keywords)
+    baselines = theirs(name, tensors, dys, **keywords)
+    arrays = {n: to_numpy(t) for n, t in tensors.items()}
+    expected = truths(name, arrays, tuple(map(to_numpy, dys)), **keywords)
+    labels = [*["y", "sum"][: len(dys)], *(f"d{n}" for n, t in tensors.items() if t is not None)]
     for label, result, truth, baseline in zip(labels, results, expected, baselines, strict=True):
         assert result.dtype == baseline.dtype
         assert_accurate(to_numpy(result), truth, to_numpy(baseline), label)
     return launches
 
 
+def case_in_torch(case, **input_options):
+    arrays, dys = case.inputs(**input_options)
+    return case.named(list(map(to_torch, arrays))), tuple(map(to_torch, dys))
+
+
 def check_case(case, **input_options):
-    arrays, dy = case.inputs(**input_options)
-    return check_call(
-        case.operator.name, list(map(to_torch, arrays)), to_torch(dy), **case.keywords
-    )
+    tensors, dys = case_in_torch(case, **input_options)
+    return check_call(case.operator.name, tensors, dys, **case.keywords_in(torch))
+
+
+def judge_arrays(case, arrays, dys, results):
+    """Judges results and gradients that came from elsewhere, beside torch's."""
+    name = case.operator.name
+    tensors = case.named(list(map(to_torch, arrays)))
+    baselines = theirs(name, tensors, tuple(map(to_torch, dys)), **case.keywords_in(torch))
+    expected = truths(name, case.named(arrays), dys, **case.keywords)
+    assert len(results) in (len(expected), len(dys))
+    for result, truth, baseline in zip(results, expected, map(to_numpy, baselines), strict=False):
+        assert result.dtype == baseline.dtype
+        assert_accurate(result, truth, baseline)
 
 
 def ran(launches):

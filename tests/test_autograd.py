@@ -1,4 +1,6 @@
 import itertools
+from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -6,14 +8,16 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 import jumar
-from jumar.torch import layer_norm, reduce_sum
-from support import NORMS, check_call, norm, torch_own, with_gradients
+from jumar._torch_own import torch_own
+from jumar.torch import add_rms_norm, layer_norm, reduce_sum, rms_norm, softmax
+from strategy_cases import map_case, norm_case
+from support import NORMS, as_tuple, case_in_torch, check_call, norm, ours, with_gradients
 
 
 def own(flavour):
     name, options = NORMS[flavour]
     return lambda x, shape, w=None, b=None: torch_own(
-        name, x, w, b, normalized_shape=shape, **options
+        name, x, weight=w, bias=b, normalized_shape=shape, **options
     )
 
 
@@ -48,6 +52,74 @@ def test_inputs_and_incoming_gradients_are_not_written(backend, shape, flavour):
     (a + norm(flavour)(b, shape[1], weight, bias)).backward(g)
     assert all(map(torch.equal, (b, g, weight, bias), originals))
     assert torch.equal(a.grad, originals[1])
+
+
+HALVES = ("bfloat16", "float32")
+CASES = [
+    norm_case("rms", (70, 33), HALVES),
+    norm_case("add", (3, 9000), HALVES, residual_dtype="float32"),
+    norm_case("add rms", (2, 300, 33), HALVES, begin_dim=1),
+    norm_case("residual", (2, 5, 33), HALVES, begin_dim=1),
+    map_case("softmax", (70, 33), "float32"),
+    map_case("softmax", (70, 33), "float32", dim=0),
+    map_case("gelu", (70, 33), "float32"),
+]
+every_case = pytest.mark.parametrize("case", CASES, ids=str)
+
+
+@every_case
+def test_every_subset_of_each_operators_gradients(backend, case):
+    (tensors, dys), keywords = case_in_torch(case), case.keywords_in(torch)
+    originals = [t.clone() for t in (*tensors.values(), *dys)]
+    expected = ours(case.operator.name, tensors, dys, **keywords)[len(dys) :]
+    for needed in list(itertools.product([False, True], repeat=len(tensors)))[1:]:
+        leaves = [
+            t.detach().requires_grad_(n) for t, n in zip(tensors.values(), needed, strict=True)
+        ]
+        results = getattr(jumar.torch, case.operator.name)(**case.named(leaves), **keywords)
+        torch.autograd.backward(results, dys)
+        for leaf, gradient in zip(leaves, expected, strict=True):
+            assert torch.equal(leaf.grad, gradient) if leaf.requires_grad else leaf.grad is None
+        assert len({leaf.grad.data_ptr() for leaf in leaves if leaf.requires_grad}) == sum(needed)
+    assert all(map(torch.equal, (*tensors.values(), *dys), originals))
+
+
+@every_case
+def test_each_operators_higher_derivatives(backend, case):
+    case = replace(case, shape=tuple(min(size, 6) for size in case.shape), dtype="float32")
+    tensors, dys = case_in_torch(case)
+    keywords = {key: value for key, value in case.keywords.items() if key != "residual_dtype"}
+
+    def derivatives(function, dtype):
+        leaves = [t.to(dtype).requires_grad_() for t in tensors.values()]
+        results = as_tuple(function(**case.named(leaves), **keywords))
+        loss = sum((y * dy).pow(3).sum() for y, dy in zip(results, dys, strict=True))
+        for _ in range(2):
+            gradients = torch.autograd.grad(loss, leaves, create_graph=True)
+            loss = sum(g.square().mean() for g in gradients)
+        return gradients
+
+    results = derivatives(getattr(jumar.torch, case.operator.name), torch.float32)
+    expected = derivatives(partial(torch_own, case.operator.name), torch.float64)
+    for result, value in zip(results, expected, strict=True):
+        assert (result - value).norm() < 1e-5 * value.norm()
+
+
+@pytest.mark.parametrize("used", [0, 1], ids=["y", "sum"])
+def test_either_result_of_an_add_norm_may_go_unused(backend, used):
+    x, residual, dy = torch.randn(3, 4, 8)
+    results = with_gradients(lambda x, r: add_rms_norm(x, r, 8)[used], [x, residual], dy)
+    expected = with_gradients(lambda x, r: (rms_norm(x + r, 8), x + r)[used], [x, residual], dy)
+    assert all(map(torch.equal, results, expected))
+
+
+def test_changing_a_result_that_is_kept_is_noticed(backend):
+    x = torch.randn(4, 8, requires_grad=True)
+    y, total = add_rms_norm(x, x, 8)
+    total += 1
+    for result in (y, softmax(x).mul_(2)):
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            result.sum().backward()
 
 
 def curve(t):

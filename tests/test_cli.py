@@ -61,8 +61,8 @@ def test_check_covers_every_back_end(capsys):
 
 def test_check_fails_on_a_wrong_gradient(capsys, monkeypatch):
     def spoiled(*args):
-        y, (dx, dweight, dbias) = _numpy.run_kernels(*args)
-        return y, (dx, np.roll(dweight, 1), dbias)
+        results, (*others, dweight, dbias) = _numpy.run_kernels(*args)
+        return results, (*others, np.roll(dweight, 1), dbias)
 
     monkeypatch.setattr(check, "run_kernels", spoiled)
     status, out, _ = run(capsys, "check", "layer_norm", "4x33", "--dtype", "float32")
@@ -89,6 +89,10 @@ def test_bench_reports_every_peer_and_plots(capsys, tmp_path):
     [
         (("layer_norm_gelu", "--backward", "--peer", "mindspore"), "(approximate=tanh) + backward"),
         (("reduce_sum", "--peer", "onnxruntime"), "reduce_sum(dim=0)"),
+        (("layer_norm_gelu", "--peer", "onnxruntime"), "(begin_dim=0)"),
+        (("add_rms_norm", "--peer", "onnxruntime"), "add_rms_norm"),
+        (("add_layer_norm", "--backward", "--peer", "mindspore"), "add_layer_norm + backward"),
+        (("softmax", "--peer", "eager"), "softmax(dim=0)"),
     ],
 )
 def test_bench_prints_tables(capsys, arguments, title):

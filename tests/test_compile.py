@@ -5,9 +5,21 @@ import io
 import pytest
 import torch
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import jumar
-from jumar.torch import LayerNorm, LayerNormGELU, layer_norm, layer_norm_gelu, reduce_sum
+from jumar.torch import (
+    LayerNorm,
+    LayerNormGELU,
+    RMSNorm,
+    add_rms_norm,
+    gelu,
+    layer_norm,
+    layer_norm_gelu,
+    reduce_sum,
+    rms_norm,
+    softmax,
+)
 from support import TORCH_DTYPES, with_gradients
 
 ops = torch.ops.jumar
@@ -27,7 +39,8 @@ def test_opcheck(backend, dtype):
     x, weight, bias = leaf(2, 3, 8, dtype=dtype), leaf(8), leaf(8, dtype=dtype)
     strided = leaf(8, 3, dtype=dtype).detach().t().requires_grad_()
     name = "sim" if backend == "sim" else "auto"
-    stats = ops._layer_norm_forward(x, None, None, [8], 1e-5, name)[1]
+    options = (None, 0.0, False, None, name)
+    stats = ops._layer_norm_forward(x, None, None, None, [8], 1e-5, *options, 7)[2]
     dy = torch.randn_like(x).requires_grad_()
     for op, args, kwargs in [
         (ops.layer_norm, (x, [8], weight, bias, 1e-3), {}),
@@ -35,10 +48,16 @@ def test_opcheck(backend, dtype):
         (ops.layer_norm_gelu, (x, [8], None, bias, 1e-5, "tanh"), {}),
         (ops.reduce_sum, (x, [0, -1], True), {"dtype": torch.float32}),
         (ops.reduce_sum, (strided,), {}),
-        (ops._layer_norm_forward, (strided, weight, None, [8], 1e-5, name), {}),
-        (ops._layer_norm_gelu_forward, (x, weight, bias, [8], 1e-5, "none", name), {}),
-        (ops._reduce_sum_forward, (x, [1], False, None, name), {}),
-        (ops._layer_norm_backward, (dy, x, weight, None, stats, [8], 1e-5, name, 0b011), {}),
+        (ops.rms_norm, (x, [3]), {"begin_dim": 1, "residual": leaf(2, 3, 8)}),
+        (ops.rms_norm, (strided, [8], weight), {"begin_dim": 1, "weight_offset": 1.0}),
+        (ops.add_layer_norm, (x, dy, [8], weight, bias), {"residual_dtype": torch.float32}),
+        (ops.softmax, (x, 1), {"dtype": torch.float32}),
+        (ops.gelu, (strided, "tanh"), {}),
+        (ops._layer_norm_forward, (strided, None, weight, None, [8], 1e-5, *options, 7), {}),
+        (ops._layer_norm_gelu_forward, (x, dy, weight, bias, [8], 1e-5, "none", *options, 7), {}),
+        (ops._reduce_sum_forward, (x, [1], False, None, name, 1), {}),
+        (ops._layer_norm_backward, (dy, None, x, weight, None, stats, [8], 1e-5, *options, 3), {}),
+        (ops._softmax_backward, (dy, x, 1, None, name, 1), {}),
     ]:
         assert set(torch.library.opcheck(op.default, args, kwargs).values()) == {"SUCCESS"}
 
@@ -98,6 +117,50 @@ def test_one_full_graph_serves_every_batch_size(backend, compiler):
         torch.testing.assert_close(*outcomes, rtol=1e-4, atol=1e-4)
 
 
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.norm = nn.Linear(8, 8), nn.RMSNorm(8)
+        jumar.swap(self)
+
+    def forward(self, x):
+        y, stream = add_rms_norm(
+            self.norm(self.linear(x)), x, 8, self.norm.weight, weight_offset=1.0
+        )
+        y = layer_norm(softmax(y, 1), 8, residual=stream).transpose(1, 2)
+        return gelu(rms_norm(y, 8, self.norm.weight, begin_dim=1))
+
+
+@pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
+def test_a_transformers_operators_in_one_graph(backend, compiler):
+    model, forward = (
+        Block(),
+        ["rms_norm", "add_rms_norm", "softmax", "layer_norm", "rms_norm", "gelu"],
+    )
+    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=compiler)
+    for batch, length in [(2, 5), (3, 7)]:
+        x, dy = torch.randn(batch, length, 8), torch.randn(batch, 8, length)
+        stance = torch.compiler.set_stance("default" if batch == 2 else "fail_on_recompile")
+        with stance, jumar.record() as launches:
+            results = with_gradients(compiled, [x], dy)
+        assert [launch.op for launch in launches] == forward + [
+            f"{op}_backward" for op in forward[::-1]
+        ]
+        expected = with_gradients(model, [x], dy)
+        torch.testing.assert_close(results, expected, rtol=1e-4, atol=1e-4)
+        assert results[0].stride() == expected[0].stride()
+    with torch.no_grad():
+        torch.testing.assert_close(compiled(x), model(x))
+
+
+def test_a_graph_that_was_traced_without_gradients_refuses_them():
+    x = torch.randn(4, 8)
+    graph = make_fx(lambda x, residual: rms_norm(x, 8, residual=residual))(x, x * 2)
+    assert torch.equal(graph(x, x), rms_norm(x + x, 8))
+    with pytest.raises(RuntimeError, match="traced without gradients"):
+        graph(leaf(4, 8), x)
+
+
 def test_a_dynamic_width_is_not_specialised(backend):
     compiled = torch.compile(
         lambda x: layer_norm(x, x.shape[-1]), fullgraph=True, backend="aot_eager"
@@ -151,7 +214,10 @@ def test_an_exported_program_holds_only_public_operators(strict):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("tool", ["fx", "trace", "script"])
 def test_the_older_tracers(tool):
-    model, (example, x) = nn.Sequential(LayerNorm(8), LayerNormGELU(8)), torch.randn(2, 4, 8)
+    model, (example, x) = (
+        nn.Sequential(LayerNorm(8), LayerNormGELU(8), RMSNorm(8)),
+        torch.randn(2, 4, 8),
+    )
     if tool == "fx":
         traced = torch.fx.symbolic_trace(model)
     else:

@@ -6,13 +6,20 @@ import pytest
 import torch
 
 import jumar
-from jumar.torch import layer_norm, reduce_sum
-from support import NORMS, TORCH_DTYPES, norm, python, with_gradients
+from jumar.torch import add_rms_norm, layer_norm, reduce_sum, softmax
+from support import NORMS, TORCH_DTYPES, norm, python, through_columns, with_gradients
 
 
 def everything(flavour, x, weight, bias, dy):
     results = with_gradients(lambda x, w, b: norm(flavour)(x, len(w), w, b), [x, weight, bias], dy)
-    return [*results, *(reduce_sum(x, dim) for dim in (1, 0, None))]
+    others = [
+        *with_gradients(lambda x: add_rms_norm(x, dy, len(weight), weight), [x], (dy, dy)),
+        *with_gradients(softmax, [x], dy),
+        *with_gradients(through_columns(lambda x, **k: softmax(x, 0)), [x], dy),
+        *with_gradients(lambda x, w: through_columns(norm(flavour))(x, len(w), w), [x, weight], dy),
+    ]
+    by_row = [*results[:2], reduce_sum(x, 1), *others[:-1]]
+    return by_row, [*by_row, *results[2:], others[-1], *(reduce_sum(x, dim) for dim in (0, None))]
 
 
 def inputs(shape, dtype):
@@ -32,13 +39,15 @@ def inputs(shape, dtype):
 def test_a_cpu_row_does_not_depend_on_its_batch(simd_level, shape, dtype, flavour):
     torch.set_num_threads(2)
     x, weight, bias, dy = inputs(shape, dtype)
-    whole = everything(flavour, x, weight, bias, dy)
+    whole, _ = everything(flavour, x, weight, bias, dy)
     for chunk in (1, 255):
         for start in range(0, shape[0], max(chunk, shape[0] // 20)):
             rows = slice(start, start + chunk)
-            part = everything(flavour, x[rows], weight, bias, dy[rows])
-            for index in (0, 1, 4):  # y, dx and the row sums
-                assert torch.equal(part[index], whole[index][rows])
+            part, _ = everything(flavour, x[rows], weight, bias, dy[rows])
+            # A single column is a row, and so is not compared with several.
+            count = len(part) if len(x[rows]) > 1 else -4
+            for result, expected in zip(part[:count], whole, strict=False):
+                assert torch.equal(result, expected[rows])
 
 
 @pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
@@ -49,7 +58,7 @@ def test_cpu_results_do_not_depend_on_the_thread_count(shape, flavour, dtype):
     with jumar.record() as launches:
         for threads in (1, 2, 5):
             torch.set_num_threads(threads)
-            results.append(everything(flavour, *tensors))
+            results.append(everything(flavour, *tensors)[1])
     assert {launch.backend for launch in launches} == {"cpu"}
     for result in results[1:]:
         assert all(map(torch.equal, result, results[0]))
@@ -58,11 +67,11 @@ def test_cpu_results_do_not_depend_on_the_thread_count(shape, flavour, dtype):
 @pytest.mark.parametrize("shape", [(300, 333), (2, 30_003)], ids=str)
 def test_results_repeat_from_four_threads_at_once(backend, shape):
     tensors = inputs(shape, torch.float32)
-    expected = everything("erf", *tensors)
+    expected = everything("erf", *tensors)[1]
 
     def work(_):
         with jumar.backend("sim" if backend == "sim" else "auto"):
-            return all(map(torch.equal, everything("erf", *tensors), expected))
+            return all(map(torch.equal, everything("erf", *tensors)[1], expected))
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, range(16)))

@@ -9,6 +9,7 @@ from environments import IS_REAL_DEVICE, on_device
 from support import ROOT
 
 ACCURACY_SUITE = ["test_numerics.py", "test_dtypes.py", "test_layouts.py", "test_properties.py"]
+ACCURACY_SUITE += ["test_rms_norm.py", "test_softmax.py"]
 
 
 def run_tests(framework, *files, only="", **variables):

@@ -8,7 +8,15 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.nn import functional
 
 import jumar
-from jumar.torch import layer_norm, layer_norm_gelu, reduce_sum
+from jumar.torch import (
+    add_layer_norm,
+    gelu,
+    layer_norm,
+    layer_norm_gelu,
+    reduce_sum,
+    rms_norm,
+    softmax,
+)
 from support import NORMS, TORCH_DTYPES, check_call, ran
 
 
@@ -23,7 +31,41 @@ def test_every_mix_of_types(backend, flavour, dtypes):
     assert len(check_call(name, tensors, dy, normalized_shape=(201,), **options)) == 2
 
 
-@pytest.mark.parametrize("layer", [jumar.torch.LayerNorm, jumar.torch.LayerNormGELU])
+@pytest.mark.parametrize("dtypes", list(itertools.product(TORCH_DTYPES, repeat=3)), ids=str)
+@pytest.mark.parametrize("begin_dim", [0, 1])
+def test_every_mix_of_input_residual_and_weight(backend, begin_dim, dtypes):
+    shapes = [(37, 201), (37, 201), (37, 201)[begin_dim]]
+    x, residual, _ = tensors = [torch.randn(s).to(d) for s, d in zip(shapes, dtypes, strict=True)]
+    dys = torch.randn_like(x), torch.randn_like(x + residual)
+    assert (
+        len(
+            check_call(
+                "add_rms_norm", tensors, dys, normalized_shape=shapes[2:], begin_dim=begin_dim
+            )
+        )
+        == 2
+    )
+
+
+@pytest.mark.parametrize("dtypes", list(itertools.product(TORCH_DTYPES, repeat=3)), ids=str)
+def test_every_mix_of_input_sum_and_result(backend, dtypes):
+    x, residual = torch.randn(2, 9, 201).to(dtypes[0])
+    y, total = add_layer_norm(x, residual, 201, residual_dtype=dtypes[1], out_dtype=dtypes[2])
+    assert torch.equal(total, (x.float() + residual.float()).to(dtypes[1]))
+    torch.testing.assert_close(y, functional.layer_norm(total.double(), (201,)).to(dtypes[2]))
+
+
+@pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
+@pytest.mark.parametrize("source", [*TORCH_DTYPES, torch.int64], ids=str)
+def test_softmax_converts_its_input_as_torch_does(backend, source, dtype):
+    x = (torch.randn(5, 33) * 4).to(source)
+    expected = torch.softmax(x.to(dtype).double(), 1).to(dtype)
+    torch.testing.assert_close(softmax(x, dtype=dtype), expected)
+
+
+@pytest.mark.parametrize(
+    "layer", [jumar.torch.LayerNorm, jumar.torch.LayerNormGELU, jumar.torch.RMSNorm]
+)
 def test_autocast_stays_on_the_kernels(backend, layer):
     model = torch.nn.Sequential(torch.nn.Linear(8, 32), layer(32))
     with jumar.record() as launches:
@@ -44,6 +86,10 @@ def test_autocast_gives_the_dtype_that_torch_gives(device, dtype):
             x = torch.empty(4, 8, dtype=dtype, device=device)
             expected = functional.layer_norm(x, (8,))
             assert layer_norm(x, 8).dtype == layer_norm_gelu(x, 8).dtype == expected.dtype
+            assert [t.dtype for t in add_layer_norm(x, x, 8)] == [expected.dtype, dtype]
+            assert rms_norm(x, 8).dtype == functional.rms_norm(x, (8,)).dtype
+            assert softmax(x).dtype == torch.softmax(x, -1).dtype
+            assert gelu(x).dtype == functional.gelu(x).dtype
             assert reduce_sum(x, 0).dtype == x.sum(0).dtype
             assert reduce_sum(x, dtype=torch.float16).dtype == torch.float16
     finally:
@@ -74,6 +120,16 @@ def test_float64_takes_the_reference(choice):
             layer_norm(x, 8), functional.layer_norm(x, (8,)), rtol=1e-13, atol=1e-14
         )
     assert ran(launches) == [("layer_norm", "reference", "formula")]
+
+
+def test_a_float64_result_or_residual_takes_the_reference():
+    x = torch.randn(4, 8)
+    with jumar.record() as launches:
+        y = rms_norm(x, 8, eps=0, out_dtype=torch.float64)
+        total = add_layer_norm(x, x.double() * 1e-12, 8)[1]
+    torch.testing.assert_close(y, functional.rms_norm(x.double(), (8,), eps=0), rtol=1e-13, atol=0)
+    assert torch.equal(total, x + x.double() * 1e-12)
+    assert {launch.backend for launch in launches} == {"reference"}
 
 
 def test_a_tensor_subclass_takes_the_reference_and_keeps_its_type():

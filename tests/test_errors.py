@@ -40,6 +40,21 @@ BAD_CALLS = [
     ("layer_norm", (X, 4, None, None, "1"), TypeError, "eps must be a number, got '1'"),
     ("layer_norm_gelu", (X, 4, None, None, 0, "erf"), ValueError, "approximate must be 'none' or"),
     ("layer_norm_gelu", (X, 4, None, None, 0, True), ValueError, "approximate must be 'none' or"),
+    ("rms_norm", (X, 4, X), ValueError, "weight must have normalized_shape (4,), got shape (2, 4)"),
+    ("layer_norm", (X, 4, None, None, None), TypeError, "eps must be a number, got None"),
+    ("add_rms_norm", (X, None, 4), TypeError, "residual must be a "),
+    (
+        "add_rms_norm",
+        (X, ROW, 4),
+        ValueError,
+        "residual must have the shape of x, (2, 4), got (4,)",
+    ),
+    ("add_layer_norm", (X, X.astype(np.int32), 4), TypeError, "residual must be one of float32"),
+    ("softmax", (X, 2), IndexError, "dim must be from -2 to 1 for shape (2, 4), got 2"),
+    ("softmax", (X, None), TypeError, "dim must be an int, got None"),
+    ("softmax", (X.astype(np.int32),), TypeError, "x must be one of float32, float16, bfloat16"),
+    ("gelu", (X, "sigmoid"), ValueError, "approximate must be 'none' or 'tanh', got 'sigmoid'"),
+    ("gelu", (X.astype(np.int32),), TypeError, "x must be one of float32, float16, bfloat16"),
     ("reduce_sum", (X, 2), IndexError, "dim must be from -2 to 1 for shape (2, 4), got 2"),
     ("reduce_sum", (X, -(2**70)), IndexError, "dim must be from -2 to 1"),
     ("reduce_sum", (X, (1, -1)), ValueError, "dim must name each axis once, got (1, -1)"),
@@ -58,6 +73,30 @@ def test_bad_arguments(library, name, args, error, message):
     with jumar.record() as launches, pytest.raises(error, match=re.escape(f"{name}: {message}")):
         getattr(module, name)(*args)
     assert launches == []
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize(
+    ("option", "value", "error", "message"),
+    [
+        ("begin_dim", 2, IndexError, "begin_dim must be from -2 to 1 for shape (2, 4), got 2"),
+        ("begin_dim", -(2**70), IndexError, "begin_dim must be from -2 to 1"),
+        ("begin_dim", 0, ValueError, "x must have, from axis 0 on, normalized_shape (4,), got"),
+        ("begin_dim", 1.0, TypeError, "begin_dim must be an int, got 1.0"),
+        ("weight_offset", np.inf, ValueError, "weight_offset must be a finite float32, got inf"),
+        ("weight_offset", None, TypeError, "weight_offset must be a number, got None"),
+        ("round_before_weight", 1, TypeError, "round_before_weight must be True or False, got 1"),
+        ("out_dtype", 3, TypeError, "out_dtype must be a dtype or None, got 3"),
+        ("out_dtype", "int32", TypeError, "out_dtype must be one of float32, float16, bfloat16"),
+        ("residual", 1.0, TypeError, "residual must be a "),
+    ],
+)
+def test_bad_options(library, option, value, error, message):
+    module, tensor = LIBRARIES[library]
+    if value == "int32":
+        value = tensor(X.astype(value)).dtype
+    with pytest.raises(error, match=re.escape(f"rms_norm: {message}")):
+        module.rms_norm(tensor(X), 4, **{option: value})
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -89,17 +128,25 @@ def test_tensors_that_torch_cannot_lend():
 
 def test_the_private_operators_check_their_arguments_too():
     x, ops = torch.ones(2, 4), torch.ops.jumar
-    stats = torch.ones(2, 2)
+    stats, options = torch.ones(2, 2), (0.0, None, 0.0, False, None, "auto")
     for call in [
-        lambda: ops._layer_norm_forward(x, torch.ones(3), None, [-1], 0.0, "auto"),
-        lambda: ops._layer_norm_forward(x, None, None, [], 0.0, "auto"),
-        lambda: ops._layer_norm_backward(x, x, None, None, stats[:1], [4], 0.0, "auto", 1),
-        lambda: ops._layer_norm_backward(x, x, None, None, stats.half(), [4], 0.0, "auto", 1),
-        lambda: ops._layer_norm_backward(x[:1], x, None, None, stats, [4], 0.0, "auto", 1),
-        lambda: ops._reduce_sum_forward(x, [2], False, None, "auto"),
-        lambda: ops._reduce_sum_forward(x, [0], False, "int8", "auto"),
+        lambda: ops._layer_norm_forward(x, None, torch.ones(3), None, [-1], *options, 7),
+        lambda: ops._layer_norm_forward(x, None, None, None, [], *options, 7),
+        lambda: ops._layer_norm_forward(x, x[:1], None, None, [4], *options, 7),
+        lambda: ops._layer_norm_forward(x, None, None, None, [4], *options, 0),
+        lambda: ops._rms_norm_forward(x, None, None, [2, 4], 0.0, 1, *options[2:], 7),
+        lambda: ops._layer_norm_backward(x, None, x, None, None, stats[:1], [4], *options, 1),
+        lambda: ops._layer_norm_backward(x, None, x, None, None, stats.half(), [4], *options, 1),
+        lambda: ops._layer_norm_backward(x[:1], None, x, None, None, stats, [4], *options, 1),
+        lambda: ops._layer_norm_backward(x, x[:1], x, None, None, stats, [4], *options, 1),
+        lambda: ops._layer_norm_backward(x, None, None, None, None, stats, [4], *options, 1),
+        lambda: ops._reduce_sum_forward(x, [2], False, None, "auto", 1),
+        lambda: ops._reduce_sum_forward(x, [0], False, "int8", "auto", 1),
+        lambda: ops._softmax_forward(x, 2, None, "auto", 1),
+        lambda: ops._softmax_backward(x[:1], x, 0, None, "auto", 1),
+        lambda: ops._gelu_backward(x.half(), x, "none", "auto", 1),
     ]:
-        with pytest.raises(ValueError, match=r"must|wrong|not|range"):
+        with pytest.raises(ValueError, match=r"must|wrong|not|range|too few"):
             call()
 
 

@@ -8,8 +8,19 @@ import torch
 
 import jumar
 from jumar import _core
-from jumar.torch import _dispatch, _tensors, layer_norm, layer_norm_gelu, reduce_sum
-from support import NORMS, check_call, norm, with_gradients
+from jumar.torch import (
+    _dispatch,
+    _tensors,
+    add_rms_norm,
+    gelu,
+    layer_norm,
+    layer_norm_gelu,
+    reduce_sum,
+    rms_norm,
+    softmax,
+)
+from strategy_cases import map_case, norm_case
+from support import NORMS, case_in_torch, check_call, norm, ours, with_gradients
 
 VIEWS = {
     "every other": lambda t: t.repeat_interleave(2, -1)[..., ::2],
@@ -41,6 +52,103 @@ def test_a_view_gives_the_same_as_its_copy(backend, flavour, which, view):
         with_gradients(function, tensors[:3], tensors[3]),
         with_gradients(function, copies[:3], copies[3]),
     )
+
+
+HALVES = ("float16", "float16")
+CASES = [
+    norm_case("rms", (5, 4, 256), HALVES),
+    norm_case("add", (5, 4, 256), HALVES),
+    norm_case("residual", (5, 4, 256), HALVES),
+    map_case("softmax", (5, 4, 256), "float16"),
+    map_case("softmax", (5, 4, 256), "float16", dim=1),
+    map_case("gelu", (5, 4, 256), "float16"),
+]
+CHANNELS_FIRST = norm_case("add rms", (5, 4, 256), HALVES, begin_dim=1)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("case", [*CASES, CHANNELS_FIRST], ids=str)
+def test_each_tensor_in_turn_as_a_view(backend, case, view):
+    tensors, dys = case_in_torch(case)
+
+    def results(values):
+        given = dict(zip(tensors, values, strict=False))
+        return ours(case.operator.name, given, values[len(tensors) :], **case.keywords)
+
+    for which, tensor in enumerate(originals := [*tensors.values(), *dys]):
+        moved = VIEWS[view](tensor[None])[0] if tensor.ndim == 1 else VIEWS[view](tensor)
+        copy = moved.resolve_neg().clone(memory_format=torch.contiguous_format)
+        pair = [results([*originals[:which], t, *originals[which + 1 :]]) for t in (moved, copy)]
+        # A transposed x is read along its other direction, which rounds differently.
+        exact = (case, view, which) != (CHANNELS_FIRST, "transposed", 0)
+        torch.testing.assert_close(*pair, **dict.fromkeys(("rtol", "atol"), 0 if exact else 2e-3))
+
+
+@pytest.mark.parametrize("case", [*CASES, CHANNELS_FIRST], ids=str)
+@pytest.mark.parametrize("shape", [(3, 0, 8), (0, 3, 8), (3, 2, 0)])
+def test_empty_tensors(backend, case, shape):
+    case = dataclasses.replace(case, shape=shape)
+    results = ours(case.operator.name, *case_in_torch(case), **case.keywords)
+    assert [t.shape for t in results] == [spec.shape for spec in (*case.results, *case.specs)]
+    assert not any(t.any() for t in results)
+
+
+def test_a_scalar(backend):
+    x = torch.tensor(-3.0)
+    assert [t.item() for t in with_gradients(softmax, [x], x)] == [1, 0]
+    assert gelu(x).item() == pytest.approx(-0.004050, abs=1e-6)
+
+
+def allocations(function):
+    with torch.profiler.profile(profile_memory=True) as profile:
+        result = function()
+    names = ("aten::empty", "aten::empty_strided")
+    return result, sorted(e.cpu_memory_usage for e in profile.events() if e.name in names)
+
+
+@pytest.mark.parametrize(
+    ("order", "begin_dim", "down_columns"),
+    [((0, 1, 2, 3), 1, True), ((0, 3, 1, 2), 1, False), ((0, 2, 3, 1), -1, True)],
+    ids=["channels first", "channels last", "transposed"],
+)
+@pytest.mark.host_memory
+def test_begin_dim_needs_no_transposing_copy(backend, order, begin_dim, down_columns):
+    x, dy = (t.permute(order) for t in torch.randn(2, 3, 20, 5, 24))
+    weight = torch.randn(x.shape[begin_dim])
+
+    def function(x, weight):
+        return layer_norm_gelu(x, len(weight), weight, begin_dim=begin_dim)
+
+    with jumar.record() as launches:
+        (y, dx, _), sizes = allocations(lambda: with_gradients(function, [x, weight], dy))
+    assert sizes == [weight.nbytes, 2 * x.nbytes // len(weight), x.nbytes, x.nbytes]
+    assert y.stride() == dx.stride() == x.stride()
+    assert {launch.variant.startswith(("panels", "columns")) for launch in launches} == {
+        down_columns
+    }
+    check_call(
+        "layer_norm_gelu", [x, weight, None], dy, normalized_shape=weight.shape, begin_dim=begin_dim
+    )
+
+
+@pytest.mark.host_memory
+def test_gelu_keeps_its_inputs_layout_as_torchs_does(backend):
+    x = torch.randn(3, 20, 5).transpose(0, 1)
+    y, sizes = allocations(lambda: gelu(x))
+    assert (y.stride(), sizes) == (x.stride(), [x.nbytes])
+    assert torch.equal(y, gelu(x.contiguous()))
+
+
+@pytest.mark.host_memory
+def test_a_residual_leaves_no_sum_behind_unless_a_gradient_needs_it(backend):
+    x, residual = torch.randn(2, 64, 1000)
+    assert allocations(lambda: rms_norm(x, 1000, residual=residual))[1] == [2 * 4 * 64, x.nbytes]
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        total = add_rms_norm(x.requires_grad_(), residual, 1000)[1]
+        y = softmax(x)
+    assert [t.data_ptr() for t in saved[::2]] == [total.data_ptr(), y.data_ptr()]
+    assert saved[1].shape == (2, 64)
 
 
 @pytest.mark.parametrize("view", VIEWS)
@@ -108,7 +216,7 @@ def test_rows_that_are_gigabytes_apart(backend, stride, width, dtype):
     weight = torch.randn(width)
 
     def function(x, weight):
-        return layer_norm_gelu(x, width, weight)
+        return layer_norm_gelu(x, width, weight, residual=x)
 
     dense = x.contiguous()
     assert_all_equal(
@@ -132,6 +240,13 @@ def test_more_elements_than_32_bits_count(rows):
         y.untyped_storage().resize_(0)
         dx, dweight = torch.autograd.grad(y, (x, weight), x.detach())
         assert_all_equal((dx[-1:], dweight), expected)
+        del dx
+        with torch.no_grad():
+            assert torch.equal(softmax(x)[-1:], softmax(last))
+            assert torch.equal(gelu(x)[-1:], gelu(last))
+            lines = rms_norm(x[:, None], 1, begin_dim=1)[-1:]
+            assert torch.equal(lines, rms_norm(last[:, None], 1, begin_dim=1))
+            del lines
         assert torch.equal(reduce_sum(x.detach(), 0), last[0])
         assert torch.equal(reduce_sum(x.detach(), 1)[-1:], reduce_sum(last, 1))
     assert {launch.backend for launch in launches} == {"cpu"}
@@ -141,14 +256,8 @@ def test_more_elements_than_32_bits_count(rows):
 @pytest.mark.host_memory
 def test_a_forward_pass_allocates_only_its_result_and_statistics(backend, rows):
     x, weight = torch.randn(64, 1000)[rows].requires_grad_(), torch.randn(1000)
-    with torch.profiler.profile(profile_memory=True) as profile:
-        y = layer_norm_gelu(x, 1000, weight)
-    allocated = [
-        e.cpu_memory_usage
-        for e in profile.events()
-        if e.name == "aten::empty" or e.name == "aten::empty_strided"
-    ]
-    assert sorted(allocated) == [2 * 4 * len(x), y.nbytes]
+    y, sizes = allocations(lambda: layer_norm_gelu(x, 1000, weight))
+    assert sizes == [2 * 4 * len(x), y.nbytes]
 
 
 @pytest.mark.parametrize("flavour", NORMS)

@@ -1,5 +1,7 @@
 """The functions in PyNative, in graph mode and under jit."""
 
+from dataclasses import replace
+
 import mindspore
 import numpy as np
 import pytest
@@ -8,8 +10,16 @@ from mindspore import Tensor, nn, ops
 import jumar
 from jumar import _core
 from jumar.mindspore import layer_norm, layer_norm_gelu, reduce_sum
-from mindspore_support import Norm, Sum, check, in_mode, with_gradients
-from strategy_cases import NORM_DTYPES, norm_case, sum_case
+from mindspore_support import (
+    Call,
+    Norm,
+    Sum,
+    cases_with_every_option,
+    check,
+    in_mode,
+    with_gradients,
+)
+from strategy_cases import NORM_DTYPES, map_case, norm_case, sum_case
 from support import DTYPES, NORMS, python, to_torch
 from support import with_gradients as torch_with_gradients
 
@@ -28,6 +38,57 @@ def test_norms(backend, flavour, dtypes, mode):
             (case.operator.name, variant),
             (case.operator.backward_name, variant),
         }
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("case", cases_with_every_option((20, 5, 43), ""), ids=lambda c: c.label)
+def test_every_operator_and_option(backend, case, dtype, mode):
+    with in_mode(mode, Call(case)) as cell:
+        launches = check(replace(case, dtype=dtype), cell)
+    assert {op for op, _ in launches} == {case.operator.name, case.operator.backward_name}
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+@pytest.mark.parametrize("case", cases_with_every_option((20, 43), "float32"), ids=str)
+def test_every_formula(case, mode):
+    with jumar.backend("reference"), in_mode(mode, Call(case)) as cell:
+        assert check(case, cell) == {(case.operator.name, "formula")}
+
+
+@pytest.mark.parametrize("shape", [[None, 5, None], None], ids=str)
+def test_an_inner_axis_in_a_dynamic_graph(backend, shape):
+    x, weight = Tensor(shape=shape, dtype=mindspore.float32), Tensor(np.ones(5, np.float32))
+    for case, inputs in [
+        (norm_case("add rms", (4, 5, 43), ("float32",) * 2, begin_dim=1), (x, x, weight)),
+        (map_case("softmax", (4, 5, 43), "float32", dim=1), (x,)),
+    ]:
+        with in_mode("graph", Call(case)) as cell:
+            cell.set_inputs(*inputs)
+            for last in (43, 1):
+                assert check(replace(case, shape=(3, 5, last)), cell)
+            assert len(cell.compile_cache) == 1
+
+
+@pytest.mark.parametrize("choice", ["auto", "sim", "reference"])
+def test_softmax_has_torchs_rules(choice):
+    inf, nan = np.inf, np.nan
+    x = Tensor([[inf, 0, -1], [0, nan, 5], [-inf] * 3, [-inf, 0, -inf]], mindspore.float32)
+    with jumar.backend(choice):
+        y = jumar.mindspore.softmax(x).asnumpy()
+        assert jumar.mindspore.softmax(Tensor(3.0)).asnumpy() == 1
+    np.testing.assert_array_equal(y, [*[[nan] * 3] * 3, [0, 1, 0]])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_rms_norm_cell(backend, mode):
+    layer = jumar.mindspore.RMSNorm(2)
+    assert [(p.name, p.shape) for p in layer.trainable_params()] == [("gamma", (2,))]
+    with in_mode(mode, layer) as cell:
+        y = cell(Tensor([[0.001, 0.001]]))
+        (dgamma,) = mindspore.grad(cell, None, cell.trainable_params())(Tensor([[3.0, 4.0]]))
+    np.testing.assert_allclose(y.asnumpy(), [[0.5**0.5] * 2], rtol=1e-6)
+    np.testing.assert_allclose(dgamma.asnumpy(), [0.8485, 1.1314], atol=1e-4)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -78,7 +139,7 @@ def test_a_dynamic_graph_checks_the_real_width():
     with in_mode("graph", Norm("layer_norm", 4)) as cell:
         ones = Tensor(np.ones(4, np.float32))
         cell.set_inputs(Tensor(shape=[None, None], dtype=mindspore.float32), ones, ones)
-        with pytest.raises(RuntimeError, match="x does not end with normalized_shape"):
+        with pytest.raises(RuntimeError, match="x does not have normalized_shape"):
             cell(Tensor(np.ones((2, 5), np.float32)), ones, ones).asnumpy()
 
 

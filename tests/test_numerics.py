@@ -7,26 +7,25 @@ import pytest
 import torch
 
 import jumar
-from environments import FRAMEWORK_ON_DEVICE
-from jumar import _core
-from jumar.torch import layer_norm, layer_norm_gelu, reduce_sum
-from strategy_cases import SMALL_CHIP
-from support import NORMS, TORCH_DTYPES, norm, to_numpy, with_gradients
+from jumar.torch import gelu, layer_norm, layer_norm_gelu, reduce_sum
+from strategy_cases import EVERY_NORM_STRATEGY
+from support import (
+    NORMS,
+    TORCH_DTYPES,
+    forms_of,
+    norm,
+    repeated,
+    through_columns,
+    to_numpy,
+    with_gradients,
+)
 
-# Between them, these reach every norm strategy of each back end. A device has more cores.
-SHAPES = [(40, 256), (4, 1200), (50 if FRAMEWORK_ON_DEVICE else 12, 8400), (3, 9000), (1, 33000)]
+pytestmark = pytest.mark.usefixtures("small_machine")
+SHAPES = EVERY_NORM_STRATEGY
+FORMS = forms_of("layer_norm")
 every_strategy = pytest.mark.parametrize("shape", SHAPES, ids=str)
+every_form = pytest.mark.parametrize("layer_norm", FORMS.values(), ids=FORMS)
 every_dtype = pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
-
-
-@pytest.fixture(autouse=True)
-def _small_machine():
-    _core.set_simulated_chip(*SMALL_CHIP)
-    torch.set_num_threads(2)
-
-
-def repeated(pattern, shape, dtype=torch.float32):
-    return torch.tensor(pattern, dtype=dtype).repeat(shape[0], shape[1] // len(pattern))
 
 
 @every_dtype
@@ -42,7 +41,8 @@ def test_the_shapes_reach_every_strategy(backend, dtype):
 
 
 @pytest.mark.parametrize("shape", [(1, 4), *SHAPES], ids=str)
-def test_a_large_mean_does_not_cancel_the_variance(backend, shape):
+@every_form
+def test_a_large_mean_does_not_cancel_the_variance(backend, layer_norm, shape):
     y = layer_norm(repeated([40000, 40001, 40002, 40003], shape), shape[1])
     expected = repeated([-1.341635, -0.447212, 0.447212, 1.341635], shape)
     torch.testing.assert_close(y, expected, rtol=0, atol=1e-6)
@@ -50,7 +50,8 @@ def test_a_large_mean_does_not_cancel_the_variance(backend, shape):
 
 @every_strategy
 @pytest.mark.parametrize("kind", ["offset", "outlier first", "ramp", "two levels"])
-def test_awkward_rows_stay_within_a_few_ulp(backend, shape, kind):
+@every_form
+def test_awkward_rows_stay_within_a_few_ulp(backend, layer_norm, shape, kind):
     x = torch.randn(shape)
     if kind == "offset":
         x += 1e5
@@ -67,7 +68,8 @@ def test_awkward_rows_stay_within_a_few_ulp(backend, shape, kind):
 @every_dtype
 @pytest.mark.parametrize("shape", [(1, 256), (1, 768), (2, 8191), *SHAPES], ids=str)
 @pytest.mark.parametrize(("value", "eps"), [(1234.0, 1e-5), (0.1, 1e-12), (-2047.0, 1e-12)])
-def test_a_constant_row_gives_exactly_the_bias(backend, shape, dtype, value, eps):
+@every_form
+def test_a_constant_row_gives_exactly_the_bias(backend, layer_norm, shape, dtype, value, eps):
     weight, bias = torch.randn(2, shape[1]).to(dtype)
     y = layer_norm(torch.full(shape, value, dtype=dtype), shape[1], weight, bias, eps)
     assert torch.equal(y, bias.expand(shape))
@@ -78,7 +80,8 @@ def test_a_constant_row_gives_exactly_the_bias(backend, shape, dtype, value, eps
     ("value", "dtype"),
     [(60000, torch.float16), (1e30, torch.float32), (1e30, torch.bfloat16), (1e34, torch.float32)],
 )
-def test_squares_do_not_overflow(backend, shape, dtype, value):
+@every_form
+def test_squares_do_not_overflow(backend, layer_norm, shape, dtype, value):
     x = repeated([value, -value], shape, dtype)
     y, dx = with_gradients(lambda x: layer_norm(x, shape[1]), [x], torch.randn_like(x))
     torch.testing.assert_close(y, repeated([1, -1], shape, dtype), rtol=3e-7, atol=0)
@@ -86,7 +89,8 @@ def test_squares_do_not_overflow(backend, shape, dtype, value):
 
 
 @every_strategy
-def test_halves_that_are_far_apart_do_not_overflow(backend, shape):
+@every_form
+def test_halves_that_are_far_apart_do_not_overflow(backend, layer_norm, shape):
     signs = torch.tensor([1.0, -1.0]).repeat_interleave(shape[1] // 2).expand(shape)
     torch.testing.assert_close(layer_norm(signs * 1e30, shape[1]), signs, rtol=3e-7, atol=0)
 
@@ -104,6 +108,25 @@ def test_inf_and_nan_stay_in_their_row(backend, shape, dtype, flavour, intruder)
     for before, after in zip(clean, dirty, strict=True):
         assert after[1].isnan().all()
         assert torch.equal(after[others], before[others])
+
+
+@every_dtype
+@pytest.mark.parametrize("shape", [(700, 24), (70, 1200)], ids=str)
+@pytest.mark.parametrize("function", [layer_norm, layer_norm_gelu, jumar.torch.rms_norm])
+def test_a_column_leaves_its_neighbours_alone(backend, shape, function, dtype):
+    x, dy = torch.randn(2, *shape).to(dtype)
+
+    def results():
+        return with_gradients(lambda x: through_columns(function)(x, shape[1]), [x], dy)
+
+    clean = results()
+    x[0, -1], x[1, 0], x[2] = nan, inf, x[2] + 3e4
+    x[3] *= torch.finfo(dtype).max ** 0.8
+    for before, after in zip(clean, results(), strict=True):
+        assert after[0].isnan().all()
+        assert after[1, 0].isnan()
+        assert after[2:].isfinite().all()
+        assert torch.equal(after[4:], before[4:])
 
 
 @every_dtype
@@ -128,7 +151,8 @@ def test_inf_and_nan_stay_in_their_sum(backend, dtype, dim):
 
 
 @pytest.mark.parametrize("shape", [(4096, 2), (1024, 1200), (320, 4100), (3, 9000)], ids=str)
-def test_parameter_gradients_are_summed_in_float32(backend, shape):
+@every_form
+def test_parameter_gradients_are_summed_in_float32(backend, layer_norm, shape):
     """A bfloat16 running sum would stall at 256, and lose the small rows here."""
     x = repeated([1, -1], shape, torch.bfloat16)
     dy = torch.ones_like(x)
@@ -173,6 +197,15 @@ def test_gelu_is_right_far_out_and_at_the_infinities(backend, dtype, approximate
     assert y.isnan().tolist() == dbias.isnan().tolist() == [True, False]
 
 
+@every_dtype
+@pytest.mark.parametrize("approximate", ["none", "tanh"])
+def test_gelu_alone_is_right_far_out_too(backend, dtype, approximate):
+    x = torch.tensor([-inf, -60000, -14, 0, 11, 60000, inf, nan], dtype=dtype)
+    y, dx = with_gradients(lambda x: gelu(x, approximate), [x], torch.ones_like(x))
+    expected = x.clamp(min=0), torch.tensor([0, 0, 0, 0.5, 1, 1, 1, nan], dtype=dtype)
+    torch.testing.assert_close((y, dx), expected, rtol=0, atol=1e-7, equal_nan=True)
+
+
 def gelu_and_slope(v, approximate):
     """A zero weight leaves GELU of the bias, and the bias's gradient is GELU's slope."""
     y, _, _, slope = with_gradients(
@@ -190,6 +223,8 @@ def test_gelu_over_its_whole_range(backend, simd_level, approximate):
     exact = torch.nn.functional.gelu(wide, approximate=approximate)
     exact.sum().backward()
     y, slope = gelu_and_slope(v, approximate)
+    alone = with_gradients(lambda v: gelu(v, approximate), [v], torch.ones_like(v))
+    assert all(map(torch.equal, alone, (y, slope)))
     torch.testing.assert_close(y.double(), exact.detach(), rtol=8e-6, atol=5e-10)
     assert ((y - exact).abs() <= 2**-22 * v.abs()).all()
     torch.testing.assert_close(slope.double(), wide.grad, rtol=0, atol=2e-7)

@@ -36,6 +36,7 @@ def test_each_function_has_its_declared_signature(module, name):
         )
         for a in OPERATORS[name].arguments
     ]
+    declared.sort(key=lambda argument: (argument[2], argument[2] and argument[0] == "residual"))
     parameters = inspect.signature(getattr(module, name)).parameters.values()
     assert declared == [
         (p.name, ... if p.default is p.empty else p.default, p.kind is p.KEYWORD_ONLY)
@@ -58,7 +59,9 @@ def test_the_public_names():
     }
     assert public(jumar.reference) == set(OPERATORS)
     assert (
-        public(jumar.torch) == public(jumar.mindspore) == {*OPERATORS, "LayerNorm", "LayerNormGELU"}
+        public(jumar.torch)
+        == public(jumar.mindspore)
+        == {*OPERATORS, "LayerNorm", "LayerNormGELU", "RMSNorm"}
     )
 
 

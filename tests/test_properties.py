@@ -3,11 +3,13 @@
 import math
 
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import jumar.torch
 from jumar import _core
+from jumar._operators import OPERATORS
+from strategy_cases import FAMILY
 from support import NORMS, TORCH_DTYPES, check_call, norm, with_gradients
 
 dtypes = st.sampled_from(TORCH_DTYPES)
@@ -75,6 +77,70 @@ def test_layout_changes_no_bit_of_a_norm(backend, data, call, flavour, chip):
     for result, expected in zip(results, with_gradients(function, tensors, dy), strict=True):
         assert torch.equal(result, expected)
     assert results[0].is_contiguous()
+
+
+@st.composite
+def folded_shapes(draw):
+    """The axes before a line, its own, and those after it."""
+    small = st.lists(st.integers(1, 9), max_size=2)
+    line = draw(
+        st.one_of(
+            st.lists(st.integers(1, 9), min_size=1, max_size=3),
+            st.tuples(edges),
+            st.tuples(st.integers(1, 3000)),
+        )
+    )
+    room = max(2, 100_000 // math.prod(line))
+    after = draw(st.one_of(small, st.tuples(st.integers(1, min(room, 1200)))))
+    after = after if math.prod(after) <= room else (2,)
+    before = draw(small)
+    return tuple(before) if math.prod([*before, *after]) <= room else (), tuple(line), tuple(after)
+
+
+@settings(max_examples=250)
+@given(st.data(), folded_shapes(), st.sampled_from(list(FAMILY)), dtypes, chips, seeds)
+def test_the_norm_family_is_accurate(backend, data, axes, flavour, dtype, chip, seed):
+    _core.set_simulated_chip(*chip)
+    torch.manual_seed(seed)
+    (before, line, after), (name, options) = axes, FAMILY[flavour]
+    operator, shape = OPERATORS[name], (*before, *line, *after)
+    # Of a few values in GELU's tail, ours or torch's may be the closer by chance.
+    assume(name != "layer_norm_gelu" or math.prod(line) >= 16)
+    tensors = {}
+    for tensor in operator.tensors:
+        if tensor.is_parameter:
+            present = data.draw(st.integers(0, 3))
+            tensors[tensor.name] = torch.randn(line).to(data.draw(dtypes)) if present else None
+        elif not tensor.keyword_only or data.draw(st.booleans()):
+            tensors[tensor.name] = data.draw(laid_out(torch.randn(shape).to(dtype)))
+    keywords = {key: value for key, value in options.items() if key != "residual"} | {
+        "normalized_shape": line,
+        "eps": 1e-5 if math.prod(line) >= 16 else 4.0,
+        "begin_dim": data.draw(st.sampled_from([len(before), len(before) - len(shape)])),
+        "weight_offset": data.draw(st.sampled_from([0.0, 1.0])),
+        "out_dtype": data.draw(st.sampled_from([dtype, torch.float32])),
+    }
+    dys = torch.randn(shape).to(keywords["out_dtype"]), torch.randn(shape).to(dtype)
+    launches = check_call(name, tensors, dys[: operator.returned], **keywords)
+    assert [launch.op for launch in launches] == [name, f"{name}_backward"]
+
+
+@settings(max_examples=150)
+@given(st.data(), folded_shapes(), dtypes, chips, seeds)
+def test_softmax_and_gelu_are_accurate(backend, data, axes, dtype, chip, seed):
+    _core.set_simulated_chip(*chip)
+    torch.manual_seed(seed)
+    before, line, after = axes
+    shape = (*before, math.prod(line), *after)
+    x, dy = (data.draw(laid_out(t)) for t in torch.randn(2, *shape).to(dtype))
+    y, dx = with_gradients(lambda x: jumar.torch.softmax(x, len(before)), [x], dy)
+    torch.testing.assert_close(y, torch.softmax(x.double(), len(before)).to(dtype))
+    # The gradient is that of the rounded result, as torch's is.
+    exact = y.double() * (dy - (y.double() * dy).sum(len(before), keepdim=True))
+    torch.testing.assert_close(dx, exact.to(dtype))
+    exact = with_gradients(torch.nn.functional.gelu, [x.double()], dy.double())
+    results = with_gradients(jumar.torch.gelu, [x], dy)
+    torch.testing.assert_close(results, [t.to(dtype) for t in exact])
 
 
 @settings(max_examples=300)

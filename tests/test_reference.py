@@ -7,26 +7,58 @@ import torch
 
 from jumar import reference
 from jumar._accuracy import judge
-from support import NORMS, torch_own, truths, with_gradients
+from jumar._operators import OPERATORS
+from strategy_cases import FAMILY
+from support import as_tuple, theirs, truths
 
 random = np.random.default_rng(0)
 
 
-@pytest.mark.parametrize("flavour", NORMS)
-@pytest.mark.parametrize("row", [(5,), (3, 5), (2, 3, 5)])
-def test_the_norms_and_their_gradients(flavour, row):
-    name, options = NORMS[flavour]
-    x, dy, *parameters = [random.standard_normal(shape) for shape in [(2, 3, 5)] * 2 + [row] * 2]
-    keywords = {"normalized_shape": row, "eps": 0.01, **options}
-    expected = with_gradients(
-        lambda *args: torch_own(name, *args, **keywords),
-        list(map(torch.from_numpy, (x, *parameters))),
-        torch.from_numpy(dy),
-    )
-    for result, value in zip(truths(name, (x, *parameters), dy, **keywords), expected, strict=True):
+def assert_agrees_with_torch(name, arrays, **keywords):
+    dys = tuple(random.standard_normal((OPERATORS[name].returned, *arrays["x"].shape)))
+    tensors = {key: torch.from_numpy(array) for key, array in arrays.items()}
+    expected = theirs(name, tensors, tuple(map(torch.from_numpy, dys)), **keywords)
+    public = as_tuple(getattr(reference, name)(**arrays, **keywords))
+    pairs = [*zip(truths(name, arrays, dys, **keywords), expected, strict=True)]
+    for result, value in [*pairs, *zip(public, expected[: len(dys)], strict=True)]:
         np.testing.assert_allclose(result, value.detach(), rtol=1e-11, atol=1e-14)
-    y = getattr(reference, name)(x, weight=parameters[0], bias=parameters[1], **keywords)
-    np.testing.assert_allclose(y, expected[0].detach(), rtol=1e-11, atol=1e-14)
+
+
+@pytest.mark.parametrize("flavour", FAMILY)
+@pytest.mark.parametrize(
+    ("row", "begin_dim"),
+    [((5,), None), ((3, 5), None), ((2, 3, 5), None), ((3,), 1), ((2, 3), -3), ((5,), 2)],
+)
+def test_the_norms_and_their_gradients(flavour, row, begin_dim):
+    name, options = FAMILY[flavour]
+    arrays = {
+        t.name: random.standard_normal(row if t.is_parameter else (2, 3, 5))
+        for t in OPERATORS[name].tensors
+        if not t.keyword_only or t.name in options
+    }
+    options = {key: value for key, value in options.items() if key not in (*arrays, "eps")}
+    assert_agrees_with_torch(
+        name, arrays, normalized_shape=row, eps=0.01, begin_dim=begin_dim, **options
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("softmax", {}), ("softmax", {"dim": 1}), ("gelu", {}), ("gelu", {"approximate": "tanh"})],
+)
+def test_softmax_and_gelu(name, options):
+    assert_agrees_with_torch(name, {"x": random.standard_normal((2, 3, 5))}, **options)
+
+
+def test_the_roundings_that_the_options_ask_for():
+    x, tiny = np.array([[1, 3]], ml_dtypes.bfloat16), np.full((1, 2), 2.0**-10, ml_dtypes.bfloat16)
+    assert reference.add_rms_norm(x, tiny, 2)[1].tolist() == [[1, 3]]
+    assert reference.add_rms_norm(x, tiny, 2, residual_dtype=np.float32)[1][0, 0] == 1 + 2.0**-10
+    exact, rounded = (
+        reference.rms_norm(x, 2, eps=0, out_dtype=np.float64, round_before_weight=rounds)[0, 0]
+        for rounds in (False, True)
+    )
+    assert (exact, rounded) == (pytest.approx(0.2**0.5, rel=1e-15), 0.447265625)
 
 
 @pytest.mark.parametrize("keepdim", [False, True])

@@ -5,23 +5,36 @@ import torch
 
 import jumar
 from jumar import _core
+from jumar._cases import Case, checked_options
+from jumar._operators import OPERATORS
 from strategy_cases import (
+    CPU_COLUMNS,
     CPU_NORMS,
+    CPU_SOFTMAX,
     CPU_SUMS,
+    FAMILY,
     NORM_DTYPES,
+    SIM_COLUMNS,
     SIM_NORMS,
+    SIM_SOFTMAX,
     SIM_SUMS,
     SMALL_CHIP,
+    map_case,
     norm_case,
     sum_case,
 )
-from support import DTYPES, NORMS, check_case, ran
+from support import DTYPES, check_case, ran
 
 # The CPU kernels take a second pass over rows whose mean is not small.
 MEANS = (0.125, 3.0)
+SOFTMAX_DTYPES = [*((dtype, None) for dtype in DTYPES), ("bfloat16", "float32")]
 
 
-@pytest.mark.parametrize("flavour", NORMS)
+def both(case, backend, variant):
+    return [(op, backend, variant) for op in (case.operator.name, case.operator.backward_name)]
+
+
+@pytest.mark.parametrize("flavour", FAMILY)
 @pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
 @pytest.mark.parametrize("shape", CPU_NORMS, ids=str)
 def test_cpu_norms(simd_level, shape, dtypes, flavour):
@@ -34,6 +47,40 @@ def test_cpu_norms(simd_level, shape, dtypes, flavour):
         ]
 
 
+@pytest.mark.parametrize("flavour", FAMILY)
+@pytest.mark.parametrize("dtypes", NORM_DTYPES[:4], ids="+".join)
+@pytest.mark.parametrize("shape", CPU_COLUMNS, ids=str)
+def test_cpu_channels_first_norms(simd_level, shape, dtypes, flavour):
+    torch.set_num_threads(2)
+    case = norm_case(flavour, shape, dtypes, begin_dim=1)
+    assert ran(check_case(case, mean=3.0)) == both(
+        case, "cpu", f"{CPU_COLUMNS[shape]}/{simd_level}"
+    )
+
+
+@pytest.mark.parametrize("dtypes", SOFTMAX_DTYPES, ids=str)
+@pytest.mark.parametrize(("shape", "dim"), CPU_SOFTMAX, ids=str)
+def test_cpu_softmax(simd_level, shape, dim, dtypes):
+    torch.set_num_threads(2)
+    launches = check_case(map_case("softmax", shape, dtypes[0], dim=dim, dtype=dtypes[1]))
+    assert ran(launches) == [
+        (op, "cpu", f"{strategy}/{simd_level}")
+        for op, strategy in zip(
+            ("softmax", "softmax_backward"), CPU_SOFTMAX[shape, dim], strict=True
+        )
+    ]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("approximate", ["none", "tanh"])
+@pytest.mark.parametrize("shape", [(43,), (7, 9001)], ids=str)
+def test_gelu(backend, simd_level, shape, approximate, dtype):
+    _core.set_simulated_chip(*SMALL_CHIP)
+    case = map_case("gelu", shape, dtype, approximate=approximate)
+    variant = f"elementwise/{simd_level}" if backend == "cpu" else "elementwise"
+    assert ran(check_case(case)) == both(case, backend, variant)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("shape", "dim"), CPU_SUMS, ids=str)
 def test_cpu_sums(simd_level, shape, dim, dtype):
@@ -41,7 +88,7 @@ def test_cpu_sums(simd_level, shape, dim, dtype):
     assert ran(launches) == [("reduce_sum", "cpu", f"{CPU_SUMS[shape, dim]}/{simd_level}")]
 
 
-@pytest.mark.parametrize("flavour", NORMS)
+@pytest.mark.parametrize("flavour", FAMILY)
 @pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
 @pytest.mark.parametrize("shape", SIM_NORMS, ids=str)
 def test_ascend_norms(shape, dtypes, flavour):
@@ -52,6 +99,25 @@ def test_ascend_norms(shape, dtypes, flavour):
             (case.operator.name, "sim", SIM_NORMS[shape]),
             (case.operator.backward_name, "sim", SIM_NORMS[shape]),
         ]
+
+
+@pytest.mark.parametrize("flavour", FAMILY)
+@pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
+@pytest.mark.parametrize("shape", SIM_COLUMNS, ids=str)
+def test_ascend_channels_first_norms(shape, dtypes, flavour):
+    _core.set_simulated_chip(*SMALL_CHIP)
+    case = norm_case(flavour, shape, dtypes, begin_dim=-2)
+    with jumar.backend("sim"):
+        assert ran(check_case(case, mean=3.0)) == both(case, "sim", SIM_COLUMNS[shape])
+
+
+@pytest.mark.parametrize("dtypes", SOFTMAX_DTYPES, ids=str)
+@pytest.mark.parametrize(("shape", "dim"), SIM_SOFTMAX, ids=str)
+def test_ascend_softmax(shape, dim, dtypes):
+    _core.set_simulated_chip(*SMALL_CHIP)
+    case = map_case("softmax", shape, dtypes[0], dim=dim, dtype=dtypes[1])
+    with jumar.backend("sim"):
+        assert ran(check_case(case)) == both(case, "sim", SIM_SOFTMAX[shape, dim])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -91,7 +157,7 @@ def test_a_row_of_more_tiles_than_one_merge_takes(dtype):
     assert {(launch.backend, launch.variant) for launch in launches} == {("sim", "long_row")}
 
 
-@pytest.mark.parametrize("flavour", NORMS)
+@pytest.mark.parametrize("flavour", FAMILY)
 @pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
 def test_the_reference_back_end(dtypes, flavour):
     case = norm_case(flavour, (33, 200), dtypes)
@@ -100,3 +166,11 @@ def test_the_reference_back_end(dtypes, flavour):
             (case.operator.name, "reference", "formula"),
             (case.operator.backward_name, "reference", "formula"),
         ]
+
+
+@pytest.mark.parametrize("operator", OPERATORS.values(), ids=OPERATORS)
+def test_the_reference_back_end_with_each_option(operator):
+    for options in checked_options(operator):
+        with jumar.backend("reference"):
+            launches = check_case(Case(operator, (33, 200), "float32", options))
+        assert {launch.backend for launch in launches} == {"reference"}

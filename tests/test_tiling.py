@@ -11,5 +11,11 @@ def test_plans_for_huge_shapes_stay_within_the_hardware_limits():
     rows = ("multi_row", "single_row", "long_row", "split_row")
     assert set(result.stdout.split()[::2]) == {
         *(f"{kernel}:{strategy}" for kernel in ("forward", "backward", "sum") for strategy in rows),
+        *(
+            f"{kernel}:{strategy}"
+            for kernel in ("forward", "backward", "map")
+            for strategy in ("columns", "long_columns")
+        ),
+        *(f"map:{strategy}" for strategy in (*rows[:3], "elementwise")),
         *("sum:columns", "sum:split_columns"),
     }

@@ -89,38 +89,55 @@ JUMAR_EXPORT const char* JumarConnect(const char* path, decltype(log_launch) log
                     executor);                                                                     \
   }
 
+// ADD, BIAS and GELU below are each one of these.
+#define JUMAR_WITH(...) __VA_ARGS__,
+#define JUMAR_WITHOUT(...)
+
 // As CANN generates them from op_host/aclnn: inputs, attributes, outputs.
 // clang-format off
-JUMAR_FORWARD(LayerNorm, "layer_norm",
-    (Tensor x, Tensor w, Tensor b, Tensor partials, int64_t axes, double eps, Tensor y, Tensor stats),
-    (x, w, b, partials, axes, eps, y, stats))
-JUMAR_FORWARD(LayerNormGelu, "layer_norm_gelu",
-    (Tensor x, Tensor w, Tensor b, Tensor partials, int64_t axes, double eps, int64_t approximate,
-     Tensor y, Tensor stats),
-    (x, w, b, partials, axes, eps, approximate, y, stats))
-JUMAR_FORWARD(LayerNormPartial, "layer_norm_partial",
-    (Tensor x, int64_t axes, Tensor partials),
-    (x, axes, partials))
-JUMAR_FORWARD(LayerNormBackward, "layer_norm_backward",
-    (Tensor dy, Tensor x, Tensor w, Tensor b, Tensor stats, Tensor partials, int64_t axes,
-     int64_t parts, Tensor dx, Tensor dw, Tensor db),
-    (dy, x, w, b, stats, partials, axes, parts, dx, dw, db))
-JUMAR_FORWARD(LayerNormGeluBackward, "layer_norm_gelu_backward",
-    (Tensor dy, Tensor x, Tensor w, Tensor b, Tensor stats, Tensor partials, int64_t axes,
-     int64_t approximate, int64_t parts, Tensor dx, Tensor dw, Tensor db),
-    (dy, x, w, b, stats, partials, axes, approximate, parts, dx, dw, db))
-JUMAR_FORWARD(LayerNormBackwardPartial, "layer_norm_backward_partial",
-    (Tensor dy, Tensor x, Tensor w, Tensor b, Tensor stats, int64_t axes, int64_t parts,
-     Tensor partials),
-    (dy, x, w, b, stats, axes, parts, partials))
-JUMAR_FORWARD(LayerNormGeluBackwardPartial, "layer_norm_gelu_backward_partial",
-    (Tensor dy, Tensor x, Tensor w, Tensor b, Tensor stats, int64_t axes, int64_t approximate,
-     int64_t parts, Tensor partials),
-    (dy, x, w, b, stats, axes, approximate, parts, partials))
+#define JUMAR_NORM(Type, op, ADD, BIAS, GELU)                                                      \
+  JUMAR_FORWARD(Type, op,                                                                          \
+      (Tensor x, ADD(Tensor residual) Tensor weight, BIAS(Tensor bias) int64_t begin,              \
+       int64_t axes, GELU(int64_t flavour) double offset, double eps, bool rounds, int64_t dtype,  \
+       Tensor y, ADD(Tensor sum) Tensor stats),                                                    \
+      (x, ADD(residual) weight, BIAS(bias) begin, axes, GELU(flavour) offset, eps, rounds, dtype,  \
+       y, ADD(sum) stats))
+
+#define JUMAR_NORM_BACKWARD(Type, op, ADD, BIAS, GELU)                                             \
+  JUMAR_FORWARD(Type##Backward, op "_backward",                                                    \
+      (Tensor dy, ADD(Tensor dsum) Tensor x, Tensor weight, BIAS(Tensor bias) Tensor stats,        \
+       Tensor partials, int64_t begin, int64_t axes, GELU(int64_t flavour) double offset,          \
+       int64_t parts, Tensor dx, BIAS(Tensor first) Tensor last),                                  \
+      (dy, ADD(dsum) x, weight, BIAS(bias) stats, partials, begin, axes, GELU(flavour) offset,     \
+       parts, dx, BIAS(first) last))
+
+#define JUMAR_PLAIN_NORM(Type, op, BIAS, GELU)                                                     \
+  JUMAR_NORM(Type, op, JUMAR_WITHOUT, BIAS, GELU)                                                  \
+  JUMAR_NORM_BACKWARD(Type, op, JUMAR_WITHOUT, BIAS, GELU)                                         \
+  JUMAR_FORWARD(Type##BackwardPartial, op "_backward_partial",                                     \
+      (Tensor dy, Tensor x, Tensor weight, BIAS(Tensor bias) Tensor stats, int64_t begin,          \
+       int64_t axes, GELU(int64_t flavour) double offset, int64_t parts, Tensor partials),         \
+      (dy, x, weight, BIAS(bias) stats, begin, axes, GELU(flavour) offset, parts, partials))
+
+JUMAR_PLAIN_NORM(LayerNorm, "layer_norm", JUMAR_WITH, JUMAR_WITHOUT)
+JUMAR_PLAIN_NORM(LayerNormGelu, "layer_norm_gelu", JUMAR_WITH, JUMAR_WITH)
+JUMAR_PLAIN_NORM(RmsNorm, "rms_norm", JUMAR_WITHOUT, JUMAR_WITHOUT)
+JUMAR_NORM(AddLayerNorm, "add_layer_norm", JUMAR_WITH, JUMAR_WITH, JUMAR_WITHOUT)
+JUMAR_NORM_BACKWARD(AddLayerNorm, "add_layer_norm", JUMAR_WITH, JUMAR_WITH, JUMAR_WITHOUT)
+JUMAR_NORM(AddLayerNormGelu, "layer_norm_gelu", JUMAR_WITH, JUMAR_WITH, JUMAR_WITH)
+JUMAR_NORM(AddRmsNorm, "add_rms_norm", JUMAR_WITH, JUMAR_WITHOUT, JUMAR_WITHOUT)
+JUMAR_NORM_BACKWARD(AddRmsNorm, "add_rms_norm", JUMAR_WITH, JUMAR_WITHOUT, JUMAR_WITHOUT)
 JUMAR_FORWARD(ReduceSum, "reduce_sum",
     (Tensor x, int64_t first, int64_t last, bool keepdim, int64_t dtype, Tensor y),
     (x, first, last, keepdim, dtype, y))
 JUMAR_FORWARD(ReduceSumPartial, "reduce_sum_partial",
     (Tensor x, int64_t first, int64_t last, bool keepdim, int64_t parts, Tensor partials),
     (x, first, last, keepdim, parts, partials))
+JUMAR_FORWARD(Softmax, "softmax",
+    (Tensor x, int64_t dim, int64_t dtype, Tensor y), (x, dim, dtype, y))
+JUMAR_FORWARD(SoftmaxBackward, "softmax_backward",
+    (Tensor dy, Tensor y, int64_t dim, int64_t dtype, Tensor dx), (dy, y, dim, dtype, dx))
+JUMAR_FORWARD(Gelu, "gelu", (Tensor x, int64_t flavour, Tensor y), (x, flavour, y))
+JUMAR_FORWARD(GeluBackward, "gelu_backward",
+    (Tensor dy, Tensor x, int64_t flavour, Tensor dx), (dy, x, flavour, dx))
 // clang-format on

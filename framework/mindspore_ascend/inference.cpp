@@ -29,7 +29,7 @@ constexpr int64_t kUnknownRank = -2;
 // jumar/mindspore/_aclnn.py sets the primitive's attributes.
 std::vector<Shape> InferShapes(const Operator& op, const int* ranks, int64_t** shapes,
                                Primitive& primitive) {
-  const Attributes attributes{primitive.Integers("jumar_integers"), {}};
+  const Attributes attributes = Decode(op, primitive.Integers("jumar_integers"));
   Call call(attributes);
   for (size_t index = 0; index < op.inputs.size() && !op.inputs[index].optional; ++index) {
     if (ranks[index] == 1 && shapes[index][0] == kUnknownRank) {

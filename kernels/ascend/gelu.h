@@ -9,10 +9,11 @@ namespace jumar::ascend {
 class Gelu {
  public:
   // `scratch` holds kGeluTemporaries pieces.
-  __aicore__ inline Gelu(const NormTiling& tiling, const Floats& scratch)
-      : piece_(tiling.gelu_piece),
-        tanh_(tiling.problem.activation == Activation::kGeluTanh),
-        sixteen_bit_(tiling.problem.dtype != DType::kFloat32),
+  __aicore__ inline Gelu(Activation activation, DType out_dtype, const Floats& scratch,
+                         int32_t piece)
+      : piece_(piece),
+        tanh_(activation == Activation::kGeluTanh),
+        sixteen_bit_(out_dtype != DType::kFloat32),
         a_(scratch),
         t_(scratch[piece_]),
         spare_(scratch[2 * piece_]) {}

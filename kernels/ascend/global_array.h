@@ -12,41 +12,42 @@ class GlobalArray {
     bytes_.SetGlobalBuffer(data);
   }
 
-  // Loads `rows` runs of `columns` elements, `pitch` apart. In UB each is padded with zeros to a
-  // whole block, so an unaligned tail needs no padded copy of the tensor.
-  __aicore__ inline void Load(const Bytes& dst, int64_t offset, int32_t columns, int32_t rows = 1,
+  // Loads rows that are `pitch` apart. In UB each is padded with zeros, by less than two blocks, so
+  // an unaligned tail needs no padded copy of the tensor.
+  __aicore__ inline void Load(const Bytes& dst, int64_t offset, const Shape& shape,
                               int64_t pitch = 0) const {
-    const int32_t length = columns * element_bytes_;
-    const int32_t padding = AlignUp(length, kBlockBytes) - length;
+    const int32_t room = shape.pitch * element_bytes_;
+    // One block is the most that can be asked for, but the padding also runs on to a block's end.
+    const int32_t padding = Smaller(room - shape.columns * element_bytes_, kBlockBytes);
     const AscendC::DataCopyPadExtParams<uint8_t> pad(padding != 0, 0, static_cast<uint8_t>(padding),
                                                      0);
-    const Bursts bursts = Plan(length, rows, pitch);
-    for (int32_t row = 0; row < rows; row += bursts.rows) {
+    const Bursts bursts = Plan(shape, pitch);
+    for (int32_t row = 0; row < shape.rows; row += bursts.rows) {
       AscendC::DataCopyPad(
-          dst[row * (length + padding)], bytes_[(offset + row * pitch) * element_bytes_],
+          dst[row * room], bytes_[(offset + row * pitch) * element_bytes_],
           AscendC::DataCopyExtParams(bursts.count, bursts.length, bursts.gap, 0, 0), pad);
     }
   }
 
   // The reverse; the padding stays behind.
-  __aicore__ inline void Store(int64_t offset, const Bytes& src, int32_t columns, int32_t rows = 1,
+  __aicore__ inline void Store(int64_t offset, const Bytes& src, const Shape& shape,
                                int64_t pitch = 0) const {
-    const int32_t length = columns * element_bytes_;
-    const Bursts bursts = Plan(length, rows, pitch);
-    for (int32_t row = 0; row < rows; row += bursts.rows) {
+    const int32_t room = shape.pitch * element_bytes_;
+    const uint32_t spare_blocks = (room - shape.columns * element_bytes_) / kBlockBytes;
+    const Bursts bursts = Plan(shape, pitch);
+    for (int32_t row = 0; row < shape.rows; row += bursts.rows) {
       AscendC::DataCopyPad(
-          bytes_[(offset + row * pitch) * element_bytes_], src[row * AlignUp(length, kBlockBytes)],
-          AscendC::DataCopyExtParams(bursts.count, bursts.length, 0, bursts.gap, 0));
+          bytes_[(offset + row * pitch) * element_bytes_], src[row * room],
+          AscendC::DataCopyExtParams(bursts.count, bursts.length, spare_blocks, bursts.gap, 0));
     }
   }
 
-  __aicore__ inline void LoadTile(const Bytes& dst, const Tile& tile, int64_t pitch,
-                                  int64_t origin = 0) const {
-    Load(dst, origin + tile.row * pitch + tile.column, tile.shape.columns, tile.shape.rows, pitch);
+  __aicore__ inline void LoadTile(const Bytes& dst, const Tile& tile, int64_t pitch) const {
+    Load(dst, tile.flat_row * pitch + tile.column, tile.shape, pitch);
   }
 
   __aicore__ inline void StoreTile(const Bytes& src, const Tile& tile, int64_t pitch) const {
-    Store(tile.row * pitch + tile.column, src, tile.shape.columns, tile.shape.rows, pitch);
+    Store(tile.flat_row * pitch + tile.column, src, tile.shape, pitch);
   }
 
  private:
@@ -58,11 +59,12 @@ class GlobalArray {
     uint32_t gap;
   };
 
-  __aicore__ inline Bursts Plan(int32_t length, int32_t rows, int64_t pitch) const {
+  __aicore__ inline Bursts Plan(const Shape& shape, int64_t pitch) const {
+    const int32_t rows = shape.rows, length = shape.columns * element_bytes_;
     const int64_t gap = pitch * element_bytes_ - length;
     // The instruction's gap is an unsigned 32-bit field: expanded and far-apart rows go one by one.
     if (gap < 0 || gap > 0xffffffffLL) return {1, 1, static_cast<uint32_t>(length), 0};
-    if (gap == 0 && length % kBlockBytes == 0) {
+    if (gap == 0 && shape.columns == shape.pitch) {
       return {rows, 1, static_cast<uint32_t>(rows * length), 0};
     }
     return {rows, static_cast<uint16_t>(rows), static_cast<uint32_t>(length),

@@ -7,15 +7,19 @@
 
 namespace jumar::ascend {
 
-enum class Family : int32_t { kNormForward, kNormBackward, kSum };
+enum class Family : int32_t { kNormForward, kNormBackward, kMap, kSum };
+
+constexpr int kMaxAddresses = 10;
 
 struct Launch {
   Family family;
   int32_t key;  // the Stage or Along; in an operator project, the tiling key
   uint32_t blocks;
-  const void* addresses[9];  // the pointer parameters of the body in entries.h, in order
+  const void*
+      addresses[kMaxAddresses];  // the pointer parameters of the body in entries.h, in order
   union {
     NormTiling norm;
+    MapTiling map;
     SumTiling sum;
   };
 };

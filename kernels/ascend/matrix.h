@@ -1,6 +1,6 @@
-// Sums and broadcasts along either axis of a float32 tile, all on the vector pipe.
+// Reductions and broadcasts along either axis of a float32 tile, all on the vector pipe.
 //
-// Broadcasts also cover the padding at the end of each row; sums along a row leave it out.
+// Broadcasts also cover the padding at the end of each row; reductions along a row leave it out.
 #pragma once
 
 #include "kernel_operator.h"
@@ -8,7 +8,7 @@
 
 namespace jumar::ascend {
 
-enum class Op { kAdd, kSub, kMul, kDiv };
+enum class Op { kAdd, kSub, kMul, kDiv, kMax };
 
 // One instruction covers either a 64-column strip of all rows, or the whole strips of one row.
 // Whichever way takes fewer instructions is used.
@@ -68,13 +68,20 @@ __aicore__ inline void WithColumns(const Floats& dst, const Floats& a, const Flo
   Broadcast<kOp, false>(dst, a, per_column, shape);
 }
 
-// Adds the rows up pairwise, leaving the total in the first and rubbish in the others.
-__aicore__ inline void FoldRows(const Floats& tile, const Shape& shape) {
-  for (int32_t rows = shape.rows; rows > 1;) {
-    const int32_t moved = rows / 2;
-    rows -= moved;
-    vec::Add(tile, tile, tile[rows * shape.pitch], moved * shape.pitch);
+// Reduces a tile's rows to one, pairwise, and returns it. It works in `scratch`, which has room for
+// half of them, rounded up, and may be the tile.
+template <Op kOp = Op::kAdd>
+__aicore__ inline Floats FoldRows(const Floats& scratch, const Floats& tile, const Shape& shape) {
+  Floats from = tile;
+  for (int32_t rows = shape.rows; rows > 1; from = scratch) {
+    const int32_t moved = rows / 2 * shape.pitch;
+    // An odd row out stays where it is, but must be in the scratch from the first step on.
+    if (rows == shape.rows && rows % 2 != 0) vec::Copy(scratch[moved], tile[moved], shape.pitch);
+    rows -= rows / 2;
+    if constexpr (kOp == Op::kAdd) vec::Add(scratch, from, from[rows * shape.pitch], moved);
+    if constexpr (kOp == Op::kMax) vec::Max(scratch, from, from[rows * shape.pitch], moved);
   }
+  return from;
 }
 
 // The operations that involve one value per row. Such a vector must be initialised up to a
@@ -96,40 +103,61 @@ class RowOps {
     Broadcast<kOp, true>(dst, a, blocks_, shape);
   }
 
-  // per_row[r] = the sum of row r. Block sums shrink the rows eightfold at full speed, and keep
-  // the summation pairwise, until the slow whole-repeat sum has one repeat a row left.
-  __aicore__ inline void Sum(const Floats& per_row, const Floats& tile, const Shape& shape) const {
+  // per_row[r] = the sum or maximum of row r. Block reductions shrink the rows eightfold at full
+  // speed, and keep a sum pairwise, until the slow whole-repeat one has one repeat a row left.
+  template <Op kOp = Op::kAdd>
+  __aicore__ inline void Reduce(const Floats& per_row, const Floats& tile,
+                                const Shape& shape) const {
     Floats from = tile;
     Shape level = shape;
     for (int32_t used = 0; level.columns > kRepeatFloats; used += level.Size()) {
       const Floats to = sums_[used];
-      level = SumBlocks(to, from, level);
+      level = ReduceBlocks<kOp>(to, from, level);
       from = to;
     }
-    AscendC::WholeReduceSum(per_row, from, level.columns, level.rows, 1, 1,
-                            level.pitch / kBlockFloats);
+    const int32_t stride = level.pitch / kBlockFloats;
+    if constexpr (kOp == Op::kAdd) {
+      AscendC::WholeReduceSum(per_row, from, level.columns, level.rows, 1, 1, stride);
+    } else {
+      AscendC::WholeReduceMax(per_row, from, level.columns, level.rows, 1, 1, stride,
+                              AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    }
     VectorBarrier();
   }
 
+ protected:
+  Floats sums_;
+
  private:
-  __aicore__ inline Shape SumBlocks(const Floats& to, const Floats& from,
-                                    const Shape& shape) const {
+  template <Op kOp>
+  __aicore__ inline void BlockReduce(const Floats& to, const Floats& from, int32_t repeats,
+                                     int32_t lanes, int32_t to_stride, int32_t from_stride) const {
+    if constexpr (kOp == Op::kAdd) {
+      AscendC::BlockReduceSum(to, from, repeats, lanes, to_stride, 1, from_stride);
+    } else {
+      AscendC::BlockReduceMax(to, from, repeats, lanes, to_stride, 1, from_stride);
+    }
+  }
+
+  template <Op kOp>
+  __aicore__ inline Shape ReduceBlocks(const Floats& to, const Floats& from,
+                                       const Shape& shape) const {
     const int32_t blocks = (shape.columns + kBlockFloats - 1) / kBlockFloats;
     const Shape result = {shape.rows, blocks, AlignUp(blocks, kBlockFloats)};
     if (GoesByStrips(shape.rows, shape.columns)) {
       for (int32_t column = 0; column < shape.columns; column += kRepeatFloats) {
-        AscendC::BlockReduceSum(to[column / kBlockFloats], from[column], shape.rows,
-                                Smaller(kRepeatFloats, shape.columns - column),
-                                result.pitch / kBlockFloats, 1, shape.pitch / kBlockFloats);
+        BlockReduce<kOp>(to[column / kBlockFloats], from[column], shape.rows,
+                         Smaller(kRepeatFloats, shape.columns - column),
+                         result.pitch / kBlockFloats, shape.pitch / kBlockFloats);
       }
     } else {
       for (int32_t row = 0; row < shape.rows; ++row) {
         for (int32_t column = 0; column < shape.columns;) {
           const int32_t lanes = Smaller(kRepeatFloats, shape.columns - column);
           const int32_t repeats = lanes < kRepeatFloats ? 1 : shape.columns / kRepeatFloats;
-          AscendC::BlockReduceSum(to[row * result.pitch + column / kBlockFloats],
-                                  from[row * shape.pitch + column], repeats, lanes, 1, 1,
-                                  kRepeatFloats / kBlockFloats);
+          BlockReduce<kOp>(to[row * result.pitch + column / kBlockFloats],
+                           from[row * shape.pitch + column], repeats, lanes, 1,
+                           kRepeatFloats / kBlockFloats);
           column += lanes * repeats;
         }
       }
@@ -140,7 +168,6 @@ class RowOps {
 
   WorkBuffer sums_buffer_;
   WorkBuffer blocks_buffer_;
-  Floats sums_;
   Floats blocks_;
 };
 

@@ -22,12 +22,11 @@ class ReduceSum {
     row_sums_ = AllocateFloats(pipe, row_sums_buffer_, buffers.row_vectors);
   }
 
-  __aicore__ inline void Process() { RunPipeline(*this, tiling_.grid, tiling_.dtype); }
+  __aicore__ inline void Process() { RunPipeline(*this, tiling_.grid); }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Grid& grid = tiling_.grid;
     const Bytes slot = input_.AllocTensor<uint8_t>();
-    x_.LoadTile(slot, tile, grid.columns, tile.batch * grid.rows * grid.columns);
+    x_.LoadTile(slot, tile, tiling_.grid.columns);
     input_.EnQue(slot);
   }
 
@@ -35,9 +34,9 @@ class ReduceSum {
     Bytes slot = input_.DeQue<uint8_t>();
     const Floats values = vec::Widen(widened_, slot, tiling_.dtype, tile.shape.Size());
     if constexpr (kAlongRow) {
-      rows_.Sum(row_sums_, values, tile.shape);
+      rows_.Reduce(row_sums_, values, tile.shape);
     } else {
-      FoldRows(values, tile.shape);
+      FoldRows(values, values, tile.shape);
     }
     if (kAlongRow ? tile.left : tile.top) vec::Fill(totals_, 0.0f, SumCount(tile));
     if (tile.shape.rows > 0) {
@@ -57,7 +56,8 @@ class ReduceSum {
         kAlongRow ? tile.column_part * grid.rows + tile.row
                   : (tile.row_part * grid.batches + tile.batch) * grid.columns + tile.column;
     Bytes result = output_.DeQue<uint8_t>();
-    y_.Store(offset, result, SumCount(tile));
+    const int32_t count = SumCount(tile);
+    y_.Store(offset, result, {1, count, AlignUp(count, kBlockBytes / BytesOf(tiling_.out_dtype))});
     output_.FreeTensor(result);
   }
 

@@ -15,14 +15,16 @@ __aicore__ inline int32_t AlignUp(int32_t value, int32_t unit) {
   return (value + unit - 1) / unit * unit;
 }
 
-__aicore__ inline int32_t BytesOf(DType dtype) { return dtype == DType::kFloat32 ? 4 : 2; }
-
-// Elements from one row of a tile to the next: in UB, each row starts on a block.
-__aicore__ inline int32_t PitchOf(int32_t columns, DType dtype) {
-  return dtype == DType::kFloat32 ? AlignUp(columns, kBlockFloats)
-                                  : AlignUp(columns, 2 * kBlockFloats);
+__aicore__ inline int32_t BytesOf(DType dtype) {
+  return dtype == DType::kAbsent ? 0 : dtype == DType::kFloat32 ? 4 : 2;
 }
 
+// The elements that any tile of the grid takes in UB.
+__aicore__ inline int32_t TileElements(const Grid& grid) {
+  return grid.tile_rows * AlignUp(grid.tile_columns, grid.pitch_unit);
+}
+
+// A matrix in UB, where each row starts on a block.
 struct Shape {
   int32_t rows;
   int32_t columns;
@@ -31,10 +33,15 @@ struct Shape {
   __aicore__ inline int32_t Size() const { return rows * pitch; }
 };
 
+__aicore__ inline Shape FloatRows(int32_t rows, int32_t columns) {
+  return {rows, columns, AlignUp(columns, kBlockFloats)};
+}
+
 struct Tile {
   Shape shape;
   int64_t batch;
   int64_t row;
+  int64_t flat_row;  // counting those of earlier batches
   int64_t column;
   int64_t row_part;
   int64_t column_part;
@@ -43,13 +50,16 @@ struct Tile {
   bool bottom;
   bool left;
   bool right;
+  bool first_sweep;
+  bool last_sweep;
 };
 
-// Goes through this core's parts; within a part, down each column of tiles, from left to right.
+// Goes through this core's parts; within a part, down each column of tiles, from left to right,
+// once for each sweep.
 class TileWalk {
  public:
-  __aicore__ inline TileWalk(const Grid& grid, DType dtype)
-      : grid_(grid), dtype_(dtype), part_(AscendC::GetBlockIdx()) {
+  __aicore__ inline explicit TileWalk(const Grid& grid)
+      : grid_(grid), part_(AscendC::GetBlockIdx()) {
     EnterPart();
   }
 
@@ -61,6 +71,10 @@ class TileWalk {
       MoveTo(tile_.row + grid_.tile_rows, tile_.column);
     } else if (!tile_.right) {
       MoveTo(first_row_, tile_.column + grid_.tile_columns);
+    } else if (!tile_.last_sweep) {
+      tile_.first_sweep = false;
+      tile_.last_sweep = true;
+      MoveTo(first_row_, first_column_);
     } else {
       part_ += AscendC::GetBlockNum();
       EnterPart();
@@ -75,6 +89,8 @@ class TileWalk {
     tile_.row_part = band - tile_.batch * grid_.row_parts;
     first_row_ = tile_.row_part * grid_.part_rows;
     first_column_ = tile_.column_part * grid_.part_columns;
+    tile_.first_sweep = true;
+    tile_.last_sweep = grid_.sweeps == 1;
     MoveTo(first_row_, first_column_);
   }
 
@@ -83,6 +99,7 @@ class TileWalk {
     const int64_t columns_left =
         Smaller(first_column_ + grid_.part_columns, grid_.columns) - column;
     tile_.row = row;
+    tile_.flat_row = tile_.batch * grid_.rows + row;
     tile_.column = column;
     tile_.top = row == first_row_;
     tile_.left = column == first_column_;
@@ -90,11 +107,10 @@ class TileWalk {
     tile_.right = columns_left <= grid_.tile_columns;
     tile_.shape.rows = tile_.bottom ? static_cast<int32_t>(rows_left) : grid_.tile_rows;
     tile_.shape.columns = tile_.right ? static_cast<int32_t>(columns_left) : grid_.tile_columns;
-    tile_.shape.pitch = PitchOf(tile_.shape.columns, dtype_);
+    tile_.shape.pitch = AlignUp(tile_.shape.columns, grid_.pitch_unit);
   }
 
   const Grid& grid_;
-  DType dtype_;
   int64_t part_;
   int64_t first_row_;
   int64_t first_column_;
@@ -108,8 +124,8 @@ using OutputQueue = AscendC::TQue<AscendC::TPosition::VECOUT, 1>;
 using WorkBuffer = AscendC::TBuf<AscendC::TPosition::VECCALC>;
 
 template <class Kernel>
-__aicore__ inline void RunPipeline(Kernel& kernel, const Grid& grid, DType dtype) {
-  TileWalk walk(grid, dtype);
+__aicore__ inline void RunPipeline(Kernel& kernel, const Grid& grid) {
+  TileWalk walk(grid);
   Tile tile = walk.Current();
   bool loaded = false;
   while (loaded || !walk.Done()) {

@@ -16,18 +16,22 @@ constexpr int32_t kMaxRepeats = 255;
 constexpr int32_t kLongTileRows = kBlockFloats;
 // A long row is cut into at most this many parts.
 constexpr int32_t kMaxSegments = 64;
-// The statistics that a part of a long row passes on: see RowMoments and NormBackward.
+// The statistics that a part of a long row passes on: see Moments and NormBackward.
 constexpr int32_t kMomentFields = 4;
 constexpr int32_t kGradientSumFields = 2;
-// Vectors with one lane per row of a tile that a norm kernel works in.
+// Vectors with one lane per line of a tile that a norm kernel works in.
 constexpr int32_t kRowVectors = 7;
 constexpr int32_t kGeluTemporaries = 3;
+// What a Function may work in: such vectors, and if it is elementwise, tiles.
+constexpr int32_t kMapVectors = 4;
+constexpr int32_t kMapTemporaries = kGeluTemporaries;
 
-// Rows that fit in UB take one launch. Longer ones take two: the first reduces each part of a row,
-// and the second combines the parts and computes the result.
-enum class Stage : int32_t { kWhole, kPartial, kFinal };
+// A norm's kernels. kWhole and kColumns do the whole job, along rows or down columns. Rows that are
+// shared between cores take two launches: kPartial reduces each part of a row, and kFinal combines
+// the parts and computes the result.
+enum class Stage : int32_t { kWhole, kPartial, kFinal, kColumns };
 
-// The direction of a sum.
+// The direction of a reduction. A line is the row or column that gives one value.
 enum class Along : int32_t { kRow, kColumn };
 
 // `batches` matrices, cut into parts that are dealt out to the cores, and those into UB tiles.
@@ -41,6 +45,8 @@ struct Grid {
   int64_t column_parts;
   int32_t tile_rows;
   int32_t tile_columns;
+  int32_t pitch_unit;  // a tile's rows are padded to a multiple of this many elements
+  int32_t sweeps;      // over each part: lines longer than a tile are measured, and then read again
 };
 
 // Bytes of each UB buffer; zero if a kernel does without it. The host sizes them because device
@@ -66,8 +72,15 @@ struct NormTiling {
   Grid grid;
   Buffers buffers;
   int32_t segments;    // column parts in the partial stage
+  int32_t pieces;      // tiles whose moments are kept before they are merged
   int32_t gelu_piece;  // elements that GELU handles at a time
   float inverse_width;
+};
+
+struct MapTiling {
+  MapProblem problem;
+  Grid grid;
+  Buffers buffers;
 };
 
 struct SumTiling {

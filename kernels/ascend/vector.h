@@ -11,6 +11,8 @@ using Bytes = AscendC::LocalTensor<uint8_t>;
 
 __aicore__ inline Floats AsFloats(const Bytes& raw) { return raw.ReinterpretCast<float>(); }
 
+__aicore__ inline Bytes AsBytes(const Floats& floats) { return floats.ReinterpretCast<uint8_t>(); }
+
 __aicore__ inline void VectorBarrier() { AscendC::PipeBarrier<PIPE_V>(); }
 
 __aicore__ inline Floats AllocateFloats(AscendC::TPipe* pipe, WorkBuffer& buffer, uint32_t bytes) {
@@ -41,6 +43,7 @@ JUMAR_WITH_TENSOR(Add)
 JUMAR_WITH_TENSOR(Sub)
 JUMAR_WITH_TENSOR(Mul)
 JUMAR_WITH_TENSOR(Div)
+JUMAR_WITH_TENSOR(Max)
 JUMAR_WITH_SCALAR(Adds)
 JUMAR_WITH_SCALAR(Muls)
 JUMAR_WITH_SCALAR(Maxs)
@@ -87,6 +90,12 @@ __aicore__ inline void Narrow(const Bytes& raw, const Floats& src, DType dtype, 
     AscendC::Cast(raw.ReinterpretCast<BFloat16>(), src, AscendC::RoundMode::CAST_RINT, n);
   }
   VectorBarrier();
+}
+
+// Rounds `values` to `dtype` where they are, and leaves a copy of that type in `raw`.
+__aicore__ inline void Round(const Floats& values, const Bytes& raw, DType dtype, int32_t n) {
+  Narrow(raw, values, dtype, n);
+  Widen(values, raw, dtype, n);
 }
 
 }  // namespace vec

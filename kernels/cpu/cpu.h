@@ -12,6 +12,7 @@ struct SimdLevel {
   const char* name;
   const char* (*norm_forward)(const NormProblem&, const NormForwardArgs&, int threads);
   const char* (*norm_backward)(const NormProblem&, const NormBackwardArgs&, int threads);
+  const char* (*map)(const MapProblem&, const MapArgs&, int threads);
   const char* (*sum)(const SumProblem&, const void* x, void* y, int threads);
 };
 

@@ -3,34 +3,12 @@
 
 #include <type_traits>
 
-#include "kernels/cpu/pack.h"
+#include "kernels/cpu/exponential.h"
 #include "kernels/gelu_fit.h"
+#include "kernels/problem.h"
 
 namespace jumar::cpu {
 namespace {
-
-template <int kDegree, int N>
-JUMAR_INLINE Pack<N> Polynomial(const float* coefficients, const Pack<N>& x) {
-  Pack<N> sum = Fma(x, coefficients[kDegree], coefficients[kDegree - 1]);
-#pragma GCC unroll 16
-  for (int power = kDegree - 2; power >= 0; --power) sum = Fma(sum, x, coefficients[power]);
-  return sum;
-}
-
-// 2^x for x in [-127.5, 0], within 3e-6 or 1e-7 of itself. Exactly zero below -126.5.
-template <bool kCoarse, int N>
-JUMAR_INLINE Pack<N> Exp2(const Pack<N>& x) {
-  static constexpr float kDegree4[] = {1.0f, 0.693124175f, 0.240240991f, 0.0559064671f,
-                                       0.00958286971f};
-  static constexpr float kDegree5[] = {1.0f,          0.693147004f,   0.240222424f,
-                                       0.0555073358f, 0.00967151672f, 0.0013264739f};
-  // Adding this rounds x to an integer and leaves it, with the exponent's bias, in the low bits.
-  constexpr float kRounder = 0x1.8p23f + 127;
-  const Pack<N> rounded = x + kRounder;
-  const Pack<N> fraction = x - (rounded - kRounder);
-  return Polynomial<kCoarse ? 4 : 5>(kCoarse ? kDegree4 : kDegree5, fraction) *
-         LowBitsAsExponent(rounded);
-}
 
 // An activation has Value(v), Slope(v), and a cost per element in the units of WorkersFor.
 struct Identity {
@@ -87,6 +65,13 @@ struct TanhGelu {
     return Exp2<kCoarse>(a * Fma(a * a, -kLog2E * TanhForm::kCubic, -kLog2E * TanhForm::kLinear));
   }
 };
+
+// Calls body(Act{}) with the GELU of that flavour.
+template <bool kSixteenBit, class Body>
+auto WithGelu(Activation flavour, Body body) {
+  return flavour == Activation::kGeluTanh ? body(TanhGelu<kSixteenBit>{})
+                                          : body(ErfGelu<kSixteenBit>{});
+}
 
 }  // namespace
 }  // namespace jumar::cpu

@@ -1,45 +1,45 @@
-// The backward norms. With n the normalised input and g the gradient before the activation:
+// The backward norms along rows. With n the normalised input and g the gradient before the
+// activation:
 //
 //   dbias = sum of g over the rows,  dweight = sum of g n over the rows,
-//   dx = rstd (g w - mean(g w) - n mean(g w n))
+//   dx = rstd (g w - mean(g w) - n mean(g w n)) + dsum
 //
-// n and the activation's input are recomputed from x and the statistics.
+// Only a centred norm has a bias, and the first mean. n and the activation's input are recomputed
+// from x and the statistics.
 #pragma once
 
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/norm.h"
-#include "kernels/cpu/sum.h"
 
 namespace jumar::cpu {
 namespace {
 
-template <class T, class W, class Act>
+template <class T, bool kCentred, class Act>
 struct BackwardNorm {
   static constexpr bool kHasActivation = !std::is_same_v<Act, Identity>;
   static constexpr int kCost = 5 + Act::kCost;
 
   NormProblem p;
   NormBackwardArgs args;
-  Parameter<W> weight;
-  Parameter<W> bias;
+  Parameters<T> parameters;
 
   struct Row {
-    const T* x;
-    const T* dy;
+    Pointer<T> x;
+    Pointer<T> dy;
     float mean;
     float rstd;
-    Parameter<W> weight;
-    Parameter<W> bias;
+    Parameters<T> affine;
 
     template <class Piece>
     JUMAR_INLINE auto Normalised(int64_t i, Piece piece) const {
-      return ZeroPastEnd((Load(x + i, piece) - mean) * rstd, piece);
+      const auto value = Load(x + i, piece);
+      return FillPastEnd((kCentred ? value - mean : value) * rstd, piece);
     }
 
     template <class Values, class Piece>
     JUMAR_INLINE Values Gradient(int64_t i, const Values& normalised, Piece piece) const {
       if constexpr (kHasActivation) {
-        const Values v = Fma(normalised, weight.At(i, piece), bias.At(i, piece));
+        const Values v = Fma(normalised, affine.Weight(i, piece), affine.Bias(i, piece));
         return Act::Slope(v) * Load(dy + i, piece);
       } else {
         return Load(dy + i, piece);
@@ -48,12 +48,9 @@ struct BackwardNorm {
   };
 
   JUMAR_INLINE Row RowAt(int64_t row) const {
-    return {static_cast<const T*>(args.x) + row * p.x_pitch,
-            static_cast<const T*>(args.dy) + row * p.dy_pitch,
-            args.stats[row],
-            args.stats[p.rows + row],
-            weight,
-            bias};
+    return {PointerTo<T>(args.x, p.dtype) + row * p.x_pitch,
+            PointerTo<T>(args.dy, p.out_dtype) + row * p.dy_pitch, args.stats[row],
+            args.stats[p.rows + row], parameters};
   }
 
   // The sums of g w and g w n over columns [begin, end). Also adds those columns to `dweight` and
@@ -67,14 +64,14 @@ struct BackwardNorm {
       const int64_t at = i - begin;
       if (dweight) {
         Store(dweight + at, Fma(gradient, normalised, Load(dweight + at, piece)), piece);
-        Store(dbias + at, gradient + Load(dbias + at, piece), piece);
+        if (kCentred) Store(dbias + at, gradient + Load(dbias + at, piece), piece);
       }
-      const auto scaled = gradient * row.weight.At(i, piece);
+      const auto scaled = gradient * row.affine.Weight(i, piece);
       if (kHasActivation && kept) Store(kept + at, scaled, piece);
-      plain.Add(scaled);
+      if (kCentred) plain.Add(scaled);
       weighted.AddProduct(scaled, normalised);
     });
-    return {plain.Total(), weighted.Total()};
+    return {kCentred ? plain.Total() : 0.0f, weighted.Total()};
   }
 
   // Meanwhile fetches the row that is `ahead` rows on.
@@ -83,13 +80,18 @@ struct BackwardNorm {
                             int64_t end, const float* kept, int64_t ahead) const {
     const Row row = RowAt(index);
     const float plain = sums.first / p.width, weighted = sums.second / p.width;
+    const Pointer<T> dsum = PointerTo<T>(args.dsum, p.residual_dtype) + index * p.residual_pitch;
+    const bool adds = args.dsum;
     dx.Write(index, begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
-      Prefetch(row.x + ahead * p.x_pitch + i, piece);
-      Prefetch(row.dy + ahead * p.dy_pitch + i, piece);
+      Prefetch(row.x + (ahead * p.x_pitch + i), piece);
+      Prefetch(row.dy + (ahead * p.dy_pitch + i), piece);
       const auto normalised = row.Normalised(i, piece);
       const auto scaled = kKept ? Load(kept + i, piece)
-                                : row.Gradient(i, normalised, piece) * row.weight.At(i, piece);
-      return Fma(normalised, -weighted, scaled - plain) * row.rstd;
+                                : row.Gradient(i, normalised, piece) * row.affine.Weight(i, piece);
+      const auto gradient = Fma(normalised, -weighted, kCentred ? scaled - plain : scaled);
+      if (!adds) return gradient * row.rstd;
+      Prefetch(dsum + (ahead * p.residual_pitch + i), piece);
+      return Fma(gradient, row.rstd, Load(dsum + i, piece));
     });
   }
 
@@ -106,8 +108,7 @@ struct BackwardNorm {
         const Row row = RowAt(first + k);
         sums[k] = SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
           return SumBlock(row, from, to, dweight ? dweight + from : nullptr,
-                          dweight ? dbias + from : nullptr,
-                          kept ? kept + k * width + from : nullptr);
+                          dbias ? dbias + from : nullptr, kept ? kept + k * width + from : nullptr);
         });
       }
       if (!args.dx) continue;
@@ -130,25 +131,20 @@ struct BackwardNorm {
         kHasActivation ? PartsOf(GroupFor(p.width) * p.width, kBlock) * kBlock : 0;
     // The gaps keep the three arrays out of one another's cache sets.
     constexpr int64_t kGap = kBlock / 4;
-    const Scratch scratch(2 * (partial_size + kGap) + Smaller(workers.count, bands) * kept_size);
+    const int64_t sums_size = (1 + kCentred) * (partial_size + kGap);
+    const Scratch scratch(sums_size + Smaller(workers.count, bands) * kept_size);
     float* dweights = WantsParameters() ? scratch.data : nullptr;
-    float* dbiases = WantsParameters() ? dweights + partial_size + kGap : nullptr;
-    float* kept = scratch.data + 2 * (partial_size + kGap);
+    float* dbiases = WantsParameters() && kCentred ? dweights + partial_size + kGap : nullptr;
+    float* kept = scratch.data + sums_size;
     ParallelFor(workers, bands, [&](int64_t begin, int64_t end, int worker) {
-      const Writer<T> dx(args.dx, p.rows, p.width, workers);
+      const Writer<T> dx(args.dx, p.dtype, p.rows, p.width, workers);
       for (int64_t band = begin; band < end; ++band) {
         BackwardNorm(*this).Rows(dx, band * band_rows, Smaller((band + 1) * band_rows, p.rows),
                                  Zeroed(dweights, band), Zeroed(dbiases, band),
                                  kHasActivation ? kept + worker * kept_size : nullptr);
       }
     });
-    const auto add_up = [&](const float* partials, DType dtype, void* total) {
-      if (!total) return;
-      if (bands == 1) return StoreAs(dtype, total, 0, partials, p.width);
-      Sum({1, bands, p.width, DType::kFloat32, dtype}, partials, total, threads);
-    };
-    add_up(dweights, p.weight_dtype, args.dweight);
-    add_up(dbiases, p.bias_dtype, args.dbias);
+    AddUpBands(p, args, dweights, dbiases, bands, threads);
   }
 
   float* Zeroed(float* partials, int64_t band) const {
@@ -176,7 +172,7 @@ struct BackwardNorm {
     });
     if (!args.dx) return;
     ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
-      const Writer<T> dx(args.dx, p.rows, p.width, workers);
+      const Writer<T> dx(args.dx, p.dtype, p.rows, p.width, workers);
       for (int64_t row = 0; row < p.rows; ++row) {
         StoreDx<false>(dx, row, AddBlocks(partials + row * blocks, blocks), begin * kBlock,
                        Smaller(end * kBlock, p.width), nullptr, 0);
@@ -194,10 +190,12 @@ struct BackwardNorm {
   }
 };
 
-inline const char* NormBackward(const NormProblem& p, const NormBackwardArgs& args, int threads) {
-  return WithNormTypes(p, args.weight, args.bias, [&](auto type, auto w, auto b, auto act) {
-    using W = typename decltype(w)::Element;
-    return BackwardNorm<decltype(type), W, decltype(act)>{p, args, w, b}.Run(threads);
+inline const char* DifferentiateRows(const NormProblem& p, const NormBackwardArgs& args,
+                                     int threads) {
+  return WithNormTypes(p, [&](auto type, auto centred, auto act) {
+    using T = decltype(type);
+    const ParameterStorage<T> parameters(p, args.weight, args.bias);
+    return BackwardNorm<T, centred(), decltype(act)>{p, args, parameters.view}.Run(threads);
   });
 }
 

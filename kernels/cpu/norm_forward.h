@@ -1,10 +1,11 @@
-// The forward norms: one pass over a row for its statistics, and one from the cache for its result.
+// The forward norms along rows: one pass for the statistics, and one from the cache for the result.
 #pragma once
 
 #include <cfloat>
 
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/norm.h"
+#include "kernels/cpu/residual.h"
 
 namespace jumar::cpu {
 namespace {
@@ -15,32 +16,29 @@ struct Frame {
   float pivot;
 };
 
-// E[x^2] - E[x]^2 loses nothing while E[x]^2 is at most this share of E[x^2]. That holds for most
-// activations, which then need one pass and no subtraction.
-constexpr float kSmallMean = 0.2f;
-
 struct RowStats {
   float mean;
   float rstd;
   float offset;  // what rounding the mean lost, in output units
 };
 
-template <bool kFramed, class T>
-JUMAR_INLINE Sums BlockMoments(const T* x, int64_t begin, int64_t end, Frame frame) {
+template <bool kCentred, bool kFramed, class Values>
+JUMAR_INLINE Sums BlockMoments(Values x, int64_t begin, int64_t end, Frame frame) {
   Accumulator sum, squares;
   ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
     auto value = Load(x + i, piece);
-    if constexpr (kFramed) value = ZeroPastEnd(Fma(value, frame.scale, -frame.pivot), piece);
-    sum.Add(value);
+    if constexpr (kFramed) value = FillPastEnd(Fma(value, frame.scale, -frame.pivot), piece);
+    if constexpr (kCentred) sum.Add(value);
     squares.AddProduct(value, value);
   });
-  return {sum.Total(), squares.Total()};
+  return {kCentred ? sum.Total() : 0.0f, squares.Total()};
 }
 
-template <class T>
-__attribute__((noinline)) Sums FramedMoments(const T* x, int64_t width, Frame frame) {
-  return SumRow(width, [&](int64_t begin, int64_t end)
-                           JUMAR_LAMBDA { return BlockMoments<true>(x, begin, end, frame); });
+template <bool kCentred, class Values>
+__attribute__((noinline)) Sums FramedMoments(Values x, int64_t width, Frame frame) {
+  return SumRow(width, [&](int64_t begin, int64_t end) JUMAR_LAMBDA {
+    return BlockMoments<kCentred, true>(x, begin, end, frame);
+  });
 }
 
 // For a row whose mean is not small beside its spread, or whose squares overflowed: takes the
@@ -50,8 +48,8 @@ RowStats Refine(Sums sums, int64_t width, float eps, MomentsIn moments_in) {
   Frame frame{1.0f, 0.0f};
   double unscale = 1;
   if (!(sums.second <= FLT_MAX)) {
-    frame.scale = 0x1p-80f;
-    unscale = 0x1p80;
+    frame.scale = kOverflowScale;
+    unscale = 1.0 / kOverflowScale;
     sums = moments_in(frame);
   }
   const double count = static_cast<double>(width);
@@ -112,16 +110,11 @@ class GroupStats {
   alignas(64) int32_t unfit_[kMaxGroup];
 };
 
-template <class T, class W, class Act>
+template <class T, bool kCentred, class Act>
 struct ForwardNorm {
   NormProblem p;
   NormForwardArgs args;
-  Parameter<W> weight;
-  Parameter<W> bias;
-
-  JUMAR_INLINE const T* Row(int64_t row) const {
-    return static_cast<const T*>(args.x) + row * p.x_pitch;
-  }
+  Parameters<T> parameters;
 
   JUMAR_INLINE void Save(int64_t row, RowStats stats) const {
     if (!args.stats) return;
@@ -129,42 +122,55 @@ struct ForwardNorm {
     args.stats[p.rows + row] = stats.rstd;
   }
 
-  // Meanwhile fetches the input that is `ahead` elements on, so that reads and writes overlap.
-  JUMAR_INLINE void Apply(const Writer<T>& y, int64_t row, RowStats stats, int64_t begin,
-                          int64_t end, int64_t ahead) const {
-    const T* x = Row(row);
-    const Parameter<W> w = weight, b = bias;
+  // Meanwhile fetches the inputs that are some rows and columns on, so that reads and writes
+  // overlap.
+  JUMAR_INLINE void Apply(const Writer<T>& y, Pointer<T> values, int64_t row, RowStats stats,
+                          int64_t begin, int64_t end, int64_t rows_on, int64_t columns_on) const {
+    const auto ahead = [&](const void* data, DType dtype, int64_t pitch) JUMAR_LAMBDA {
+      return PointerTo<T>(data, dtype) + ((row + rows_on) * pitch + columns_on);
+    };
+    const bool adds = args.residual, rounds = p.round_before_weight;
+    const Pointer<T> next_x = ahead(args.x, p.dtype, p.x_pitch);
+    const Pointer<T> next_residual =
+        adds ? ahead(args.residual, p.residual_dtype, p.residual_pitch) : next_x;
+    const Parameters<T> affine = parameters;
     y.Write(row, begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
-      Prefetch(x + ahead + i, piece);
-      const auto normalised = Fma(Load(x + i, piece) - stats.mean, stats.rstd, stats.offset);
-      return Act::Value(Fma(normalised, w.At(i, piece), b.At(i, piece)));
+      Prefetch(next_x + i, piece);
+      if (adds) Prefetch(next_residual + i, piece);
+      auto n = Load(values + i, piece);
+      n = kCentred ? Fma(n - stats.mean, stats.rstd, stats.offset) : n * stats.rstd;
+      if (!std::is_same_v<T, float> && rounds) n = RoundedTo(DTypeOf<T>(p.dtype), n);
+      const auto weight = affine.Weight(i, piece);
+      return Act::Value(kCentred ? Fma(n, weight, affine.Bias(i, piece)) : n * weight);
     });
   }
 
-  JUMAR_INLINE void Rows(int64_t begin, int64_t end, Workers workers) const {
-    // Parameters that outgrow the second-level cache are read in panels, each for several rows.
-    constexpr int64_t kWideBytes = 256 << 10, kWideGroup = 8, kPanel = 8192;
-    const int64_t width = p.width;
-    const bool wide = width * sizeof(W) >= kWideBytes;
-    const int64_t group = wide ? kWideGroup : GroupFor(width), panel = wide ? kPanel : width;
-    const int64_t ahead = wide ? kBlock : group * p.x_pitch;
-    const Writer<T> y(args.y, p.rows, width, workers);
+  // Parameters that outgrow the second-level cache are read in panels, each for several rows.
+  bool IsWide() const { return !args.residual && p.width * BytesOf(p.weight_dtype) >= 256 << 10; }
+  int64_t Group() const { return IsWide() ? 8 : GroupFor(p.width); }
+
+  JUMAR_INLINE void Rows(int64_t begin, int64_t end, Workers workers, float* spare) const {
+    constexpr int64_t kPanel = 8192;
+    const bool wide = IsWide();
+    const int64_t width = p.width, group = Group(), panel = wide ? kPanel : width;
+    const Writer<T> y(args.y, p.out_dtype, p.rows, width, workers);
     GroupStats stats;
     for (int64_t first = begin; first < end; first += group) {
       const int64_t count = Smaller(group, end - first);
+      const Matrix<T> x = ValuesToNormalise<T>(p, args, {first, count, 0, width}, spare, width);
       for (int64_t k = 0; k < count; ++k) {
-        const T* x = Row(first + k);
         stats.SetMoments(k, SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
-                           return BlockMoments<false>(x, from, to, {});
+                           return BlockMoments<kCentred, false>(x.Row(k), from, to, {});
                          }));
       }
       stats.Finish(count, width, p.eps, [&](int64_t k, Frame frame) {
-        return FramedMoments(Row(first + k), width, frame);
+        return FramedMoments<kCentred>(x.Row(k), width, frame);
       });
       for (int64_t from = 0; from < width; from += panel) {
         for (int64_t k = 0; k < count; ++k) {
           Save(first + k, stats[k]);
-          Apply(y, first + k, stats[k], from, Smaller(from + panel, width), ahead);
+          Apply(y, x.Row(k), first + k, stats[k], from, Smaller(from + panel, width),
+                wide ? 0 : group, wide ? kBlock : 0);
         }
       }
     }
@@ -173,16 +179,14 @@ struct ForwardNorm {
   // All threads share each row.
   void SplitRows(Workers workers) const {
     const int64_t blocks = PartsOf(p.width, kBlock);
-    const Scratch scratch(2 * blocks);
+    const Scratch scratch(2 * blocks), spare(SpareFloats(args, p.width));
     Sums* partials = reinterpret_cast<Sums*>(scratch.data);
     for (int64_t row = 0; row < p.rows; ++row) {
+      const Pointer<T> x =
+          ValuesToNormalise<T>(p, args, {row, 1, 0, p.width}, spare.data, p.width, workers).data;
       const auto moments_in = [&](int64_t, Frame frame) {
-        ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
-          for (int64_t block = begin; block < end; ++block) {
-            const int64_t from = block * kBlock;
-            partials[block] =
-                BlockMoments<true>(Row(row), from, Smaller(from + kBlock, p.width), frame);
-          }
+        ForEachBlock(workers, p.width, partials, [&](int64_t from, int64_t to) {
+          return BlockMoments<kCentred, true>(x, from, to, frame);
         });
         return AddBlocks(partials, blocks);
       };
@@ -191,32 +195,35 @@ struct ForwardNorm {
       stats.Finish(1, p.width, p.eps, moments_in);
       Save(row, stats[0]);
       ParallelFor(workers, blocks, [&](int64_t begin, int64_t end, int) {
-        const Writer<T> y(args.y, p.rows, p.width, workers);
-        Apply(y, row, stats[0], begin * kBlock, Smaller(end * kBlock, p.width), kBlock);
+        const Writer<T> y(args.y, p.out_dtype, p.rows, p.width, workers);
+        Apply(y, x, row, stats[0], begin * kBlock, Smaller(end * kBlock, p.width), 0, kBlock);
       });
     }
   }
 
   const char* Run(int threads) const {
-    constexpr int kCost = 3 + Act::kCost;
-    const Workers per_row = WorkersFor(p.width * kCost, threads);
+    const int cost = 3 + Act::kCost + (args.residual ? 2 : 0);
+    const Workers per_row = WorkersFor(p.width * cost, threads);
     if (p.rows < per_row.count) {
       SplitRows(per_row);
       return "split_rows";
     }
+    const Workers workers = WorkersFor(p.rows * p.width * cost, threads);
+    const int64_t spare_floats = SpareFloats(args, Group() * p.width);
+    const Scratch spare(Smaller(workers.count, p.rows) * spare_floats);
     // Stores could alias the shared object, but not a private copy, which can stay in registers.
-    const Workers workers = WorkersFor(p.rows * p.width * kCost, threads);
-    ParallelFor(workers, p.rows, [&](int64_t begin, int64_t end, int) {
-      ForwardNorm(*this).Rows(begin, end, workers);
+    ParallelFor(workers, p.rows, [&](int64_t begin, int64_t end, int worker) {
+      ForwardNorm(*this).Rows(begin, end, workers, spare.data + worker * spare_floats);
     });
     return "rows";
   }
 };
 
-inline const char* NormForward(const NormProblem& p, const NormForwardArgs& args, int threads) {
-  return WithNormTypes(p, args.weight, args.bias, [&](auto type, auto w, auto b, auto act) {
-    using W = typename decltype(w)::Element;
-    return ForwardNorm<decltype(type), W, decltype(act)>{p, args, w, b}.Run(threads);
+inline const char* NormaliseRows(const NormProblem& p, const NormForwardArgs& args, int threads) {
+  return WithNormTypes(p, [&](auto type, auto centred, auto act) {
+    using T = InAnyOrder<decltype(type)>;
+    const ParameterStorage<T> parameters(p, args.weight, args.bias);
+    return ForwardNorm<T, centred(), decltype(act)>{p, args, parameters.view}.Run(threads);
   });
 }
 

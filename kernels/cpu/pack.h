@@ -70,15 +70,15 @@ JUMAR_INLINE Pack<N> Fma(const Pack<N>& a, const B& b, const C& c) {
   JUMAR_PACKWISE(NativeFma(a.v[k], Part(b, k), Part(c, k)));
 }
 
-// Min and Max keep a NaN.
+// Min and Max keep a NaN in their first operand.
 template <int N>
 JUMAR_INLINE Pack<N> Min(const Pack<N>& a, float limit) {
   JUMAR_PACKWISE(NativeMin(Splat(limit), a.v[k]));
 }
 
-template <int N>
-JUMAR_INLINE Pack<N> Max(const Pack<N>& a, float limit) {
-  JUMAR_PACKWISE(NativeMax(Splat(limit), a.v[k]));
+template <int N, class B>
+JUMAR_INLINE Pack<N> Max(const Pack<N>& a, const B& limit) {
+  JUMAR_PACKWISE(NativeMax(Part(limit, k), a.v[k]));
 }
 
 template <int N>

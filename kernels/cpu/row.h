@@ -1,22 +1,11 @@
-// The row driver: storage types, tails and threads. An operator supplies only its arithmetic.
+// The row driver: pieces, blocks and threads. An operator supplies only its arithmetic.
 #pragma once
 
-#include "kernels/cpu/pack.h"
 #include "kernels/cpu/runtime.h"
-#include "kernels/problem.h"
-
-#define JUMAR_LAMBDA __attribute__((always_inline))
+#include "kernels/cpu/storage.h"
 
 namespace jumar::cpu {
 namespace {
-
-// A piece of a row: N whole vectors, or the fewer than kLanes elements at its end.
-template <int N>
-struct Whole {};
-
-struct Tail {
-  int count;
-};
 
 // Calls body(offset, piece) for the pieces of [begin, end), in order.
 template <class Body>
@@ -27,78 +16,6 @@ JUMAR_INLINE void ForEachPiece(int64_t begin, int64_t end, Body body) {
 #pragma GCC unroll 1
   for (; i + kLanes <= end; i += kLanes) body(i, Whole<1>{});
   if (i < end) body(i, Tail{static_cast<int>(end - i)});
-}
-
-template <class T, int N>
-JUMAR_INLINE Pack<N> Load(const T* from, Whole<N>) {
-  JUMAR_PACKWISE(LoadNative(from + k * kLanes));
-}
-
-template <class T, int N>
-JUMAR_INLINE void Store(T* to, const Pack<N>& pack, Whole<N>) {
-  JUMAR_EACH(k, N) StoreNative(to + k * kLanes, pack.v[k]);
-}
-
-JUMAR_INLINE void Store(BFloat16* to, const Pack<kUnroll>& pack, Whole<kUnroll>) {
-  JUMAR_EACH(k, kUnroll / 2) {
-    StoreBytes(to + 2 * k * kLanes, NarrowPair(BFloat16{}, pack.v[2 * k], pack.v[2 * k + 1]));
-  }
-}
-
-// A few fixed-size moves: calling memcpy would spill every vector register.
-template <class T>
-JUMAR_INLINE void CopyTail(T* to, const T* from, Tail tail) {
-  int done = 0;
-  JUMAR_EACH(bit, 4) {
-    const int size = kLanes / 2 >> bit;
-    if (tail.count & size) {
-      __builtin_memcpy(to + done, from + done, size * sizeof(T));
-      done += size;
-    }
-  }
-}
-
-// The lanes past the end read as zero.
-template <class T>
-JUMAR_INLINE Pack<1> Load(const T* from, Tail tail) {
-  T padded[kLanes] = {};
-  CopyTail(padded, from, tail);
-  return {{LoadNative(padded)}};
-}
-
-template <class T>
-JUMAR_INLINE void Store(T* to, const Pack<1>& pack, Tail tail) {
-  T padded[kLanes];
-  StoreNative(padded, pack.v[0]);
-  CopyTail(to, padded, tail);
-}
-
-template <int N>
-JUMAR_INLINE Pack<N> ZeroPastEnd(const Pack<N>& pack, Whole<N>) {
-  return pack;
-}
-
-JUMAR_INLINE Pack<1> ZeroPastEnd(const Pack<1>& pack, Tail tail) {
-  static constexpr int32_t kIndex[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return {{LoadBytes<NativeInts>(kIndex) < tail.count ? pack.v[0] : Native{}}};
-}
-
-// Starts fetching the piece's cache lines. Any address is safe.
-template <class T, class Piece>
-JUMAR_INLINE void Prefetch(const T*, Piece) {}
-
-template <class T>
-JUMAR_INLINE void Prefetch(const T* data, Whole<kUnroll>) {
-  constexpr int kLine = 64 / sizeof(T);
-  JUMAR_EACH(k, (kPackElements + kLine - 1) / kLine) __builtin_prefetch(data + k * kLine);
-}
-
-// Calls body(T{}) with the storage type of `dtype`.
-template <class Body>
-JUMAR_INLINE auto WithStorage(DType dtype, Body body) {
-  if (dtype == DType::kFloat32) return body(float{});
-  if (dtype == DType::kFloat16) return body(Half{});
-  return body(BFloat16{});
 }
 
 template <class From, class To>
@@ -116,7 +33,48 @@ inline void StoreAs(DType dtype, void* to, int64_t offset, const float* from, in
 
 constexpr int64_t Smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 constexpr int64_t Larger(int64_t a, int64_t b) { return a > b ? a : b; }
+constexpr int64_t BytesOf(DType dtype) { return dtype == DType::kFloat32 ? 4 : 2; }
 constexpr int64_t PartsOf(int64_t total, int64_t part) { return (total + part - 1) / part; }
+
+// A row is summed in float32 within a block and in float64 across blocks, in order. Every
+// strategy does just that, which is why they all give the same bits.
+constexpr int64_t kBlock = 1024;
+
+struct Sums {
+  float first;
+  float second;
+};
+
+// Adds up sums_of(block) for each block of a row.
+template <class SumsOf>
+JUMAR_INLINE Sums AddBlocks(int64_t blocks, SumsOf sums_of) {
+  double first = 0, second = 0;
+  for (int64_t block = 0;; ++block) {
+    const Sums sums = sums_of(block);
+    if (blocks == 1) return sums;
+    first += sums.first;
+    second += sums.second;
+    if (block + 1 == blocks) return {static_cast<float>(first), static_cast<float>(second)};
+  }
+}
+
+// Adds up sum_block(begin, end) over one row, on this thread.
+template <class SumBlock>
+JUMAR_INLINE Sums SumRow(int64_t width, SumBlock sum_block) {
+  return AddBlocks(PartsOf(width, kBlock), [&](int64_t block) JUMAR_LAMBDA {
+    return sum_block(block * kBlock, Smaller((block + 1) * kBlock, width));
+  });
+}
+
+inline Sums AddBlocks(const Sums* partials, int64_t blocks) {
+  return AddBlocks(blocks, [&](int64_t block) { return partials[block]; });
+}
+
+// Short rows go in groups that fit the first-level cache: all their sums, then all their results.
+// That hides the latency of the steps in between.
+constexpr int64_t kMaxGroup = 16;
+
+inline int64_t GroupFor(int64_t width) { return Larger(1, Smaller(kMaxGroup, 2 * kBlock / width)); }
 
 // How many threads `work` can keep busy for longer than it takes to start them. One unit is what
 // reduce_sum spends on an element.
@@ -132,6 +90,16 @@ void ParallelFor(Workers workers, int64_t tasks, const Body& body) {
     (*static_cast<const Body*>(context))(begin, end, worker);
   };
   RunRanges(workers, tasks, call, &body);
+}
+
+// Sets partials[block] to of_block(begin, end) for each block of a row that the threads share.
+template <class Value, class OfBlock>
+void ForEachBlock(Workers workers, int64_t width, Value* partials, OfBlock of_block) {
+  ParallelFor(workers, PartsOf(width, kBlock), [&](int64_t begin, int64_t end, int) {
+    for (int64_t block = begin; block < end; ++block) {
+      partials[block] = of_block(block * kBlock, Smaller((block + 1) * kBlock, width));
+    }
+  });
 }
 
 }  // namespace

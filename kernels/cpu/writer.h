@@ -5,8 +5,6 @@
 // memory.
 #pragma once
 
-#include <type_traits>
-
 #include "kernels/cpu/row.h"
 
 namespace jumar::cpu {
@@ -36,20 +34,25 @@ JUMAR_INLINE void Stream(T*, const Pack<kUnroll>&) {}
 JUMAR_INLINE void FinishStreaming() {}
 #endif
 
+JUMAR_INLINE void Stream(MixedPointer to, const Pack<kUnroll>& pack) {
+  to.Typed([&](auto* data) JUMAR_LAMBDA { Stream(data, pack); });
+}
+
 // One thread's writer of a dense result. It must end before that thread's work does.
 template <class T>
 class Writer {
  public:
-  Writer(void* data, int64_t rows, int64_t width, Workers workers)
-      : data_(static_cast<T*>(data)), width_(width) {
+  // `run` is how much of a row is written at a time, if not all.
+  Writer(void* data, DType dtype, int64_t rows, int64_t width, Workers workers, int64_t run = 0)
+      : data_(PointerTo<T>(data, dtype)), width_(width) {
     // With its input, that is more than the caches hold for one core.
     constexpr int64_t kLeastBytesPerThread = 4 << 20;
     // The ends of other rows go through the caches, which only long rows can afford.
     constexpr int64_t kLongRowBytes = 2 << 10;
-    const int64_t row_bytes = width * sizeof(T);
+    const int64_t bytes = BytesOf(dtype);
     const bool whole_packs = width % kPackElements == 0 && ToNextLine(data_) == 0;
-    streams_ = kCanStream && rows * row_bytes >= workers.count * kLeastBytesPerThread &&
-               (whole_packs || row_bytes >= kLongRowBytes);
+    streams_ = kCanStream && rows * width * bytes >= workers.count * kLeastBytesPerThread &&
+               (whole_packs || (run ? run : width) * bytes >= kLongRowBytes);
   }
 
   Writer(const Writer&) = delete;
@@ -59,10 +62,23 @@ class Writer {
     if (streams_) FinishStreaming();
   }
 
+  bool Streams() const { return streams_; }
+
   // Writes value(offset, piece) to the pieces of columns [begin, end) of a row.
   template <class Value>
   JUMAR_INLINE void Write(int64_t row, int64_t begin, int64_t end, Value value) const {
-    T* to = data_ + row * width_;
+    WriteAt(data_ + row * width_, begin, end, value);
+  }
+
+  // The same for a row of a panel, with offsets from its first column.
+  template <class Panel, class Value>
+  JUMAR_INLINE void Write(const Panel& panel, int64_t row, Value value) const {
+    WriteAt(data_ + ((panel.first_row + row) * width_ + panel.column), 0, panel.width, value);
+  }
+
+ private:
+  template <class Value>
+  JUMAR_INLINE void WriteAt(Pointer<T> to, int64_t begin, int64_t end, Value value) const {
     const bool streams = kCanStream && streams_;
     // What comes before the first whole line is less than a pack, and so is not streamed.
     const int64_t head = streams ? ToNextLine(to + begin) : 0;
@@ -78,12 +94,16 @@ class Writer {
     }
   }
 
- private:
-  static JUMAR_INLINE int64_t ToNextLine(const T* at) {
-    return (0 - reinterpret_cast<uintptr_t>(at)) % 64 / sizeof(T);
+  template <class Element>
+  static JUMAR_INLINE int64_t ToNextLine(const Element* at) {
+    return (0 - reinterpret_cast<uintptr_t>(at)) % 64 / sizeof(Element);
   }
 
-  T* data_;
+  static JUMAR_INLINE int64_t ToNextLine(MixedPointer at) {
+    return at.Typed([](auto* data) { return ToNextLine(data); });
+  }
+
+  Pointer<T> data_;
   int64_t width_;
   bool streams_;
 };

@@ -1,6 +1,22 @@
 #include "op_host/aclnn/operators.h"
 
+#include "op_host/aclnn/data_type.h"
+
 namespace jumar::aclnn {
+
+Attributes Decode(const Operator& op, std::vector<int64_t> integers, std::vector<double> reals) {
+  size_t index = 0;
+  for (const Attribute& attribute : op.attributes) {
+    if (attribute.kind == Attribute::kReal) continue;
+    int64_t& value = integers.at(index++);
+    if (attribute.kind != Attribute::kDType) continue;
+    const DType dtype = FromDataType(value);
+    Require(dtype != DType::kAbsent, "dtype must be ACL_FLOAT, ACL_FLOAT16 or ACL_BF16");
+    value = static_cast<int64_t>(dtype);
+  }
+  reals.resize(op.attributes.size() - index);
+  return {std::move(integers), std::move(reals)};
+}
 
 ascend::Launch PlanCall(const Operator& op, const Call& call, ascend::Chip chip) {
   Call inferred = call;
@@ -32,7 +48,11 @@ int64_t KnownProduct(const Dims& shape, int first, int last) {
 }
 
 ascend::Launch Idle(ascend::Launch launch) {
-  (launch.family == ascend::Family::kSum ? launch.sum.grid : launch.norm.grid).batches = 0;
+  const ascend::Family family = launch.family;
+  ascend::Grid& grid = family == ascend::Family::kSum   ? launch.sum.grid
+                       : family == ascend::Family::kMap ? launch.map.grid
+                                                        : launch.norm.grid;
+  grid.batches = 0;
   return launch;
 }
 

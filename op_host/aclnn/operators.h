@@ -2,6 +2,7 @@
 // depends on CANN; registration.cpp hands these to it.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "op_host/call.h"
@@ -10,25 +11,34 @@
 // Their names in CANN, after "Jumar".
 #define JUMAR_ACLNN_OPERATORS(X)  \
   X(LayerNorm)                    \
-  X(LayerNormPartial)             \
   X(LayerNormBackward)            \
   X(LayerNormBackwardPartial)     \
   X(LayerNormGelu)                \
   X(LayerNormGeluBackward)        \
   X(LayerNormGeluBackwardPartial) \
+  X(RmsNorm)                      \
+  X(RmsNormBackward)              \
+  X(RmsNormBackwardPartial)       \
+  X(AddLayerNorm)                 \
+  X(AddLayerNormBackward)         \
+  X(AddLayerNormGelu)             \
+  X(AddRmsNorm)                   \
+  X(AddRmsNormBackward)           \
   X(ReduceSum)                    \
-  X(ReduceSumPartial)
+  X(ReduceSumPartial)             \
+  X(Softmax)                      \
+  X(SoftmaxBackward)              \
+  X(Gelu)                         \
+  X(GeluBackward)
 
 namespace jumar::aclnn {
 
-// A kernel is compiled for each pair of dtypes that its operator lists. A tensor has the first of
-// the pair, the second, or float32.
-enum class Slot { kFirst, kSecond, kFloat32 };
+// A kernel is compiled for each variant that its operator lists. That gives a dtype to each slot
+// but the last, and a tensor has the dtype of its slot.
+enum class Slot { kInput, kResult, kParameter, kStream, kFloat32 };
+using Variant = std::array<DType, 4>;
 
-struct DTypePair {
-  DType first;
-  DType second;
-};
+constexpr DType kF32 = DType::kFloat32, kF16 = DType::kFloat16, kBf16 = DType::kBFloat16;
 
 struct Port {
   const char* name;
@@ -39,7 +49,8 @@ struct Port {
 // There are no lists. MindSpore 2.10 counts a list as a tensor when it tells CANN each tensor's
 // address by its position, so the outputs after one would be given the wrong addresses.
 struct Attribute {
-  enum Kind { kInteger, kFlag, kReal };
+  // A kDType is an aclDataType, and gives the kResult slot its dtype.
+  enum Kind { kInteger, kFlag, kReal, kDType };
 
   const char* name;
   Kind kind;
@@ -49,7 +60,7 @@ struct Operator {
   std::vector<Port> inputs;
   std::vector<Attribute> attributes;
   std::vector<Port> outputs;
-  std::vector<DTypePair> dtypes;
+  std::vector<Variant> variants;
   // Checks the inputs and sets each output's dtype and shape, as far as the sizes are known.
   void (*infer)(Call&);
   // Takes an inferred call.
@@ -59,6 +70,9 @@ struct Operator {
 #define JUMAR_DECLARE(Type) const Operator& Type();
 JUMAR_ACLNN_OPERATORS(JUMAR_DECLARE)
 #undef JUMAR_DECLARE
+
+// From the attributes as CANN has them, to those of a Call. Missing reals are zero.
+Attributes Decode(const Operator&, std::vector<int64_t> integers, std::vector<double> reals = {});
 
 // Checks a call whose outputs its caller has made, and plans its launch. Throws InvalidCall.
 ascend::Launch PlanCall(const Operator&, const Call&, ascend::Chip);

@@ -1,12 +1,9 @@
 // The sum over adjacent axes as single launches. Integers: the first and last of the axes, keepdim,
-// and the result's type as an aclDataType or, for the partial operator, `parts`.
-#include "op_host/aclnn/data_type.h"
+// and the result's type or, for the partial operator, `parts`.
 #include "op_host/aclnn/operators.h"
 
 namespace jumar::aclnn {
 namespace {
-
-constexpr DType kF32 = DType::kFloat32, kF16 = DType::kFloat16, kBf16 = DType::kBFloat16;
 
 struct Axes {
   int first;
@@ -17,11 +14,9 @@ struct Axes {
 Axes AxesOf(const Call& call) {
   const Dims& shape = call.inputs[0].shape;
   const std::vector<int64_t>& integers = call.attributes.integers;
-  const auto index_of = [rank = std::max(shape.size(), 1)](int64_t axis) {
-    Require(-rank <= axis && axis < rank, "first_axis or last_axis is out of range");
-    return static_cast<int>(axis < 0 ? axis + rank : axis);
-  };
-  const int first = index_of(integers[0]), last = index_of(integers[1]);
+  const char* const complaint = "first_axis or last_axis is out of range";
+  const int first = AxisIndex(integers[0], shape, complaint);
+  const int last = AxisIndex(integers[1], shape, complaint);
   Require(first <= last, "first_axis comes after last_axis");
   Axes axes{first, std::min(last + 1, shape.size()), {}};
   for (int axis = 0; axis < shape.size(); ++axis) {
@@ -34,8 +29,7 @@ Axes AxesOf(const Call& call) {
 void InferSum(Call& call) {
   Tensor& y = call.outputs[0];
   y.shape = AxesOf(call).result_shape;
-  y.dtype = FromDataType(call.attributes.integers.back());
-  Require(y.Present(), "dtype must be ACL_FLOAT, ACL_FLOAT16 or ACL_BF16");
+  y.dtype = static_cast<DType>(call.attributes.integers.back());
 }
 
 void InferPartial(Call& call) {
@@ -64,12 +58,12 @@ ascend::Launch Tile(const Call& call, const ascend::Chip& chip) {
 }  // namespace
 
 const Operator& ReduceSum() {
-  static const Operator op{{{"x", Slot::kFirst}},
+  static const Operator op{{{"x", Slot::kInput}},
                            {{"first_axis", Attribute::kInteger},
                             {"last_axis", Attribute::kInteger},
                             {"keepdim", Attribute::kFlag},
-                            {"dtype", Attribute::kInteger}},
-                           {{"y", Slot::kSecond}},
+                            {"dtype", Attribute::kDType}},
+                           {{"y", Slot::kResult}},
                            {{kF32, kF32},
                             {kF16, kF16},
                             {kBf16, kBf16},
@@ -83,7 +77,7 @@ const Operator& ReduceSum() {
 }
 
 const Operator& ReduceSumPartial() {
-  static const Operator op{{{"x", Slot::kFirst}},
+  static const Operator op{{{"x", Slot::kInput}},
                            {{"first_axis", Attribute::kInteger},
                             {"last_axis", Attribute::kInteger},
                             {"keepdim", Attribute::kFlag},

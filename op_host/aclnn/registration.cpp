@@ -1,5 +1,6 @@
 // Registers each operator with CANN, which generates aclnnJumar<Name> from it.
 #include <cstdio>
+#include <set>
 
 #include "op_host/aclnn/data_type.h"
 #include "op_host/aclnn/operators.h"
@@ -23,12 +24,13 @@ Attributes AttributesOf(const Operator& op, const gert::RuntimeAttrs& given) {
   Attributes attributes;
   for (size_t index = 0; index < op.attributes.size(); ++index) {
     switch (op.attributes[index].kind) {
+      case Attribute::kDType:
       case Attribute::kInteger: attributes.integers.push_back(*given.GetInt(index)); break;
       case Attribute::kFlag: attributes.integers.push_back(*given.GetBool(index)); break;
       case Attribute::kReal: attributes.reals.push_back(*given.GetFloat(index)); break;
     }
   }
-  return attributes;
+  return Decode(op, attributes.integers, attributes.reals);
 }
 
 void Describe(Tensor& tensor, const gert::Shape& shape, ge::DataType dtype) {
@@ -72,15 +74,18 @@ ge::graphStatus InferShape(gert::InferShapeContext* context) {
   });
 }
 
-// Only a sum's result has the second dtype, and it is that sum's last attribute.
 template <Definition kDefinition>
 ge::graphStatus InferDataType(gert::InferDataTypeContext* context) {
   const Operator& op = kDefinition();
   for (size_t index = 0; index < op.outputs.size(); ++index) {
+    const Slot slot = op.outputs[index].slot;
     ge::DataType dtype = ge::DT_FLOAT;
-    if (op.outputs[index].slot == Slot::kFirst) dtype = context->GetInputDataType(0);
-    if (op.outputs[index].slot == Slot::kSecond) {
-      dtype = static_cast<ge::DataType>(*context->GetAttrs()->GetInt(op.attributes.size() - 1));
+    for (size_t k = 0; k < op.inputs.size() && slot != Slot::kFloat32; ++k) {
+      if (op.inputs[k].slot == slot) dtype = context->GetInputDataType(k);
+    }
+    for (size_t k = 0; k < op.attributes.size() && slot == Slot::kResult; ++k) {
+      if (op.attributes[k].kind != Attribute::kDType) continue;
+      dtype = static_cast<ge::DataType>(*context->GetAttrs()->GetInt(k));
     }
     context->SetOutputDataType(index, dtype);
   }
@@ -120,6 +125,8 @@ ge::graphStatus Tile(gert::TilingContext* context) {
         PlanCall(op, call, {platform.GetCoreNumAiv(), static_cast<int64_t>(ub_bytes)});
     if (launch.family == ascend::Family::kSum) {
       SetTilingData(context, launch.sum);
+    } else if (launch.family == ascend::Family::kMap) {
+      SetTilingData(context, launch.map);
     } else {
       SetTilingData(context, launch.norm);
     }
@@ -129,11 +136,27 @@ ge::graphStatus Tile(gert::TilingContext* context) {
   });
 }
 
+// Variants that differ only in slots that the operator has no tensor in are the same.
+std::set<Variant> DistinctVariants(const Operator& op) {
+  std::set<Variant> distinct;
+  for (const Variant& variant : op.variants) {
+    Variant used{};
+    for (const std::vector<Port>* ports : {&op.inputs, &op.outputs}) {
+      for (const Port& port : *ports) {
+        const auto slot = static_cast<size_t>(port.slot);
+        if (port.slot != Slot::kFloat32) used[slot] = variant[slot];
+      }
+    }
+    distinct.insert(used);
+  }
+  return distinct;
+}
+
 ops::OpParamDef& Declare(ops::OpParamDef& parameter, const Port& port, const Operator& op) {
   std::vector<ge::DataType> dtypes;
-  for (const DTypePair pair : op.dtypes) {
-    const DType second = port.slot == Slot::kSecond ? pair.second : DType::kFloat32;
-    dtypes.push_back(ToGe(port.slot == Slot::kFirst ? pair.first : second));
+  for (const Variant& variant : DistinctVariants(op)) {
+    const auto slot = static_cast<size_t>(port.slot);
+    dtypes.push_back(ToGe(port.slot == Slot::kFloat32 ? kF32 : variant[slot]));
   }
   return parameter.ParamType(port.optional ? ops::OPTIONAL : ops::REQUIRED)
       .DataType(dtypes)
@@ -149,6 +172,7 @@ void Declare(ops::OpDef& definition) {
   for (const Attribute& attribute : op.attributes) {
     ops::OpAttrDef& declared = definition.Attr(attribute.name).AttrType(ops::REQUIRED);
     switch (attribute.kind) {
+      case Attribute::kDType:
       case Attribute::kInteger: declared.Int(); break;
       case Attribute::kFlag: declared.Bool(); break;
       case Attribute::kReal: declared.Float(); break;

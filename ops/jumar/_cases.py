@@ -1,14 +1,14 @@
 """Example calls of an operator, derived from its declaration, for checks, benchmarks and tests."""
 
-import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from jumar._operators import Attributes, Operator, Spec, Tensors
-from jumar._operators.arguments import Attribute, Axes, Choice, Shape
-from jumar.reference._arrays import Array, cast
+from jumar._operators import Attributes, Operator, Spec, Specs, Tensors
+from jumar._operators.arguments import DType, Shape, Tensor
+from jumar._operators.declaration import Options
+from jumar.reference._arrays import cast
 from jumar.reference._oracle import dtype_name
 
 
@@ -17,7 +17,7 @@ class Case:
     operator: Operator
     shape: tuple[int, ...]
     dtype: str
-    options: tuple[tuple[str, Any], ...] = ()  # attributes by name; norms default to the last axis
+    options: Options = ()  # by default a norm has one axis, both parameters and no residual
     parameter_dtype: str | None = None
 
     @property
@@ -35,44 +35,68 @@ class Case:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """The attributes, as keyword arguments of the public function."""
-        keywords = {
-            a.name: self.shape[-1:] if isinstance(a, Shape) else a.default
+        """The attributes, as keyword arguments of the NumPy function."""
+        options = dict(self.options)
+        line = self.shape[options.get("begin_dim", -1) :][:1]
+        return {
+            a.name: options.get(a.name, line if isinstance(a, Shape) else a.default)
             for a in self.operator.attributes
         }
-        return keywords | dict(self.options)
+
+    def keywords_in(self, framework: Any) -> dict[str, Any]:
+        """The same, with the dtypes of the module torch or mindspore."""
+        dtypes = {a.name for a in self.operator.attributes if isinstance(a, DType)}
+        return {
+            name: getattr(framework, value) if value and name in dtypes else value
+            for name, value in self.keywords.items()
+        }
 
     @property
     def attributes(self) -> Attributes:
         return self.operator.parse(tuple(self.keywords.values()), dtype_name)
 
     @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """Those that are present."""
+        options = dict(self.options)
+        return tuple(t for t in self.operator.tensors if not t.keyword_only or t.name in options)
+
+    def named(self, present: Tensors) -> dict[str, Any]:
+        return {tensor.name: value for tensor, value in zip(self.tensors, present, strict=True)}
+
+    def placed(self, present: Tensors) -> Tensors:
+        """With None in the place of each absent tensor."""
+        named = self.named(present)
+        return tuple(named.get(tensor.name) for tensor in self.operator.tensors)
+
+    @property
     def specs(self) -> tuple[Spec, ...]:
         parameter = Spec(
             self.keywords.get("normalized_shape", ()), self.parameter_dtype or self.dtype
         )
-        return Spec(self.shape, self.dtype), *[parameter] * (len(self.operator.tensors) - 1)
+        activation = Spec(self.shape, self.dtype)
+        return tuple(parameter if tensor.is_parameter else activation for tensor in self.tensors)
 
-    def inputs(self, seed: int = 0, mean: float = 0.125) -> tuple[Tensors, Array]:
-        """The tensors, and a gradient of the result."""
+    @property
+    def results(self) -> Specs:
+        outputs = self.operator.outputs(self.placed(self.specs), self.attributes)
+        return outputs[: self.operator.returned]
+
+    def inputs(self, seed: int = 0, mean: float = 0.125) -> tuple[Tensors, Tensors]:
+        """The tensors that are present, and a gradient for each result."""
         random = np.random.default_rng(seed)
-        result = self.operator.outputs(self.specs, self.attributes)[0]
-        *tensors, dy = (
-            cast(random.standard_normal(shape, np.float32) + np.float32(mean), dtype)
-            for shape, dtype in (*self.specs, result)
+        arrays = tuple(
+            cast(random.standard_normal(spec.shape, np.float32) + np.float32(mean), spec.dtype)
+            for spec in (*self.specs, *self.results)
+            if spec
         )
-        return tuple(tensors), dy
+        return arrays[: len(self.specs)], arrays[len(self.specs) :]
 
 
-def _settings(attribute: Attribute) -> list[tuple[str, Any] | None]:
-    if isinstance(attribute, Axes):
-        return [(attribute.name, dim) for dim in (-1, 0, None)]
-    if isinstance(attribute, Choice):
-        return [None if c == attribute.default else (attribute.name, c) for c in attribute.choices]
-    return [None]
+def oriented(shape: tuple[int, ...], options: Options) -> tuple[int, ...]:
+    """A channels-first norm gets the same rows, of the same width, transposed."""
+    return shape[::-1] if "begin_dim" in dict(options) else shape
 
 
-def flavours(operator: Operator) -> list[tuple[tuple[str, Any], ...]]:
-    """The options that lead an operator to different code."""
-    combinations = itertools.product(*map(_settings, operator.attributes))
-    return [tuple(filter(None, settings)) for settings in combinations]
+def checked_options(operator: Operator) -> tuple[Options, ...]:
+    return (*operator.flavours, operator.corner) if operator.corner else operator.flavours

@@ -8,15 +8,13 @@ import numpy as np
 
 import jumar
 from jumar._accuracy import Verdict, judge
-from jumar._cases import Case, flavours
+from jumar._cases import Case, checked_options, oriented
 from jumar._operators import OPERATORS, Tensors
-from jumar._operators.declaration import cast_all
-from jumar.reference import _arrays
 from jumar.reference._arrays import Array
 from jumar.reference._oracle import exact, exact_gradients
 
-# (case, tensors, dy) -> the result and, if the operator has a backward kernel, the gradients
-Runner = Callable[[Case, Tensors, Array], Tensors]
+# (case, tensors, dys) -> the results and, if the operator has a backward kernel, the gradients
+Runner = Callable[[Case, Tensors, Tensors], Tensors]
 Errors = dict[str, float | None]  # relative, in the L2 norm
 
 
@@ -41,25 +39,31 @@ def acceptance_cases() -> list[Case]:
     )
     return [
         Case(
-            operator, shape, dtype, options, parameter_dtype if len(operator.tensors) > 1 else None
+            operator,
+            oriented(shape, options),
+            dtype,
+            options,
+            parameter_dtype if len(operator.tensors) > 1 else None,
         )
         for operator in OPERATORS.values()
-        for options in flavours(operator)
+        for options in checked_options(operator)
         for shape, dtype, parameter_dtype in settings
     ]
 
 
-def _truths(case: Case, tensors: Tensors, dy: Array) -> dict[str, tuple[Array, Array]]:
+def _truths(case: Case, present: Tensors, dys: Tensors) -> dict[str, tuple[Array, Array]]:
     """Each exact result, with its baseline: the formula in NumPy's float32."""
-    operator, attributes = case.operator, case.attributes
-    truths = {
-        "y": (exact(operator, tensors, attributes), exact(operator, tensors, attributes, "float32"))
-    }
+    operator, tensors, attributes = case.operator, case.placed(present), case.attributes
+    results = (exact(operator, tensors, attributes, dtype) for dtype in ("float64", "float32"))
+    truths = dict(zip(operator.results, zip(*results, strict=True), strict=False))
     if operator.backward_kernel:
-        dy32, *tensors32 = cast_all(_arrays, (dy, *tensors), "float32")
-        plain = operator.gradient(_arrays, dy32, tuple(tensors32), attributes)
-        gradients = zip(exact_gradients(operator, dy, tensors, attributes), plain, strict=True)
-        truths |= {f"d{t.name}": pair for t, pair in zip(operator.tensors, gradients, strict=True)}
+        gradients = (
+            exact_gradients(operator, dys, tensors, attributes, dtype)
+            for dtype in ("float64", "float32")
+        )
+        for tensor, truth, baseline in zip(operator.tensors, *gradients, strict=True):
+            if truth is not None:
+                truths[f"d{tensor.name}"] = truth, baseline
     return truths
 
 
@@ -71,12 +75,12 @@ def check(
     case: Case, runners: Iterable[tuple[str, Runner]], vendor: Runner | None = None
 ) -> Iterator[Row]:
     """A runner's name starts with the back end that it must reach."""
-    tensors, dy = case.inputs()
-    truths = _truths(case, tensors, dy)
+    tensors, dys = case.inputs()
+    truths = _truths(case, tensors, dys)
 
     def attempt(runner: Runner) -> tuple[dict[str, Verdict], list[str]]:
         try:
-            results = runner(case, tensors, dy)
+            results = runner(case, tensors, dys)
         except RuntimeError as error:
             return {}, [str(error)]
         with np.errstate(over="ignore"):

@@ -30,12 +30,20 @@ class Adapter:
 
 
 class Bound(NamedTuple):
-    """An operator with its parsed attributes, and its kernels for them."""
+    """An operator with its parsed attributes, and its kernels for them.
+
+    framework/torch_shortcut.cpp reads the fields by their positions.
+    """
 
     operator: Operator
     attributes: Attributes
     forward: _core.Kernel
     backward: _core.Kernel | None
+    keeps_layout: bool
+    returned: int
+    result_count: int
+    kept: tuple[tuple[int, int], ...]
+    slots: tuple[int, ...]
     encoded: tuple[list[int], list[float]]
 
 
@@ -43,7 +51,18 @@ class Bound(NamedTuple):
 def bind(operator: Operator, attributes: Attributes) -> Bound:
     encoded = operator.encode(attributes)
     backward = _core.Kernel(operator.backward_name, *encoded) if operator.backward_kernel else None
-    return Bound(operator, attributes, _core.Kernel(operator.name, *encoded), backward, encoded)
+    return Bound(
+        operator,
+        attributes,
+        _core.Kernel(operator.name, *encoded),
+        backward,
+        operator.keeps_layout(attributes),
+        operator.returned,
+        len(operator.results),
+        operator.kept,
+        operator.slots,
+        encoded,
+    )
 
 
 def bit_mask(flags: Any) -> int:

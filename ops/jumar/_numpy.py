@@ -41,14 +41,19 @@ _ARRAYS = _core.ArrayLibrary(
 
 
 def run_kernels(
-    operator: Operator, tensors: Tensors, attributes: Attributes, dy: Array, simulate: bool
-) -> tuple[Array, Tensors]:
-    """The result and, if the operator has a backward kernel, its gradients."""
-    bound = bind(operator, attributes)
+    operator: Operator, tensors: Tensors, attributes: Attributes, dys: Tensors, simulate: bool
+) -> tuple[Tensors, Tensors]:
+    """What the public function returns and, with a backward kernel, each tensor's gradient."""
+    bound, count = bind(operator, attributes), len(operator.results)
     outputs = bound.forward.run(_ARRAYS, tensors, ALL_OUTPUTS, simulate)
     assert outputs is not None
     if bound.backward is None:
-        return outputs[0], ()
-    gradients = bound.backward.run(_ARRAYS, (dy, *tensors, *outputs[1:]), ALL_OUTPUTS, simulate)
+        return outputs[: operator.returned], ()
+    inputs = (*(*dys, None)[:count], *operator.keep(tensors, outputs), *outputs[count:])
+    gradients = bound.backward.run(_ARRAYS, inputs, ALL_OUTPUTS, simulate)
     assert gradients is not None
-    return outputs[0], gradients
+    return outputs[: operator.returned], tuple(
+        gradients[slot].astype(tensor.dtype)
+        for tensor, slot in zip(tensors, operator.slots, strict=True)
+        if tensor is not None
+    )

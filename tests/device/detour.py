@@ -2,7 +2,7 @@
 
 import torch
 
-from jumar.torch import _dispatch, _functions, _layers
+from jumar.torch import _dispatch, _functions
 
 
 def moved(tensor, device):
@@ -22,11 +22,13 @@ class Move(torch.autograd.Function):
         return Move.apply(gradient, ctx.device), None
 
 
-def run(operator, tensors, attributes):
+def run(name, tensors, attributes):
     on_npu = tuple(None if t is None else Move.apply(t, "npu") for t in tensors)
-    return Move.apply(_dispatch.run(operator, on_npu, attributes), "cpu")
+    results = _dispatch.run(name, on_npu, attributes)
+    if isinstance(results, tuple):
+        return tuple(Move.apply(result, "cpu") for result in results)
+    return Move.apply(results, "cpu")
 
 
 def take_calls_to_the_npu(monkeypatch):
-    for module in (_functions, _layers):
-        monkeypatch.setattr(module, "run", run)
+    monkeypatch.setattr(_functions, "run", run)

@@ -5,7 +5,7 @@ from ctypes import byref, c_bool, c_double, c_int64, c_size_t, c_uint64, c_void_
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from jumar._ascend import loading
@@ -15,6 +15,7 @@ from support import truths
 ACL_TYPES = {"float32": 0, "float16": 1}
 C_TYPES = {bool: c_bool, int: c_int64, float: c_double}
 TO_DEVICE, TO_HOST, ND = 1, 2, 2
+FORWARD = (0.0, 1e-5, False, 0)  # weight_offset, eps, round_before_weight, dtype
 
 
 class Acl:
@@ -90,13 +91,13 @@ def test_each_partial_sum_covers_its_piece(acl, outer, n, inner, parts):
     width=st.sampled_from([17, 300, 2048, 8193]),
     parts=st.integers(1, 70),
 )
+@example(rows=53, width=17, parts=53)  # more parts than cores
 def test_a_norm_is_right_for_any_parts(acl, rows, width, parts):
-    """The Partial operators may run on short rows too, as they do in a dynamic graph."""
-    (x, w, b), dy = norm_case("tanh", (rows, width), ("float32", "float32")).inputs()
-    scratch, sums = (rows and rows + 64, 32), (part_count(rows, parts), width)
-    (moments,) = acl("LayerNormPartial", [x], (1,), scratch)
-    y, stats = acl("LayerNormGelu", [x, w, b, moments], (1, 1e-5, 1), x.shape, (2, rows))
-    saved, options = [dy, x, w, b, stats], (1, 1, parts)
+    """The Partial operator may run on short rows too, as it does in a dynamic graph."""
+    (x, w, b), (dy,) = norm_case("tanh", (rows, width), ("float32", "float32")).inputs()
+    scratch, sums = (rows and rows + 64, 16), (part_count(rows, parts), width)
+    y, stats = acl("LayerNormGelu", [x, w, b], (-1, 1, 1, *FORWARD), x.shape, (2, rows))
+    saved, options = [dy, x, w, b, stats], (-1, 1, 1, 0.0, parts)
     (partials,) = acl("LayerNormGeluBackwardPartial", saved, options, scratch)
     dx, dws, dbs = acl("LayerNormGeluBackward", [*saved, partials], options, x.shape, sums, sums)
     expected = truths("layer_norm_gelu", (x, w, b), dy, normalized_shape=width, approximate="tanh")
@@ -105,18 +106,35 @@ def test_a_norm_is_right_for_any_parts(acl, rows, width, parts):
 
 
 def test_rows_of_up_to_2048_need_no_partials(acl):
-    (x, w, b), dy = norm_case("erf", (3, 2048), ("float32", "float32")).inputs()
-    _, stats = acl("LayerNormGelu", [x, w, b, None], (1, 1e-5, 0), x.shape, (2, 3))
-    sums = (1, 2048)
-    assert acl("LayerNormGeluBackward", [dy, x, w, b, stats, None], (1, 0, 1), x.shape, sums, sums)
+    (x, w, b), (dy,) = norm_case("erf", (3, 2048), ("float32", "float32")).inputs()
+    _, stats = acl("LayerNormGelu", [x, w, b], (-1, 1, 0, *FORWARD), x.shape, (2, 3))
+    shapes = x.shape, (1, 2048), (1, 2048)
+    assert acl("LayerNormGeluBackward", [dy, x, w, b, stats, None], (-1, 1, 0, 0.0, 1), *shapes)
+    assert acl("AddLayerNormBackward", [dy, dy, x, w, b, stats, None], (-1, 1, 0.0, 1), *shapes)
+
+
+@pytest.mark.parametrize(("shape", "panels"), [((2, 20, 100), 4), ((7, 40, 1000), 56)])
+def test_a_channels_first_norm_leaves_a_sum_for_each_panel(acl, shape, panels):
+    (x, w), (dy,) = norm_case("rms", shape, ("float32", "float32"), begin_dim=1).inputs()
+    y, stats = acl("RmsNorm", [x, w], (1, 1, *FORWARD), shape, (2, *shape[::2]))
+    dx, dws = acl(
+        "RmsNormBackward", [dy, x, w, stats, None], (1, 1, 0.0, 1), shape, (panels, len(w))
+    )
+    expected = truths("rms_norm", (x, w), dy, normalized_shape=len(w), eps=1e-5, begin_dim=1)
+    for result, truth in zip((y, dx, dws.sum(0)), expected, strict=True):
+        np.testing.assert_allclose(result, truth, rtol=1e-4, atol=1e-4)
 
 
 def test_a_bad_call_is_refused_in_the_first_phase(acl, capfd):
-    (x, w, b), _ = norm_case("layer_norm", (2, 9001), ("float32", "float32")).inputs()
+    (x, w), _ = norm_case("rms", (2, 9001), ("float32", "float32")).inputs()
+    saved, results = [x, x, w, x[:, :2].copy(), None], [x.shape, (2, 2)]
     for name, inputs, attributes, shapes, message in [
-        ("LayerNorm", [x, w, b, None], (1, 1e-5), [x.shape, (2, 2)], "need `partials`"),
-        ("LayerNorm", [x, w[1:], b, None], (1, 1e-5), [x.shape, (2, 2)], "must have normalized"),
-        ("LayerNorm", [x, w, b, None], (3, 1e-5), [x.shape, (2, 2)], "from 1 to the rank"),
+        ("RmsNormBackward", saved, (1, 1, 0.0, 1), [x.shape, (1, 9001)], "need `partials`"),
+        ("RmsNorm", [x, w[1:]], (1, 1, *FORWARD), results, "must have normalized"),
+        ("RmsNorm", [x, w], (1, 2, *FORWARD), results, "axes must be from 1"),
+        ("RmsNorm", [x, w], (2, 1, *FORWARD), results, "begin_dim is out of range"),
+        ("Softmax", [x], (1, 3), [x.shape], "dtype must be ACL_FLOAT"),
+        ("Gelu", [x], (2,), [x.shape], "approximate must be 0"),
         ("ReduceSum", [x], (1, 0, False, 0), [()], "comes after"),
         ("ReduceSum", [x], (2, 2, False, 0), [(2,)], "out of range"),
         ("ReduceSum", [x], (1, 1, False, 0), [(3,)], "wrong dtype or number of elements"),

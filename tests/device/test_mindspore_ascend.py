@@ -2,6 +2,7 @@
 
 import copy
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import mindspore
@@ -12,8 +13,17 @@ from mindspore import Tensor, nn, ops
 
 import jumar
 from jumar.mindspore import LayerNormGELU, layer_norm, reduce_sum
-from mindspore_support import Norm, Sum, check, from_numpy, in_mode, to_numpy
-from strategy_cases import NORM_DTYPES, norm_case, sum_case
+from mindspore_support import (
+    Call,
+    Norm,
+    Sum,
+    cases_with_every_option,
+    check,
+    from_numpy,
+    in_mode,
+    to_numpy,
+)
+from strategy_cases import NORM_DTYPES, map_case, norm_case, sum_case
 
 pytestmark = pytest.mark.usefixtures("mindspore_directory", "backend")
 MODES = ["pynative", "graph"]
@@ -32,15 +42,40 @@ def test_norms(dtypes, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("case", cases_with_every_option((40, 5, 43), "bfloat16"), ids=str)
+def test_every_operator_and_option(case, mode):
+    with in_mode(mode, Call(case)) as cell:
+        assert case.operator.backward_name in {op for op, _ in check(case, cell)}
+
+
+@pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
-    ("flavour", "name"), [("layer_norm", ""), ("erf", "Gelu"), ("tanh", "Gelu")]
+    ("flavour", "name"),
+    [("layer_norm", "LayerNorm"), ("tanh", "LayerNormGelu"), ("add rms", "RmsNorm")],
 )
 @pytest.mark.parametrize("rows", [3, 101])
-def test_long_rows_take_the_partial_operators(rows, flavour, name, mode):
-    with in_mode(mode, Norm(flavour, 9001)) as cell:
-        launches = check(norm_case(flavour, (rows, 9001), ("float16", "float32")), cell)
-    forms = ("", "Backward", "BackwardPartial")
-    assert operators(launches) >= {"LayerNormPartial", *(f"LayerNorm{name}{f}" for f in forms)}
+def test_the_gradient_of_long_rows_takes_a_partial_operator(rows, flavour, name, mode):
+    case = norm_case(flavour, (rows, 9001), ("float16", "float32"))
+    with in_mode(mode, Call(case)) as cell:
+        assert f"{name}BackwardPartial" in operators(check(case, cell))
+
+
+def test_an_inner_axis_in_a_dynamic_graph():
+    x = Tensor(shape=[None, 3001, None], dtype=mindspore.float32)
+    weight = Tensor(np.ones(3001, np.float32))
+    for case, inputs in [
+        (norm_case("add", (2, 3001, 5), ("float32",) * 2, begin_dim=1), (x, x, weight, weight)),
+        (map_case("softmax", (2, 3001, 5), "float32", dim=1), (x,)),
+    ]:
+        with in_mode("graph", Call(case)) as cell:
+            cell.set_inputs(*inputs)
+            for last in (70, 1):
+                assert check(replace(case, shape=(2, 3001, last)), cell)
+
+
+def test_an_offset_needs_a_weight():
+    y = jumar.mindspore.rms_norm(Tensor([2.0, -2.0]), 2, eps=0.0, weight_offset=1.0)
+    assert y.asnumpy().tolist() == [1, -1]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -101,6 +136,7 @@ def test_empty_tensors():
     dx, dweight = mindspore.grad(lambda x, w: layer_norm(x, 8, w), (0, 1))(x, weight)
     assert (dx.shape, dweight.asnumpy().tolist()) == ((0, 8), [0] * 8)
     assert reduce_sum(x, 0).asnumpy().tolist() == [0] * 8
+    assert jumar.mindspore.softmax(x).shape == jumar.mindspore.gelu(x).shape == (0, 8)
 
 
 def test_eps_arrives():

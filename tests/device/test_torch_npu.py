@@ -6,7 +6,7 @@ import torch_npu
 from torch.nn import functional
 
 import jumar
-from jumar.torch import layer_norm, layer_norm_gelu, reduce_sum
+from jumar.torch import gelu, layer_norm, layer_norm_gelu, reduce_sum, rms_norm, softmax
 from support import ran
 
 FRACTAL_NZ = 29
@@ -35,7 +35,9 @@ def test_autocast_gives_the_dtypes_of_torchs_own(dtype):
     with torch.autocast("npu", dtype), jumar.record() as launches:
         hidden = linear(x)
         pairs = [(layer_norm(hidden, 16), functional.layer_norm(hidden, [16]))]
-        pairs += [(reduce_sum(hidden, 1), hidden.sum(1))]
+        pairs += [(reduce_sum(hidden, 1), hidden.sum(1)), (softmax(hidden), hidden.softmax(1))]
+        assert gelu(hidden).dtype == functional.gelu(hidden).dtype
+        assert rms_norm(hidden, 16).dtype == functional.rms_norm(hidden, [16]).dtype
     assert hidden.dtype == dtype
     assert {launch.backend for launch in launches} == {"ascend"}
     for ours, theirs in pairs:
@@ -98,5 +100,5 @@ def test_opcheck():
     # Its test of autograd's registration refuses this device; the host's tests run that one.
     tests = ("test_schema", "test_faketensor", "test_aot_dispatch_dynamic")
     x, weight = (torch.randn(shape).npu().requires_grad_() for shape in ((4, 8), 8))
-    arguments = (x, weight, None, [8], 1e-5, "auto")
+    arguments = (x, x * 2, weight, None, [8], 1e-5, None, 0.0, False, None, "auto", 7)
     torch.library.opcheck(torch.ops.jumar._layer_norm_forward.default, arguments, test_utils=tests)

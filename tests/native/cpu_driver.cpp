@@ -2,7 +2,7 @@
 //
 // Reads calls from stdin, each a line "LEVEL OP COUNT INTEGER... COUNT REAL..." and then a tensor
 // for each input. Answers with a line that names the variant, and a tensor for each output. A
-// tensor is a line "DTYPE RANK SIZE..." and then its bytes.
+// tensor is a line "DTYPE RANK SIZE..." and then its bytes, if it is present.
 #include <iostream>
 #include <string>
 #include <vector>
@@ -47,17 +47,20 @@ int main() {
       input.dtype = static_cast<DType>(dtype);
       for (const int64_t size : ReadList<int64_t>()) input.shape.push_back(size);
       input.SetDenseStrides();
-      std::cin.ignore().read(Allocate(input, storage), input.DenseBytes());
+      if (input.Present()) std::cin.ignore().read(Allocate(input, storage), input.DenseBytes());
     }
     op.infer(call);
-    for (int index = 0; index < op.output_count; ++index) Allocate(call.outputs[index], storage);
+    for (Tensor& output : call.outputs) {
+      if (output.Present()) Allocate(output, storage);
+    }
     RunOnCpu(op, call, 2);
     std::cout << launch_log::Take(recorder).at(0).variant << ' ' << op.output_count << '\n';
     for (int index = 0; index < op.output_count; ++index) {
       const Tensor& output = call.outputs[index];
       std::cout << static_cast<int>(output.dtype) << ' ' << output.shape.size();
       for (const int64_t size : output.shape) std::cout << ' ' << size;
-      (std::cout << '\n').write(static_cast<char*>(output.data), output.DenseBytes());
+      std::cout << '\n';
+      if (output.Present()) std::cout.write(static_cast<char*>(output.data), output.DenseBytes());
     }
     std::cout.flush();
   }

@@ -39,17 +39,21 @@ void CheckLaunch(const Grid& grid, const Buffers& b, const Chip& chip, int64_t m
   EXPECT((grid.column_parts - 1) * grid.part_columns < grid.columns);
   EXPECT(grid.column_parts * grid.part_columns >= grid.columns);
   EXPECT(Fits(b, chip));
-  for (const uint32_t bytes : {b.input, b.output, b.parameters, b.accumulators, b.widened,
-                               b.temporary, b.row_sums, b.row_blocks, b.row_vectors, b.gelu}) {
+  for (const uint32_t bytes :
+       {b.input, b.output, b.parameters, b.accumulators, b.widened, b.temporary, b.row_sums,
+        b.row_blocks, b.row_vectors, b.moments, b.gelu}) {
     EXPECT(bytes % kBlockBytes == 0);
   }
 }
 
 const char* CheckNorm(const NormProblem& problem, const NormPlan& plan, const Chip& chip) {
-  const bool whole = plan.stage == Stage::kWhole;
   const Grid& grid = plan.main.grid;
-  CheckLaunch(grid, plan.main.buffers, chip, whole ? kMaxRepeats : kLongTileRows);
+  const bool columns = plan.stage == Stage::kColumns;
+  const bool whole = plan.stage == Stage::kWhole && grid.sweeps == 1;
+  CheckLaunch(grid, plan.main.buffers, chip, whole || columns ? kMaxRepeats : kLongTileRows);
   EXPECT(!whole || (grid.row_parts <= chip.cores && grid.tile_columns == problem.width));
+  EXPECT(!columns || (grid.row_parts == 1 && grid.part_columns == grid.tile_columns));
+  EXPECT(plan.main.pieces >= 2);
   EXPECT(problem.activation == Activation::kNone || plan.main.gelu_piece >= kRepeatFloats);
   if (plan.partial) {
     CheckLaunch(plan.partial->grid, plan.partial->buffers, chip, kLongTileRows);
@@ -58,6 +62,15 @@ const char* CheckNorm(const NormProblem& problem, const NormPlan& plan, const Ch
     EXPECT(plan.partial->grid.part_rows == grid.tile_rows);
     EXPECT(grid.part_rows % grid.tile_rows == 0);
   }
+  return plan.strategy;
+}
+
+const char* CheckMap(const MapProblem& problem, const Chip& chip) {
+  const MapPlan plan = TileMap(problem, chip);
+  const Grid& grid = plan.tiling.grid;
+  CheckLaunch(grid, plan.tiling.buffers, chip, kMaxRepeats);
+  const int64_t length = plan.along == Along::kRow ? grid.tile_columns : grid.tile_rows;
+  EXPECT(grid.sweeps == (problem.elementwise || length == problem.n ? 1 : 2));
   return plan.strategy;
 }
 
@@ -86,9 +99,15 @@ int main() {
     problem_text =
         "trial " + std::to_string(trial) + ": " + std::to_string(rows) + "x" + std::to_string(n);
     NormProblem norm{};
-    norm.rows = rows;
+    const int64_t inner = Below(2) ? 1 : SizeUpTo(rows);
+    norm.rows = rows / inner;
+    norm.inner = inner;
     norm.width = norm.x_pitch = norm.dy_pitch = n;
     norm.dtype = dtype;
+    norm.residual_dtype = static_cast<DType>(Below(4));
+    norm.want_sum = norm.residual_dtype != DType::kAbsent && Below(2);
+    norm.sum_dtype = norm.residual_dtype != DType::kAbsent ? static_cast<DType>(Below(3)) : dtype;
+    norm.out_dtype = static_cast<DType>(Below(3));
     norm.weight_dtype = static_cast<DType>(Below(4));
     norm.bias_dtype = static_cast<DType>(Below(4));
     norm.activation = static_cast<Activation>(Below(3));
@@ -96,7 +115,9 @@ int main() {
     norm.want_dweight = Below(2);
     ++counts[std::string("forward:") + CheckNorm(norm, TileNormForward(norm, chip), chip)];
     ++counts[std::string("backward:") + CheckNorm(norm, TileNormBackward(norm, chip), chip)];
-    const int64_t inner = Below(2) ? 1 : SizeUpTo(rows);
+    MapProblem map{rows / inner, n, inner, {}, dtype, norm.out_dtype, {}, false, Below(2) == 1};
+    if (Below(4) == 0) map = {1, rows * n, 1, {}, dtype, dtype, {}, true, map.backward};
+    ++counts[std::string("map:") + CheckMap(map, chip)];
     ++counts[std::string("sum:") + CheckSum({rows / inner, n, inner, dtype, dtype}, chip)];
   }
   for (const auto& [strategy, count] : counts) std::printf("%s %d\n", strategy.c_str(), count);

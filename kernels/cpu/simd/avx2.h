@@ -23,6 +23,12 @@ JUMAR_INLINE float NativeSum(Native a) {
   return sum[0] + sum[1];
 }
 
+JUMAR_INLINE float NativeLargest(Native a) {
+  __m128 most = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));
+  most = _mm_max_ps(most, _mm_movehl_ps(most, most));
+  return most[0] > most[1] ? most[0] : most[1];
+}
+
 JUMAR_INLINE Native LoadNative(const Half* from) {
   return _mm256_cvtph_ps(LoadBytes<__m128i>(from));
 }

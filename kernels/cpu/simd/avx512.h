@@ -31,6 +31,8 @@ JUMAR_INLINE float NativeSum(Native a) {
   return sum[0] + sum[1];
 }
 
+JUMAR_INLINE float NativeLargest(Native a) { return _mm512_reduce_max_ps(a); }
+
 JUMAR_INLINE Native LoadNative(const Half* from) {
   return _mm512_cvtph_ps(LoadBytes<__m256i>(from));
 }
@@ -47,24 +49,57 @@ JUMAR_INLINE void StoreNative(BFloat16* to, Native value) {
   StoreBytes(to, _mm512_cvtepi32_epi16((__m512i)RoundToBFloat16(value)));
 }
 
-// A NaN must be quiet, as any result of arithmetic is: then its high half is a NaN as it stands.
+// Rounds 32 floats, given as their halves. A NaN must be quiet, as any result of arithmetic is:
+// then its high half is a NaN as it stands.
+JUMAR_INLINE __m512i RoundHalves(__m512i low, __m512i high) {
+  const __m512i one = _mm512_set1_epi16(1);
+  const __mmask32 carry = _mm512_cmpgt_epu16_mask(low | (high & one), _mm512_set1_epi16(-0x8000));
+  // Saturation keeps the NaN 0x7fff from wrapping round, and the maximum does so for 0xffff.
+  return _mm512_max_epu16(_mm512_mask_adds_epi16(high, carry, high, one), high);
+}
+
+JUMAR_INLINE __m512i InEachLane(int64_t first_bytes, int64_t last_bytes) {
+  return _mm512_set4_epi64(last_bytes, first_bytes, last_bytes, first_bytes);
+}
+
 JUMAR_INLINE NativeBits NarrowPair(BFloat16, Native first, Native second) {
-  const auto round = [](Native value) {
-    const __m512i bits = (__m512i)value;
-    const __m512i nearly_half = _mm512_set1_epi32(0x7fff), half = _mm512_set1_epi32(0x8000);
-    const __mmask16 odd = _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x10000));
-    return _mm512_mask_add_epi32(bits, _mm512_cmp_ps_mask(value, value, _CMP_ORD_Q), bits,
-                                 _mm512_mask_blend_epi32(odd, nearly_half, half));
-  };
-  const NativeBits pairs = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  const __m512i high_halves = (__m512i)(pairs * 0x40004 + 0x30001);
-  return (NativeBits)_mm512_permutex2var_epi16(round(first), high_halves, round(second));
+  const __m512i by_halves = InEachLane(0x0d0c090805040100, 0x0f0e0b0a07060302);
+  const __m512i a = _mm512_shuffle_epi8((__m512i)first, by_halves);
+  const __m512i b = _mm512_shuffle_epi8((__m512i)second, by_halves);
+  const __m512i rounded = RoundHalves(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b));
+  return (NativeBits)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), rounded);
+}
+
+// bfloat16 whose pairs of vectors hold the even elements and the odd ones. No element then has to
+// cross a lane, which halves the cost of widening and narrowing.
+struct Interleaved : BFloat16 {};
+
+JUMAR_INLINE NativeBits NarrowPair(Interleaved, Native even, Native odd) {
+  const __m512i a = (__m512i)even, b = (__m512i)odd;
+  const __m512i swap = InEachLane(0x0504070601000302, 0x0d0c0f0e09080b0a);
+  return (NativeBits)RoundHalves(_mm512_mask_shuffle_epi8(a, 0xcccccccccccccccc, b, swap),
+                                 _mm512_mask_shuffle_epi8(b, 0x3333333333333333, a, swap));
 }
 
 JUMAR_INLINE NativeBits NarrowPair(Half, Native first, Native second) {
   return (NativeBits)_mm512_inserti64x4(
       _mm512_castsi256_si512(_mm512_cvtps_ph(first, _MM_FROUND_TO_NEAREST_INT)),
       _mm512_cvtps_ph(second, _MM_FROUND_TO_NEAREST_INT), 1);
+}
+
+// Masked moves do not touch the memory past the first `count` elements.
+template <class T>
+JUMAR_INLINE void FillVector(T* vector, const T* from, int count) {
+  const __mmask16 mask = (1u << count) - 1;
+  if constexpr (sizeof(T) == 4) StoreBytes(vector, _mm512_maskz_loadu_epi32(mask, from));
+  if constexpr (sizeof(T) == 2) StoreBytes(vector, _mm256_maskz_loadu_epi16(mask, from));
+}
+
+template <class T>
+JUMAR_INLINE void CopyFirst(T* to, const T* vector, int count) {
+  const __mmask16 mask = (1u << count) - 1;
+  if constexpr (sizeof(T) == 4) _mm512_mask_storeu_epi32(to, mask, LoadBytes<__m512i>(vector));
+  if constexpr (sizeof(T) == 2) _mm256_mask_storeu_epi16(to, mask, LoadBytes<__m256i>(vector));
 }
 
 JUMAR_INLINE void StreamBits(void* to, NativeBits bits) {

@@ -3,9 +3,11 @@
 //   LoadNative, StoreNative   for Half and BFloat16, rounding to nearest even
 //   NarrowPair                two vectors as one of BFloat16
 //   NativeFma, NativeSqrt, NativeSum
+//   NativeLargest             the largest lane; a NaN may be missed
 //   NativeMin, NativeMax      a NaN in the second operand comes through
 //
 // The x86 sets also have StreamBits, which stores past the caches, and NarrowPair for Half.
+// AVX-512 has its own FillVector and CopyFirst, for tails.
 #pragma once
 
 #include <cstdint>

@@ -17,6 +17,7 @@ JUMAR_INLINE Native NativeSqrt(Native a) { return vsqrtq_f32(a); }
 JUMAR_INLINE Native NativeMin(Native a, Native b) { return vminq_f32(a, b); }
 JUMAR_INLINE Native NativeMax(Native a, Native b) { return vmaxq_f32(a, b); }
 JUMAR_INLINE float NativeSum(Native a) { return vaddvq_f32(a); }
+JUMAR_INLINE float NativeLargest(Native a) { return vmaxvq_f32(a); }
 
 JUMAR_INLINE Native LoadNative(const Half* from) {
   return vcvt_f32_f16(vreinterpret_f16_u16(LoadBytes<uint16x4_t>(from)));

@@ -15,6 +15,11 @@ JUMAR_INLINE Native NativeMin(Native a, Native b) { return a < b ? a : b; }
 JUMAR_INLINE Native NativeMax(Native a, Native b) { return a > b ? a : b; }
 JUMAR_INLINE float NativeSum(Native a) { return (a[0] + a[2]) + (a[1] + a[3]); }
 
+JUMAR_INLINE float NativeLargest(Native a) {
+  a = NativeMax(a, Native{a[2], a[3], a[0], a[1]});
+  return a[0] > a[1] ? a[0] : a[1];
+}
+
 JUMAR_INLINE Native NativeSqrt(Native a) {
   for (int lane = 0; lane < kLanes; ++lane) a[lane] = __builtin_sqrtf(a[lane]);
   return a;

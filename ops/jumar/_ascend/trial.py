@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,27 @@ from jumar._operators import OPERATORS, Tensors
 from jumar.reference._arrays import Array, cast
 
 
-def _torch_runner(device: int, module: Any) -> Runner:
-    """`module` is jumar.torch, or None for the vendor's operators."""
+def _as_tuple(results: Any) -> Tensors:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _torch_runner(device: int, ours: bool) -> Runner:
+    """Runs Jumar's operators, or else the vendor's."""
     import torch
 
-    from jumar._bench.peers import expression, to_torch
+    import jumar.torch
+    from jumar._bench.peers import to_torch
+    from jumar._torch_own import torch_own
 
-    def run(case: Case, arrays: Tensors, dy: Array) -> Tensors:
-        tensors = [to_torch(a, f"npu:{device}").requires_grad_() for a in arrays]
-        results = [expression(case, module)(*tensors)]
+    def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
+        name = case.operator.name
+        function = getattr(jumar.torch, name) if ours else partial(torch_own, name)
+        tensors = tuple(to_torch(a, f"npu:{device}").requires_grad_() for a in arrays)
+        results = _as_tuple(function(**case.named(tensors), **case.keywords_in(torch)))
         if case.operator.backward_kernel:
-            results += torch.autograd.grad(results[0], tensors, to_torch(dy, f"npu:{device}"))
+            results += torch.autograd.grad(
+                results, tensors, [to_torch(dy, f"npu:{device}") for dy in dys]
+            )
         return tuple(
             cast(t.detach().cpu().float().numpy(), str(t.dtype).split(".")[1]) for t in results
         )
@@ -46,18 +57,16 @@ def _mindspore_runner() -> Runner:
     def to_tensor(array: Array) -> Any:
         return mindspore.Tensor(array.astype(np.float32), getattr(mindspore, array.dtype.name))
 
-    def run(case: Case, arrays: Tensors, dy: Array) -> Tensors:
-        names = [tensor.name for tensor in case.operator.tensors]
-
+    def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
         def forward(*tensors: Any) -> Any:
             function = getattr(jumar.mindspore, case.operator.name)
-            return function(**dict(zip(names, tensors, strict=True)), **case.keywords)
+            return function(**case.named(tensors), **case.keywords_in(mindspore))
 
-        tensors = tuple(map(to_tensor, arrays))
-        results = [forward(*tensors)]
+        tensors, gradients = tuple(map(to_tensor, arrays)), tuple(map(to_tensor, dys))
+        results = _as_tuple(forward(*tensors))
         if case.operator.backward_kernel:
-            gradient = mindspore.ops.GradOperation(get_all=True, sens_param=True)
-            results += gradient(forward)(*tensors, to_tensor(dy))
+            backward = mindspore.ops.GradOperation(get_all=True, sens_param=True)(forward)
+            results += backward(*tensors, gradients if len(dys) > 1 else gradients[0])
         return tuple(cast(t.float().asnumpy(), str(t.dtype).lower()) for t in results)
 
     return run
@@ -71,9 +80,10 @@ def main() -> None:
     if request["route"] == "torch_npu":
         import torch_npu  # noqa: F401 (torch may have been told not to load it)
 
-        import jumar.torch
-
-        ours, vendor = (_torch_runner(request["device"], m) for m in (jumar.torch, None))
+        ours, vendor = (
+            _torch_runner(request["device"], True),
+            _torch_runner(request["device"], False),
+        )
     else:
         ours = _mindspore_runner()
     runners = [(f"ascend/{request['route']}", ours)]

@@ -60,15 +60,21 @@ class Result:
 
 
 def _truth(job: Job) -> tuple[Any, Array]:
-    """An index into the result, and its exact value. Rows of a norm are sampled."""
-    case, (x, *parameters) = job.case, job.tensors
-    rows: Any = ...
-    if parameters and x.ndim > 1:
-        rows = np.unique(np.linspace(0, len(x) - 1, max(2, 2**17 // x[0].size)).astype(int))
-    tensors = (x[rows], *parameters)
+    """An index into the result, and its exact value. Lines are sampled, unless they are summed."""
+    case = job.case
+    index: tuple[Any, ...] = (...,)
+    if job.dys[0].shape == case.shape and len(case.shape) > 1:
+        axis = -1 if 0 in (case.keywords.get("dim"), case.keywords.get("begin_dim")) else 0
+        size = case.shape[axis]
+        count = max(2, 2**17 * size // math.prod(case.shape))
+        lines = np.unique(np.linspace(0, size - 1, count).astype(int))
+        index = (..., lines) if axis else (lines, ...)
+    pairs = zip(case.tensors, job.tensors, strict=True)
+    tensors = case.placed(tuple(a if tensor.is_parameter else a[index] for tensor, a in pairs))
     if job.backward:
-        return rows, exact_gradients(case.operator, job.dy[rows], tensors, case.attributes)[0]
-    return rows, exact(case.operator, tensors, case.attributes)
+        dys = tuple(dy[index] for dy in job.dys)
+        return index, exact_gradients(case.operator, dys, tensors, case.attributes)[0]
+    return index, exact(case.operator, tensors, case.attributes)[0]
 
 
 def _wait_until_idle() -> None:
@@ -153,7 +159,7 @@ def _checked_contenders(
                 left_out[name] = f"relative error {error:.2e}"
         except Exception as failure:  # any peer may fail, such as torch.compile with no compiler
             left_out[name] = f"failed: {type(failure).__name__}"
-    if not job.backward and job.dy.shape == job.case.shape:
+    if not job.backward and [dy.shape for dy in job.dys] == [job.case.shape]:
         contenders[COPY] = peers.copy(job)
     return contenders, left_out, launches[-1].variant
 
@@ -187,5 +193,7 @@ def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) 
             for name, taken in samples.items()
         }
     inputs = sum(array.nbytes for array in job.tensors)
-    traffic = 3 * inputs + 2 * job.dy.nbytes if backward else inputs + job.dy.nbytes
+    outputs = sum(dy.nbytes for dy in job.dys)
+    kept = job.tensors[0].nbytes
+    traffic = inputs + 2 * outputs + 2 * kept if backward else inputs + outputs
     return Result(case, backward, variant, traffic, timings, left_out)

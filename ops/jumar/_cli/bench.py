@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--full",
         action="store_true",
-        help="eight shapes and three dtypes, and the norms with and without backward",
+        help="eight shapes and three dtypes, with and without backward",
     )
     parser.add_argument(
         "--peer", action="append", choices=_PEERS, help="may be repeated; all installed by default"

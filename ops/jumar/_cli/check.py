@@ -14,7 +14,6 @@ from jumar._cli.output import CommandError, new_table, show, show_json, with_pro
 from jumar._numpy import run_kernels
 from jumar._operators import Tensors
 from jumar._operators.arguments import KERNEL_DTYPES
-from jumar.reference._arrays import Array
 
 EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
 
@@ -27,9 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _runner(simulate: bool) -> Runner:
-    def run(case: Case, tensors: Tensors, dy: Array) -> Tensors:
-        y, gradients = run_kernels(case.operator, tensors, case.attributes, dy, simulate)
-        return y, *gradients
+    def run(case: Case, present: Tensors, dys: Tensors) -> Tensors:
+        tensors = case.placed(present)
+        results, gradients = run_kernels(case.operator, tensors, case.attributes, dys, simulate)
+        return results + gradients
 
     return run
 
@@ -47,14 +47,18 @@ def _host_runners() -> Iterator[tuple[str, Runner]]:
 
 
 def _worst(all_errors: list[Errors], forward: bool) -> str:
-    errors = [e for each in all_errors for name, e in each.items() if (name == "y") == forward]
+    errors = [
+        e for each in all_errors for name, e in each.items() if name.startswith("d") != forward
+    ]
     return f"{max(math.inf if e is None else e for e in errors):.1e}" if errors else "-"
 
 
 def _show(rows: list[Row], simulated_device: bool) -> None:
     groups: dict[tuple[str, str, str], list[Row]] = {}
     for row in rows:
-        groups.setdefault((row.op, row.dtype, row.backend), []).append(row)
+        # An operator's options share a line, and so do the SIMD levels.
+        backend = "cpu" if row.backend.startswith("cpu/") else row.backend
+        groups.setdefault((row.op.split("(")[0], row.dtype, backend), []).append(row)
     table = new_table(
         "Largest relative L2 error against float64",
         ["operator", "dtype", "back end"],
@@ -78,7 +82,7 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     cases = []
-    for case in selection.cases(arguments, _SHAPES, KERNEL_DTYPES):
+    for case in selection.cases(arguments, _SHAPES, KERNEL_DTYPES, corners=True):
         cases.append(case)
         if len(case.operator.tensors) > 1 and case.dtype != "float32":
             cases.append(replace(case, parameter_dtype="float32"))

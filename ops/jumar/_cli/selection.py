@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from jumar._ascend import AscendError, loading
 from jumar._ascend.build import FRAMEWORKS, ROUTES, Build, package_folder
 from jumar._ascend.cann import find_cann
-from jumar._cases import Case, flavours
+from jumar._cases import Case, checked_options, oriented
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES
 
@@ -65,14 +65,17 @@ def device_builds(arguments: argparse.Namespace, routes: Sequence[str] = ROUTES)
 
 
 def cases(
-    arguments: argparse.Namespace, shapes: Sequence[tuple[int, ...]], dtypes: Sequence[str]
+    arguments: argparse.Namespace,
+    shapes: Sequence[tuple[int, ...]],
+    dtypes: Sequence[str],
+    corners: bool = False,
 ) -> list[Case]:
     """`shapes` and `dtypes` are the defaults."""
     return [
         Case(operator, shape, dtype, options)
         for operator in OPERATORS.values()
         if arguments.op in (None, operator.name)
-        for options in flavours(operator)
-        for shape in arguments.shapes or shapes
+        for options in (checked_options(operator) if corners else operator.flavours)
+        for shape in arguments.shapes or [oriented(shape, options) for shape in shapes]
         for dtype in arguments.dtype or dtypes
     ]

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 # In the order of the native DType.
 KERNEL_DTYPES = ("float32", "float16", "bfloat16")
 
+_FLOATING_DTYPES = (*KERNEL_DTYPES, "float64")
 _FLOAT32_MAX = 3.4028234663852886e38
 
 # A framework's dtype as a name such as "float32", or None if the value is not one of its dtypes.
@@ -22,6 +23,11 @@ DTypeNamer = Callable[[Any], str | None]
 class Tensor:
     name: str
     optional: bool = False
+    keyword_only: bool = False
+    is_parameter: bool = False  # it has normalized_shape, and not the shape of x
+    # The result that the backward pass reads in this tensor's place, if the call has that result.
+    # Tensors that name the same one have the same gradient.
+    kept_as: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,14 +36,31 @@ class Attribute:
     default: Any = ...
     keyword_only: bool = False
 
-    schema_type: ClassVar[str]  # in a torch schema
+    is_list: ClassVar[bool] = False
+
+    @property
+    def schema_type(self) -> str:
+        """In a torch schema."""
+        raise NotImplementedError
 
     def parse(self, value: Any, dtype_name: DTypeNamer) -> Any:
         raise NotImplementedError
 
-    def encode(self, value: Any) -> int | float | tuple[int, ...]:
-        """A parsed value as the native operator reads it."""
+    def encode(self, value: Any) -> tuple[Any, ...]:
+        """A parsed value as the integers or reals that the native operator reads."""
         raise NotImplementedError
+
+
+def check_floating(name: str, dtype: str) -> None:
+    if dtype not in _FLOATING_DTYPES:
+        raise TypeError(f"{name} must be one of {', '.join(_FLOATING_DTYPES)}, got {dtype}")
+
+
+def check_axis(dim: int, shape: tuple[int, ...]) -> None:
+    """A scalar has the axes of a vector, as in torch."""
+    rank = max(len(shape), 1)
+    if not -rank <= dim < rank:
+        raise IndexError(f"dim must be from {-rank} to {rank - 1} for shape {shape}, got {dim}")
 
 
 def _is_integer(value: Any) -> bool:
@@ -64,6 +87,7 @@ def _clipped(values: tuple[int, ...]) -> tuple[int, ...]:
 
 class Shape(Attribute):
     schema_type = "SymInt[]"
+    is_list = True
 
     def parse(self, value: Any, dtype_name: DTypeNamer) -> tuple[int, ...]:
         shape = _integers(value)
@@ -79,6 +103,7 @@ class Axes(Attribute):
     """None, like an empty sequence, stands for all axes."""
 
     schema_type = "int[1]?"
+    is_list = True
 
     def parse(self, value: Any, dtype_name: DTypeNamer) -> tuple[int, ...]:
         return () if value is None else _integers(value)
@@ -87,18 +112,64 @@ class Axes(Attribute):
         return _clipped(value)
 
 
-class Epsilon(Attribute):
+class Axis(Attribute):
+    schema_type = "int"
+
+    def parse(self, value: Any, dtype_name: DTypeNamer) -> int | None:
+        if isinstance(value, bool) or not (_is_integer(value) or _is_symbolic(value)):
+            raise TypeError(f"must be an int, got {value!r}")
+        return int(value)
+
+    def encode(self, value: int) -> tuple[int, ...]:
+        return _clipped((value,))
+
+
+class BeginAxis(Axis):
+    """An axis or None, encoded as whether it is given and its value."""
+
+    schema_type = "int?"
+
+    def parse(self, value: Any, dtype_name: DTypeNamer) -> int | None:
+        return None if value is None else super().parse(value, dtype_name)
+
+    def encode(self, value: int | None) -> tuple[int, ...]:
+        return (0, 0) if value is None else (1, *super().encode(value))
+
+
+def _real(value: Any, least: float, range_text: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real)):
+        raise TypeError(f"must be a number, got {value!r}")
+    if not least <= value <= _FLOAT32_MAX:  # type: ignore[operator]
+        raise ValueError(f"must be {range_text}, got {value!r}")
+    return float(value)
+
+
+class Number(Attribute):
     schema_type = "float"
 
     def parse(self, value: Any, dtype_name: DTypeNamer) -> float:
-        if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real)):
-            raise TypeError(f"must be a number, got {value!r}")
-        if not 0 <= value <= _FLOAT32_MAX:  # type: ignore[operator]
-            raise ValueError(f"must be from 0 to the largest float32, got {value!r}")
-        return float(value)
+        return _real(value, -_FLOAT32_MAX, "a finite float32")
 
-    def encode(self, value: float) -> float:
-        return value
+    def encode(self, value: float) -> tuple[float]:
+        return (value,)
+
+
+class Epsilon(Attribute):
+    """If its default is None, that stands for the epsilon of the type that is computed in."""
+
+    OF_FLOAT32 = 2.0**-23
+
+    @property
+    def schema_type(self) -> str:
+        return "float?" if self.default is None else "float"
+
+    def parse(self, value: Any, dtype_name: DTypeNamer) -> float | None:
+        if value is None and self.default is None:
+            return None
+        return _real(value, 0, "from 0 to the largest float32")
+
+    def encode(self, value: float | None) -> tuple[float]:
+        return (self.OF_FLOAT32 if value is None else value,)
 
 
 class Flag(Attribute):
@@ -109,8 +180,8 @@ class Flag(Attribute):
             raise TypeError(f"must be True or False, got {value!r}")
         return value
 
-    def encode(self, value: bool) -> int:
-        return int(value)
+    def encode(self, value: bool) -> tuple[int]:
+        return (int(value),)
 
 
 @dataclass(frozen=True)
@@ -124,8 +195,8 @@ class Choice(Attribute):
             raise ValueError(f"must be {' or '.join(map(repr, self.choices))}, got {value!r}")
         return value
 
-    def encode(self, value: str) -> int:
-        return self.choices.index(value)
+    def encode(self, value: str) -> tuple[int]:
+        return (self.choices.index(value),)
 
 
 class DType(Attribute):
@@ -137,7 +208,7 @@ class DType(Attribute):
             raise TypeError(f"must be a dtype or None, got {value!r}")
         return name
 
-    def encode(self, value: str | None) -> int:
+    def encode(self, value: str | None) -> tuple[int]:
         """None is the native kAbsent; a dtype that no kernel has is -1, which they refuse."""
         known = (*KERNEL_DTYPES, None)
-        return known.index(value) if value in known else -1
+        return (known.index(value) if value in known else -1,)

@@ -18,12 +18,16 @@ class Spec(NamedTuple):
 Tensors = tuple[Any, ...]
 Specs = tuple[Spec | None, ...]
 Attributes = tuple[Any, ...]
+# Some attributes by name, with a dtype as its name. An optional tensor's name makes it present.
+Options = tuple[tuple[str, Any], ...]
 
 
 class Arrays(Protocol):
     """The array operations that formulas use, beside arithmetic. Each framework has a module."""
 
     def cast(self, x: Any, dtype: str) -> Any: ...
+    def rounded(self, x: Any, dtype: str) -> Any: ...
+    def largest(self, x: Any, axes: tuple[int, ...]) -> Any: ...
     def total(self, x: Any, axes: tuple[int, ...], keepdim: bool) -> Any: ...
     def mean(self, x: Any, axes: tuple[int, ...]) -> Any: ...
     def spread(self, x: Any, new_axes: tuple[int, ...], shape: tuple[int, ...]) -> Any: ...
@@ -37,37 +41,61 @@ class Arrays(Protocol):
     def sigmoid(self, x: Any) -> Any: ...
 
 
-def _unchanged(specs: Specs, attributes: Attributes) -> str | None:
-    return None
-
-
 @dataclass(eq=False)
 class Operator:
+    """A forward kernel takes the tensors, and gives the results and then what is `saved`.
+
+    A backward kernel takes a gradient or None for each result, what is `kept` of the tensors, and
+    what is `saved`. It gives a gradient for each one that is kept, of its shape and dtype.
+    """
+
     name: str
-    # As in the public function.
+    # As in the public function, except that a keyword-only tensor may come early.
     arguments: tuple[Tensor | Attribute, ...]
     # Checks the tensors against the attributes, raising as Attribute.parse does but with the
-    # argument's name. Returns the result's spec, then one for each name in `saved`.
-    infer: Callable[[Specs, Attributes], tuple[Spec, ...]]
-    # The definition, on tensors of one dtype. MindSpore's graph compiler reads its source.
-    formula: Callable[[Arrays, Tensors, Attributes], Any]
-    # (arrays, dy, tensors, attributes) -> a gradient for each tensor.
-    gradient: Callable[[Arrays, Any, Tensors, Attributes], Tensors]
-    # Without one, `gradient` only makes a view of dy, and is given Specs in place of the tensors.
-    backward_kernel: bool
+    # argument's name. Returns a spec for each output, or None if this call does not have it.
+    infer: Callable[[Specs, Attributes], Specs]
+    # (arrays, tensors, settings) -> the results: the definition, on tensors of one dtype.
+    # MindSpore's graph compiler reads its source.
+    formula: Callable[[Arrays, Tensors, Attributes], Tensors]
+    # (arrays, the results' gradients, kept, settings) -> what the backward kernel gives.
+    gradient: Callable[[Arrays, Tensors, Tensors, Attributes], Tensors]
     # The torch operator whose autocast rule applies.
     torch_counterpart: str
-    # The names of the further outputs, which the backward kernel reads.
+    # Without one, `gradient` only makes a view of dy, and is given Specs in place of what is kept.
+    backward_kernel: bool = True
+    results: tuple[str, ...] = ("y",)
+    returned: int = 1  # how many of the results the public function returns
     saved: tuple[str, ...] = ()
+    # The settings, from the attributes and the dtypes of the first tensor and of the results.
+    settle: Callable[[Attributes, tuple[str | None, ...]], Attributes] = lambda given, _: given
     # The dtype, if any, that the first tensor is converted to before anything else.
-    input_dtype: Callable[[Specs, Attributes], str | None] = _unchanged
+    input_dtype: Callable[[Specs, Attributes], str | None] = lambda *_: None
+    # Whether the results have their axes in the first tensor's order in memory. If so, `reorder`
+    # gives the attributes for the tensors with their axes permuted, or None if there are none.
+    keeps_layout: Callable[[Attributes], bool] = lambda _: False
+    reorder: Callable[[Attributes, tuple[int, ...]], Attributes | None] = lambda given, _: given
+    # The calls that lead to different code, which `bench` times, and one more for `check`.
+    flavours: tuple[Options, ...] = ((),)
+    corner: Options = ()
 
     tensors: tuple[Tensor, ...] = field(init=False)
     attributes: tuple[Attribute, ...] = field(init=False)
+    # For each that is kept: the index of the result that it is, or -1; and of the tensor otherwise.
+    kept: tuple[tuple[int, int], ...] = field(init=False)
+    # For each tensor, its index in `kept`.
+    slots: tuple[int, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         self.tensors = tuple(a for a in self.arguments if isinstance(a, Tensor))
         self.attributes = tuple(a for a in self.arguments if isinstance(a, Attribute))
+        keys = [tensor.kept_as or tensor.name for tensor in self.tensors]
+        distinct = list(dict.fromkeys(keys))
+        self.slots = tuple(map(distinct.index, keys))
+        self.kept = tuple(
+            (self.results.index(key) if key in self.results else -1, keys.index(key))
+            for key in distinct
+        )
 
     @property
     def backward_name(self) -> str:
@@ -90,26 +118,48 @@ class Operator:
                     f"{self.name}: {argument.name} must be {expected}, got {type(value).__name__}"
                 )
 
-    def outputs(self, specs: Specs, attributes: Attributes) -> tuple[Spec, ...]:
+    def outputs(self, specs: Specs, attributes: Attributes) -> Specs:
         try:
             return self.infer(specs, attributes)
         except (TypeError, ValueError, IndexError) as error:
             raise type(error)(f"{self.name}: {error}") from None
 
+    def settings(self, attributes: Attributes, inputs: Specs, results: Specs) -> Attributes:
+        specs = (inputs[0], *results[: len(self.results)])
+        return self.settle(attributes, tuple([spec and spec.dtype for spec in specs]))
+
+    def keep(self, tensors: Tensors, outputs: Tensors) -> Tensors:
+        """What the backward pass reads, apart from what is `saved`."""
+        return tuple(
+            tensors[tensor] if result < 0 or outputs[result] is None else outputs[result]
+            for result, tensor in self.kept
+        )
+
     def encode(self, attributes: Attributes) -> tuple[list[int], list[float]]:
         """The integers, with any list of them last, and the reals."""
-        values = [a.encode(value) for a, value in zip(self.attributes, attributes, strict=True)]
-        integers = [value for value in values if isinstance(value, int)]
-        integers += [item for value in values if isinstance(value, tuple) for item in value]
-        return integers, [value for value in values if isinstance(value, float)]
+        pairs = sorted(zip(self.attributes, attributes, strict=True), key=lambda p: p[0].is_list)
+        values = [item for attribute, value in pairs for item in attribute.encode(value)]
+        return [v for v in values if isinstance(v, int)], [
+            v for v in values if isinstance(v, float)
+        ]
+
+
+def converted_to(specs: Specs, attributes: Attributes) -> str | None:
+    """As in torch, x is first converted to the last attribute. The kernels widen as they read."""
+    x, dtype = specs[0], attributes[-1]
+    assert x is not None
+    widens = dtype == "float32" and x.dtype in ("float16", "bfloat16")
+    return None if widens or dtype == x.dtype else dtype
 
 
 def kernels_cover(specs: Specs) -> bool:
     return all(spec is None or spec.dtype in KERNEL_DTYPES for spec in specs)
 
 
-def working_dtype(result_dtype: str) -> str:
-    return "float32" if result_dtype in KERNEL_DTYPES else result_dtype
+def working_dtype(inputs: Specs, results: Specs) -> str:
+    """float32, unless the first tensor or a result has a type that the kernels do not."""
+    others = [s.dtype for s in (*results, inputs[0]) if s and s.dtype not in KERNEL_DTYPES]
+    return others[0] if others else "float32"
 
 
 def cast_all(arrays: Arrays, tensors: Tensors, dtype: str) -> Tensors:

@@ -3,7 +3,11 @@
 import math
 from typing import Any
 
-from jumar._operators.declaration import Arrays
+from jumar._operators.arguments import Choice, Tensor, check_floating
+from jumar._operators.declaration import Arrays, Attributes, Operator, Specs, Tensors
+
+APPROXIMATE = Choice("approximate", "none", choices=("none", "tanh"))
+TANH = (("approximate", "tanh"),)
 
 # Beyond this, both flavours' probabilities are exactly 0 or 1 in float64.
 _LIMIT = 40.0
@@ -33,3 +37,29 @@ def gelu_slope(arrays: Arrays, v: Any, approximate: str) -> Any:
     else:
         density = _PEAK_DENSITY * arrays.exp(-0.5 * v * v)
     return probability + v * density
+
+
+def _infer(specs: Specs, attributes: Attributes) -> Specs:
+    assert specs[0] is not None
+    check_floating("x", specs[0].dtype)
+    return specs
+
+
+def _formula(arrays: Arrays, tensors: Tensors, attributes: Attributes) -> Tensors:
+    return (gelu(arrays, tensors[0], attributes[0]),)
+
+
+def _gradient(arrays: Arrays, dys: Tensors, kept: Tensors, attributes: Attributes) -> Tensors:
+    return (dys[0] * gelu_slope(arrays, kept[0], attributes[0]),)
+
+
+GELU = Operator(
+    name="gelu",
+    arguments=(Tensor("x"), APPROXIMATE),
+    infer=_infer,
+    formula=_formula,
+    gradient=_gradient,
+    torch_counterpart="gelu",
+    keeps_layout=lambda _: True,
+    flavours=((), TANH),
+)

@@ -8,7 +8,28 @@ if _importlib_util.find_spec("mindspore") is None:
     raise ImportError("jumar.mindspore needs MindSpore: pip install mindspore 'numpy<2'")
 _check_default()
 
-from jumar.mindspore._functions import layer_norm, layer_norm_gelu, reduce_sum  # noqa: E402
-from jumar.mindspore._layers import LayerNorm, LayerNormGELU  # noqa: E402
+from jumar.mindspore._functions import (  # noqa: E402
+    add_layer_norm,
+    add_rms_norm,
+    gelu,
+    layer_norm,
+    layer_norm_gelu,
+    reduce_sum,
+    rms_norm,
+    softmax,
+)
+from jumar.mindspore._layers import LayerNorm, LayerNormGELU, RMSNorm  # noqa: E402
 
-__all__ = ["LayerNorm", "LayerNormGELU", "layer_norm", "layer_norm_gelu", "reduce_sum"]
+__all__ = [
+    "LayerNorm",
+    "LayerNormGELU",
+    "RMSNorm",
+    "add_layer_norm",
+    "add_rms_norm",
+    "gelu",
+    "layer_norm",
+    "layer_norm_gelu",
+    "reduce_sum",
+    "rms_norm",
+    "softmax",
+]

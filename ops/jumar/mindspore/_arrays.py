@@ -1,9 +1,11 @@
 """The `Arrays` protocol in MindSpore."""
 
+import math
+
 import mindspore
 from mindspore import Tensor, Type, ops
 
-magnitude, sqrt, exp = ops.abs, ops.sqrt, ops.exp
+magnitude, sqrt = ops.abs, ops.sqrt
 erfc, sigmoid, constant = ops.erfc, ops.sigmoid, ops.stop_gradient
 
 
@@ -14,6 +16,19 @@ def dtype_named(name: str) -> Type:
 
 def cast(x: Tensor, dtype: str) -> Tensor:
     return ops.cast(x, dtype_named(dtype))
+
+
+def exp(x: Tensor) -> Tensor:
+    """MindSpore's own is a coarse approximation on the CPU."""
+    return ops.pow(Tensor(math.e, x.dtype), x)
+
+
+def rounded(x: Tensor, dtype: str) -> Tensor:
+    return ops.cast(cast(x, dtype), x.dtype)
+
+
+def largest(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return ops.ReduceMax(True)(x, axes) if axes else x
 
 
 def total(x: Tensor, axes: tuple[int, ...], keepdim: bool) -> Tensor:

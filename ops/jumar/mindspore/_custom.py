@@ -25,16 +25,15 @@ DTypes = tuple[str | None, ...]
 
 
 class Kernel(NamedTuple):
-    """Called as op(*leading, *present tensors, *trailing)."""
+    """Called as op(*leading, *present tensors)."""
 
     op: ops.Custom
     leading: Tensors
-    trailing: Tensors
 
 
 class Custom(ops.Custom):
     def __call__(self, *args: Tensor) -> Any:
-        """In PyNative, `Cell.to_float` would cast every argument, eps and the statistics too."""
+        """In PyNative, `Cell.to_float` would cast every argument, the statistics too."""
         _pynative_executor.set_mixed_precision_type(MixedPrecisionType.NOTSET)
         try:
             return self.call(*args)
@@ -68,11 +67,17 @@ def _kernel(
         threads,
         len(reals),
     )
-    header += (len(name), *name.encode(), *(2 * i if i >= 0 else -2 * i - 1 for i in integers))
+    halves = np.array(reals, "<f4").view("<u2").tolist()
+    header += (
+        len(name),
+        *name.encode(),
+        *halves,
+        *(2 * i if i >= 0 else -2 * i - 1 for i in integers),
+    )
     first, *others = [dtype for dtype in outputs if dtype]
     leading = (_empty(header, first), *(_empty((0,), dtype) for dtype in others))
 
-    input_count = sum(map(bool, inputs)) + len(reals)
+    input_count = sum(map(bool, inputs))
     argument_count = len(leading) + input_count
     info = ops.CustomRegOp()
     for index in range(argument_count):
@@ -88,12 +93,18 @@ def _kernel(
         reg_info=info.target("CPU").get_op_info(),
     )
     # Primitives with equal attributes share their cached gradient graphs, whatever their bprop.
-    op.add_prim_attr("jumar_call", f"{name} {header} {inputs} {reals}")
-    return Kernel(op, leading, tuple(Tensor(real, mindspore.float32) for real in reals))
+    op.add_prim_attr("jumar_call", f"{name} {header} {inputs} {outputs}")
+    return Kernel(op, leading)
 
 
 def _with_arity(count: int, rule: Callable[..., Tensors]) -> Callable[..., Tensors]:
     """The graph compiler takes a bprop only with one named parameter for each of `count` inputs."""
+
+    def of_two(a: Any, b: Any, out: Any, dout: Any) -> Tensors:
+        return rule((a, b), out, dout)
+
+    def of_three(a: Any, b: Any, c: Any, out: Any, dout: Any) -> Tensors:
+        return rule((a, b, c), out, dout)
 
     def of_four(a: Any, b: Any, c: Any, d: Any, out: Any, dout: Any) -> Tensors:
         return rule((a, b, c, d), out, dout)
@@ -104,22 +115,52 @@ def _with_arity(count: int, rule: Callable[..., Tensors]) -> Callable[..., Tenso
     def of_six(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, out: Any, dout: Any) -> Tensors:
         return rule((a, b, c, d, e, f), out, dout)
 
-    by_count: dict[int, Callable[..., Tensors]] = {4: of_four, 5: of_five, 6: of_six}
-    return by_count[count]
+    def of_seven(
+        a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, out: Any, dout: Any
+    ) -> Tensors:
+        return rule((a, b, c, d, e, f, g), out, dout)
+
+    forms: list[Callable[..., Tensors]] = [of_two, of_three, of_four, of_five, of_six, of_seven]
+    return forms[count - 2]
 
 
-def _kernel_bprop(backward: Kernel, output_count: int) -> Callable[..., Tensors]:
-    """For a forward op whose outputs are the result and what `backward` needs."""
-    op, leading, trailing = backward
-    count = len(leading)
+def _places(dtypes: DTypes, start: int = 0) -> tuple[Any, ...]:
+    """Where each is among those that are present, counting from `start`, or else None."""
+    return tuple(start + sum(map(bool, dtypes[:k])) if d else None for k, d in enumerate(dtypes))
 
-    def rule(inputs: Tensors, outputs: Tensors, douts: Tensors) -> Tensors:
-        tensors = inputs[output_count : output_count + count]
-        results = op(*leading, douts[0], *tensors, *outputs[1:], *trailing)
-        gradients: Tensors = (results,) if count == 1 else results
-        return (None,) * output_count + gradients + (None,) * len(trailing)
 
-    return _with_arity(output_count + count + len(trailing), rule)
+def _kernel_bprop(
+    operator: Operator, attributes: Attributes, inputs: DTypes, outputs: DTypes, simulate: bool
+) -> Callable[..., Tensors]:
+    results, returned = len(operator.results), operator.returned
+    kept = operator.keep(inputs, outputs)
+    given = (*outputs[:returned], *[None] * (results - returned), *kept, *outputs[results:])
+    encoded = operator.encode(attributes)
+    op, leading = _kernel(operator.backward_name, encoded, given, kept, (False, simulate), None)
+
+    # Places among the forward op's arguments and then its outputs.
+    output_count = sum(map(bool, outputs))
+    count = output_count + sum(map(bool, inputs))
+    output_places = _places(outputs, count)
+    reads = (*operator.keep(_places(inputs, output_count), output_places), *output_places[results:])
+    reads = tuple(place for place in reads if place is not None)
+    # For each tensor that is present: its gradient's place, and the dtype to convert that to.
+    sources = tuple(
+        (_places(kept)[slot], None if dtype == kept[slot] else dtype)
+        for slot, dtype in zip(operator.slots, inputs, strict=True)
+        if dtype
+    )
+    one_output, one_gradient = output_count == 1, len(leading) == 1
+
+    def rule(arguments: Tensors, out: Any, dout: Any) -> Tensors:
+        known = arguments + ((out,) if one_output else out)
+        dys = (dout,) if one_output else dout[:returned]
+        found = op(*leading, *dys, *[known[place] for place in reads])
+        found = (found,) if one_gradient else found
+        gradients = [found[k] if to is None else _arrays.cast(found[k], to) for k, to in sources]
+        return (None,) * output_count + tuple(gradients)
+
+    return _with_arity(count, rule)
 
 
 def _view_bprop(
@@ -129,7 +170,7 @@ def _view_bprop(
 
     def bprop(header: Tensor, x: Tensor, y: Tensor, dy: Tensor) -> Tensors:
         dy = _arrays.as_scalar(dy) if scalar else dy
-        return None, gradient(_arrays, dy, ((x.shape, dtype),), attributes)[0]
+        return None, gradient(_arrays, (dy,), ((x.shape, dtype),), attributes)[0]
 
     return bprop
 
@@ -147,12 +188,11 @@ def forward_kernel(
 
     Ops are made on first use, because they take their target from the device chosen by then.
     """
-    encoded = operator.encode(attributes)
     if operator.backward_kernel:
-        saved = (outputs[0], *inputs, *outputs[1:])
-        backward = _kernel(operator.backward_name, encoded, saved, inputs, (False, simulate), None)
-        bprop = _kernel_bprop(backward, len(outputs))
+        bprop = _kernel_bprop(operator, attributes, inputs, outputs, simulate)
     else:
         assert inputs[0] is not None
         bprop = _view_bprop(operator, attributes, inputs[0], scalar)
-    return _kernel(operator.name, encoded, inputs, outputs, (scalar, simulate), bprop)
+    return _kernel(
+        operator.name, operator.encode(attributes), inputs, outputs, (scalar, simulate), bprop
+    )

@@ -19,15 +19,16 @@ from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tenso
 from jumar._operators.arguments import Attribute, Shape
 from jumar._operators.declaration import cast_all, kernels_cover, working_dtype
 from jumar.mindspore import _arrays
-from jumar.mindspore._ascend import UNKNOWN_RANK, UNKNOWN_SIZE, chain_for
+from jumar.mindspore._ascend import chain_for
+from jumar.mindspore._chain import UNKNOWN_RANK, UNKNOWN_SIZE
 from jumar.mindspore._custom import forward_kernel
 
 _record.synchronisers.append(api._pynative_executor.sync)
 
-# The dtype to convert the first tensor to, or None; the back end; and what that needs: for "host"
-# (*kernel, whether its result is a scalar), for "ascend" a chain, and for "reference" (formula,
-# attributes, working dtype, result dtype).
-Plan = tuple[str | None, str, Any]
+# The dtype to convert the first tensor to, or None; how many results are returned; the back end;
+# and what that needs: for "host" (*kernel, whether its result is a scalar), for "ascend" a chain,
+# and for "reference" (formula, settings, working dtype, the results' dtypes).
+Plan = tuple[str | None, int, str, Any]
 
 
 def dtype_name(value: Any) -> str | None:
@@ -60,30 +61,34 @@ def _plan(
     operator: Operator, specs: Specs, attributes: Attributes, backend: str, device: str
 ) -> Plan:
     rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
-    checkable = tuple(_checkable(spec, rank if index else 64) for index, spec in enumerate(specs))
+    checkable = tuple(
+        _checkable(spec, rank if tensor.is_parameter else 64)
+        for tensor, spec in zip(operator.tensors, specs, strict=True)
+    )
     results = operator.outputs(checkable, attributes)
-    outputs, scalar = tuple(spec.dtype for spec in results), not results[0].shape
+    assert results[0] is not None
+    outputs, scalar = tuple(spec and spec.dtype for spec in results), not results[0].shape
     first_dtype = operator.input_dtype(checkable, attributes)
     if first_dtype and specs[0]:
         specs = (Spec(specs[0].shape, first_dtype), *specs[1:])
-    if backend != "reference" and kernels_cover(specs):
+    head = first_dtype, operator.returned
+    # An op's scalar result has the shape (1,), which a backward kernel would refuse.
+    fits = kernels_cover((*specs, *results)) and not (scalar and operator.backward_kernel)
+    if backend != "reference" and fits:
         if device == "CPU":
             inputs = tuple(spec and spec.dtype for spec in specs)
             kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, backend == "sim")
-            return first_dtype, "host", (*kernel, scalar)
-        if device == "Ascend" and (chain := chain_for(operator, specs, attributes, results[0])):
-            return first_dtype, "ascend", tuple(chain)
-    return (
-        first_dtype,
-        "reference",
-        (operator.formula, attributes, working_dtype(outputs[0]), outputs[0]),
-    )
+            return *head, "host", (*kernel, scalar)
+        if device == "Ascend" and (chain := chain_for(operator, specs, attributes, results)):
+            return *head, "ascend", tuple(chain)
+    settings = operator.settings(attributes, specs, results)
+    return *head, "reference", (operator.formula, settings, working_dtype(specs, results), outputs)
 
 
 def _plan_call(operator: Operator, specs: Specs, attributes: Attributes, backend: str) -> Plan:
     attributes = operator.parse(attributes, dtype_name)
     plan = _plan(operator, specs, attributes, backend, mindspore.get_context("device_target"))
-    if plan[1] == "reference":
+    if plan[2] == "reference":
         _core.log_reference(operator.name)
     return plan
 
@@ -151,22 +156,26 @@ def _abstract_spec(abstract: dict[str, Any]) -> Any:
 _planner = _Planner()
 
 
-def run(name: str, tensors: Tensors, attributes: Attributes) -> Tensor:
-    first_dtype, backend, plan = _planner(name, *tensors, *attributes)
+def run(name: str, tensors: Tensors, attributes: Attributes) -> Any:
+    first_dtype, returned, backend, plan = _planner(name, *tensors, *attributes)
     if first_dtype is not None:
         tensors = (_arrays.cast(tensors[0], first_dtype),) + tensors[1:]  # noqa: RUF005
     if backend == "reference":
-        formula, parsed, working, dtype = plan
-        return _arrays.cast(formula(_arrays, cast_all(_arrays, tensors, working), parsed), dtype)
-    if backend == "ascend":
+        formula, settings, working, dtypes = plan
+        exact = formula(_arrays, cast_all(_arrays, tensors, working), settings)
+        outputs = tuple([_arrays.cast(exact[k], dtypes[k]) for k in range(returned)])
+    elif backend == "ascend":
         cell, dtypes, stand_ins = plan
         inputs = [
-            stand_ins[k] if tensors[k] is None else _arrays.cast(tensors[k], dtypes[k])
-            for k in range(len(tensors))
+            _arrays.cast(tensors[k], dtypes[k]) if stand_ins[k] is None else stand_ins[k]
+            for k in range(len(dtypes))
         ]
         outputs = cell(*inputs)
-        return outputs[0] if isinstance(outputs, tuple) else outputs
-    op, leading, trailing, scalar = plan
-    outputs = op(*leading, *[tensor for tensor in tensors if tensor is not None], *trailing)
-    y = outputs if len(leading) == 1 else outputs[0]
-    return _arrays.as_scalar(y) if scalar else y
+    else:
+        op, leading, scalar = plan
+        outputs = op(*leading, *[tensor for tensor in tensors if tensor is not None])
+        if scalar:
+            return _arrays.as_scalar(outputs)
+    if not isinstance(outputs, tuple):
+        return outputs
+    return outputs[0] if returned == 1 else outputs[:returned]

@@ -11,9 +11,19 @@ def layer_norm(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: Type | None = None,
+    residual: Tensor | None = None,
 ) -> Tensor:
-    """(x - mean) / sqrt(variance + eps) * weight + bias, over the trailing `normalized_shape`."""
-    return run("layer_norm", (x, weight, bias), (normalized_shape, eps))
+    """(x - mean) / sqrt(variance + eps) * weight + bias, over the axes of `normalized_shape`."""
+    return run(
+        "layer_norm",
+        (x, residual, weight, bias),
+        (normalized_shape, eps, begin_dim, weight_offset, round_before_weight, out_dtype),
+    )
 
 
 def layer_norm_gelu(
@@ -23,9 +33,106 @@ def layer_norm_gelu(
     bias: Tensor | None = None,
     eps: float = 1e-5,
     approximate: str = "none",
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: Type | None = None,
+    residual: Tensor | None = None,
 ) -> Tensor:
     """GELU of `layer_norm`, with no rounding in between. `approximate` is "none" or "tanh"."""
-    return run("layer_norm_gelu", (x, weight, bias), (normalized_shape, eps, approximate))
+    return run(
+        "layer_norm_gelu",
+        (x, residual, weight, bias),
+        (
+            normalized_shape,
+            eps,
+            approximate,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+        ),
+    )
+
+
+def rms_norm(
+    x: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: Type | None = None,
+    residual: Tensor | None = None,
+) -> Tensor:
+    """x / sqrt(mean(x * x) + eps) * weight. As in torch, `eps=None` is float32's epsilon."""
+    return run(
+        "rms_norm",
+        (x, residual, weight),
+        (normalized_shape, eps, begin_dim, weight_offset, round_before_weight, out_dtype),
+    )
+
+
+def add_layer_norm(
+    x: Tensor,
+    residual: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: Type | None = None,
+    residual_dtype: Type | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`layer_norm` of x + residual, and that sum."""
+    return run(
+        "add_layer_norm",
+        (x, residual, weight, bias),
+        (
+            normalized_shape,
+            eps,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+            residual_dtype,
+        ),
+    )
+
+
+def add_rms_norm(
+    x: Tensor,
+    residual: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: Type | None = None,
+    residual_dtype: Type | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`rms_norm` of x + residual, and that sum."""
+    return run(
+        "add_rms_norm",
+        (x, residual, weight),
+        (
+            normalized_shape,
+            eps,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+            residual_dtype,
+        ),
+    )
 
 
 def reduce_sum(
@@ -37,3 +144,13 @@ def reduce_sum(
 ) -> Tensor:
     """The sum over the axes `dim`, or over all of them, as `torch.sum`."""
     return run("reduce_sum", (x,), (dim, keepdim, dtype))
+
+
+def softmax(x: Tensor, dim: int = -1, *, dtype: Type | None = None) -> Tensor:
+    """exp(x) over its sum along the axis `dim`, as `torch.softmax`."""
+    return run("softmax", (x,), (dim, dtype))
+
+
+def gelu(x: Tensor, approximate: str = "none") -> Tensor:
+    """x times the normal distribution function of x. `approximate` is "none" or "tanh"."""
+    return run("gelu", (x,), (approximate,))

@@ -2,14 +2,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import mindspore
-from mindspore import Tensor, mint, nn, ops
+from mindspore import Parameter, Tensor, mint, nn, ops
+from mindspore.common.initializer import initializer
 from mindspore.rewrite.common import namespace as rewriter
 
-from jumar._operators import LAYER_NORM_GELU
-from jumar._operators.gelu import gelu
-from jumar.mindspore import _arrays
+from jumar._operators import OPERATORS
+from jumar._operators.gelu import GELU
 from jumar.mindspore._dispatch import dtype_name
-from jumar.mindspore._functions import layer_norm, layer_norm_gelu
+from jumar.mindspore._functions import gelu, layer_norm, layer_norm_gelu, rms_norm
 
 
 def _same_axes(cell: nn.LayerNorm, x: Tensor) -> bool:
@@ -71,9 +71,7 @@ class LayerNormGELU(nn.LayerNorm):
             epsilon,
             dtype,
         )
-        self.approximate = LAYER_NORM_GELU.parse(
-            (normalized_shape, epsilon, approximate), dtype_name
-        )[2]
+        (self.approximate,) = GELU.parse((approximate,), dtype_name)
 
     def construct(self, input_x: Tensor) -> Tensor:
         if _same_axes(self, input_x):
@@ -85,11 +83,29 @@ class LayerNormGELU(nn.LayerNorm):
                 self.epsilon,
                 self.approximate,
             )
-        y = gelu(_arrays, _normalise_then_scale(self, input_x), self.approximate)
+        y = gelu(_normalise_then_scale(self, input_x), self.approximate)
         return ops.cast(y, input_x.dtype)
 
     def extend_repr(self) -> str:
         return f"{super().extend_repr()}, approximate={self.approximate!r}"
+
+
+class RMSNorm(nn.Cell):
+    """`rms_norm` over the trailing `normalized_shape`, with a float32 weight `gamma` of ones."""
+
+    def __init__(self, normalized_shape: int | Sequence[int], epsilon: float = 1e-6) -> None:
+        super().__init__()
+        operator = OPERATORS["rms_norm"]
+        others = [attribute.default for attribute in operator.attributes[2:]]
+        parsed = operator.parse((normalized_shape, epsilon, *others), dtype_name)
+        self.normalized_shape, self.epsilon = parsed[:2]
+        self.gamma = Parameter(initializer("ones", self.normalized_shape), name="gamma")
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        return rms_norm(input_x, self.normalized_shape, self.gamma, self.epsilon)
+
+    def extend_repr(self) -> str:
+        return f"normalized_shape={self.normalized_shape}, epsilon={self.epsilon}"
 
 
 class MintLayerNorm(mint.nn.LayerNorm):
@@ -100,4 +116,4 @@ class MintLayerNorm(mint.nn.LayerNorm):
 
 
 # amp's level O1 rewrites the source of Cells, and cannot tell ours from their namesake base class.
-rewriter._subtree_black_list.extend([LayerNorm, LayerNormGELU, MintLayerNorm])
+rewriter._subtree_black_list.extend([LayerNorm, LayerNormGELU, RMSNorm, MintLayerNorm])

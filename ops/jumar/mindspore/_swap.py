@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mindspore import mint, nn
 
-from jumar.mindspore._layers import LayerNorm, LayerNormGELU, MintLayerNorm
+from jumar.mindspore._layers import LayerNorm, LayerNormGELU, MintLayerNorm, RMSNorm
 
 _REPLACEMENTS = {nn.LayerNorm: LayerNorm, mint.nn.LayerNorm: MintLayerNorm}
 
@@ -16,7 +16,7 @@ def layers(model: nn.Cell) -> Iterable[tuple[str, nn.Cell]]:
 
 def replacement(layer: nn.Cell) -> type | str | None:
     name = type(layer).__name__
-    if isinstance(layer, (LayerNorm, LayerNormGELU, MintLayerNorm)):
+    if isinstance(layer, (LayerNorm, LayerNormGELU, MintLayerNorm, RMSNorm)):
         return "already Jumar's"
     if type(layer) in _REPLACEMENTS:
         replaced = "construct" in vars(layer)

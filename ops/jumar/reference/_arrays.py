@@ -21,6 +21,14 @@ def cast(x: Array, dtype: str) -> Array:
     return np.asarray(x).astype(dtype_named(dtype), copy=False)
 
 
+def rounded(x: Array, dtype: str) -> Array:
+    return cast(x, dtype).astype(x.dtype)
+
+
+def largest(x: Array, axes: tuple[int, ...]) -> Array:
+    return np.asarray(x.max(axes, keepdims=True, initial=-np.inf))
+
+
 def total(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
     return np.asarray(x.sum(axes, keepdims=keepdim))
 

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from jumar._operators import LAYER_NORM, LAYER_NORM_GELU, REDUCE_SUM
 from jumar.reference._arrays import Array
 from jumar.reference._oracle import run
 
@@ -13,9 +12,19 @@ def layer_norm(
     weight: Array | None = None,
     bias: Array | None = None,
     eps: float = 1e-5,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual: Array | None = None,
 ) -> Array:
-    """(x - mean) / sqrt(variance + eps) * weight + bias, over the trailing `normalized_shape`."""
-    return run(LAYER_NORM, (x, weight, bias), (normalized_shape, eps))
+    """(x - mean) / sqrt(variance + eps) * weight + bias, over the axes of `normalized_shape`."""
+    return run(
+        "layer_norm",
+        (x, residual, weight, bias),
+        (normalized_shape, eps, begin_dim, weight_offset, round_before_weight, out_dtype),
+    )
 
 
 def layer_norm_gelu(
@@ -25,9 +34,106 @@ def layer_norm_gelu(
     bias: Array | None = None,
     eps: float = 1e-5,
     approximate: str = "none",
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual: Array | None = None,
 ) -> Array:
     """GELU of `layer_norm`, with no rounding in between. `approximate` is "none" or "tanh"."""
-    return run(LAYER_NORM_GELU, (x, weight, bias), (normalized_shape, eps, approximate))
+    return run(
+        "layer_norm_gelu",
+        (x, residual, weight, bias),
+        (
+            normalized_shape,
+            eps,
+            approximate,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+        ),
+    )
+
+
+def rms_norm(
+    x: Array,
+    normalized_shape: int | Sequence[int],
+    weight: Array | None = None,
+    eps: float | None = None,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual: Array | None = None,
+) -> Array:
+    """x / sqrt(mean(x * x) + eps) * weight. As in torch, `eps=None` is float32's epsilon."""
+    return run(
+        "rms_norm",
+        (x, residual, weight),
+        (normalized_shape, eps, begin_dim, weight_offset, round_before_weight, out_dtype),
+    )
+
+
+def add_layer_norm(
+    x: Array,
+    residual: Array,
+    normalized_shape: int | Sequence[int],
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual_dtype: DTypeLike | None = None,
+) -> tuple[Array, Array]:
+    """`layer_norm` of x + residual, and that sum."""
+    return run(
+        "add_layer_norm",
+        (x, residual, weight, bias),
+        (
+            normalized_shape,
+            eps,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+            residual_dtype,
+        ),
+    )
+
+
+def add_rms_norm(
+    x: Array,
+    residual: Array,
+    normalized_shape: int | Sequence[int],
+    weight: Array | None = None,
+    eps: float | None = None,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual_dtype: DTypeLike | None = None,
+) -> tuple[Array, Array]:
+    """`rms_norm` of x + residual, and that sum."""
+    return run(
+        "add_rms_norm",
+        (x, residual, weight),
+        (
+            normalized_shape,
+            eps,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+            residual_dtype,
+        ),
+    )
 
 
 def reduce_sum(
@@ -38,4 +144,14 @@ def reduce_sum(
     dtype: DTypeLike | None = None,
 ) -> Array:
     """The sum over the axes `dim`, or over all of them, as `torch.sum`."""
-    return run(REDUCE_SUM, (x,), (dim, keepdim, dtype))
+    return run("reduce_sum", (x,), (dim, keepdim, dtype))
+
+
+def softmax(x: Array, dim: int = -1, *, dtype: DTypeLike | None = None) -> Array:
+    """exp(x) over its sum along the axis `dim`, as `torch.softmax`."""
+    return run("softmax", (x,), (dim, dtype))
+
+
+def gelu(x: Array, approximate: str = "none") -> Array:
+    """x times the normal distribution function of x. `approximate` is "none" or "tanh"."""
+    return run("gelu", (x,), (approximate,))

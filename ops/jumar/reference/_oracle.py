@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jumar._operators import Attributes, Operator, Spec, Specs, Tensors
+from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.declaration import cast_all
 from jumar.reference import _arrays
-from jumar.reference._arrays import Array
 
 
 def dtype_name(value: Any) -> str | None:
@@ -21,29 +20,62 @@ def specs_of(tensors: Tensors) -> Specs:
     return tuple(None if t is None else Spec(t.shape, t.dtype.name) for t in tensors)
 
 
+def _formula(operator: Operator, tensors: Tensors, attributes: Attributes, dtype: str) -> Tensors:
+    specs = specs_of(tensors)
+    settings = operator.settings(attributes, specs, operator.outputs(specs, attributes))
+    with np.errstate(all="ignore"):
+        results = operator.formula(_arrays, cast_all(_arrays, tensors, dtype), settings)
+    return tuple(None if result is None else np.asarray(result) for result in results)
+
+
 def exact(
     operator: Operator, tensors: Tensors, attributes: Attributes, dtype: str = "float64"
-) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(operator.formula(_arrays, cast_all(_arrays, tensors, dtype), attributes))
+) -> Tensors:
+    """What the public function returns, computed in `dtype` and left in it."""
+    return _formula(operator, tensors, attributes, dtype)[: operator.returned]
 
 
 def exact_gradients(
-    operator: Operator, dy: Array, tensors: Tensors, attributes: Attributes
+    operator: Operator,
+    dys: Tensors,
+    tensors: Tensors,
+    attributes: Attributes,
+    dtype: str = "float64",
 ) -> Tensors:
-    wide = cast_all(_arrays, tensors, "float64")
-    saved = wide if operator.backward_kernel else specs_of(wide)
+    """One for each tensor. Below float64, a kept result is first rounded, as it is stored."""
+    specs = specs_of(tensors)
+    outputs = operator.outputs(specs, attributes)
+    results: Tensors = (None,) * len(operator.results)
+    if any(result >= 0 and outputs[result] for result, _ in operator.kept):
+        results = _formula(operator, tensors, attributes, dtype)
+    if dtype != "float64":
+        pairs = zip(results, outputs, strict=False)
+        results = tuple(_arrays.cast(r, s.dtype) if s and r is not None else None for r, s in pairs)
+    kept = cast_all(_arrays, operator.keep(tensors, results), dtype)
+    dys = cast_all(_arrays, (*dys, None)[: len(operator.results)], dtype)
+    settings = operator.settings(attributes, specs, outputs)
     with np.errstate(all="ignore"):
-        return operator.gradient(_arrays, _arrays.cast(dy, "float64"), saved, attributes)
+        gradients = operator.gradient(
+            _arrays, dys, kept if operator.backward_kernel else specs_of(kept), settings
+        )
+    return tuple(
+        None if t is None else gradients[s] for t, s in zip(tensors, operator.slots, strict=True)
+    )
 
 
-def run(operator: Operator, tensors: Tensors, attributes: Attributes) -> Array:
+def run(name: str, tensors: Tensors, attributes: Attributes) -> Any:
+    operator = OPERATORS[name]
     attributes = operator.parse(attributes, dtype_name)
     operator.check_types(tensors, (np.ndarray, np.generic), "a NumPy array")
     specs = specs_of(tensors)
-    dtype = operator.outputs(specs, attributes)[0].dtype
+    dtypes = [
+        spec.dtype for spec in operator.outputs(specs, attributes)[: operator.returned] if spec
+    ]
+    wide = (
+        "float64" if "float" in dtypes[0] else "complex128" if "complex" in dtypes[0] else dtypes[0]
+    )
     with np.errstate(all="ignore"):
         if first_dtype := operator.input_dtype(specs, attributes):
             tensors = (_arrays.cast(tensors[0], first_dtype), *tensors[1:])
-        wide = "float64" if "float" in dtype else "complex128" if "complex" in dtype else dtype
-        return _arrays.cast(exact(operator, tensors, attributes, wide), dtype)
+        results = tuple(map(_arrays.cast, exact(operator, tensors, attributes, wide), dtypes))
+    return results if operator.returned > 1 else results[0]

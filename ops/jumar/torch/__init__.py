@@ -10,7 +10,28 @@ if _importlib_util.find_spec("torch") is None:
 _check_default()
 _import_torch()
 
-from jumar.torch._functions import layer_norm, layer_norm_gelu, reduce_sum  # noqa: E402
-from jumar.torch._layers import LayerNorm, LayerNormGELU  # noqa: E402
+from jumar.torch._functions import (  # noqa: E402
+    add_layer_norm,
+    add_rms_norm,
+    gelu,
+    layer_norm,
+    layer_norm_gelu,
+    reduce_sum,
+    rms_norm,
+    softmax,
+)
+from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm  # noqa: E402
 
-__all__ = ["LayerNorm", "LayerNormGELU", "layer_norm", "layer_norm_gelu", "reduce_sum"]
+__all__ = [
+    "LayerNorm",
+    "LayerNormGELU",
+    "RMSNorm",
+    "add_layer_norm",
+    "add_rms_norm",
+    "gelu",
+    "layer_norm",
+    "layer_norm_gelu",
+    "reduce_sum",
+    "rms_norm",
+    "softmax",
+]

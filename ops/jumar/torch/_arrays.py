@@ -11,6 +11,14 @@ def cast(x: Tensor, dtype: str) -> Tensor:
     return x.to(getattr(torch, dtype))
 
 
+def rounded(x: Tensor, dtype: str) -> Tensor:
+    return cast(x, dtype).to(x.dtype)
+
+
+def largest(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return x.amax(axes, True) if axes and x.numel() else x
+
+
 def total(x: Tensor, axes: tuple[int, ...], keepdim: bool) -> Tensor:
     return x.sum(axes, keepdim) if axes else x.clone()
 

@@ -12,8 +12,8 @@ from torch.compiler import is_dynamo_compiling
 
 from jumar import _core
 from jumar._backend import choice
-from jumar._native import Adapter, Bound, bind, bit_mask
-from jumar._operators import Attributes, Operator, Tensors
+from jumar._native import Adapter, Bound, bind
+from jumar._operators import OPERATORS, Attributes, Operator, Tensors
 from jumar.torch import _npu
 from jumar.torch._kernel_ops import frozen, is_transformed
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
@@ -21,31 +21,36 @@ from jumar.torch._tensors import ADAPTER, dtype_name, specs_of
 
 
 class Jumar(torch.autograd.Function):
-    """Links the shortcut's result to its inputs. The name shows in `grad_fn`."""
+    """Links the shortcut's results to its inputs. The name shows in `grad_fn`."""
 
     @staticmethod
-    def forward(ctx: Any, call: tuple[Bound, str, Tensors], *tensors: Tensor | None) -> Any:
-        bound, backend, outputs = call
+    def forward(ctx: Any, call: tuple[Bound, str, Any, Tensors], *tensors: Tensor | None) -> Any:
+        bound, backend, results, kept = call
         if bound.backward is None:
             ctx.call = bound, backend, specs_of(tensors)
         else:
             ctx.call = bound, backend, None
-            ctx.to_save = tensors + outputs[1:]  # all that save_for_backward does
-        return outputs[0]
+            ctx.to_save = kept  # all that save_for_backward does
+            if type(results) is tuple:
+                ctx.set_materialize_grads(False)
+        return results
 
     @staticmethod
-    def backward(ctx: Any, dy: Tensor, kept: Tensors = ()) -> Tensors:
-        bound, backend, specs = ctx.call
-        ops, wanted = KERNEL_OPS[bound.operator.name], bit_mask(ctx.needs_input_grad[1:])
-        kept = specs or kept or ctx.saved_tensors
-        return None, *ops.gradients(dy, kept, bound.attributes, backend, wanted)
+    def backward(ctx: Any, *dys: Tensor | None) -> Tensors:
+        return _differentiate(ctx, dys, ctx.saved_tensors)
 
 
-def _apply_backward(ctx: Any, dy: Tensor) -> Tensors:
+def _differentiate(ctx: Any, dys: Tensors, kept: Tensors) -> Tensors:
+    bound, backend, specs = ctx.call
+    ops, needed = KERNEL_OPS[bound.operator.name], ctx.needs_input_grad[1:]
+    return None, *ops.gradients(dys, specs or kept, bound.attributes, backend, needed)
+
+
+def _apply_backward(ctx: Any, *dys: Tensor | None) -> Tensors:
     bound, backend, specs = ctx.call
     kept = ctx.saved_tensors  # checkpointing lets us unpack them only once
-    gradients = None if specs else _backward(bound, backend, dy, kept, ctx.needs_input_grad)
-    return gradients or Jumar.backward(ctx, dy, kept)
+    gradients = None if specs else _backward(bound, backend, dys, kept, ctx.needs_input_grad)
+    return gradients or _differentiate(ctx, dys, kept)
 
 
 # The autograd engine calls this, and would otherwise spend two Python calls on finding `backward`.
@@ -60,9 +65,10 @@ class Hooks:
     adapter: Adapter
     choice: object
     bind: Callable[..., Bound]
-    link: Callable[..., Tensor]
+    link: Callable[..., Any]
     run_on_device: Callable[[Bound, bool, Tensors, int], Sequence[Tensor | None] | None]
     is_grad_enabled: Callable[[], bool]
+    is_contiguous: Callable[[Tensor], bool]
     # Something may be watching the dispatcher if a watcher returns true, or if one of these
     # module variables does not have its usual value.
     watchers: tuple[Callable[[], object], ...]
@@ -70,7 +76,8 @@ class Hooks:
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _bind_unparsed(operator: Operator, *attributes: Any) -> Bound:
+def _bind_unparsed(name: str, *attributes: Any) -> Bound:
+    operator = OPERATORS[name]
     return bind(operator, operator.parse(attributes, dtype_name))
 
 
@@ -82,6 +89,7 @@ HOOKS = Hooks(
     link=super(torch.autograd.Function, Jumar).apply,
     run_on_device=_npu.run_if_plain,
     is_grad_enabled=torch.is_grad_enabled,
+    is_contiguous=Tensor.is_contiguous,
     watchers=(
         torch._C._len_torch_dispatch_stack,
         torch._C._is_torch_function_mode_enabled,
@@ -96,17 +104,17 @@ HOOKS = Hooks(
 _forward, _backward = _core.torch_shortcut(HOOKS)
 
 
-def run(operator: Operator, tensors: Tensors, attributes: Attributes) -> Tensor:
+def run(name: str, tensors: Tensors, attributes: Attributes) -> Any:
     if not is_dynamo_compiling():
-        y: Tensor | None = _forward(operator, tensors, attributes)
-        if y is None and list in map(type, attributes):  # which cannot be a key of the cache
-            y = _forward(operator, tensors, frozen(attributes))
-        if y is not None:
-            return y
-    return _run_generally(operator, tensors, attributes)
+        results = _forward(name, tensors, attributes)
+        if results is None and list in map(type, attributes):  # which cannot be a key of the cache
+            results = _forward(name, tensors, frozen(attributes))
+        if results is not None:
+            return results
+    return _run_generally(OPERATORS[name], tensors, attributes)
 
 
-def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes) -> Tensor:
+def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes) -> Any:
     # torch.compile traces `compute` itself. Its cache is keyed by the traced graph, and would
     # outlive an upgrade of Jumar if that graph showed only the public operator.
     traced = (

@@ -1,6 +1,6 @@
 """An operator's kernels as torch operators, for whatever watches the dispatcher.
 
-`jumar::_<name>_forward` returns the result and what the backward kernel needs. These operators are
+`jumar::_<name>_forward` returns the results and what the backward kernel needs. These operators are
 private: torch.compile's graphs call them, and torch.export's do not.
 """
 
@@ -15,7 +15,7 @@ from torch.autograd import forward_ad
 
 from jumar import _core
 from jumar._native import ALL_OUTPUTS, Bound, bind, bit_mask
-from jumar._operators import Attributes, Operator, Tensors
+from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.arguments import DType
 from jumar.torch import _arrays, _npu, _reference
 from jumar.torch._tensors import TENSORS, specs_of
@@ -63,6 +63,17 @@ def _unpacked(results: Any) -> Tensors:
     return tuple(results) if isinstance(results, (tuple, list)) else (results,)
 
 
+def _fake(like: Tensor, specs: Specs, wanted: int) -> Any:
+    return _packed(
+        [
+            like.new_empty(spec.shape, dtype=getattr(torch, spec.dtype))
+            if spec and wanted >> index & 1
+            else None
+            for index, spec in enumerate(specs)
+        ]
+    )
+
+
 def _define(schema: str, run: Any, fake: Any, save: Any, differentiate: Any) -> Any:
     name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     for key in ("CPU", "PrivateUse1"):
@@ -74,95 +85,122 @@ def _define(schema: str, run: Any, fake: Any, save: Any, differentiate: Any) -> 
 
 
 class KernelOps:
-    """Forward: (*tensors, *attributes, backend) -> (result, *saved).
+    """The kernels, with the inputs and outputs that Operator describes.
 
-    Backward: (dy, *tensors, *saved, *attributes, backend, wanted) -> a gradient for each tensor,
-    or None if its bit in `wanted` is clear.
+    After its tensors, each takes the attributes, the back end, and `wanted`. An output is None if
+    its bit in that is clear.
     """
 
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
-        self._count = len(operator.tensors)
-        self._kept_count = self._count + len(operator.saved)
-        tensors = [f"Tensor{'?' * t.optional} {t.name}" for t in operator.tensors]
-        saved = [f"Tensor {name}" for name in operator.saved]
+        self._count, self._results = len(operator.tensors), len(operator.results)
+        # Where the backward kernel's kept tensors end, and its saved ones.
+        self._kept_end = self._results + len(operator.kept)
+        self._saved_end = self._kept_end + len(operator.saved)
         # A dtype has been parsed to its name by now.
         attributes = [
             f"{'str?' if isinstance(a, DType) else a.schema_type} {a.name}"
             for a in operator.attributes
         ]
-        inputs = ", ".join([*tensors, *attributes, "str backend"])
+
+        def schema(name: str, inputs: Sequence[str], output_count: int) -> str:
+            tensors = [f"Tensor{'?' * (k > 0)} {input}" for k, input in enumerate(inputs)]
+            arguments = ", ".join([*tensors, *attributes, "str backend", "int wanted"])
+            return f"_{name}({arguments}) -> ({', '.join(['Tensor?'] * output_count)})"
+
+        names = [tensor.name for tensor in operator.tensors]
         self._forward_op = _define(
-            f"_{operator.name}_forward({inputs}) -> ({', '.join(['Tensor y', *saved])})",
+            schema(f"{operator.name}_forward", names, self._results + len(operator.saved)),
             self._run_forward,
             self._fake_forward,
             self._save_forward,
             self._differentiate_forward,
         )
         if operator.backward_kernel:
-            inputs = ", ".join(["Tensor dy", *tensors, *saved, *attributes, "str backend"])
-            outputs = ", ".join(["Tensor?"] * self._count)
+            inputs = [f"d{name}" for name in operator.results]
+            inputs += [f"kept_{names[tensor]}" for _, tensor in operator.kept]
             self._backward_op = _define(
-                f"_{operator.backward_name}({inputs}, int wanted) -> ({outputs})",
+                schema(operator.backward_name, [*inputs, *operator.saved], len(operator.kept)),
                 self._run_backward,
                 self._fake_backward,
                 self._save_backward,
                 self._differentiate_backward,
             )
 
-    def forward(self, tensors: Tensors, attributes: Attributes, backend: str) -> Tensor:
-        y: Tensor = _unpacked(self._forward_op(*tensors, *attributes, backend))[0]
-        return y
+    def forward(self, tensors: Tensors, attributes: Attributes, backend: str) -> Tensors:
+        returned, wanted = self.operator.returned, ALL_OUTPUTS
+        if not (
+            torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
+        ):
+            wanted -= 2**self._results - 2**returned
+        return _unpacked(self._forward_op(*tensors, *attributes, backend, wanted))[:returned]
 
     def gradients(
-        self, dy: Tensor, kept: Tensors, attributes: Attributes, backend: str, wanted: int
+        self,
+        dys: Tensors,
+        kept: Tensors,
+        attributes: Attributes,
+        backend: str,
+        needed: Sequence[bool],
     ) -> Tensors:
-        """`kept` is (*tensors, *saved), or without a backward kernel the tensors' specs."""
+        """One for each tensor, which autograd converts to that tensor's dtype.
+
+        `kept` ends with what is saved. Without a backward kernel, it is the tensors' specs.
+        """
         operator = self.operator
         if not operator.backward_kernel:
-            return operator.gradient(_arrays, dy, kept, attributes)
-        if torch.compiler.is_compiling() or (is_plain(dy) and not is_transformed()):
-            return _unpacked(self._backward_op(dy, *kept, *attributes, backend, wanted))
-        _core.log_reference(operator.backward_name)
-        return _reference.gradients(operator, dy, kept[: self._count], attributes)
+            return operator.gradient(_arrays, dys, kept, attributes)
+        dy = torch.zeros_like(kept[0]) if dys[0] is None else dys[0]
+        dys = (dy, *dys[1:], None)[: self._results]
+        needs = list(zip(operator.slots, needed, strict=False))
+        plain = all(gradient is None or is_plain(gradient) for gradient in dys)
+        if torch.compiler.is_compiling() or (plain and not is_transformed()):
+            wanted = bit_mask((slot, True) in needs for slot in range(len(operator.kept)))
+            results = _unpacked(self._backward_op(*dys, *kept, *attributes, backend, wanted))
+        else:
+            _core.log_reference(operator.backward_name)
+            results = _reference.gradients(operator, dys, kept[: len(operator.kept)], attributes)
+        return tuple(results[slot] if is_needed else None for slot, is_needed in needs)
 
     def _run_forward(self, *args: Any) -> Any:
-        bound = bind(self.operator, frozen(args[self._count : -1]))
-        return _run(bound, False, args[: self._count], ALL_OUTPUTS, args[-1])
+        bound = bind(self.operator, frozen(args[self._count : -2]))
+        return _run(bound, False, args[: self._count], args[-1], args[-2])
 
     def _fake_forward(self, *args: Any) -> Any:
-        specs = self.operator.outputs(specs_of(args[: self._count]), frozen(args[self._count : -1]))
-        return _packed([args[0].new_empty(s.shape, dtype=getattr(torch, s.dtype)) for s in specs])
+        specs = self.operator.outputs(specs_of(args[: self._count]), frozen(args[self._count : -2]))
+        return _fake(args[0], specs, args[-1])
 
     def _save_forward(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        saved = _unpacked(output)[1:]
-        ctx.mark_non_differentiable(*saved)
-        ctx.attributes, ctx.backend = frozen(inputs[self._count : -1]), inputs[-1]
-        if self.operator.backward_kernel:
-            ctx.save_for_backward(*inputs[: self._count], *saved)
-        else:
-            ctx.specs = specs_of(inputs[: self._count])
+        operator, tensors, outputs = self.operator, inputs[: self._count], _unpacked(output)
+        ctx.attributes, ctx.backend = frozen(inputs[self._count : -2]), inputs[-2]
+        if not operator.backward_kernel:
+            ctx.specs = specs_of(tensors)
+            return
+        specs = operator.outputs(specs_of(tensors), ctx.attributes)
+        if any(spec and tensor is None for spec, tensor in zip(specs, outputs, strict=True)):
+            raise RuntimeError(
+                f"{operator.name}: this graph was traced without gradients, and keeps too little "
+                "for them. Cure: trace it again with inputs that require them."
+            )
+        ctx.mark_non_differentiable(*outputs[self._results :])
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*operator.keep(tensors, outputs), *outputs[self._results :])
 
-    def _differentiate_forward(self, ctx: Any, dy: Tensor, *_: Tensor) -> Tensors:
-        kept, wanted = ctx.saved_tensors or ctx.specs, bit_mask(ctx.needs_input_grad)
-        gradients = self.gradients(dy, kept, ctx.attributes, ctx.backend, wanted)
-        return (*gradients, *[None] * (len(ctx.attributes) + 1))
+    def _differentiate_forward(self, ctx: Any, *grads: Tensor | None) -> Tensors:
+        kept, dys = ctx.saved_tensors or ctx.specs, grads[: self._results]
+        gradients = self.gradients(dys, kept, ctx.attributes, ctx.backend, ctx.needs_input_grad)
+        return (*gradients, *[None] * (len(ctx.attributes) + 2))
 
     def _run_backward(self, *args: Any) -> Any:
-        inputs, attributes = args[: 1 + self._kept_count], frozen(args[1 + self._kept_count : -2])
-        return _run(bind(self.operator, attributes), True, inputs, args[-1], args[-2])
+        bound = bind(self.operator, frozen(args[self._saved_end : -2]))
+        return _run(bound, True, args[: self._saved_end], args[-1], args[-2])
 
-    def _fake_backward(self, dy: Tensor, *args: Any) -> Any:
-        return _packed(
-            [
-                tensor.new_empty(tensor.shape) if args[-1] >> index & 1 else None
-                for index, tensor in enumerate(args[: self._count])
-            ]
-        )
+    def _fake_backward(self, *args: Any) -> Any:
+        return _fake(args[0], specs_of(args[self._results : self._kept_end]), args[-1])
 
     def _save_backward(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.attributes = frozen(inputs[1 + self._kept_count : -2])
-        ctx.save_for_backward(*inputs[: 1 + self._count])
+        ctx.attributes = frozen(inputs[self._saved_end : -2])
+        ctx.save_for_backward(*inputs[: self._kept_end])
 
     def _differentiate_backward(self, ctx: Any, *grads: Tensor | None) -> Tensors:
         """Second derivatives come from the gradient's formula, which recomputes what was saved."""
@@ -170,8 +208,9 @@ class KernelOps:
         cotangents = {index: grad for index, grad in enumerate(grads) if grad is not None}
 
         def first_derivatives(inputs: dict[int, Tensor]) -> dict[int, Tensor]:
-            tensors = tuple(inputs.get(1 + index) for index in range(self._count))
-            results = _reference.gradients(self.operator, inputs[0], tensors, ctx.attributes)
+            tensors = tuple(map(inputs.get, range(self._kept_end)))
+            dys, kept = tensors[: self._results], tensors[self._results :]
+            results = _reference.gradients(self.operator, dys, kept, ctx.attributes)
             return {index: results[index] for index in cotangents}
 
         (results,) = torch.func.vjp(first_derivatives, present)[1](cotangents)

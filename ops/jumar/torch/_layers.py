@@ -3,12 +3,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from jumar._operators import LAYER_NORM, LAYER_NORM_GELU
-from jumar.torch._dispatch import run
+from jumar._operators.gelu import GELU
+from jumar.torch._functions import layer_norm, layer_norm_gelu, rms_norm
 from jumar.torch._tensors import dtype_name
 
 
-# In both layers, torch does the work for TorchScript, which cannot call Python, and for the nested
+# In these layers, torch does the work for TorchScript, which cannot call Python, and for the nested
 # tensors that nn.TransformerEncoder makes of padded batches.
 class LayerNorm(torch.nn.LayerNorm):
     """`torch.nn.LayerNorm` on Jumar's kernels, with the same arguments and checkpoints."""
@@ -18,8 +18,7 @@ class LayerNorm(torch.nn.LayerNorm):
     def forward(self, input: Tensor) -> Tensor:
         if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only this exact test)
             if not (isinstance(input, Tensor) and input.is_nested):
-                attributes = (self.normalized_shape, self.eps)
-                return run(LAYER_NORM, (input, self.weight, self.bias), attributes)
+                return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
         return torch.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
@@ -38,18 +37,29 @@ class LayerNormGELU(torch.nn.LayerNorm):
         dtype: torch.dtype | None = None,
         approximate: str = "none",
     ) -> None:
-        shape, _, self.approximate = LAYER_NORM_GELU.parse(
-            (normalized_shape, eps, approximate), dtype_name
-        )
-        super().__init__(shape, eps, elementwise_affine, bias, device, dtype)
+        (self.approximate,) = GELU.parse((approximate,), dtype_name)
+        super().__init__(normalized_shape, eps, elementwise_affine, bias, device, dtype)  # type: ignore[arg-type]
 
     def forward(self, input: Tensor) -> Tensor:
         if not torch.jit.is_scripting():  # noqa: SIM102
             if not (isinstance(input, Tensor) and input.is_nested):
-                attributes = (self.normalized_shape, self.eps, self.approximate)
-                return run(LAYER_NORM_GELU, (input, self.weight, self.bias), attributes)
+                return layer_norm_gelu(
+                    input, self.normalized_shape, self.weight, self.bias, self.eps, self.approximate
+                )
         y = torch.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
         return torch.nn.functional.gelu(y, approximate=self.approximate)
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, approximate={self.approximate!r}"
+
+
+class RMSNorm(torch.nn.RMSNorm):
+    """`torch.nn.RMSNorm` on Jumar's kernels, with the same arguments and checkpoints."""
+
+    __module__ = "jumar.torch"
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.jit.is_scripting():  # noqa: SIM102
+            if not (isinstance(x, Tensor) and x.is_nested):
+                return rms_norm(x, self.normalized_shape, self.weight, self.eps)
+        return torch.rms_norm(x, self.normalized_shape, self.weight, self.eps)

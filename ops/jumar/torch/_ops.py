@@ -40,52 +40,87 @@ def _torch_upcasts(counterpart: str, device_type: str) -> bool:
 _torch_upcasts._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
-def _autocast(operator: Operator, x: Tensor) -> Tensor:
+def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attributes:
+    """Sets the result's dtype if the caller has not. The kernels compute in float32 anyway."""
     device_type = x.device.type
-    upcast = (
+    if (
         x.dtype in (torch.float16, torch.bfloat16)
         and torch.amp.is_autocast_available(device_type)
         and torch.is_autocast_enabled(device_type)
         and _torch_upcasts(operator.torch_counterpart, device_type)
-    )
-    return x.float() if upcast else x
+    ):
+        for index, attribute in enumerate(operator.attributes):
+            if isinstance(attribute, arguments.DType):
+                return (
+                    *attributes[:index],
+                    attributes[index] or "float32",
+                    *attributes[index + 1 :],
+                )
+    return attributes
 
 
-def compute(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensor:
-    """The general route, for parsed attributes and any tensors."""
-    _check_tensors(operator, tensors)
-    tensors = (_autocast(operator, tensors[0]), *tensors[1:])
-    specs = specs_of(tensors)
-    result = operator.outputs(specs, attributes)[0]
+def _memory_order(x: Tensor) -> tuple[int, ...]:
+    """The axes, outermost first. torch.compile cannot trace `sorted` over symbolic strides."""
+    order: list[int] = []
+    for axis in range(x.ndim):
+        place = len(order)
+        while place > 0 and x.stride(order[place - 1]) < x.stride(axis):
+            place -= 1
+        order.insert(place, axis)
+    return tuple(order)
+
+
+def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensors:
+    specs, x = specs_of(tensors), tensors[0]
+    outputs = operator.outputs(specs, attributes)
+    if operator.keeps_layout(attributes) and not x.is_contiguous():
+        order = _memory_order(x)
+        moved = operator.reorder(attributes, order)
+        if moved is not None and x.permute(order).is_contiguous():
+            pairs = zip(operator.tensors, tensors, strict=True)
+            views = tuple(
+                [t if t is None or a.is_parameter else t.permute(order) for a, t in pairs]
+            )
+            back = [order.index(axis) for axis in range(x.ndim)]
+            return tuple([r.permute(back) for r in _results(operator, views, moved, backend)])
     if dtype := operator.input_dtype(specs, attributes):
-        tensors = (_arrays.cast(tensors[0], dtype), *tensors[1:])
+        tensors = (_arrays.cast(x, dtype), *tensors[1:])
     if (
         backend != "reference"
         and not is_transformed()
-        and kernels_cover(specs_of(tensors))
+        and kernels_cover((*specs_of(tensors), *outputs))
         and all(tensor is None or is_plain(tensor) for tensor in tensors)
     ):
         return KERNEL_OPS[operator.name].forward(tensors, attributes, backend)
-    return _reference.forward(operator, tensors, attributes, result.dtype)
+    return _reference.forward(operator, tensors, attributes, outputs)
+
+
+def compute(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Any:
+    """The general route, for parsed attributes and any tensors."""
+    _check_tensors(operator, tensors)
+    results = _results(operator, tensors, _autocast(operator, tensors[0], attributes), backend)
+    return results if operator.returned > 1 else results[0]
 
 
 def _schema(operator: Operator) -> str:
-    positional, keywords = [], ["str? backend=None"]
-    for argument in operator.arguments:
+    def text(argument: arguments.Tensor | arguments.Attribute) -> str:
         if isinstance(argument, arguments.Tensor):
-            name = argument.name
-            positional.append(f"Tensor? {name}=None" if argument.optional else f"Tensor {name}")
-        else:
-            default = "" if argument.default is ... else f"={argument.default!r}"
-            text = f"{argument.schema_type} {argument.name}{default}"
-            keywords.insert(-1, text) if argument.keyword_only else positional.append(text)
-    return f"{operator.name}({', '.join([*positional, '*', *keywords])}) -> Tensor"
+            return (
+                f"Tensor? {argument.name}=None" if argument.optional else f"Tensor {argument.name}"
+            )
+        default = "" if argument.default is ... else f"={argument.default!r}"
+        return f"{argument.schema_type} {argument.name}{default}"
+
+    positional = [text(a) for a in operator.arguments if not a.keyword_only]
+    keywords = [text(a) for a in operator.arguments if a.keyword_only]
+    inputs = ", ".join([*positional, "*", *keywords, "str? backend=None"])
+    return f"{operator.name}({inputs}) -> ({', '.join(['Tensor'] * operator.returned)})"
 
 
 def _register(operator: Operator) -> Any:
-    names = [argument.name for argument in operator.arguments]
+    names = [argument.name for argument in operator.arguments if not argument.keyword_only]
 
-    def composite(*args: Any, backend: str | None = None, **kwargs: Any) -> Tensor:
+    def composite(*args: Any, backend: str | None = None, **kwargs: Any) -> Any:
         # The dispatcher leaves out the arguments that have their default values.
         given = dict(zip(names, args, strict=False)) | kwargs
         tensors = tuple(given.get(tensor.name) for tensor in operator.tensors)
@@ -103,7 +138,7 @@ def _register(operator: Operator) -> Any:
 _PUBLIC_OPS = {name: _register(operator) for name, operator in OPERATORS.items()}
 
 
-def call_op(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensor:
+def call_op(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Any:
     """Puts one node for the whole call into the graph that is being traced."""
     values = {}
     for argument, value in zip(operator.tensors, tensors, strict=True):
@@ -112,5 +147,4 @@ def call_op(operator: Operator, tensors: Tensors, attributes: Attributes, backen
         one_size = isinstance(attribute, arguments.Shape) and isinstance(value, (int, torch.SymInt))
         values[attribute.name] = (value,) if one_size else value
     # An exported program then follows the back end that is chosen when it runs.
-    y: Tensor = _PUBLIC_OPS[operator.name](**values, backend=None if backend == "auto" else backend)
-    return y
+    return _PUBLIC_OPS[operator.name](**values, backend=None if backend == "auto" else backend)
