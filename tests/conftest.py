@@ -62,3 +62,15 @@ def small_machine():
 def mindspore_directory(tmp_path_factory, monkeypatch):
     """MindSpore writes a file into the working directory whenever a graph fails to compile."""
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
+def pytest_collection_modifyitems(items):
+    """The Ascend C kernels have no SIMD level, so one run of such a test on them is enough."""
+
+    def repeats(item):
+        parameters = getattr(item, "callspec", None) and item.callspec.params
+        if not parameters or parameters.get("backend", "cpu") == "cpu":
+            return False
+        return parameters.get("simd_level", _core.simd_level()) != _core.simd_level()
+
+    items[:] = [item for item in items if not repeats(item)]

@@ -27,6 +27,7 @@ CPU_COLUMNS = {(3, 5, 1101): "panels", (70, 43, 3): "panels", (1, 411, 77): "spl
 CPU_SOFTMAX = {
     ((70, 43), -1): ("rows", "rows"),
     ((9, 2061), -1): ("rows", "rows"),
+    ((9, 2048), -1): ("rows", "rows"),
     ((1, 33003), -1): ("split_rows", "rows"),
     ((3, 5, 1101), 1): ("panels", "panels"),
     ((411, 77), 0): ("split_panels", "split_panels"),

@@ -113,6 +113,38 @@ def test_either_result_of_an_add_norm_may_go_unused(backend, used):
     assert all(map(torch.equal, results, expected))
 
 
+def test_an_unused_result_spoils_nothing(backend):
+    x, weight = (
+        torch.tensor([[1, torch.inf]], requires_grad=True),
+        torch.ones(2, requires_grad=True),
+    )
+    add_rms_norm(x, torch.zeros(1, 2), 2, weight)[1].sum().backward()
+    assert (x.grad.tolist(), weight.grad) == ([[1, 1]], None)
+
+
+@pytest.mark.parametrize("choice", ["auto", "sim", "reference"])
+def test_a_rounding_does_not_round_the_gradient(choice):
+    x, dy = torch.tensor([[1e3, 2e3, 3e3]]).half(), torch.tensor([[1e3, 0, 0]])
+    options = {"round_before_weight": True, "out_dtype": torch.float32, "residual": x * 0}
+    with jumar.backend(choice):
+        _, dx = with_gradients(
+            lambda x: rms_norm(x, 3, torch.full((3,), 100.0), **options), [x], dy
+        )
+        assert rms_norm(x * torch.inf, 3, **options).isnan().all()
+        _, slope = with_gradients(jumar.torch.gelu, [x * torch.nan], x)
+    assert dx[0].tolist() == pytest.approx([42.98, -6.613, -9.920], rel=1e-3)
+    assert slope.isnan().all()
+
+
+def test_a_permuted_result_may_be_changed_in_place(backend):
+    x, parameter = torch.randn(3, 4), torch.ones(4, 3, requires_grad=True)
+    with torch.no_grad():
+        y = jumar.torch.gelu(x.T)
+    y += parameter
+    y.sum().backward()
+    assert parameter.grad.eq(1).all()
+
+
 def test_changing_a_result_that_is_kept_is_noticed(backend):
     x = torch.randn(4, 8, requires_grad=True)
     y, total = add_rms_norm(x, x, 8)

@@ -227,6 +227,12 @@ def test_the_older_tracers(tool):
     )
 
 
+def test_fx_traces_a_call_whose_input_is_a_constant():
+    constant, residual = torch.randn(2, 4, 8)
+    traced = torch.fx.symbolic_trace(lambda residual: rms_norm(constant, 8, residual=residual))
+    assert torch.equal(traced(residual), rms_norm(constant + residual, 8))
+
+
 def test_the_profiler_sees_the_kernels(backend):
     with torch.profiler.profile() as profile:
         layer_norm(leaf(4, 8), 8).sum().backward()

@@ -105,6 +105,19 @@ def test_a_forked_worker_does_not_hang(backend):
     assert child_backend == backend
 
 
+@pytest.mark.parametrize("dtype", TORCH_DTYPES)
+@pytest.mark.parametrize("inner", [1024, 2061])
+def test_streamed_columns_have_the_same_bits(simd_level, dtype, inner):
+    torch.set_num_threads(1)
+    x, dy = torch.randn(2, 2**22 // (37 * inner * dtype.itemsize) + 3, 37, inner).to(dtype)
+    for function in (lambda x: softmax(x, 1), lambda x: norm("erf")(x, 37, begin_dim=1)):
+        pieces = [
+            with_gradients(function, [a], b) for a, b in zip(x.chunk(3), dy.chunk(3), strict=True)
+        ]
+        for whole, *parts in zip(with_gradients(function, [x], dy), *pieces, strict=True):
+            assert torch.equal(whole, torch.cat(parts))
+
+
 def test_the_kernels_start_the_threads_that_torch_allows():
     script = """
 import os, numpy, torch, jumar.torch
@@ -136,5 +149,7 @@ def test_a_result_too_large_for_the_caches_has_the_same_bits(simd_level, dtype, 
     pieces = map(run, x.chunk(4), dy.chunk(4))
     for whole, parts in zip(run(x, dy), zip(*pieces, strict=True), strict=True):
         assert torch.equal(whole, torch.cat(parts))
+    for function in (softmax, jumar.torch.gelu, lambda x: add_rms_norm(x, x, width, weight)[0]):
+        assert torch.equal(function(x), torch.cat(list(map(function, x.chunk(4)))))
     last = (x[-1:].double(), (width,), weight.double(), bias.double())
     torch.testing.assert_close(run(x, dy)[0][-1:], torch.layer_norm(*last).to(dtype))

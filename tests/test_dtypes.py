@@ -127,6 +127,8 @@ def test_a_float64_result_or_residual_takes_the_reference():
     with jumar.record() as launches:
         y = rms_norm(x, 8, eps=0, out_dtype=torch.float64)
         total = add_layer_norm(x, x.double() * 1e-12, 8)[1]
+        small = rms_norm(torch.full((2,), 1e-5), 2, residual=torch.zeros(2).double())
+    assert small.tolist() == pytest.approx([1, 1], rel=1e-5)
     torch.testing.assert_close(y, functional.rms_norm(x.double(), (8,), eps=0), rtol=1e-13, atol=0)
     assert torch.equal(total, x + x.double() * 1e-12)
     assert {launch.backend for launch in launches} == {"reference"}

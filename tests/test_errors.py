@@ -113,6 +113,13 @@ def test_numpy_scalars_and_lists_are_accepted(library):
     assert tuple(module.reduce_sum(y, np.int32(0)).shape) == (4,)
 
 
+def test_a_scalar_has_no_axis_to_normalise():
+    with pytest.raises(
+        ValueError, match=r"from axis 0 on, normalized_shape \(1,\), got shape \(\)"
+    ):
+        jumar.torch.rms_norm(torch.tensor(1.0), 1, begin_dim=0)
+
+
 def test_tensors_that_torch_cannot_lend():
     x = torch.ones(2, 4)
     with pytest.raises(ValueError, match="weight must be on cpu, as x is, got meta"):

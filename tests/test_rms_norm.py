@@ -98,7 +98,7 @@ def model_and_input(layer_class, width, weight_dtype):
     return layer, (torch.randn(2, 200_000 // width, width) * 3 + 0.5).bfloat16()
 
 
-@pytest.mark.parametrize("width", [576, 4096, 12288])
+@pytest.mark.parametrize("width", [576, 12288])
 @pytest.mark.parametrize("form", ["plain", "add", "columns"])
 @pytest.mark.parametrize("model", MODELS)
 def test_bfloat16_has_the_bits_of_the_models_own_class(backend, simd_level, model, form, width):

@@ -64,6 +64,13 @@ def test_a_wide_range_keeps_its_small_results(backend, length, columns, slope):
     assert (along(x, columns) - exact).norm() < 2**-21 * exact.norm()
 
 
+@pytest.mark.parametrize(("length", "columns"), [(2**21, False), (2**18, True)])
+def test_a_maximum_that_keeps_rising_does_not_pile_up_error(backend, length, columns):
+    x = torch.linspace(0, 5, length).expand(1 + columns, -1)
+    exact = torch.softmax(x.double(), 1)
+    assert (along(x, columns) - exact).norm() < 2**-21 * exact.norm()
+
+
 def test_a_very_wide_row_takes_its_own_strategy(backend):
     with jumar.record() as launches:
         y = softmax(torch.zeros(1, 65537))

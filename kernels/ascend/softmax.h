@@ -10,34 +10,58 @@ namespace jumar::ascend {
 // is all -inf then comes to 0 / 0, which is torch's NaN.
 template <>
 struct Formula<Function::kSoftmax> {
+  enum : int32_t { kMaximum, kTotal, kExcess, kPart, kOld, kShare };
+
   template <Along kAlong>
   static __aicore__ inline void Apply(const Operands<kAlong>& o) {
-    constexpr float kLowest = -0x1.fffffep127f;
     const Shape& shape = o.tile.shape;
     const int32_t count = o.lines.Count(shape);
-    const Floats maximum = o.Vector(0), total = o.Vector(1), part = o.Vector(2), old = o.Vector(3);
-    const bool continues = o.tile.first_sweep && !o.lines.Starts(o.tile);
-    if (continues) {
-      vec::Copy(old, maximum, count);
-      o.lines.template ReduceLines<Op::kMax>(part, o.x, shape);
-      vec::Max(maximum, maximum, part, count);
-      vec::Sub(old, old, maximum, count);
-      vec::Exp(old, old, count);
-      vec::Mul(total, total, old, count);
-    } else if (o.tile.first_sweep) {
-      o.lines.template ReduceLines<Op::kMax>(maximum, o.x, shape);
-      vec::Maxs(maximum, maximum, kLowest, count);
-    }
-    o.lines.template WithLines<Op::kSub>(o.x, o.x, maximum, shape);
+    if (o.tile.first_sweep) RaiseMaximum(o);
+    o.lines.template WithLines<Op::kSub>(o.x, o.x, o.Vector(kMaximum), shape);
     vec::Exp(o.x, o.x, shape.Size());
-    if (o.tile.first_sweep) o.lines.ReduceLines(continues ? part : total, o.x, shape);
-    if (continues) vec::Add(total, total, part, count);
+    if (o.tile.first_sweep) AddToTotal(o);
     if (!o.tile.last_sweep) return;
+    const Floats share = o.Vector(kShare);
     if (o.lines.Starts(o.tile)) {
-      vec::Fill(part, 1.0f, count);
-      vec::Div(part, part, total, count);
+      vec::Fill(share, 1.0f, count);
+      vec::Div(share, share, o.Vector(kTotal), count);
     }
-    o.lines.template WithLines<Op::kMul>(o.x, o.x, part, shape);
+    o.lines.template WithLines<Op::kMul>(o.x, o.x, share, shape);
+  }
+
+ private:
+  template <Along kAlong>
+  static __aicore__ inline void RaiseMaximum(const Operands<kAlong>& o) {
+    constexpr float kLowest = -0x1.fffffep127f;
+    const int32_t count = o.lines.Count(o.tile.shape);
+    const Floats maximum = o.Vector(kMaximum), part = o.Vector(kPart), old = o.Vector(kOld);
+    o.lines.template ReduceLines<Op::kMax>(part, o.x, o.tile.shape);
+    // Each rise rescales the total, with a rounding error. A whole number seldom rises.
+    if (!o.tile.last_sweep) vec::Ceil(part, part, count);
+    if (o.lines.Starts(o.tile)) return vec::Maxs(maximum, part, kLowest, count);
+    vec::Copy(old, maximum, count);
+    vec::Max(maximum, maximum, part, count);
+    vec::Sub(old, old, maximum, count);
+    vec::Exp(old, old, count);
+    vec::Mul(o.Vector(kTotal), o.Vector(kTotal), old, count);
+    vec::Mul(o.Vector(kExcess), o.Vector(kExcess), old, count);
+  }
+
+  // Kahan's summation, because a line can have thousands of tiles.
+  template <Along kAlong>
+  static __aicore__ inline void AddToTotal(const Operands<kAlong>& o) {
+    const int32_t count = o.lines.Count(o.tile.shape);
+    const Floats total = o.Vector(kTotal), excess = o.Vector(kExcess), part = o.Vector(kPart);
+    if (o.lines.Starts(o.tile)) {
+      if (!o.tile.last_sweep) vec::Fill(excess, 0.0f, count);
+      return o.lines.ReduceLines(total, o.x, o.tile.shape);
+    }
+    o.lines.ReduceLines(part, o.x, o.tile.shape);
+    vec::Sub(part, part, excess, count);
+    vec::Copy(excess, total, count);
+    vec::Add(total, total, part, count);
+    vec::Sub(excess, total, excess, count);
+    vec::Sub(excess, excess, part, count);
   }
 };
 

@@ -23,7 +23,7 @@ constexpr int32_t kGradientSumFields = 2;
 constexpr int32_t kRowVectors = 7;
 constexpr int32_t kGeluTemporaries = 3;
 // What a Function may work in: such vectors, and if it is elementwise, tiles.
-constexpr int32_t kMapVectors = 4;
+constexpr int32_t kMapVectors = 6;
 constexpr int32_t kMapTemporaries = kGeluTemporaries;
 
 // A norm's kernels. kWhole and kColumns do the whole job, along rows or down columns. Rows that are

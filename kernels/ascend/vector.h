@@ -61,6 +61,11 @@ __aicore__ inline void Fill(const Floats& dst, float value, int32_t n) {
   VectorBarrier();
 }
 
+__aicore__ inline void Ceil(const Floats& dst, const Floats& src, int32_t n) {
+  AscendC::Cast(dst, src, AscendC::RoundMode::CAST_CEIL, n);
+  VectorBarrier();
+}
+
 __aicore__ inline void Copy(const Floats& dst, const Floats& src, int32_t n) {
   Muls(dst, src, 1.0f, n);
 }

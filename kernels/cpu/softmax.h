@@ -33,14 +33,6 @@ JUMAR_INLINE float RowMaximum(Values x, int64_t begin, int64_t end) {
   return NativeLargest(NativeMax(NativeMax(most.v[0], most.v[1]), NativeMax(most.v[2], most.v[3])));
 }
 
-template <class T>
-JUMAR_INLINE auto Unordered(Pointer<T> x) {
-  if constexpr (std::is_pointer_v<Pointer<T>>)
-    return reinterpret_cast<InAnyOrder<T>*>(x);
-  else
-    return x;
-}
-
 // If kKeeps, leaves the terms in `kept`, and meanwhile fetches `next`.
 template <class T, bool kKeeps>
 JUMAR_INLINE Sums SumExps(Pointer<T> x, float maximum, int64_t begin, int64_t end, float* kept,
@@ -61,7 +53,10 @@ void SoftmaxRows(const MapProblem& p, const MapArgs& args, Workers workers) {
   const Scratch scratch(Smaller(workers.count, p.outer) * group * pitch);
   ParallelFor(workers, p.outer, [&, width, group, pitch](int64_t begin, int64_t end, int worker) {
     const Matrix<T> x{PointerTo<T>(args.x, p.dtype), width};
-    const Writer<T> y(args.out, p.out_dtype, p.outer, width, workers);
+    // Rows of whole packs must be written in the pieces that they were kept in, so if they start
+    // within a cache line, they count as too short to stream.
+    const Writer<T> y(args.out, p.out_dtype, p.outer, width, workers,
+                      width % kPackElements == 0 ? 1 : width);
     // A float32 result that goes through the caches can hold its own terms meanwhile.
     const bool in_place = p.out_dtype == DType::kFloat32 && !y.Streams();
     for (int64_t first = begin; first < end; first += group) {
@@ -70,8 +65,7 @@ void SoftmaxRows(const MapProblem& p, const MapArgs& args, Workers workers) {
                                in_place ? width : pitch};
       const int64_t count = Smaller(group, end - first);
       float per_row[kMaxGroup];
-      for (int64_t k = 0; k < count; ++k)
-        per_row[k] = RowMaximum(Unordered<T>(x.Row(first + k)), 0, width);
+      for (int64_t k = 0; k < count; ++k) per_row[k] = RowMaximum(x.Row(first + k), 0, width);
       for (int64_t k = 0; k < count; ++k) {
         const float maximum = per_row[k];
         const Sums sums = SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
@@ -156,19 +150,25 @@ const char* SoftmaxColumns(const MapProblem& p, const MapArgs& args, int threads
   });
 }
 
+template <class T>
+const char* SoftmaxAlongRows(const MapProblem& p, const MapArgs& args, int threads) {
+  // Beyond this, a row's exponentials would not stay in the cache.
+  constexpr int64_t kLongestKeptRow = 1 << 18;
+  const Workers per_row = WorkersFor(p.n * kSoftmaxCost, threads);
+  if (p.n > kLongestKeptRow || 2 * p.outer <= per_row.count) {
+    SoftmaxSplitRows<T>(p, args, per_row);
+    return "split_rows";
+  }
+  SoftmaxRows<T>(p, args, WorkersFor(p.outer * p.n * kSoftmaxCost, threads));
+  return "rows";
+}
+
 inline const char* Softmax(const MapProblem& p, const MapArgs& args, int threads) {
   const auto run = [&](auto type) {
     using T = decltype(type);
     if (p.inner > 1) return SoftmaxColumns<T>(p, args, threads);
-    // Beyond this, a row's exponentials would not stay in the cache.
-    constexpr int64_t kLongestKeptRow = 1 << 18;
-    const Workers per_row = WorkersFor(p.n * kSoftmaxCost, threads);
-    if (p.n > kLongestKeptRow || 2 * p.outer <= per_row.count) {
-      SoftmaxSplitRows<T>(p, args, per_row);
-      return "split_rows";
-    }
-    SoftmaxRows<T>(p, args, WorkersFor(p.outer * p.n * kSoftmaxCost, threads));
-    return "rows";
+    const bool whole_packs = p.n % kPackElements == 0;
+    return (whole_packs ? SoftmaxAlongRows<InAnyOrder<T>> : SoftmaxAlongRows<T>)(p, args, threads);
   };
   return WithCommonStorage(run, p.dtype, p.out_dtype);
 }

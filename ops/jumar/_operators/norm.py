@@ -32,7 +32,7 @@ def _infer(names: tuple[str, ...], specs: Specs, attributes: Attributes) -> Spec
     given = dict(zip(names, attributes, strict=True))
     x, residual, shape, begin = specs[0], specs[1], given["normalized_shape"], given["begin_dim"]
     assert x is not None
-    rank = len(x.shape)
+    rank = max(len(x.shape), 1)
     if begin is not None and not -rank <= begin < rank:
         raise IndexError(
             f"begin_dim must be from {-rank} to {rank - 1} for shape {x.shape}, got {begin}"
@@ -66,7 +66,7 @@ def _settle(
     count, begin, eps = len(given["normalized_shape"]), given["begin_dim"], given["eps"]
     first = -count if begin is None else begin
     if eps is None:
-        eps = 2.0**-52 if dtypes[0] == "float64" else Epsilon.OF_FLOAT32
+        eps = 2.0**-52 if (dtypes[2] or dtypes[0]) == "float64" else Epsilon.OF_FLOAT32
     return (
         tuple(range(first, first + count)),
         eps,

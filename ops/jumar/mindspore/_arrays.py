@@ -24,7 +24,8 @@ def exp(x: Tensor) -> Tensor:
 
 
 def rounded(x: Tensor, dtype: str) -> Tensor:
-    return ops.cast(cast(x, dtype), x.dtype)
+    near = ops.cast(cast(x, dtype), x.dtype)
+    return ops.select(near == x, x, x + constant(near - x))
 
 
 def largest(x: Tensor, axes: tuple[int, ...]) -> Tensor:

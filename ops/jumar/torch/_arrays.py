@@ -12,7 +12,8 @@ def cast(x: Tensor, dtype: str) -> Tensor:
 
 
 def rounded(x: Tensor, dtype: str) -> Tensor:
-    return cast(x, dtype).to(x.dtype)
+    near = cast(x.detach(), dtype).to(x.dtype)
+    return torch.where(near == x, x, x + (near - x.detach()))
 
 
 def largest(x: Tensor, axes: tuple[int, ...]) -> Tensor:
@@ -37,9 +38,10 @@ def constant(x: Tensor) -> Tensor:
     return x.detach()
 
 
+# The gradient of clamp drops a NaN.
 def at_least(x: Tensor, bound: float) -> Tensor:
-    return x.clamp(min=bound)
+    return x.masked_fill(x < bound, bound)
 
 
 def at_most(x: Tensor, bound: float) -> Tensor:
-    return x.clamp(max=bound)
+    return x.masked_fill(x > bound, bound)

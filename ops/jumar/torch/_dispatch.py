@@ -120,7 +120,7 @@ def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes)
     traced = (
         torch.compiler.is_exporting()
         or torch.jit.is_tracing()
-        or isinstance(tensors[0], torch.fx.Proxy)
+        or any(isinstance(tensor, torch.fx.Proxy) for tensor in tensors)
     )
     if traced and not is_transformed():
         return call_op(operator, tensors, attributes, choice.name)

@@ -150,9 +150,11 @@ class KernelOps:
         operator = self.operator
         if not operator.backward_kernel:
             return operator.gradient(_arrays, dys, kept, attributes)
-        dy = torch.zeros_like(kept[0]) if dys[0] is None else dys[0]
-        dys = (dy, *dys[1:], None)[: self._results]
-        needs = list(zip(operator.slots, needed, strict=False))
+        dys, needs = (*dys, None)[: self._results], list(zip(operator.slots, needed, strict=False))
+        if dys[0] is None:
+            # Only a later result was used, and that is itself one of the kept tensors.
+            own = [dys[result] if result >= 0 else None for result, _ in operator.kept]
+            return tuple(own[slot] if is_needed else None for slot, is_needed in needs)
         plain = all(gradient is None or is_plain(gradient) for gradient in dys)
         if torch.compiler.is_compiling() or (plain and not is_transformed()):
             wanted = bit_mask((slot, True) in needs for slot in range(len(operator.kept)))

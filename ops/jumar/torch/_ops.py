@@ -82,7 +82,11 @@ def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backe
                 [t if t is None or a.is_parameter else t.permute(order) for a, t in pairs]
             )
             back = [order.index(axis) for axis in range(x.ndim)]
-            return tuple([r.permute(back) for r in _results(operator, views, moved, backend)])
+            results = [r.permute(back) for r in _results(operator, views, moved, backend)]
+            # Autograd would refuse a later change, in place, to a view that it never tracked.
+            return tuple(
+                [r if r.requires_grad or is_transformed() else r.detach() for r in results]
+            )
     if dtype := operator.input_dtype(specs, attributes):
         tensors = (_arrays.cast(x, dtype), *tensors[1:])
     if (
