@@ -118,9 +118,9 @@ def plot(results: Sequence[Result], basis: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
     groups = _groups(results)
-    columns = 2 if len(groups) > 1 else 1
+    columns = min(3, max(1, len(groups)))
     rows = max(1, -(-len(groups) // columns))
-    figure = Figure(figsize=(6 * columns, 2.7 * rows + 0.4), layout="constrained")
+    figure = Figure(figsize=(5.6 * columns, 2.3 * rows + 0.6), layout="constrained")
     for index, (title, group) in enumerate(groups.items()):
         axes = figure.add_subplot(rows, columns, index + 1)
         shapes = list(dict.fromkeys(result.case.shape_text for result, _ in group))
@@ -137,4 +137,4 @@ def plot(results: Sequence[Result], basis: str, path: Path) -> None:
         if index == 0:
             figure.legend(loc="outside lower center", frameon=False, ncols=len(dtypes))
     figure.suptitle(f"Speed-up over the fastest peer, {basis}")
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=90)

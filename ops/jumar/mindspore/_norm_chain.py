@@ -9,6 +9,7 @@ from mindspore import Tensor, nn
 from jumar._native import bind
 from jumar._operators import Attributes, Operator, Specs
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.gelu import APPROXIMATE
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import connect
 from jumar.mindspore._chain import (
@@ -45,15 +46,11 @@ class _Norm(nn.Cell):
         # MindSpore cannot leave out an optional input either, and rows that fit ignore it.
         self.nothing = Tensor([0.0], mindspore.float32)
 
-        integers, (eps, offset) = operator.encode(attributes)
+        eps, offset = operator.encode(attributes)[1]
+        flavour = APPROXIMATE.encode(given["approximate"]) if "approximate" in given else ()
         axes, begin = len(given["normalized_shape"]), given["begin_dim"]
         begin = -axes if begin is None else begin
-        shared = (
-            begin,
-            axes,
-            *integers[: "approximate" in given],
-            offset,
-        )
+        shared = (begin, axes, *flavour, offset)
         plain = aclnn_name(operator).removeprefix("Add")
         options = (*shared, eps, given["round_before_weight"], ACL_DATA_TYPES[types.result])
         outputs = (types.result, *[types.stream] * self.adds, "float32")
