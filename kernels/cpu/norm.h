@@ -26,10 +26,17 @@ struct Parameters {
   float weight_offset;
   bool has_offset;
 
+  // The same, for a loop that the compiler should build without the rare cases.
+  JUMAR_INLINE Parameters Usual() const { return {weight, bias, -1, -1, 0.0f, false}; }
+  bool AreUsual(bool centred) const {
+    return weight_mask && (bias_mask || !centred) && !has_offset;
+  }
+
   template <class Piece>
   JUMAR_INLINE auto Weight(int64_t i, Piece piece) const {
-    const auto values = Load(weight + (i & weight_mask), piece);
-    return __builtin_expect(has_offset, 0) ? values + weight_offset : values;
+    auto values = Load(weight + (i & weight_mask), piece);
+    if (__builtin_expect(has_offset, 0)) values += weight_offset;
+    return values;
   }
 
   template <class Piece>
@@ -63,17 +70,28 @@ class ParameterStorage {
   Parameters<T> view;
 };
 
-// Calls body(T{}, whether it is centred, Act{}), each as a type.
+// Calls body(T{}, W{}, whether it is centred, Act{}), each as a type. W is the parameters' storage.
 template <class Body>
 const char* WithNormTypes(const NormProblem& p, Body body) {
-  const auto with_storage = [&](auto type) {
-    if (!p.centred) return body(type, std::false_type{}, Identity{});
-    if (p.activation == Activation::kNone) return body(type, std::true_type{}, Identity{});
-    return WithGelu<kIsSixteenBit<decltype(type)>>(
-        p.activation, [&](auto gelu) { return body(type, std::true_type{}, gelu); });
+  const auto unactivated = [&](auto type, auto parameter_type) {
+    return p.centred ? body(type, parameter_type, std::true_type{}, Identity{})
+                     : body(type, parameter_type, std::false_type{}, Identity{});
   };
-  return WithCommonStorage(with_storage, p.dtype, p.residual_dtype, p.sum_dtype, p.out_dtype,
-                           p.weight_dtype, p.bias_dtype);
+  const auto throughout = [&](auto type) {
+    if (p.activation == Activation::kNone) return unactivated(type, type);
+    return WithGelu<kIsSixteenBit<decltype(type)>>(
+        p.activation, [&](auto gelu) { return body(type, type, std::true_type{}, gelu); });
+  };
+  const auto with_activations = [&](auto type) {
+    if (AreAll(p.dtype, p.weight_dtype, p.bias_dtype)) return throughout(type);
+    // Mixed precision is common, and has too little arithmetic to hide Mixed's branches.
+    if constexpr (kIsSixteenBit<decltype(type)>) {
+      const bool wide_parameters = AreAll(DType::kFloat32, p.weight_dtype, p.bias_dtype);
+      if (wide_parameters && p.activation == Activation::kNone) return unactivated(type, float{});
+    }
+    return throughout(Mixed{});
+  };
+  return WithCommonStorage(with_activations, p.dtype, p.residual_dtype, p.sum_dtype, p.out_dtype);
 }
 
 // Finishes the parameters' gradients from float32 partial sums, [band][width].

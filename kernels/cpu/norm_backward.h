@@ -14,21 +14,21 @@
 namespace jumar::cpu {
 namespace {
 
-template <class T, bool kCentred, class Act>
+template <class T, class W, bool kCentred, class Act>
 struct BackwardNorm {
   static constexpr bool kHasActivation = !std::is_same_v<Act, Identity>;
   static constexpr int kCost = 5 + Act::kCost;
 
   NormProblem p;
   NormBackwardArgs args;
-  Parameters<T> parameters;
+  Parameters<W> parameters;
 
   struct Row {
     Pointer<T> x;
     Pointer<T> dy;
     float mean;
     float rstd;
-    Parameters<T> affine;
+    Parameters<W> affine;
 
     template <class Piece>
     JUMAR_INLINE auto Normalised(int64_t i, Piece piece) const {
@@ -88,10 +88,12 @@ struct BackwardNorm {
       const auto normalised = row.Normalised(i, piece);
       const auto scaled = kKept ? Load(kept + i, piece)
                                 : row.Gradient(i, normalised, piece) * row.affine.Weight(i, piece);
-      const auto gradient = Fma(normalised, -weighted, kCentred ? scaled - plain : scaled);
-      if (!adds) return gradient * row.rstd;
-      Prefetch(dsum + (ahead * p.residual_pitch + i), piece);
-      return Fma(gradient, row.rstd, Load(dsum + i, piece));
+      auto result = Fma(normalised, -weighted, kCentred ? scaled - plain : scaled) * row.rstd;
+      if (adds) {
+        Prefetch(dsum + (ahead * p.residual_pitch + i), piece);
+        result += Load(dsum + i, piece);
+      }
+      return result;
     });
   }
 
@@ -192,10 +194,11 @@ struct BackwardNorm {
 
 inline const char* DifferentiateRows(const NormProblem& p, const NormBackwardArgs& args,
                                      int threads) {
-  return WithNormTypes(p, [&](auto type, auto centred, auto act) {
-    using T = decltype(type);
-    const ParameterStorage<T> parameters(p, args.weight, args.bias);
-    return BackwardNorm<T, centred(), decltype(act)>{p, args, parameters.view}.Run(threads);
+  return WithNormTypes(p, [&](auto type, auto parameter_type, auto centred, auto act) {
+    using W = decltype(parameter_type);
+    const ParameterStorage<W> parameters(p, args.weight, args.bias);
+    return BackwardNorm<decltype(type), W, centred(), decltype(act)>{p, args, parameters.view}.Run(
+        threads);
   });
 }
 

@@ -84,7 +84,7 @@ class ColumnMoments {
   JUMAR_INLINE void Save(float* lines, int64_t i, Native values) const {
     float* to = lines + panel_.first_line + i;
     if (i + kLanes <= panel_.width) return StoreNative(to, values);
-    Store(to, Pack<1>{{values}}, Tail{static_cast<int>(panel_.width - i)});
+    Store(to, Pack<1>(values), Tail{static_cast<int>(panel_.width - i)});
   }
 
   // The mean of the first few rows.
@@ -171,7 +171,7 @@ const char* ForwardPanels(const NormProblem& p, const NormForwardArgs& args, int
     ParallelFor(panel.sharing, panel.rows, [&, x, panel](int64_t begin, int64_t end, int) {
       const Writer<T> y(args.y, p.out_dtype, p.rows * p.width, p.inner, panels.workers,
                         panel.width);
-      const bool rounds = !std::is_same_v<T, float> && p.round_before_weight;
+      const bool rounds = p.round_before_weight;
       for (int64_t row = begin; row < end; ++row) {
         const Pointer<T> values = x.Row(row), next = x.Row(row + 2);
         const float weight = channels.weight[row], bias = channels.bias[row];
@@ -179,7 +179,7 @@ const char* ForwardPanels(const NormProblem& p, const NormForwardArgs& args, int
           Prefetch(next + i, piece);
           auto n = Fma(Load(values + i, piece) - stats.mean.At(i, piece), stats.rstd.At(i, piece),
                        stats.offset.At(i, piece));
-          if (rounds) n = RoundedTo(DTypeOf<T>(p.dtype), n);
+          if (__builtin_expect(rounds, 0)) RoundTo(DTypeOf<T>(p.dtype), n);
           return Act::Value(Fma(n, weight, bias));
         });
       }
@@ -247,9 +247,10 @@ class BackwardPanel {
           at.PrefetchLater(i, piece);
           const auto n = Normalised(at, i, piece);
           const auto scaled = at.Gradient(i, n, piece) * at.weight;
-          const auto result =
+          auto result =
               Fma(n, weighted_.At(i, piece), scaled + plain_.At(i, piece)) * rstd_.At(i, piece);
-          return adds ? result + Load(dsum.Row(row) + i, piece) : result;
+          if (adds) result += Load(dsum.Row(row) + i, piece);
+          return result;
         });
       }
     });

@@ -110,11 +110,11 @@ class GroupStats {
   alignas(64) int32_t unfit_[kMaxGroup];
 };
 
-template <class T, bool kCentred, class Act>
+template <class T, class W, bool kCentred, class Act>
 struct ForwardNorm {
   NormProblem p;
   NormForwardArgs args;
-  Parameters<T> parameters;
+  Parameters<W> parameters;
 
   JUMAR_INLINE void Save(int64_t row, RowStats stats) const {
     if (!args.stats) return;
@@ -124,22 +124,23 @@ struct ForwardNorm {
 
   // Meanwhile fetches the inputs that are some rows and columns on, so that reads and writes
   // overlap.
+  template <bool kUsual = false>
   JUMAR_INLINE void Apply(const Writer<T>& y, Pointer<T> values, int64_t row, RowStats stats,
                           int64_t begin, int64_t end, int64_t rows_on, int64_t columns_on) const {
     const auto ahead = [&](const void* data, DType dtype, int64_t pitch) JUMAR_LAMBDA {
       return PointerTo<T>(data, dtype) + ((row + rows_on) * pitch + columns_on);
     };
-    const bool adds = args.residual, rounds = p.round_before_weight;
+    const bool adds = !kUsual && args.residual, rounds = !kUsual && p.round_before_weight;
     const Pointer<T> next_x = ahead(args.x, p.dtype, p.x_pitch);
     const Pointer<T> next_residual =
         adds ? ahead(args.residual, p.residual_dtype, p.residual_pitch) : next_x;
-    const Parameters<T> affine = parameters;
+    const Parameters<W> affine = kUsual ? parameters.Usual() : parameters;
     y.Write(row, begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
       Prefetch(next_x + i, piece);
-      if (adds) Prefetch(next_residual + i, piece);
+      if (__builtin_expect(adds, 0)) Prefetch(next_residual + i, piece);
       auto n = Load(values + i, piece);
       n = kCentred ? Fma(n - stats.mean, stats.rstd, stats.offset) : n * stats.rstd;
-      if (!std::is_same_v<T, float> && rounds) n = RoundedTo(DTypeOf<T>(p.dtype), n);
+      if (__builtin_expect(rounds, 0)) RoundTo(DTypeOf<T>(p.dtype), n);
       const auto weight = affine.Weight(i, piece);
       return Act::Value(kCentred ? Fma(n, weight, affine.Bias(i, piece)) : n * weight);
     });
@@ -153,7 +154,11 @@ struct ForwardNorm {
     constexpr int64_t kPanel = 8192;
     const bool wide = IsWide();
     const int64_t width = p.width, group = Group(), panel = wide ? kPanel : width;
+    const int64_t rows_on = wide ? 0 : group, columns_on = wide ? kBlock : 0;
     const Writer<T> y(args.y, p.out_dtype, p.rows, width, workers);
+    // Without an activation, the options' branches would be an eighth of the work.
+    constexpr bool kHasUsualLoop = std::is_same_v<Act, Identity> && !std::is_same_v<T, Mixed>;
+    const bool usual = parameters.AreUsual(kCentred) && !args.residual && !p.round_before_weight;
     GroupStats stats;
     for (int64_t first = begin; first < end; first += group) {
       const int64_t count = Smaller(group, end - first);
@@ -169,8 +174,12 @@ struct ForwardNorm {
       for (int64_t from = 0; from < width; from += panel) {
         for (int64_t k = 0; k < count; ++k) {
           Save(first + k, stats[k]);
-          Apply(y, x.Row(k), first + k, stats[k], from, Smaller(from + panel, width),
-                wide ? 0 : group, wide ? kBlock : 0);
+          const int64_t to = Smaller(from + panel, width);
+          if (kHasUsualLoop && usual) {
+            Apply<kHasUsualLoop>(y, x.Row(k), first + k, stats[k], from, to, rows_on, columns_on);
+          } else {
+            Apply(y, x.Row(k), first + k, stats[k], from, to, rows_on, columns_on);
+          }
         }
       }
     }
@@ -220,10 +229,12 @@ struct ForwardNorm {
 };
 
 inline const char* NormaliseRows(const NormProblem& p, const NormForwardArgs& args, int threads) {
-  return WithNormTypes(p, [&](auto type, auto centred, auto act) {
-    using T = InAnyOrder<decltype(type)>;
-    const ParameterStorage<T> parameters(p, args.weight, args.bias);
-    return ForwardNorm<T, centred(), decltype(act)>{p, args, parameters.view}.Run(threads);
+  return WithNormTypes(p, [&](auto type, auto parameter_type, auto centred, auto act) {
+    constexpr bool kOneType = std::is_same_v<decltype(type), decltype(parameter_type)>;
+    using T = std::conditional_t<kOneType, InAnyOrder<decltype(type)>, decltype(type)>;
+    using W = std::conditional_t<kOneType, T, decltype(parameter_type)>;
+    const ParameterStorage<W> parameters(p, args.weight, args.bias);
+    return ForwardNorm<T, W, centred(), decltype(act)>{p, args, parameters.view}.Run(threads);
   });
 }
 

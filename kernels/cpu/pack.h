@@ -19,6 +19,15 @@ namespace {
 
 template <int N>
 struct Pack {
+  Pack() = default;
+  JUMAR_INLINE explicit Pack(Native only) : v{only} {}
+  // Vector by vector, because GCC copies a whole struct of this size through the stack.
+  JUMAR_INLINE Pack(const Pack& other) { *this = other; }
+  JUMAR_INLINE Pack& operator=(const Pack& other) {
+    JUMAR_EACH(k, N) v[k] = other.v[k];
+    return *this;
+  }
+
   Native v[N];
 };
 
@@ -38,6 +47,12 @@ JUMAR_INLINE Native Part(float scalar, int) { return Splat(scalar); }
 template <int N, class B>
 JUMAR_INLINE Pack<N> operator+(const Pack<N>& a, const B& b) {
   JUMAR_PACKWISE(a.v[k] + Part(b, k));
+}
+
+// Under a run-time condition, change a pack in place: a choice between two goes through the stack.
+template <int N, class B>
+JUMAR_INLINE void operator+=(Pack<N>& a, const B& b) {
+  JUMAR_EACH(k, N) a.v[k] += Part(b, k);
 }
 
 template <int N, class B>

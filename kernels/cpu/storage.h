@@ -79,7 +79,7 @@ template <class T>
 JUMAR_INLINE Pack<1> Load(const T* from, Tail tail) {
   T padded[kLanes];
   FillVector(padded, from, tail.count);
-  return {{LoadNative(padded)}};
+  return Pack<1>(LoadNative(padded));
 }
 
 template <class T>
@@ -111,7 +111,7 @@ JUMAR_INLINE Pack<N> FillPastEnd(const Pack<N>& pack, Whole<N>, float = 0) {
 
 JUMAR_INLINE Pack<1> FillPastEnd(const Pack<1>& pack, Tail tail, float value = 0) {
   static constexpr int32_t kIndex[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return {{LoadBytes<NativeInts>(kIndex) < tail.count ? pack.v[0] : Splat(value)}};
+  return Pack<1>(LoadBytes<NativeInts>(kIndex) < tail.count ? pack.v[0] : Splat(value));
 }
 
 // Starts fetching the piece's cache lines. Any address is safe.
@@ -133,14 +133,16 @@ JUMAR_INLINE auto WithStorage(DType dtype, Body body) {
 }
 
 template <int N>
-JUMAR_INLINE Pack<N> RoundedTo(DType dtype, const Pack<N>& pack) {
+JUMAR_INLINE void RoundTo(DType dtype, Pack<N>& pack) {
   if (dtype == DType::kBFloat16) {
-    JUMAR_PACKWISE((Native)(RoundToBFloat16(pack.v[k]) << 16));
+    JUMAR_EACH(k, N) pack.v[k] = (Native)(RoundToBFloat16(pack.v[k]) << 16);
+  } else if (dtype == DType::kFloat16) {
+    JUMAR_EACH(k, N) {
+      Half halves[kLanes];
+      StoreNative(halves, pack.v[k]);
+      pack.v[k] = LoadNative(halves);
+    }
   }
-  if (dtype == DType::kFloat32) return pack;
-  Half halves[N * kLanes];
-  Store(halves, pack, Whole<N>{});
-  return Load(halves, Whole<N>{});
 }
 
 // In place of a storage type: each tensor has its own, which a branch looks up for every piece.
@@ -165,7 +167,9 @@ struct MixedPointer {
 
 template <class Piece>
 JUMAR_INLINE auto Load(MixedPointer from, Piece piece) {
-  return from.Typed([&](auto* data) JUMAR_LAMBDA { return Load(data, piece); });
+  decltype(Zeros(piece)) pack;
+  from.Typed([&](auto* data) JUMAR_LAMBDA { pack = Load(data, piece); });
+  return pack;
 }
 
 template <class Values, class Piece>
@@ -206,11 +210,16 @@ struct Matrix {
   JUMAR_INLINE Pointer<T> Row(int64_t row) const { return data + row * pitch; }
 };
 
+// Whether all those that are present have this dtype.
+template <class... Others>
+bool AreAll(DType dtype, Others... others) {
+  return ((others == dtype || others == DType::kAbsent) && ...);
+}
+
 // Calls body(T{}) with the storage type that all those present share, or else with Mixed.
 template <class Body, class... Others>
 auto WithCommonStorage(Body body, DType first, Others... others) {
-  const bool common = ((others == first || others == DType::kAbsent) && ...);
-  return common ? WithStorage(first, body) : body(Mixed{});
+  return AreAll(first, others...) ? WithStorage(first, body) : body(Mixed{});
 }
 
 // T, for a kernel in which every array has that type, so that a pack's order does not matter.
