@@ -99,6 +99,6 @@ def test_the_general_route_reaches_the_same_kernels():
 def test_opcheck():
     # Its test of autograd's registration refuses this device; the host's tests run that one.
     tests = ("test_schema", "test_faketensor", "test_aot_dispatch_dynamic")
-    x, weight = (torch.randn(shape).npu().requires_grad_() for shape in ((4, 8), 8))
-    arguments = (x, x * 2, weight, None, [8], 1e-5, None, 0.0, False, None, "auto", 7)
+    tensors = (torch.randn(shape).npu().requires_grad_() for shape in ((4, 8), (4, 8), 8))
+    arguments = (*tensors, None, [8], 1e-5, None, 0.0, False, None, "auto", 7)
     torch.library.opcheck(torch.ops.jumar._layer_norm_forward.default, arguments, test_utils=tests)
