@@ -91,7 +91,7 @@ class Network(nn.Module):
         jumar.swap(self)
 
     def forward(self, x):
-        x = self.activated(self.norm(self.linear(x)) * 2)
+        x = self.activated(self.norm(self.linear(x)))
         return reduce_sum(layer_norm(x.transpose(0, 1), x.shape[-1:]), [0])
 
 

@@ -19,6 +19,7 @@ def run_tests(framework, *files, only="", **variables):
         "-p",
         "no:cacheprovider",
         "--tb=short",
+        "--show-capture=stderr",
         "-m",
         "not slow and not host_memory",
         "-k",

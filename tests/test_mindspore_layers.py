@@ -100,13 +100,6 @@ def test_mint_layers(backend, options):
     assert isinstance(layer, mint.nn.LayerNorm)
 
 
-def test_a_subclass_is_left_alone():
-    class Mine(nn.LayerNorm):
-        pass
-
-    assert list(jumar.swap(nn.SequentialCell([Mine((4,)), LayerNorm((4,))])).skipped) == ["0", "1"]
-
-
 def test_deepcopy(backend):
     model, x = network(), randn(2, 3, 8)
     jumar.swap(model)

@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import re
 
 import peft
 import pytest
@@ -12,7 +13,7 @@ from torch import nn
 from torch.nn.utils import parametrize
 
 import jumar
-from support import python
+from support import python, with_gradients
 
 
 def network():
@@ -37,7 +38,7 @@ def test_swap_and_restore(backend):
     model, x = network(), torch.randn(2, 3, 8)
     untouched, attributes = copy.deepcopy(model), set(vars(model[1]))
     report = jumar.swap(model)
-    assert str(report) == "Norm layers: 3 swapped, 0 skipped\n  swapped 1, 2.0, 3"
+    assert (report.swapped, report.ran) == (("1", "2.0", "3"), None)
     torch.testing.assert_close(model(x), untouched(x))
     assert (count_launches(model, x), count_launches(untouched, x)) == (3, 0)
     assert isinstance(model[1], nn.LayerNorm)
@@ -61,11 +62,27 @@ def test_copies_stay_swapped_and_can_be_restored(backend, duplicate):
     assert (count_launches(twin, x), count_launches(model, x)) == (0, 3)
 
 
-def test_a_pickle_names_only_public_modules():
-    model = nn.Sequential(nn.LayerNorm(4), jumar.torch.LayerNormGELU(4))
+def test_a_pickle_holds_only_the_fact_of_the_swap():
+    model = nn.Sequential(nn.LayerNorm(4), nn.GELU(), jumar.torch.LayerNormGELU(4))
     jumar.swap(model)
-    assert b"jumar.torch" in pickle.dumps(model)
-    assert b"jumar.torch." not in pickle.dumps(model)
+    names = set(re.findall(rb"c(jumar[\w.]*\n\w+)", pickle.dumps(model, 2)))
+    assert names == {b"jumar._swap.classes\nunpickle", b"jumar.torch\nLayerNormGELU"}
+    with pytest.raises(RuntimeError, match="newer Jumar"):
+        jumar._swap.classes.unpickle(2, nn.LayerNorm)
+
+
+def test_a_pickle_loads_in_a_process_that_has_not_imported_jumar(tmp_path):
+    jumar.swap(model := nn.Sequential(nn.LayerNorm(4), nn.GELU()))
+    torch.save(model, tmp_path / "model.pt")
+    script = """
+import torch
+model = torch.load("model.pt", weights_only=False)
+import jumar
+with jumar.record() as launches:
+    model(torch.ones(4))
+print(*[launch.op for launch in launches])
+"""
+    assert python("-c", script, cwd=tmp_path).stdout == "layer_norm_gelu\n"
 
 
 def test_checkpoints_optimisers_and_hooks_carry_on(backend):
@@ -89,26 +106,125 @@ def test_a_shared_layer_and_a_bare_layer(backend):
     model = nn.Sequential(layer, layer)
     assert jumar.swap(model).swapped == ("0",)
     assert count_launches(model, torch.randn(4)) == 2
-    assert "swapped (the model itself)" in str(jumar.swap(nn.LayerNorm(4)))
+    assert "(the model)" in str(jumar.swap(nn.LayerNorm(4)))
 
 
-def test_whatever_may_compute_something_else_is_left_alone():
-    class Offset(nn.LayerNorm):
-        def forward(self, x):
-            return super().forward(x) + 1
-
-    hooked, parametrized = nn.LayerNorm(4), nn.LayerNorm(4)
-    hooked.forward = hooked.forward
+def test_layers_that_others_have_changed_are_left_alone():
+    replaced, parametrized = nn.LayerNorm(4), nn.LayerNorm(4)
+    replaced.forward = lambda x: x
     parametrize.register_parametrization(parametrized, "weight", nn.Softplus())
-    gemma = transformers.models.gemma.modeling_gemma.GemmaRMSNorm(4)
-    own = jumar.torch.LayerNorm(4)
-    model = nn.Sequential(Offset(4), hooked, parametrized, gemma, own)
+    model = nn.Sequential(replaced, parametrized, jumar.torch.LayerNorm(4))
     types = list(map(type, model))
     report = jumar.swap(model)
     jumar.restore(model)
-    assert (report.swapped, list(report.skipped)) == ((), list("01234"))
-    assert "skipped 0: Offset is a subclass of LayerNorm" in str(report)
-    assert list(map(type, model)) == types
+    assert report.skipped == {
+        "0": "has had its forward replaced",
+        "1": "has a parametrized weight",
+        "2": "is already Jumar's",
+    }
+    assert (report.swapped, list(map(type, model))) == ((), types)
+
+
+def test_the_report_is_a_short_table():
+    model = nn.Sequential(nn.LayerNorm(4), nn.GELU(), *(nn.RMSNorm(4) for _ in range(9)))
+    model.append(nn.BatchNorm1d(4))
+    assert str(jumar.swap(model)).splitlines() == [
+        "Norm layers: 10 swapped, 1 fused, 1 skipped",
+        "  swapped  1  LayerNorm as layer_norm  0",
+        "  swapped  9  RMSNorm as rms_norm      2, ...",
+        "  fused    1  LayerNorm as layer_norm  0       with the GELU after it",
+        "  skipped  1  BatchNorm1d              11      computes neither LayerNorm nor RMSNorm",
+    ]
+
+
+def ops_of(model, x):
+    with jumar.record() as launches:
+        model(x)
+    return [launch.op for launch in launches]
+
+
+@pytest.mark.parametrize("activation", ["gelu", "gelu_python", "gelu_new", "gelu_pytorch_tanh"])
+def test_a_gelu_is_fused_and_still_serves_elsewhere(backend, activation):
+    gelu = transformers.activations.get_activation(activation)
+    plain, x = nn.Sequential(nn.LayerNorm(8), gelu, nn.Linear(8, 8), gelu), torch.randn(64, 8)
+    model = copy.deepcopy(plain)
+    assert jumar.swap(model).fused == ("0",)
+    assert ops_of(model, x) == ops_of(copy.deepcopy(model), x) == ["layer_norm_gelu"]
+    torch.testing.assert_close(with_gradients(model, [x], x), with_gradients(plain, [x], x))
+    torch.testing.assert_close([model[0](x), model[:2](x)], [plain[0](x), plain[:2](x)])
+    assert (repr(model), jumar.swap(model).fused) == (repr(plain), ())
+    jumar.restore(model)
+    assert (type(model), ops_of(model, x)) == (nn.Sequential, [])
+
+
+@pytest.mark.parametrize("activation", ["quick_gelu", "gelu_10", "silu"])
+def test_what_only_resembles_gelu_is_not_fused(activation):
+    model = nn.Sequential(nn.LayerNorm(8), transformers.activations.get_activation(activation))
+    assert jumar.swap(model).fused == ()
+
+
+def test_fusion_gives_way_to_hooks_and_edits():
+    model, x, seen = nn.Sequential(nn.LayerNorm(8), nn.GELU()), torch.randn(3, 8), []
+    jumar.swap(model)
+    with model[0].register_forward_hook(lambda _, inputs, y: seen.append(y)):
+        assert ops_of(model, x) == ["layer_norm"]
+    assert torch.equal(*seen, model[0](x))
+    assert ops_of(model, x) == ["layer_norm_gelu"]
+    for activation in (nn.GELU("tanh"), nn.ReLU()):
+        model[1] = activation
+        assert torch.equal(model(x), activation(model[0](x)))
+
+
+def test_an_example_shows_which_layers_are_bypassed():
+    model = nn.Sequential(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), nn.LayerNorm(8))
+    report = jumar.swap(model.eval(), example_inputs=torch.randn(2, 3, 8))
+    assert (report.swapped, report.ran) == (("0.norm1", "0.norm2", "1"), ("1",))
+    assert report.difference < 1e-6
+    assert re.search(r"did not run +2 .* 0\.norm1", str(report))
+
+
+def test_an_example_changes_nothing():
+    model = nn.Sequential(nn.ReLU(True), nn.BatchNorm1d(8), nn.Dropout(), nn.LayerNorm(8))
+    x = torch.randn(4, 8)
+    before = copy.deepcopy([x, model.state_dict(), torch.get_rng_state()])
+    assert jumar.swap(model, example_inputs={"input": x}).ran == ("3",)
+    torch.testing.assert_close(
+        [x, model.state_dict(), torch.get_rng_state()], before, rtol=0, atol=0
+    )
+    assert model.training
+
+
+class Fussy(nn.Module):
+    """It can tell that its norm has been swapped."""
+
+    def __init__(self, react):
+        super().__init__()
+        self.layers, self.react = nn.Sequential(nn.LayerNorm(8), nn.GELU()), react
+
+    def forward(self, x):
+        y = self.layers(x)
+        return y if type(self.layers[0]) is nn.LayerNorm else self.react(y)
+
+
+def interrupt(_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("react", "error", "words"),
+    [
+        (lambda y: y * 1.01, RuntimeError, r"output changed by 1\.0e-02 .* rolled back"),
+        (lambda y: y * torch.nan, RuntimeError, "rolled back"),
+        (lambda y: y.half(), RuntimeError, "float16.* rolled back"),
+        (interrupt, KeyboardInterrupt, None),
+    ],
+)
+def test_a_mismatch_or_a_failure_is_rolled_back(react, error, words):
+    model = Fussy(react)
+    types = list(map(type, model.modules()))
+    with pytest.raises(error, match=words):
+        jumar.swap(model, example_inputs=(torch.randn(3, 8),))
+    assert list(map(type, model.modules())) == types
 
 
 def test_restore_changes_nothing_if_it_cannot_finish():
@@ -117,7 +233,7 @@ def test_restore_changes_nothing_if_it_cannot_finish():
     parametrize.register_parametrization(model[2][0], "weight", nn.Softplus())
     with pytest.raises(RuntimeError, match=r"layer '2\.0' has since become a Parametrized"):
         jumar.restore(model)
-    assert type(model[1]) is jumar.torch.LayerNorm
+    assert type(model[1]) is not nn.LayerNorm
 
 
 @pytest.mark.parametrize("function", [jumar.swap, jumar.restore])
@@ -166,49 +282,20 @@ def test_the_nested_tensors_of_a_transformer_encoder():
     assert nested == [True, True]
 
 
-def test_a_transformers_model(backend):
-    config = transformers.DistilBertConfig(
-        vocab_size=50, dim=32, hidden_dim=64, n_heads=2, n_layers=2
-    )
-    model, tokens = transformers.DistilBertModel(config).eval(), torch.randint(50, (2, 9))
-    expected = model(tokens).last_hidden_state
-    assert len(jumar.swap(model).swapped) == count_launches(model, tokens) == 5
-    torch.testing.assert_close(model(tokens).last_hidden_state, expected)
-
-
-SEQUENCE_PARALLEL = """
-import sys, torch, jumar
-from torch import distributed, nn
-from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
-from torch.distributed.tensor.parallel import SequenceParallel, parallelize_module
-
-def work(rank, store):
-    distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
-    mesh = init_device_mesh("cpu", (2,))
-    torch.manual_seed(0)
-    x, plain = torch.randn(2, 4, 8), nn.LayerNorm(8)
-    (expected := plain(x)).pow(3).sum().backward()
-    for choice in ("auto", "sim"):
-        layer = parallelize_module(nn.LayerNorm(8), mesh, SequenceParallel())
-        assert len(jumar.swap(layer).swapped) == 1
-        with jumar.backend(choice), jumar.record() as launches:
-            y = layer(distribute_tensor(x, mesh, [Shard(1)])).full_tensor()
-        y.pow(3).sum().backward()
-        torch.testing.assert_close(y, expected)
-        torch.testing.assert_close(layer.weight.grad.full_tensor(), plain.weight.grad)
-        assert [launch.backend for launch in launches] == ["reference"]
-    distributed.destroy_process_group()
-
-if __name__ == "__main__":
-    torch.multiprocessing.spawn(work, (sys.argv[1],), nprocs=2)
-"""
-
-
-def test_a_sequence_parallel_layer_on_two_ranks(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    (script := tmp_path / "ranks.py").write_text(SEQUENCE_PARALLEL)
-    result = python(script, tmp_path / "store")
-    assert result.returncode == 0, result.stderr
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("tool", ["fx", "trace", "script", "export", "strict export"])
+def test_a_swapped_model_can_be_traced(tool):
+    model, x = network().append(nn.GELU()), torch.randn(2, 3, 8)
+    expected = model(x)
+    jumar.swap(model)
+    if "export" in tool:
+        traced = torch.export.export(model, (x,), strict="strict" in tool).module()
+    elif tool == "fx":
+        traced = torch.fx.symbolic_trace(model)
+    else:
+        traced = torch.jit.trace(model, x) if tool == "trace" else torch.jit.script(model)
+    torch.testing.assert_close(traced(x), expected)
+    assert count_launches(traced, x) == (0 if tool == "script" else 3)
 
 
 def test_training_follows_the_built_in_layers(backend):

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 import jumar
 from jumar.torch import gelu, layer_norm, layer_norm_gelu, reduce_sum, rms_norm, softmax
-from support import ran
+from support import ran, with_gradients
 
 FRACTAL_NZ = 29
 
@@ -94,6 +94,25 @@ def test_the_general_route_reaches_the_same_kernels():
         (op, "ascend", "multi_row") for op in ("layer_norm", "layer_norm_backward")
     ]
     assert torch.equal(y, layer_norm(x, 96, weight))
+
+
+@pytest.mark.parametrize("swaps", [False, True])
+def test_the_compile_back_end(swaps):
+    def block(x):
+        return head(x * (norm(x + x @ matrix) @ matrix))
+
+    norm, matrix = torch.nn.RMSNorm(16).npu(), torch.randn(16, 16).npu()
+    head = torch.nn.Sequential(torch.nn.LayerNorm(16), torch.nn.GELU()).npu()
+    x, dy = torch.randn(4, 16).npu(), torch.randn(4, 16).npu()
+    expected = [tensor.cpu() for tensor in with_gradients(block, [x], dy)]
+    if swaps:
+        for layer in (norm, head):
+            assert jumar.swap(layer, example_inputs=x).ran
+    with jumar.record() as launches:
+        results = with_gradients(torch.compile(block, backend="jumar", fullgraph=True), [x], dy)
+    torch.testing.assert_close([tensor.cpu() for tensor in results], expected, rtol=1e-3, atol=1e-3)
+    ops = ["rms_norm", "layer_norm_gelu", "layer_norm_gelu_backward", "rms_norm_backward"]
+    assert [(launch.op, launch.backend) for launch in launches] == [(op, "ascend") for op in ops]
 
 
 def test_opcheck():

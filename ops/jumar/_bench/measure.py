@@ -111,7 +111,7 @@ def _peak_device_bytes(call: Callable[[], Any]) -> int:
     return int(npu.max_memory_allocated() - before)
 
 
-def _peak_bytes(call: Callable[[], Any]) -> int | None:
+def peak_bytes(call: Callable[[], Any]) -> int | None:
     """How far one call raises the resident set. A runtime that keeps its buffers shows little."""
 
     def kibibytes(field: str) -> int:
@@ -167,7 +167,7 @@ def _checked_contenders(
 def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) -> Result:
     # A sum must not be all cancellation, which no tolerance could judge, nor overflow float16.
     job = Job(case, backward, *case.inputs(mean=min(0.125, 30_000 / math.prod(case.shape))), device)
-    peak_bytes = _peak_bytes if device == "cpu" else _peak_device_bytes
+    peak = peak_bytes if device == "cpu" else _peak_device_bytes
     with jumar.backend("auto"):
         contenders, left_out, variant = _checked_contenders(job, peer_names)
         samples: dict[str, list[int]] = {name: [] for name in contenders}
@@ -186,7 +186,7 @@ def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) 
                 median_us=float(np.median(taken)) / 1e3,
                 p99_us=float(np.percentile(taken, 99)) / 1e3,
                 samples=len(taken),
-                peak_bytes=peak_bytes(contenders[name].call)
+                peak_bytes=peak(contenders[name].call)
                 if name in order or name == "eager"
                 else None,
             )

@@ -75,6 +75,8 @@ class Operator:
     # gives the attributes for the tensors with their axes permuted, or None if there are none.
     keeps_layout: Callable[[Attributes], bool] = lambda _: False
     reorder: Callable[[Attributes, tuple[int, ...]], Attributes | None] = lambda given, _: given
+    # The axes that must be whole on one device, if each result has the first tensor's shape.
+    line_axes: Callable[[Attributes], tuple[int, ...]] | None = None
     # The calls that lead to different code, which `bench` times, and one more for `check`.
     flavours: tuple[Options, ...] = ((),)
     corner: Options = ()

@@ -61,5 +61,6 @@ GELU = Operator(
     gradient=_gradient,
     torch_counterpart="gelu",
     keeps_layout=lambda _: True,
+    line_axes=lambda _: (),
     flavours=((), TANH),
 )

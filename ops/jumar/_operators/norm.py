@@ -59,16 +59,21 @@ def _infer(names: tuple[str, ...], specs: Specs, attributes: Attributes) -> Spec
     return y, Spec(x.shape, given.get("residual_dtype") or promoted), stats
 
 
+def _axes(place: int, attributes: Attributes) -> tuple[int, ...]:
+    count, begin = len(attributes[0]), attributes[place]
+    first = -count if begin is None else begin
+    return tuple(range(first, first + count))
+
+
 def _settle(
     names: tuple[str, ...], centred: bool, attributes: Attributes, dtypes: tuple[str | None, ...]
 ) -> Attributes:
     given = dict(zip(names, attributes, strict=True))
-    count, begin, eps = len(given["normalized_shape"]), given["begin_dim"], given["eps"]
-    first = -count if begin is None else begin
+    eps = given["eps"]
     if eps is None:
         eps = 2.0**-52 if (dtypes[2] or dtypes[0]) == "float64" else Epsilon.OF_FLOAT32
     return (
-        tuple(range(first, first + count)),
+        _axes(names.index("begin_dim"), attributes),
         eps,
         centred,
         given["weight_offset"],
@@ -187,6 +192,7 @@ def _norm(
         saved=("stats",),
         keeps_layout=lambda attributes: attributes[place] is not None,
         reorder=partial(_reorder, place),
+        line_axes=partial(_axes, place),
         flavours=((), *flavours),
         corner=(("begin_dim", 0), ("weight_offset", 1.0), arithmetic, stream),
     )

@@ -40,6 +40,7 @@ SOFTMAX = Operator(
     gradient=_gradient,
     torch_counterpart="softmax.int",
     input_dtype=converted_to,
+    line_axes=lambda attributes: attributes[:1],
     flavours=((), (("dim", 0),)),
     corner=(("dtype", "float32"),),
 )

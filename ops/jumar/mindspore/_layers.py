@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import mindspore
-from mindspore import Parameter, Tensor, mint, nn, ops
+from mindspore import Parameter, Tensor, nn, ops
 from mindspore.common.initializer import initializer
 from mindspore.rewrite.common import namespace as rewriter
 
@@ -27,21 +27,23 @@ def _normalised_shape(cell: nn.LayerNorm, x: Tensor) -> Sequence[int]:
     return x.shape[cell.begin_norm_axis :]  # type: ignore[no-any-return]
 
 
-def _normalise_then_scale(cell: nn.LayerNorm, x: Tensor) -> Tensor:
+def normalise(cell: Any, x: Tensor, approximate: str | None) -> Tensor:
+    """What an `nn.LayerNorm` computes, and then GELU unless `approximate` is None."""
+    shape = _normalised_shape(cell, x)
+    if _same_axes(cell, x):
+        if approximate is None:
+            return layer_norm(x, shape, cell.gamma, cell.beta, cell.epsilon)
+        return layer_norm_gelu(x, shape, cell.gamma, cell.beta, cell.epsilon, approximate)
     wide = x if x.dtype == mindspore.float64 else ops.cast(x, mindspore.float32)
-    normalised = layer_norm(wide, _normalised_shape(cell, x), None, None, cell.epsilon)
-    return normalised * cell.gamma + cell.beta
+    y = layer_norm(wide, shape, None, None, cell.epsilon) * cell.gamma + cell.beta
+    return ops.cast(y if approximate is None else gelu(y, approximate), x.dtype)
 
 
 class LayerNorm(nn.LayerNorm):
     """`mindspore.nn.LayerNorm` on Jumar's kernels, with the same arguments and checkpoints."""
 
     def construct(self, input_x: Tensor) -> Tensor:
-        if _same_axes(self, input_x):
-            return layer_norm(
-                input_x, _normalised_shape(self, input_x), self.gamma, self.beta, self.epsilon
-            )
-        return ops.cast(_normalise_then_scale(self, input_x), input_x.dtype)
+        return normalise(self, input_x, None)
 
 
 class LayerNormGELU(nn.LayerNorm):
@@ -74,17 +76,7 @@ class LayerNormGELU(nn.LayerNorm):
         (self.approximate,) = GELU.parse((approximate,), dtype_name)
 
     def construct(self, input_x: Tensor) -> Tensor:
-        if _same_axes(self, input_x):
-            return layer_norm_gelu(
-                input_x,
-                _normalised_shape(self, input_x),
-                self.gamma,
-                self.beta,
-                self.epsilon,
-                self.approximate,
-            )
-        y = gelu(_normalise_then_scale(self, input_x), self.approximate)
-        return ops.cast(y, input_x.dtype)
+        return normalise(self, input_x, self.approximate)
 
     def extend_repr(self) -> str:
         return f"{super().extend_repr()}, approximate={self.approximate!r}"
@@ -108,12 +100,5 @@ class RMSNorm(nn.Cell):
         return f"normalized_shape={self.normalized_shape}, epsilon={self.epsilon}"
 
 
-class MintLayerNorm(mint.nn.LayerNorm):
-    """What `swap` makes of a `mindspore.mint.nn.LayerNorm`."""
-
-    def construct(self, input: Tensor) -> Tensor:
-        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
-
-
 # amp's level O1 rewrites the source of Cells, and cannot tell ours from their namesake base class.
-rewriter._subtree_black_list.extend([LayerNorm, LayerNormGELU, RMSNorm, MintLayerNorm])
+rewriter._subtree_black_list.extend([LayerNorm, LayerNormGELU, RMSNorm])

@@ -31,7 +31,8 @@ def is_transformed() -> bool:
 
 def is_plain(tensor: Tensor) -> bool:
     return (
-        type(tensor) in _PLAIN_TYPES
+        # A collective's result is waited for, and unwrapped, on its way through the dispatcher.
+        (type(tensor) in _PLAIN_TYPES or type(tensor).__name__ == "AsyncCollectiveTensor")
         and tensor.device.type in ("cpu", "npu", "meta")
         and (
             torch.compiler.is_compiling() or not torch._C._functorch.is_legacy_batchedtensor(tensor)

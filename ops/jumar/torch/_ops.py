@@ -9,6 +9,7 @@ from jumar._backend import check_name, choice
 from jumar._operators import OPERATORS, Attributes, Operator, Tensors, arguments
 from jumar._operators.declaration import kernels_cover
 from jumar.torch import _arrays, _reference
+from jumar.torch._distributed import is_distributed, on_shards
 from jumar.torch._kernel_ops import LIBRARY, KernelOps, is_plain, is_transformed
 from jumar.torch._tensors import dtype_name, specs_of
 
@@ -73,6 +74,10 @@ def _memory_order(x: Tensor) -> tuple[int, ...]:
 def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensors:
     specs, x = specs_of(tensors), tensors[0]
     outputs = operator.outputs(specs, attributes)
+    if operator.line_axes and x.ndim and all(t is None or is_distributed(t) for t in tensors):
+        return on_shards(
+            operator, tensors, attributes, lambda own: _results(operator, own, attributes, backend)
+        )
     if operator.keeps_layout(attributes) and not x.is_contiguous():
         order = _memory_order(x)
         moved = operator.reorder(attributes, order)

@@ -1,0 +1,128 @@
+"""Swapping a model's norms for ours, in either framework."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, Protocol, cast
+
+from jumar._swap.classes import Swapped, become, unswapped
+from jumar._swap.comparison import MismatchError, Outputs, difference
+from jumar._swap.probing import RefusalError
+from jumar._swap.report import Report
+
+
+class Framework(Protocol):
+    def layers(self, model: Any) -> list[tuple[str, Any]]:
+        """Every layer once, with its name."""
+
+    def replacement(self, layer: Any) -> type:
+        """The class that puts this layer on our kernels. Raises RefusalError if there is none."""
+
+    def fuse(self, layer: Any, undo: ExitStack) -> list[Any]:
+        """Joins a container's swapped LayerNorms to the GELUs after them, and gives those norms."""
+
+    def unfuse(self, layer: Any) -> None: ...
+
+    def invalidate(self, model: Any) -> None:
+        """Makes the model forget any graph that was compiled from its old layers."""
+
+    def evaluate(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outputs:
+        """Calls the model, and leaves it, the inputs and the random state as they were."""
+
+    def watching(self, model: Any) -> AbstractContextManager[set[int]]:
+        """Collects the ids of the swapped layers that run one of our operators."""
+
+
+def _framework_of(model: object, caller: str) -> Framework:
+    for package, base in (("torch", "Module"), ("mindspore", "Cell")):
+        layers = sys.modules.get(f"{package}.nn")
+        if layers is not None and isinstance(model, getattr(layers, base)):
+            return cast(Framework, importlib.import_module(f"jumar.{package}._swap"))
+    raise TypeError(
+        f"jumar.{caller}: model must be a torch.nn.Module or a mindspore.nn.Cell, "
+        f"got {type(model).__name__}"
+    )
+
+
+def _arguments(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if isinstance(example_inputs, Mapping):
+        return (), dict(example_inputs)
+    is_several = isinstance(example_inputs, (tuple, list))
+    return tuple(example_inputs) if is_several else (example_inputs,), {}
+
+
+def _plan(framework: Framework, layers: dict[str, Any]) -> tuple[dict[str, type], dict[str, str]]:
+    planned, skipped = {}, {}
+    for name, layer in layers.items():
+        try:
+            planned[name] = framework.replacement(layer)
+        except RefusalError as refusal:
+            # A name decides only whether a reader would look for the layer in the report.
+            is_named_so = any("norm" in cls.__name__.lower() for cls in type(layer).__mro__)
+            if is_named_so or refusal.is_nearly_a_norm:
+                skipped[name] = str(refusal)
+    return planned, skipped
+
+
+def swap(model: object, *, example_inputs: object = None) -> Report:
+    """Put a model's LayerNorms and RMSNorms on Jumar's kernels, in place. Returns a report.
+
+    `example_inputs` is a tensor, a tuple of arguments or a mapping of keyword arguments. With it,
+    the model is run before and after. If the outputs differ by more than rounding, this raises
+    RuntimeError. After any error the model is as it was.
+    """
+    framework = _framework_of(model, "swap")
+    layers = dict(framework.layers(model))
+    planned, skipped = _plan(framework, layers)
+    call = None if example_inputs is None else _arguments(example_inputs)
+    before = framework.evaluate(model, *call) if call else None
+    ran = change = None
+    with ExitStack() as undo:
+        for name, cls in planned.items():
+            undo.callback(become, layers[name], type(layers[name]))
+            become(layers[name], cls)
+        fused = {id(norm) for layer in layers.values() for norm in framework.fuse(layer, undo)}
+        if call and before:
+            with framework.watching(model) as seen:
+                after = framework.evaluate(model, *call)
+            try:
+                change = difference(before, after)
+            except MismatchError as mismatch:
+                raise RuntimeError(f"jumar.swap: {mismatch}. The swap was rolled back.") from None
+            ran = tuple(name for name, layer in layers.items() if id(layer) in seen)
+        if planned or fused:
+            framework.invalidate(model)
+        undo.pop_all()
+    return Report(
+        swapped=tuple(planned),
+        fused=tuple(name for name, layer in layers.items() if id(layer) in fused),
+        skipped=skipped,
+        ran=ran,
+        difference=change,
+        _kinds={name: _kind(layer) for name, layer in layers.items()},
+    )
+
+
+def _kind(layer: Any) -> str:
+    norm = getattr(type(layer), "_jumar_norm", None)
+    return type(layer).__name__ + (f" as {norm.operator.name}" if norm else "")
+
+
+def restore(model: object) -> None:
+    """Undo `swap`, in place. Jumar layers that the model was built with stay."""
+    framework = _framework_of(model, "restore")
+    layers = dict(framework.layers(model))
+    swapped = {name: layer for name, layer in layers.items() if isinstance(layer, Swapped)}
+    for name, layer in swapped.items():
+        if unswapped(type(layer)) is type(layer):
+            raise RuntimeError(
+                f"jumar.restore: layer {name!r} has since become a {type(layer).__name__}. "
+                "Undo that change first; nothing was restored."
+            )
+    for layer in layers.values():
+        framework.unfuse(layer)
+    for layer in swapped.values():
+        become(layer, unswapped(type(layer)))
+    if swapped:
+        framework.invalidate(model)

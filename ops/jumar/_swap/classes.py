@@ -1,0 +1,77 @@
+"""A layer is swapped by giving it a subclass of its own class, of the same name.
+
+That keeps its parameters, hooks and aliases, and `isinstance`. All that we know of the layer is on
+the subclass, so the instance is untouched, and the old class is all that `restore` needs.
+"""
+
+import copyreg
+from types import MethodType
+from typing import Any, ClassVar
+
+_PICKLE_VERSION = 1
+
+
+class Swapped:
+    """Each framework has one subclass of this, which comes first among a swapped class's bases."""
+
+    _jumar_original: ClassVar[type]
+
+    def _jumar_reconsider(self) -> None:
+        """Gives the layer the class that suits it now, which may be its own."""
+        raise NotImplementedError
+
+    # A pickle holds only the fact that the layer was swapped. It is recognised again as it loads,
+    # because its class's code may have changed.
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        usual: Any = super().__reduce_ex__(2)
+        if usual[0] is not copyreg.__newobj__:  # type: ignore[attr-defined]
+            return super().__reduce_ex__(protocol)
+        return unpickle, (_PICKLE_VERSION, self._jumar_original), *usual[2:]
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)  # type: ignore[misc]
+        self._jumar_reconsider()
+
+
+def unpickle(version: int, original: type) -> Any:
+    """Pickles store this function's name."""
+    from jumar._swap import _framework_of
+
+    if version != _PICKLE_VERSION:
+        raise RuntimeError(f"this layer was pickled by a newer Jumar (format {version}): upgrade")
+    layer = original.__new__(original)  # type: ignore[call-overload]
+    framework: Any = _framework_of(layer, "swap")
+    object.__setattr__(layer, "__class__", subclass(framework.SwappedLayer, original))
+    return layer
+
+
+def subclass(mixin: type[Swapped], original: type, **members: Any) -> type:
+    """transformers' initialisers go by a class's name, and torch's tracers by its module."""
+    names = {"__module__": original.__module__, "__qualname__": f"Swapped{original.__name__}"}
+    members |= names | {"_jumar_original": original, "__doc__": original.__doc__}
+    return type(original)(original.__name__, (mixin, original), members)
+
+
+def unswapped(cls: type) -> type:
+    """A class that somebody else has derived from a swapped one is returned as it is."""
+    original: type = vars(cls).get("_jumar_original", cls)
+    return original
+
+
+def own_methods(layer: Any, method: str) -> list[str]:
+    """The attributes that hold the class's own method. accelerate's hooks leave such."""
+    function = getattr(type(layer), method, None)
+    return [
+        name
+        for name in (method, f"_old_{method}")
+        if isinstance(value := vars(layer).get(name), MethodType)
+        and value.__self__ is layer
+        and value.__func__ is function
+    ]
+
+
+def become(layer: Any, cls: type) -> None:
+    bound = own_methods(layer, "forward")
+    object.__setattr__(layer, "__class__", cls)
+    for name in bound:
+        vars(layer)[name] = MethodType(cls.forward, layer)  # type: ignore[attr-defined]

@@ -1,0 +1,274 @@
+"""Finding out what a layer computes, by comparing its results with the operators' formulas.
+
+A rough probe suggests a formula. It counts only once it also holds at the scales that expose eps
+and clipping, in training, and for the gradients. Each rank and pair of dtypes is then tried alone.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import ml_dtypes
+import numpy as np
+
+from jumar._accuracy import relative_error
+from jumar._operators import OPERATORS
+from jumar._operators.arguments import KERNEL_DTYPES, Epsilon
+from jumar._swap.norm import Arithmetic, Layout, Norm
+from jumar._swap.probing import Call, RefusalError, Subject, examination
+from jumar.reference import _arrays
+from jumar.reference._arrays import Array, cast
+from jumar.reference._oracle import exact, exact_gradients
+
+_LARGEST_PARAMETER = 2**17
+_RANKS = (4, 3, 5, 2, 6, 1)
+_ANY_WIDTH = 24
+# A little above float32's noise. An unbiased variance is further off, even at the largest width.
+_SAME = 3e-6
+_SAME_GRADIENT = 1e-4
+
+
+def _normal(shape: tuple[int, ...], seed: int) -> Array:
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def _call(subject: Subject, norm: Norm, rank: int, scale: float = 1.0) -> Call:
+    """Random parameters, and an input with a mean. No other axis has a normalised one's size."""
+    line = norm.shape or (_ANY_WIDTH + rank,)
+    sizes = [size for size in (2, 3, 5, 7, 11) if size not in line]
+    others = [*sizes[:2], 1, 1, 1][: rank - len(line)]
+    first = norm.axis % rank
+    shape = [*others[:first], *line, *others[first:]]
+    if not norm.parameters_fit:
+        heads = subject.shapes[0][1]
+        shape = [*others[: rank - len(heads)], *heads]
+    x = (_normal(tuple(shape), 0) + np.float32(0.5)) * np.float32(scale)
+    parameters = {name: _normal(size, 1 + k) for k, (name, size) in enumerate(subject.shapes)}
+    return Call(x, parameters, known_sizes=norm.shape or ())
+
+
+def _axes(norm: Norm, x: Array) -> tuple[int, ...]:
+    first = norm.axis % x.ndim
+    return tuple(range(first, first + len(norm.shape or (1,))))
+
+
+def _parameter(norm: Norm, call: Call, name: str | None, default: float) -> Array:
+    """Ready to broadcast against x."""
+    if name is None:
+        return np.array(default)
+    values, axes = call.parameters[name].astype(np.float64), _axes(norm, call.x)
+    shape = [size if axis in axes else 1 for axis, size in enumerate(call.x.shape)]
+    return values.reshape(shape) if norm.parameters_fit else values
+
+
+def _predict(norm: Norm, call: Call, rounds: bool = False) -> list[Array]:
+    """What the subject should give for the call, in float64."""
+    x, axes = call.x, _axes(norm, call.x)
+    tensors = (x, *[None] * (len(norm.operator.tensors) - 1))
+    attributes = (tuple(x.shape[axis] for axis in axes), norm.eps, axes[0], 0.0, rounds, None)
+    (normalised,) = exact(norm.operator, tensors, attributes)
+    weight = _parameter(norm, call, norm.weight, 1.0) + norm.weight_offset
+    y = normalised * weight + _parameter(norm, call, norm.bias, 0.0)
+    if call.dy is None:
+        return [y]
+    dx = exact_gradients(norm.operator, (call.dy * weight,), tensors, attributes)[0]
+    gradients = []
+    for name, values in call.parameters.items():
+        terms = call.dy * (normalised if name == norm.weight else 1.0)
+        kept = axes if norm.parameters_fit else range(x.ndim - values.ndim, x.ndim)
+        summed = tuple(axis for axis in range(x.ndim) if axis not in kept)
+        gradients.append(terms.sum(summed).reshape(values.shape))
+    return [y, dx, *gradients]
+
+
+def _agree(results: list[Array], expected: list[Array], tolerance: float) -> bool:
+    return all(
+        result.shape == value.shape and relative_error(result, value) <= tolerance
+        for result, value in zip(results, expected, strict=True)
+    )
+
+
+def _placements(subject: Subject) -> Iterator[tuple[Norm, int]]:
+    """The axes that the layer might normalise, each with a rank to try them at."""
+    lines: list[tuple[tuple[int, ...] | None, bool]]
+    if subject.shapes:
+        whole = tuple(size for size in subject.shapes[0][1] if size != 1)
+        lines = [(whole[first:], first == 0) for first in range(len(whole))]
+    else:
+        given = [(v,) if type(v) is int else v for _, v in subject.attributes]
+        sizes = [tuple(v) for v in given if isinstance(v, (tuple, list)) and v]
+        sizes = [s for s in sizes if all(type(size) is int and size > 1 for size in s)]
+        lines = [(None, True), *[(s, True) for s in sizes if math.prod(s) <= _LARGEST_PARAMETER]]
+    for (line, fits), rank in itertools.product(lines, _RANKS[:4]):
+        count = len(line or (1,))
+        inner = range(1, rank - count) if fits else ()
+        for axis in (-count, *inner) if _can_hold(subject, rank, count, fits) else ():
+            yield Norm(False, line, axis, parameters_fit=fits), rank
+
+
+def _can_hold(subject: Subject, rank: int, count: int, fits: bool) -> bool:
+    return rank >= (count if fits else len(subject.shapes[0][1]))
+
+
+def _formulas(subject: Subject, placed: Norm) -> Iterator[Norm]:
+    names: list[str | None] = [name for name, _ in subject.shapes]
+    roles = dict.fromkeys(itertools.permutations([*names, None, None][:2]))
+    for centred, (weight, bias) in itertools.product((False, True), roles):
+        for offset in (0.0, 1.0) if weight else (0.0,):
+            yield replace(placed, centred=centred, weight=weight, bias=bias, weight_offset=offset)
+
+
+def _suggest(subject: Subject) -> tuple[Norm, int]:
+    """The formula apart from eps, which is negligible at this scale, and a rank that it suits."""
+    refusal, failure, has_run = None, None, False
+    for placed, rank in _placements(subject):
+        call = _call(subject, placed, rank, 100.0)
+        try:
+            results = subject(call)
+        except RefusalError as error:
+            refusal = error
+        except Exception as error:  # most layers reject most shapes
+            failure = failure or RefusalError(f"could not be probed: {error!r:.80}")
+        else:
+            has_run = True
+            for norm in _formulas(subject, placed):
+                if _agree(results, _predict(norm, call), 0.01):
+                    return norm, rank
+    other = RefusalError("computes neither LayerNorm nor RMSNorm")
+    raise refusal or (other if has_run else failure) or other
+
+
+def _eps(subject: Subject, norm: Norm, rank: int) -> float:
+    """On a tiny input, eps is all that sets the result's size."""
+    call = _call(subject, norm, rank, 1e-15)
+    if norm.bias:
+        call.parameters[norm.bias][...] = 0
+    size, without_eps, with_one = (
+        float(np.linalg.norm(y.astype(np.float64)))
+        for y in (subject(call)[0], *_predict(norm, call), *_predict(replace(norm, eps=1.0), call))
+    )
+    if math.isclose(size, without_eps, rel_tol=_SAME):
+        return 0.0
+    measured = (with_one / size) ** 2
+    known = [value for _, value in subject.settings if type(value) is float]
+    for value in (*known, Epsilon.OF_FLOAT32):
+        if math.isclose(value, measured, rel_tol=_SAME):
+            return value
+    return float(f"{measured:.5g}")
+
+
+def _verify(subject: Subject, norm: Norm, rank: int) -> None:
+    assert norm.eps is not None
+    knee = math.sqrt(norm.eps) or 1e-3
+    for scale in (1.0, 1e9, knee, knee / 30):
+        call = _call(subject, norm, rank, scale)
+        if not _agree(subject(call), _predict(norm, call), _SAME):
+            raise RefusalError(f"differs from {norm.operator.name} on inputs of size {scale:.0e}")
+    call = _call(subject, norm, rank)._replace(training=True)
+    if not _agree(subject(call), _predict(norm, call), _SAME):
+        raise RefusalError(f"differs from {norm.operator.name} in training")
+    call = call._replace(dy=_normal(call.x.shape, 9))
+    if not _agree(subject(call), _predict(norm, call), _SAME_GRADIENT):
+        raise RefusalError(f"has other gradients than {norm.operator.name}")
+
+
+def _holds_at(subject: Subject, norm: Norm, rank: int) -> bool:
+    needed = max(norm.axis, 0) + len(norm.shape or (1,))
+    if _can_hold(subject, rank, needed, norm.parameters_fit):
+        with suppress(Exception):
+            _verify(subject, norm, rank)
+            return True
+    return False
+
+
+def _arithmetic(
+    subject: Subject, norm: Norm, rank: int, dtypes: tuple[str, str | None]
+) -> Arithmetic | None:
+    """None if the layer fails with these dtypes, or computes something else with them."""
+    assert norm.eps is not None
+    # In float16, the squares of anything smaller would underflow.
+    knee = max(math.sqrt(norm.eps), 0.02 if dtypes[0] == "float16" else 1e-9)
+    for scale in (knee, 1.0):
+        call = _call(subject, norm, rank, scale)
+        parameters = {name: cast(p, dtypes[1] or "") for name, p in call.parameters.items()}
+        call = call._replace(x=cast(call.x, dtypes[0]), parameters=parameters)
+        try:
+            (y,) = subject(call)
+        except Exception:
+            return None
+        if y.dtype.name not in KERNEL_DTYPES:
+            return None
+        used = filter(None, (*dtypes, y.dtype.name))
+        ulp = max(float(ml_dtypes.finfo(_arrays.dtype_named(dtype)).eps) for dtype in used)
+        if not _agree([y], _predict(norm, call), max(2 * ulp, _SAME)):
+            return None
+    once, twice = (
+        relative_error(y, _arrays.rounded(_predict(norm, call, rounds)[0], y.dtype.name))
+        for rounds in (False, True)
+    )
+    return Arithmetic(y.dtype.name, dtypes[0] != "float32" and twice < once)
+
+
+def _layout(subject: Subject, norm: Norm, rank: int) -> Layout:
+    """Later code may take views of the result, and convolutions are faster in some layouts."""
+    call = _call(subject, norm, rank)
+    axes, results = _axes(norm, call.x), subject(call)
+    with suppress(Exception):
+        results += subject(call._replace(x=np.asfortranarray(call.x)))
+    if all(y.flags.c_contiguous for y in results):
+        return "contiguous"
+    rows = [np.moveaxis(y, axes, range(-len(axes), 0)) for y in results]
+    return "rows" if all(y.flags.c_contiguous for y in rows) else "kept"
+
+
+@examination
+def recognise_norm(subject: Subject) -> Norm:
+    shapes = [shape for _, shape in subject.shapes]
+    if len(shapes) > 2 or len(set(shapes)) > 1:
+        raise RefusalError("has other parameters or buffers than a weight and a bias")
+    if shapes and not 1 < math.prod(shapes[0]) <= _LARGEST_PARAMETER:
+        raise RefusalError(f"has parameters of shape {shapes[0]}, which cannot be probed")
+    norm, rank = _suggest(subject)
+    try:
+        norm = replace(norm, eps=_eps(subject, norm, rank))
+        _verify(subject, norm, rank)
+    except Exception as error:
+        is_ours = isinstance(error, RefusalError)
+        refusal = RefusalError(str(error) if is_ours else f"could not be probed: {error!r:.80}")
+        refusal.is_nearly_a_norm = True
+        raise refusal from None
+    pairs = itertools.product(KERNEL_DTYPES, KERNEL_DTYPES if shapes else [None])
+    return replace(
+        norm,
+        layout=_layout(subject, norm, rank),
+        ranks=tuple(r for r in sorted(_RANKS) if r == rank or _holds_at(subject, norm, r)),
+        arithmetic={p: found for p in pairs if (found := _arithmetic(subject, norm, rank, p))},
+    )
+
+
+@examination
+def recognise_gelu(subject: Subject) -> str:
+    """Its `approximate`."""
+    gelu, values = OPERATORS["gelu"], np.linspace(-12, 12, 210, dtype=np.float32)
+    calls = [
+        Call(values.reshape(shape) * np.float32(scale), {}, training, _normal(shape, 0))
+        for shape, scale, training in (
+            ((2, 3, 5, 7), 0.25, True),
+            ((14, 15), 1, False),
+            ((2, 7, 15), 1e4, False),
+        )
+    ]
+    try:
+        results = [subject(call) for call in calls]
+    except Exception as error:
+        raise RefusalError("is not a GELU") from error
+    for flavour in ("none", "tanh"):
+        expected = [
+            [*exact(gelu, (c.x,), (flavour,)), *exact_gradients(gelu, (c.dy,), (c.x,), (flavour,))]
+            for c in calls
+        ]
+        if all(_agree(*pair, _SAME) for pair in zip(results, expected, strict=True)):
+            return flavour
+    raise RefusalError("is not a GELU")

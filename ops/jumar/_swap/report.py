@@ -1,0 +1,43 @@
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What `swap` did, by the layers' names. It prints as a table."""
+
+    swapped: tuple[str, ...]
+    fused: tuple[str, ...]  # the norms that now also compute the GELU after them
+    skipped: dict[str, str]  # with the reasons
+    # These two are None without example inputs.
+    ran: tuple[str, ...] | None  # the swapped layers that called one of our operators
+    difference: float | None  # the largest relative L2 change of an output
+    _kinds: dict[str, str] = field(compare=False)
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        idle = [name for name in self.swapped if self.ran is not None and name not in self.ran]
+        groups = defaultdict(list)
+        for action, notes in (
+            ("swapped", dict.fromkeys(self.swapped, "")),
+            ("fused", dict.fromkeys(self.fused, "with the GELU after it")),
+            ("skipped", self.skipped),
+            ("did not run", dict.fromkeys(idle, "unused, bypassed, or left to its own code")),
+        ):
+            for name, note in notes.items():
+                groups[action, self._kinds[name], note].append(name or "(the model)")
+        return [
+            (action, str(len(names)), kind, names[0] + ", ..." * (len(names) > 1), note)
+            for (action, kind, note), names in groups.items()
+        ]
+
+    def __repr__(self) -> str:
+        counts = len(self.swapped), len(self.fused), len(self.skipped)
+        lines = ["Norm layers: {} swapped, {} fused, {} skipped".format(*counts)]
+        rows = self._rows()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines += ["  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows]
+        if self.ran is not None:
+            lines.append(
+                f"On the example, {len(self.ran)} ran, and outputs moved by {self.difference:.1e}"
+            )
+        return "\n".join(lines)

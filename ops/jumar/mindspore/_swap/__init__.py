@@ -1,0 +1,90 @@
+"""The `Framework` protocol of jumar._swap, for MindSpore."""
+
+import copy
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import mindspore
+from mindspore import Tensor, nn
+
+from jumar._record import record
+from jumar._swap.classes import Swapped
+from jumar._swap.comparison import Outputs, outputs_of, tensors_in
+from jumar._swap.probing import RefusalError, host_random_state_kept
+from jumar.mindspore._swap.norms import SwappedLayer, norm_class
+from jumar.mindspore._swap.probing import pynative, to_array
+from jumar.mindspore._swap.sequential import Fused, fused_list, plain_list
+
+_PRECISIONS = (("fp16", "float16"), ("bf16", "bfloat16"))  # the flags of Cell.to_float
+
+
+def layers(model: nn.Cell) -> list[tuple[str, nn.Cell]]:
+    return list(model.cells_and_names())
+
+
+def replacement(layer: nn.Cell) -> type:
+    if isinstance(layer, Swapped):
+        raise RefusalError("is already swapped")
+    return norm_class(layer)
+
+
+def fuse(layer: Any, undo: ExitStack) -> list[nn.Cell]:
+    if type(layer).construct is not nn.SequentialCell.construct:
+        return []
+    before, after = layer.cell_list, fused_list(layer)
+    new = [step for step in after if isinstance(step, Fused) and step not in before]
+    if new:
+        undo.callback(vars(layer).update, cell_list=before)
+        vars(layer).update(cell_list=after)
+    return [step.norm for step in new if step.is_fused]
+
+
+def unfuse(layer: nn.Cell) -> None:
+    if isinstance(layer, nn.SequentialCell):
+        vars(layer).update(cell_list=plain_list(layer))
+
+
+def invalidate(model: nn.Cell) -> None:
+    """MindSpore looks up a Cell's compiled graphs by the time at which the Cell was made."""
+    for _, cell in layers(model):
+        vars(cell)["_create_time"] = time.time_ns()
+        cell.phase_cache.clear()
+
+
+def evaluate(model: nn.Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outputs:
+    """Not in training, because each dropout has a random state that cannot be put back."""
+    cells, parameters = [cell for _, cell in layers(model)], list(model.get_parameters())
+    inputs = [tensor for _, tensor in tensors_in((args, kwargs), Tensor)]
+    dtypes = {str(tensor.dtype).lower() for tensor in (*inputs, *parameters)}
+    dtypes |= {dtype for cell in cells for flag, dtype in _PRECISIONS if cell.get_flags().get(flag)}
+    generator = mindspore.default_generator
+    with pynative(), host_random_state_kept(), ExitStack() as undo:
+        undo.callback(generator.set_state, generator.get_state())
+        for cell in cells:
+            undo.callback(vars(cell).update, training=cell.training)
+            vars(cell).update(training=False)
+        for state in (parameter for parameter in parameters if not parameter.requires_grad):
+            undo.callback(state.set_data, Tensor(to_array(state), state.dtype))
+        args, kwargs = copy.deepcopy((args, kwargs))
+        return outputs_of(model(*args, **kwargs), Tensor, to_array, dtypes)
+
+
+@contextmanager
+def watching(model: nn.Cell) -> Iterator[set[int]]:
+    seen: set[int] = set()
+
+    def apply(cell: Any, *args: Any) -> Any:
+        with record() as launches:
+            y = type(cell)._jumar_apply(cell, *args)
+        seen.update([id(cell)] if launches else [])
+        return y
+
+    with ExitStack() as undo:
+        for _, cell in layers(model):
+            if isinstance(cell, SwappedLayer):
+                undo.callback(vars(cell).pop, "_jumar_apply")
+                vars(cell)["_jumar_apply"] = partial(apply, cell)
+        yield seen

@@ -1,0 +1,1 @@
+"""Fusing norms with their neighbours in the graphs of torch.compile."""

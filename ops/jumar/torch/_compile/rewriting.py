@@ -1,0 +1,220 @@
+"""Replacing each norm in a graph, with the add before it or the GELU after it, by one operator."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import is_concrete_int, statically_known_true
+from torch.fx.node import map_arg
+
+import jumar
+from jumar._backend import choice
+from jumar.torch._compile.matching import Match, match_at
+from jumar.torch._compile.nodes import (
+    PERMUTATIONS,
+    are_equal,
+    has_effects,
+    is_idle_dropout,
+    is_pointwise,
+    is_tensor,
+    name_of,
+    operands,
+    tensor_users,
+    value_of,
+)
+
+_VIEWS = (
+    *PERMUTATIONS,
+    "view",
+    "reshape",
+    "flatten",
+    "unflatten",
+    "squeeze",
+    "unsqueeze",
+    "getitem",
+)
+# Their results are laid out in the same way whatever their inputs' strides.
+_ANY_LAYOUT = ("conv1d", "conv_transpose1d", "linear", "contiguous")
+
+
+def _readers(node: Node, views: tuple[str, ...]) -> Iterator[Node]:
+    for user in tensor_users(node):
+        is_view = name_of(user) in views or is_idle_dropout(user)
+        yield from _readers(user, views) if is_view else [user]
+
+
+def _ancestors(node: Node, sources: set[Node | None]) -> set[Node]:
+    """The node, and the tensors between it and `sources`."""
+    found, pending = set(), [node]
+    while pending:
+        if (node := pending.pop()) not in sources and node not in found and is_tensor(node):
+            found.add(node)
+            pending += node.all_input_nodes if node.op != "placeholder" else []
+    return found
+
+
+def _is_undisturbed(first: Node, last: Node) -> bool:
+    while first is not last:
+        if has_effects(first := first.next):
+            return False
+    return True
+
+
+def _has_layout_of(value: Any, original: Any) -> bool:
+    sizes = zip(original.shape, value.stride(), original.stride(), strict=True)
+    return all(statically_known_true(size == 1) or are_equal([a], [b]) for size, a, b in sizes)
+
+
+def _is_contiguous(node: Node) -> bool:
+    value = value_of(node)
+    return _has_layout_of(value, value.new_empty(value.shape))
+
+
+def _prune(node: Node, candidates: set[Node]) -> None:
+    """Dead-code elimination of the whole graph would also drop what changes a tensor in place."""
+    if node in candidates and not node.users and node.op != "placeholder":
+        candidates.remove(node)
+        inputs = node.all_input_nodes
+        node.graph.erase_node(node)
+        for source in inputs:
+            _prune(source, candidates)
+
+
+class _Rewrite:
+    def __init__(self, match: Match) -> None:
+        self.match, self.graph = match, match.end.graph
+        self.parameters = [p for p in (match.weight, match.bias) if p is not None]
+        self.inner = _ancestors(match.end, {match.x, *self.parameters})
+        self.result = match.gelu or match.end
+        self.added: set[Node] = set()
+
+    def is_safe(self) -> bool:
+        first = min(node for node in self.inner if node.op != "placeholder")
+        # The backward kernel reads x, so x must not be changed in place later.
+        is_changed = value_of(self.match.end).requires_grad and value_of(self.match.x)._version
+        return _is_undisturbed(first, self.result) and not is_changed
+
+    def is_better_left(self) -> bool:
+        """Inductor does pointwise work on a norm's result in the norm's own loop, for nothing."""
+        is_inductors = value_of(self.match.x).is_cpu and choice.name == "auto"
+        return is_inductors and all(map(is_pointwise, _readers(self.result, _VIEWS)))
+
+    def _addends(self) -> tuple[Node, Node] | None:
+        """The first has the sum's dtype, which `round_before_weight` rounds to."""
+        total = self.match.x
+        if self.match.gelu or not _is_contiguous(total) or not _is_undisturbed(total, self.result):
+            return None
+        ready = max([total, *self.parameters])
+        if any(user <= ready for user in total.users if user not in self.inner):
+            return None
+        for pair in operands(total, "add"):
+            fits = all(
+                is_tensor(a) and are_equal(value_of(a).shape, value_of(total).shape) for a in pair
+            )
+            if fits and value_of(pair[0]).dtype == value_of(total).dtype:
+                return pair
+        return None
+
+    def _call(self, target: Any, *args: Any, **kwargs: Any) -> Node:
+        is_method = isinstance(target, str)
+        # The compiler's cache is keyed by this graph's text, and must not outlive an upgrade.
+        name = f"jumar_{jumar.__version__}_{target if is_method else target.__name__}"
+        kind = "call_method" if is_method else "call_function"
+        node = self.graph.create_node(kind, target, args, kwargs, name)
+        node.meta.update(self.match.end.meta)
+        values: Any = map_arg((args, kwargs), value_of)
+        function = getattr(torch.Tensor, target) if is_method else target
+        node.meta["example_value"] = function(*values[0], **values[1])
+        self.added.add(node)
+        return node
+
+    def _dense(self, node: Node) -> Node:
+        """Spelled out, so that Inductor can fuse the copy or avoid it."""
+        return node if _is_contiguous(node) else self._call("contiguous", node)
+
+    def _operator(self, name: str, *inputs: Node, in_place: bool = False, **options: Any) -> Node:
+        match = self.match
+        shape = [
+            int(size) if is_concrete_int(size) else self._call("size", inputs[0], axis)
+            for axis, size in zip(match.axes, match.shape, strict=True)
+        ]
+        for key, parameter in (("weight", match.weight), ("bias", match.bias)):
+            if parameter is not None:
+                fits = are_equal(value_of(parameter).shape, match.shape)
+                options[key] = parameter if fits else self._call("reshape", parameter, shape)
+        if in_place or match.axes[-1] != value_of(match.x).ndim - 1:
+            options["begin_dim"] = match.axes[0]
+        return self._call(
+            getattr(torch.ops.jumar, name).default,
+            *inputs,
+            shape,
+            **options,
+            eps=match.eps,
+            weight_offset=match.weight_offset,
+            round_before_weight=match.round_before_weight,
+            out_dtype=value_of(match.end).dtype,
+            backend=choice.name,
+        )
+
+    def _with_add(self, name: str, addends: tuple[Node, Node]) -> Node:
+        total, (x, residual) = self.match.x, map(self._dense, addends)
+        self.inner.add(total)
+        if all(user in self.inner for user in total.users):
+            return self._operator(name, x, residual=residual)
+        both = self._operator(f"add_{name}", x, residual)
+        y, new_total = (self._call(operator.getitem, both, index) for index in range(2))
+        total.replace_all_uses_with(new_total, lambda user: user > new_total)
+        return y
+
+    def _alone(self, name: str) -> Node | None:
+        """Later code may take views, so the result keeps its layout wherever that could show."""
+        match, original = self.match, value_of(self.match.end)
+        options: dict[str, Any] = {"approximate": match.approximate} if match.gelu else {}
+        name = "layer_norm_gelu" if match.gelu else name
+        is_free = all(name_of(r) in _ANY_LAYOUT for r in _readers(self.result, PERMUTATIONS))
+        # Inductor chooses the layout of what a convolution gives, and a copy would undo that.
+        if not _is_contiguous(match.x) and (
+            not _is_contiguous(match.end) or (is_free and match.gelu)
+        ):
+            y = self._operator(name, match.x, in_place=True, **options)
+        else:
+            y = self._operator(name, self._dense(match.x), **options)
+        return y if is_free or _has_layout_of(value_of(y), original) else None
+
+    def apply(self) -> None:
+        match, addends = self.match, self._addends()
+        name = "layer_norm" if match.centred else "rms_norm"
+        fuses_add = addends is not None and _is_contiguous(match.end)
+        place = max([match.x, *self.parameters]).next if fuses_add else match.end
+        with self.graph.inserting_before(place):
+            y = self._with_add(name, addends) if addends and fuses_add else self._alone(name)
+        if y is not None:
+            match.end.replace_all_uses_with(y)
+            _prune(match.end, self.inner)
+            if match.gelu:
+                match.gelu.replace_all_uses_with(match.gelu.all_input_nodes[0])
+                self.graph.erase_node(match.gelu)
+        for node in sorted(self.added):
+            _prune(node, self.added)
+
+
+def fuse_norms(module: GraphModule) -> None:
+    """Checkpointed regions and branches are graphs of their own."""
+    if choice.name == "reference":
+        return
+    for part in module.modules():
+        if not isinstance(part, GraphModule):
+            continue
+        # From the end, so that a norm sees whether the add after it has been fused already.
+        for node in reversed(list(part.graph.nodes)):
+            if node._erased or not (match := match_at(node)):
+                continue
+            with value_of(node).fake_mode, enable_python_dispatcher():
+                rewrite = _Rewrite(match)
+                if rewrite.is_safe() and not rewrite.is_better_left():
+                    rewrite.apply()
+        part.graph.lint()
+        part.recompile()

@@ -1,0 +1,63 @@
+"""Running a torch model on example inputs without leaving a trace."""
+
+import copy
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from jumar._swap.comparison import Outputs, outputs_of, tensors_in
+from jumar._swap.probing import host_random_state_kept
+from jumar.reference._arrays import Array
+from jumar.torch._distributed import is_distributed
+from jumar.torch._swap.probing import to_array
+from jumar.torch._tensors import spec_of
+
+
+@contextmanager
+def _buffers_kept(model: nn.Module) -> Iterator[None]:
+    """The model works on copies, so that BatchNorm's statistics, for one, stay as they are."""
+    kept = [(layer, dict(layer._buffers)) for layer in model.modules()]
+    copies = {id(buffer): buffer.clone() for buffer in model.buffers()}
+    try:
+        for layer, buffers in kept:
+            layer._buffers.update({name: copies.get(id(b)) for name, b in buffers.items()})
+        yield
+    finally:
+        for layer, buffers in kept:
+            layer._buffers.update(buffers)
+
+
+def _to_array(tensor: Any) -> Array:
+    if tensor.is_meta:
+        raise ValueError(
+            "jumar.swap: on the meta device there is nothing for example_inputs to show"
+        )
+    if tensor.is_nested:
+        return to_array(tensor.to_padded_tensor(0))
+    return to_array(tensor.to_local() if is_distributed(tensor) else tensor.to_dense()).copy()
+
+
+def evaluate(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outputs:
+    inputs = [tensor for _, tensor in tensors_in((args, kwargs), Tensor)]
+    tensors = [*inputs, *model.parameters()]
+    dtypes = {spec_of(tensor).dtype for tensor in tensors}
+    with ExitStack() as stack:
+        for context in (torch.no_grad(), host_random_state_kept(), _buffers_kept(model)):
+            stack.enter_context(context)
+        stack.enter_context(torch.random.fork_rng([]))
+        for device in {tensor.device for tensor in tensors if not tensor.is_meta}:
+            if device.type != "cpu":
+                stack.enter_context(torch.random.fork_rng([device], device_type=device.type))
+            if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(
+                device.type
+            ):
+                dtypes.add(str(torch.get_autocast_dtype(device.type)).removeprefix("torch."))
+        if "torch._dynamo" in sys.modules:
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        # A model may change its inputs, as it does a key-value cache.
+        args, kwargs = copy.deepcopy((args, kwargs), {id(x): x.clone() for x in inputs})
+        return outputs_of(model(*args, **kwargs), Tensor, _to_array, dtypes)
