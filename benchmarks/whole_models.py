@@ -4,6 +4,7 @@ import argparse
 import copy
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,7 @@ MODELS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
 )
 PROMPT_LENGTH, CONTEXT_LENGTH = 512, 64
-SECONDS, LEAST_ROUNDS = 20, 15
+SECONDS, LEAST_ROUNDS = 10, 15
 
 Call = Callable[[], torch.Tensor]
 Workload = Callable[[Any, Any], Call]  # of the model, and of what to call in its place
@@ -52,7 +53,7 @@ def _compare(before: Call, after: Call) -> list[str]:
     expected = before()
     with jumar.record() as launches:
         result = after()
-    assert {launch.backend for launch in launches} == {"cpu"}
+    assert all(launch.backend == "cpu" for launch in launches)
     assert (result - expected).norm() <= 1e-4 * expected.norm()
     times: dict[Call, list[float]] = {before: [], after: []}
     order, end = [before, after], time.perf_counter() + SECONDS
@@ -65,6 +66,7 @@ def _compare(before: Call, after: Call) -> list[str]:
     ratios = [old / new for old, new in zip(times[before], times[after], strict=True)]
     low, middle, high = statistics.quantiles(ratios)
     return [
+        str(len(launches)),
         " / ".join(f"{1e3 * statistics.median(taken):.1f}" for taken in times.values()),
         f"{middle:.3f}x ({low:.2f} to {high:.2f})",
         " / ".join(f"{(peak_bytes(call) or 0) / 2**20:.1f}" for call in times),
@@ -96,8 +98,11 @@ def main() -> None:
     names = parser.parse_args().model or MODELS
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    print("| Model | Input | Mode | ms, before / after | Speed-up | Peak MiB, before / after |")
-    print("|---|---|---|---:|---:|---:|")
+    warnings.simplefilter("ignore", FutureWarning)
+    print(
+        "| Model | Input | Mode | Kernel calls | ms, before / after | Speed-up | Peak MiB, before / after |"
+    )
+    print("|---|---|---|---:|---:|---:|---:|")
     with torch.no_grad():
         for name in names:
             _rows(name)

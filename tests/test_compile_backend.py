@@ -1,11 +1,13 @@
 """`torch.compile(backend="jumar")`, and swapped layers under Inductor."""
 
 import copy
+import re
 from collections import Counter
 
 import pytest
 import torch
 from torch import nn
+from torch._inductor.utils import run_and_get_code
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
@@ -131,6 +133,7 @@ SITES = {
         lambda *xs: checkpoint(pre_norm, *xs, use_reentrant=False),
         {"add_layer_norm": 1},
     ),
+    "one line": (lambda x, r: norm(x[0, :1] + r[0, :1]), {}),
     "pointwise work follows": (lambda x, r: norm(x) * (1 + r) + r, {}),
 }
 
@@ -233,6 +236,16 @@ def test_a_swap_does_not_hide_a_norm_that_inductor_fuses():
     with jumar.record() as launches, torch.no_grad():
         torch.testing.assert_close(torch.compile(lambda: layer(x) * (1 + scale))(), expected)
     assert launches == []
+
+
+def test_inductors_code_calls_the_kernels_directly():
+    compiled, x = (
+        torch.compile(pre_norm, backend="jumar"),
+        torch.randn(4, WIDTH, requires_grad=True),
+    )
+    _, modules = run_and_get_code(lambda: compiled(x, x)[0].sum().backward())
+    calls = re.findall(r"= torch\.ops\.jumar\.([\w.]+)\(", "".join(modules))
+    assert calls == [f"_add_layer_norm_{way}.default.directly" for way in ("forward", "backward")]
 
 
 def test_the_chosen_back_end_is_followed():

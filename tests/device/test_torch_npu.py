@@ -98,6 +98,8 @@ def test_the_general_route_reaches_the_same_kernels():
 
 @pytest.mark.parametrize("swaps", [False, True])
 def test_the_compile_back_end(swaps):
+    torch.compiler.reset()
+
     def block(x):
         return head(x * (norm(x + x @ matrix) @ matrix))
 

@@ -18,6 +18,7 @@ from jumar._native import ALL_OUTPUTS, Bound, bind, bit_mask
 from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.arguments import DType
 from jumar.torch import _arrays, _npu, _reference
+from jumar.torch._compile.direct import offer_to_inductor
 from jumar.torch._tensors import TENSORS, specs_of
 
 LIBRARY = torch.library.Library("jumar", "DEF")
@@ -80,7 +81,13 @@ def _define(schema: str, run: Any, fake: Any, save: Any, differentiate: Any) -> 
     for key in ("CPU", "PrivateUse1"):
         LIBRARY.impl(name, run, key)
     op = getattr(torch.ops.jumar, name).default
-    torch.library.register_fake(op, fake, lib=LIBRARY)
+    register = offer_to_inductor(op, run)
+
+    def trace(*args: Any) -> Any:
+        register()
+        return fake(*args)
+
+    torch.library.register_fake(op, trace, lib=LIBRARY)
     torch.library.register_autograd(op, differentiate, setup_context=save, lib=LIBRARY)
     return op
 

@@ -94,10 +94,11 @@ def unwidened(node: Any) -> Any:
     return unwidened(node.args[0]) if is_idle_dropout(node) else node
 
 
-def tensor_users(node: Node) -> list[Node]:
-    """Without those that only ask for a size."""
-    sizes = (torch.Size, torch.SymInt, int)
-    return [user for user in node.users if not isinstance(value_of(user), sizes)]
+def reads_no_values(node: Node) -> bool:
+    """Whether it only asks a tensor for its size, dtype or device."""
+    if node.target is getattr:
+        return not isinstance(value_of(node), Tensor)
+    return name_of(node) in ("size", "dim", "numel")
 
 
 def has_effects(node: Node) -> bool:

@@ -1,7 +1,9 @@
 """Replacing each norm in a graph, with the add before it or the GELU after it, by one operator."""
 
+import math
 import operator
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any
 
 import torch
@@ -22,7 +24,7 @@ from jumar.torch._compile.nodes import (
     is_tensor,
     name_of,
     operands,
-    tensor_users,
+    reads_no_values,
     value_of,
 )
 
@@ -41,7 +43,7 @@ _ANY_LAYOUT = ("conv1d", "conv_transpose1d", "linear", "contiguous")
 
 
 def _readers(node: Node, views: tuple[str, ...]) -> Iterator[Node]:
-    for user in tensor_users(node):
+    for user in filterfalse(reads_no_values, node.users):
         is_view = name_of(user) in views or is_idle_dropout(user)
         yield from _readers(user, views) if is_view else [user]
 
@@ -98,9 +100,14 @@ class _Rewrite:
         return _is_undisturbed(first, self.result) and not is_changed
 
     def is_better_left(self) -> bool:
-        """Inductor does pointwise work on a norm's result in the norm's own loop, for nothing."""
-        is_inductors = value_of(self.match.x).is_cpu and choice.name == "auto"
-        return is_inductors and all(map(is_pointwise, _readers(self.result, _VIEWS)))
+        """Whether Inductor's own loop would be faster than a call."""
+        x = value_of(self.match.x)
+        if not x.is_cpu or choice.name != "auto":
+            return False
+        # One line, as in decoding a token, takes less time than a call from Python.
+        is_one_line = statically_known_true(x.numel() == math.prod(self.match.shape))
+        # Pointwise work on the result goes into the norm's own loop, for nothing.
+        return is_one_line or all(map(is_pointwise, _readers(self.result, _VIEWS)))
 
     def _addends(self) -> tuple[Node, Node] | None:
         """The first has the sum's dtype, which `round_before_weight` rounds to."""
@@ -162,11 +169,13 @@ class _Rewrite:
     def _with_add(self, name: str, addends: tuple[Node, Node]) -> Node:
         total, (x, residual) = self.match.x, map(self._dense, addends)
         self.inner.add(total)
+        total.replace_all_uses_with(addends[0], reads_no_values)
         if all(user in self.inner for user in total.users):
             return self._operator(name, x, residual=residual)
         both = self._operator(f"add_{name}", x, residual)
         y, new_total = (self._call(operator.getitem, both, index) for index in range(2))
         total.replace_all_uses_with(new_total, lambda user: user > new_total)
+        _prune(total, self.inner)
         return y
 
     def _alone(self, name: str) -> Node | None:
