@@ -33,6 +33,7 @@ format: $(VENV)/dev-ready
 bench: $(VENV)/dev-ready
 	$(BIN)/jumar bench --full --plot docs/speed.png
 	$(BIN)/python benchmarks/simulator_speed.py
+	$(BIN)/python benchmarks/whole_models.py
 
 clean:
 	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so ops/jumar/*.a ops/jumar/_bridge

@@ -1,6 +1,5 @@
 """Swap the norms of ten real checkpoints, and compare their outputs. It downloads 3.4 GB."""
 
-import copy
 import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,8 +11,7 @@ import jumar
 from tiny_models import true_norms
 
 PROMPT = "The quickest way to the top of the mountain is"
-# Against the model in float64, the swapped one may be this much further off than the original.
-LARGEST_ERROR_RATIO = 2
+FLOAT32_NOISE = 1e-5  # as a relative L2 change of a whole model's output
 
 
 class Checkpoint(NamedTuple):
@@ -39,7 +37,6 @@ CHECKPOINTS = {
 class Outcome:
     norms: int
     difference: float
-    error_ratio: float
     text: str | None
     faults: list[str]
 
@@ -74,34 +71,32 @@ def _greedy_text(name: str, model: Any, inputs: dict[str, torch.Tensor]) -> str 
 def examine(name: str) -> Outcome:
     model = load(name)
     inputs, norms = _inputs(name, model), tuple(dict(true_norms(model)))
-    wide = {key: x.double() if x.is_floating_point() else x for key, x in inputs.items()}
-    truth = copy.deepcopy(model).double()(**wide)[0]
     before, text = model(**inputs)[0], _greedy_text(name, model, inputs)
     report = jumar.swap(model, example_inputs=inputs)
     with jumar.record() as launches:
         after = model(**inputs)[0]
-    ratio = float((after - truth).norm() / (before - truth).norm())
+    difference = float((after - before).norm() / before.norm())
     checks = {
         "a norm was not swapped, or did not run": report.swapped == report.ran == norms,
         "a norm did not take the kernels": {launch.backend for launch in launches} == {"cpu"},
-        "the error grew": ratio <= LARGEST_ERROR_RATIO,
+        "the output changed": difference <= FLOAT32_NOISE,
         "the text changed": _greedy_text(name, model, inputs) == text,
     }
     faults = [fault for fault, holds in checks.items() if not holds]
-    return Outcome(len(norms), float((after - before).norm() / before.norm()), ratio, text, faults)
+    return Outcome(len(norms), difference, text, faults)
 
 
 def main() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    print("| Checkpoint | Norms | Output moved by | Error ratio | Greedy text |")
-    print("|---|---:|---:|---:|---|")
+    print("| Checkpoint | Norms | Output moved by | Greedy text |")
+    print("|---|---:|---:|---|")
     faults = []
     for name in CHECKPOINTS:
         outcome = examine(name)
         faults += [f"{name}: {fault}" for fault in outcome.faults]
         text = "" if outcome.text is None else "see below" if outcome.faults else "the same"
-        figures = f"{outcome.norms} | {outcome.difference:.1e} | {outcome.error_ratio:.2f}"
+        figures = f"{outcome.norms} | {outcome.difference:.1e}"
         print(f"| {name} | {figures} | {text} |", flush=True)
     sys.exit("\n".join(faults) or None)
 

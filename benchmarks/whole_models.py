@@ -1,4 +1,4 @@
-"""Whole-model time and peak memory on the CPU, with and without Jumar. It takes 15 minutes."""
+"""Whole-model time and peak memory on the CPU, with and without Jumar. It takes 8 minutes."""
 
 import argparse
 import copy
@@ -99,9 +99,7 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     warnings.simplefilter("ignore", FutureWarning)
-    print(
-        "| Model | Input | Mode | Kernel calls | ms, before / after | Speed-up | Peak MiB, before / after |"
-    )
+    print("| Model | Input | Mode | Kernel calls | Time, ms | Speed-up | Peak, MiB |")
     print("|---|---|---|---:|---:|---:|---:|")
     with torch.no_grad():
         for name in names:
