@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import nn
 from torch._inductor.utils import run_and_get_code
+from torch.autograd import forward_ad
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
@@ -17,7 +18,7 @@ import checkpoints
 import jumar
 from jumar.torch._compile.rewriting import fuse_norms
 from support import python, with_gradients
-from test_swap_recognition import DIALECTS, IMPOSTORS, WIDTH, Custom, dialect
+from test_swap_recognition import DIALECTS, IMPOSTORS, WIDTH, Custom, dialect, rms
 from tiny_models import build
 
 
@@ -142,6 +143,41 @@ SITES = {
 def test_what_is_fused(name):
     function, expected = SITES[name]
     assert fused_calls(function, *torch.randn(2, 3, WIDTH, WIDTH)) == expected
+
+
+def test_a_frozen_sum_stays_frozen():
+    layer, x = nn.LayerNorm(WIDTH), torch.randn(3, WIDTH)
+    compiled = torch.compile(lambda x: (layer(total := x + x), total), backend=(fusing := Fusing()))
+    assert [tensor.requires_grad for tensor in compiled(x)] == [True, False]
+    assert fusing.calls == {"add_layer_norm": 1}
+
+
+def test_forward_mode_keeps_its_tangents():
+    def tangent(x):
+        with forward_ad.dual_level():
+            return forward_ad.unpack_dual(norm(forward_ad.make_dual(x, x * x))).tangent
+
+    x = torch.randn(3, WIDTH)
+    torch.testing.assert_close(torch.compile(tangent, backend=Fusing())(x), tangent(x))
+
+
+def test_equal_blocks_share_one_compilation():
+    def block():
+        listed = Custom(lambda s, x: rms(x, dim=s.dims))
+        listed.dims, listed.unused = [-1], object()
+        return nn.Sequential(nn.Sequential(nn.LayerNorm(WIDTH), nn.GELU()), listed)
+
+    first, x = block(), torch.randn(3, WIDTH)
+    blocks = nn.ModuleList([first, block(), block()])
+    for each in blocks:
+        each[1].formula = first[1].formula
+    assert len(jumar.swap(blocks).swapped) == 6
+    compiled = torch.compile(lambda each: each(x), backend="aot_eager", fullgraph=True)
+    for each in blocks:
+        stance = torch.compiler.set_stance("default" if each is first else "fail_on_recompile")
+        with stance, jumar.record() as launches:
+            compiled(each)
+        assert [launch.op for launch in launches] == ["layer_norm_gelu", "rms_norm"]
 
 
 def model_calls(architecture, *auto_class):

@@ -63,7 +63,7 @@ def data_parallel(mesh):
             if swaps_first:
                 jumar.swap(twin)
             twin = wrap(twin)
-            jumar.swap(twin)
+            jumar.swap(twin, example_inputs=x[own])
             check(type(twin).__name__, twin, x[own], (y[own], gradients))
 
 

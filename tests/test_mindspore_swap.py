@@ -57,6 +57,16 @@ class ShiftedNorm(nn.LayerNorm):
         return super().construct(x) + 1
 
 
+class ClippedNorm(Llama):
+    def construct(self, hidden):
+        return ops.clamp(super().construct(hidden), -100, 100)
+
+
+class Derived(Llama):
+    def construct(self, hidden):
+        return super().construct(hidden)
+
+
 def ops_of(cell, x):
     with jumar.record() as launches:
         cell(x)
@@ -90,6 +100,30 @@ def test_a_hand_written_norm(backend, mode, cls, op):
         assert_close(results_of(cell, x), expected)
 
 
+@every_mode
+@pytest.mark.parametrize("cls", [Llama, Derived])
+def test_a_norm_that_is_the_model_and_has_run(mode, cls):
+    x = randn(3, 16)
+    with in_mode(mode, cls()) as cell:
+        expected = cell(x)
+        jumar.swap(cell)
+        assert ops_of(cell, x) == ["rms_norm"]
+        assert_close([cell(x)], [expected])
+        jumar.restore(cell)
+        assert ops_of(cell, x) == []
+
+
+@every_mode
+@pytest.mark.parametrize(
+    "make", [WithPrimitives, lambda: nn.LayerNorm((16,)), lambda: jumar.mindspore.RMSNorm(16)]
+)
+def test_to_float(backend, mode, make):
+    model = make()
+    jumar.swap(model)
+    with in_mode(mode, model.to_float(mindspore.float16)) as cell:
+        assert cell(randn(3, 16)).dtype == mindspore.float16
+
+
 def test_dynamic_shapes(backend):
     plain, swapped = Llama(), Llama()
     jumar.swap(swapped)
@@ -109,8 +143,9 @@ def test_the_roundings_are_kept(backend):
 
 
 @every_mode
-def test_a_call_that_was_not_probed_takes_the_cells_own_code(mode):
-    plain, swapped = Llama(), Llama()
+@pytest.mark.parametrize("cls", [Llama, Derived])
+def test_a_call_that_was_not_probed_takes_the_cells_own_code(mode, cls):
+    plain, swapped = cls(), cls()
     jumar.swap(swapped)
     with in_mode(mode, swapped) as cell:
         for x in (randn(3, 16).astype(mindspore.float64), randn(3, 1)):
@@ -121,11 +156,10 @@ def test_a_call_that_was_not_probed_takes_the_cells_own_code(mode):
 
 
 def test_what_computes_something_else_is_left_alone():
-    model = nn.SequentialCell(
-        [ShiftedNorm((4,)), jumar.mindspore.LayerNorm((4,)), nn.Dropout(p=0.5)]
-    )
+    others = [ShiftedNorm((4,)), jumar.mindspore.LayerNorm((4,)), ClippedNorm(), nn.Dropout(p=0.5)]
+    model = nn.SequentialCell(others)
     report = jumar.swap(model)
-    assert (report.swapped, list(report.skipped)) == ((), ["0", "1"])
+    assert (report.swapped, list(report.skipped)) == ((), ["0", "1", "2"])
 
 
 def activated(approximate=True, second=Llama):

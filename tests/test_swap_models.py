@@ -81,6 +81,17 @@ def test_save_pretrained_and_tied_weights(tmp_path):
     assert (count_launches(loaded, **inputs), count_launches(model, **inputs)) == (0, 5)
 
 
+def test_an_example_leaves_a_cache_of_rotations_as_it_was():
+    config = llama()[0].config
+    config.max_position_embeddings = 8
+    config.rope_parameters |= {"rope_type": "dynamic", "factor": 4.0}
+    plain, tokens = AutoModelForCausalLM.from_config(config), torch.randint(50, (1, 32))
+    model = copy.deepcopy(plain)
+    jumar.swap(model, example_inputs={"input_ids": tokens, "output_hidden_states": True})
+    results = (each(tokens, output_hidden_states=True).hidden_states for each in (model, plain))
+    torch.testing.assert_close(*results)
+
+
 def test_generate_and_hidden_states(backend):
     model, inputs = llama()
 

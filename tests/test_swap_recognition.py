@@ -3,6 +3,9 @@
 import copy
 import itertools
 import random
+import re
+from collections import deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -177,6 +180,9 @@ IMPOSTORS = {
     "Python's generator": (lambda s, x: rms(x) + 0 * random.random(), "random numbers"),
     "NumPy's generator": (lambda s, x: rms(x) + 0 * np.random.rand(), "random numbers"),
     "torch's generator": (lambda s, x: rms(x) + 0 * torch.randn(1), "calls randn"),
+    "over two axes": (lambda s, x: rms(x, dim=(-2, -1)), "differs from rms_norm|neither"),
+    "an instance norm": (lambda s, x: centred(x, dim=(2, 3)), "neither"),
+    "only with gradients": (lambda s, x: rms(x) * (1 + torch.is_grad_enabled()), "other gradients"),
     "raises": (lambda s, x: s.missing, "could not be probed: AttributeError"),
 }
 
@@ -202,6 +208,66 @@ def test_a_second_input_is_a_reason():
             return super().forward(x if gate is None else x * gate)
 
     assert jumar.swap(GatedNorm(4)).skipped == {"": "takes more than one input"}
+
+
+@pytest.mark.parametrize("state", [[], deque(), {"x": []}, SimpleNamespace(x=[])], ids=repr)
+def test_state_is_neither_trusted_nor_touched(state):
+    def formula(layer, x):
+        held = getattr(layer.state, "x", layer.state)
+        (held["x"] if isinstance(held, dict) else held).append(1)
+        return rms(x)
+
+    layer, before = CustomNorm(formula), repr(state)
+    layer.state = state
+    assert re.search("keeps state|could change unnoticed", jumar.swap(layer).skipped[""])
+    assert repr(state) == before
+
+
+def test_layers_that_cannot_be_probed_do_not_stop_the_swap():
+    class Static(nn.Module):
+        forward = staticmethod(torch.relu)
+
+    with pytest.warns(DeprecationWarning, match="script"):
+        scripted = torch.jit.script(nn.GELU())
+    for layer in (nn.LazyLinear(4), scripted, Static()):
+        report = jumar.swap(nn.Sequential(nn.LayerNorm(8), layer))
+        assert (report.swapped, report.fused) == (("0",), ())
+    with pytest.raises(ValueError, match="lazy layer"):
+        jumar.swap(nn.LazyBatchNorm1d(), example_inputs=torch.ones(2, 8))
+
+
+@pytest.mark.parametrize("name", [*DIALECTS, "LayerNorm", "RMSNorm"])
+@pytest.mark.parametrize("dtype", TORCH_DTYPES[::2], ids=str)
+def test_the_input_may_be_changed_later_wherever_it_could_be(name, dtype):
+    def trains(layer, requires_grad):
+        x = torch.randn(2, WIDTH, 3, WIDTH, dtype=dtype, requires_grad=requires_grad) * 2
+        x += layer(x)
+        try:
+            x.sum().backward()
+        except RuntimeError:
+            return False
+        return True
+
+    layer = (dialect(name) if name in DIALECTS else getattr(nn, name)(WIDTH)).to(dtype)
+    assert trains(swapped_copy(layer), True) == trains(layer, True)
+    assert trains(swapped_copy(layer), False) >= trains(layer, False)
+
+
+def test_a_list_an_added_attribute_and_pruning_are_followed():
+    def formula(layer, x):
+        return rms(x, dim=layer.dims) * layer.w * getattr(layer, "gain", 1)
+
+    plain = Custom(formula, "w", shape=(1, WIDTH, 1))
+    plain.dims = [1]
+    for change, width in [
+        (lambda layer: layer.dims.append(2), WIDTH),
+        (lambda layer: setattr(layer, "gain", 2), WIDTH),
+        (lambda layer: setattr(layer, "w", nn.Parameter(layer.w[:, :3])), 3),
+    ]:
+        x, layers = torch.randn(2, width, 5), (swapped_copy(plain), copy.deepcopy(plain))
+        for layer in layers:
+            change(layer)
+        torch.testing.assert_close(*(layer(x) for layer in layers))
 
 
 def test_only_what_looks_like_a_norm_is_reported():

@@ -8,8 +8,8 @@ from typing import Any, Protocol, cast
 
 from jumar._swap.classes import Swapped, become, unswapped
 from jumar._swap.comparison import MismatchError, Outputs, difference
-from jumar._swap.probing import RefusalError
 from jumar._swap.report import Report
+from jumar._swap.subject import RefusalError
 
 
 class Framework(Protocol):

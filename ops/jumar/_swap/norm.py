@@ -15,7 +15,7 @@ class Arithmetic(NamedTuple):
     round_before_weight: bool
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Norm:
     centred: bool
     shape: tuple[int, ...] | None  # None is one axis of any size
@@ -30,7 +30,10 @@ class Norm:
     # It is known to compute this only at these ranks (None is all), and for these dtypes of the
     # input and the parameters.
     ranks: tuple[int, ...] | None = None
-    arithmetic: Mapping[tuple[str, str | None], Arithmetic] = field(default_factory=dict)
+    arithmetic: Mapping[tuple[str, str | None], Arithmetic] = field(
+        default_factory=dict, hash=False
+    )
+    absent: tuple[str, ...] = ()  # attributes that the layer looks for, and must go on lacking
 
     @property
     def operator(self) -> Operator:

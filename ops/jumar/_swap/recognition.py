@@ -17,7 +17,8 @@ from jumar._accuracy import relative_error
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES, Epsilon
 from jumar._swap.norm import Arithmetic, Layout, Norm
-from jumar._swap.probing import Call, RefusalError, Subject, examination
+from jumar._swap.probing import examination
+from jumar._swap.subject import Call, RefusalError, Subject
 from jumar.reference import _arrays
 from jumar.reference._arrays import Array, cast
 from jumar.reference._oracle import exact, exact_gradients
@@ -34,11 +35,14 @@ def _normal(shape: tuple[int, ...], seed: int) -> Array:
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
-def _call(subject: Subject, norm: Norm, rank: int, scale: float = 1.0) -> Call:
-    """Random parameters, and an input with a mean. No other axis has a normalised one's size."""
+def sample_call(subject: Subject, norm: Norm, rank: int, scale: float = 1.0) -> Call:
+    """Random parameters, and an input with a mean.
+
+    No other axis has a normalised one's size, nor size 1, which would hide a mean over it.
+    """
     line = norm.shape or (_ANY_WIDTH + rank,)
     sizes = [size for size in (2, 3, 5, 7, 11) if size not in line]
-    others = [*sizes[:2], 1, 1, 1][: rank - len(line)]
+    others = [sizes[1], *[sizes[0]] * 4][: rank - len(line)]
     first = norm.axis % rank
     shape = [*others[:first], *line, *others[first:]]
     if not norm.parameters_fit:
@@ -97,7 +101,7 @@ def _placements(subject: Subject) -> Iterator[tuple[Norm, int]]:
         whole = tuple(size for size in subject.shapes[0][1] if size != 1)
         lines = [(whole[first:], first == 0) for first in range(len(whole))]
     else:
-        given = [(v,) if type(v) is int else v for _, v in subject.attributes]
+        given = [(v,) if type(v) is int else v for _, v in subject.settings]
         sizes = [tuple(v) for v in given if isinstance(v, (tuple, list)) and v]
         sizes = [s for s in sizes if all(type(size) is int and size > 1 for size in s)]
         lines = [(None, True), *[(s, True) for s in sizes if math.prod(s) <= _LARGEST_PARAMETER]]
@@ -124,7 +128,7 @@ def _suggest(subject: Subject) -> tuple[Norm, int]:
     """The formula apart from eps, which is negligible at this scale, and a rank that it suits."""
     refusal, failure, has_run = None, None, False
     for placed, rank in _placements(subject):
-        call = _call(subject, placed, rank, 100.0)
+        call = sample_call(subject, placed, rank, 100.0)
         try:
             results = subject(call)
         except RefusalError as error:
@@ -142,7 +146,7 @@ def _suggest(subject: Subject) -> tuple[Norm, int]:
 
 def _eps(subject: Subject, norm: Norm, rank: int) -> float:
     """On a tiny input, eps is all that sets the result's size."""
-    call = _call(subject, norm, rank, 1e-15)
+    call = sample_call(subject, norm, rank, 1e-15)
     if norm.bias:
         call.parameters[norm.bias][...] = 0
     size, without_eps, with_one = (
@@ -163,10 +167,15 @@ def _verify(subject: Subject, norm: Norm, rank: int) -> None:
     assert norm.eps is not None
     knee = math.sqrt(norm.eps) or 1e-3
     for scale in (1.0, 1e9, knee, knee / 30):
-        call = _call(subject, norm, rank, scale)
+        call = sample_call(subject, norm, rank, scale)
         if not _agree(subject(call), _predict(norm, call), _SAME):
             raise RefusalError(f"differs from {norm.operator.name} on inputs of size {scale:.0e}")
-    call = _call(subject, norm, rank)._replace(training=True)
+    call = sample_call(subject, norm, rank)
+    call.x.flat[0] = 1e3
+    call.parameters.update({name: 1e6 * values for name, values in call.parameters.items()})
+    if not _agree(subject(call), _predict(norm, call), _SAME):
+        raise RefusalError(f"differs from {norm.operator.name} where its results are large")
+    call = sample_call(subject, norm, rank)._replace(training=True)
     if not _agree(subject(call), _predict(norm, call), _SAME):
         raise RefusalError(f"differs from {norm.operator.name} in training")
     call = call._replace(dy=_normal(call.x.shape, 9))
@@ -191,7 +200,7 @@ def _arithmetic(
     # In float16, the squares of anything smaller would underflow.
     knee = max(math.sqrt(norm.eps), 0.02 if dtypes[0] == "float16" else 1e-9)
     for scale in (knee, 1.0):
-        call = _call(subject, norm, rank, scale)
+        call = sample_call(subject, norm, rank, scale)
         parameters = {name: cast(p, dtypes[1] or "") for name, p in call.parameters.items()}
         call = call._replace(x=cast(call.x, dtypes[0]), parameters=parameters)
         try:
@@ -213,7 +222,7 @@ def _arithmetic(
 
 def _layout(subject: Subject, norm: Norm, rank: int) -> Layout:
     """Later code may take views of the result, and convolutions are faster in some layouts."""
-    call = _call(subject, norm, rank)
+    call = sample_call(subject, norm, rank)
     axes, results = _axes(norm, call.x), subject(call)
     with suppress(Exception):
         results += subject(call._replace(x=np.asfortranarray(call.x)))
@@ -245,6 +254,7 @@ def recognise_norm(subject: Subject) -> Norm:
         layout=_layout(subject, norm, rank),
         ranks=tuple(r for r in sorted(_RANKS) if r == rank or _holds_at(subject, norm, r)),
         arithmetic={p: found for p in pairs if (found := _arithmetic(subject, norm, rank, p))},
+        absent=tuple(sorted(subject.absent)),
     )
 
 

@@ -27,9 +27,24 @@ def _normalised_shape(cell: nn.LayerNorm, x: Tensor) -> Sequence[int]:
     return x.shape[cell.begin_norm_axis :]  # type: ignore[no-any-return]
 
 
+def precision_of(cell: Any) -> Any:
+    """The dtype that `to_float` has given the Cell, or None."""
+    if getattr(cell, "fp16", False):
+        return mindspore.float16
+    if getattr(cell, "bf16", False):
+        return mindspore.bfloat16
+    return mindspore.float32 if getattr(cell, "fp32", False) else None
+
+
+def in_precision(cell: Any, x: Tensor) -> Tensor:
+    """In PyNative, MindSpore applies `to_float` only to its own operators."""
+    dtype = precision_of(cell)
+    return x if dtype is None else ops.cast(x, dtype)
+
+
 def normalise(cell: Any, x: Tensor, approximate: str | None) -> Tensor:
     """What an `nn.LayerNorm` computes, and then GELU unless `approximate` is None."""
-    shape = _normalised_shape(cell, x)
+    x, shape = in_precision(cell, x), _normalised_shape(cell, x)
     if _same_axes(cell, x):
         if approximate is None:
             return layer_norm(x, shape, cell.gamma, cell.beta, cell.epsilon)
@@ -94,7 +109,9 @@ class RMSNorm(nn.Cell):
         self.gamma = Parameter(initializer("ones", self.normalized_shape), name="gamma")
 
     def construct(self, input_x: Tensor) -> Tensor:
-        return rms_norm(input_x, self.normalized_shape, self.gamma, self.epsilon)
+        return rms_norm(
+            in_precision(self, input_x), self.normalized_shape, self.gamma, self.epsilon
+        )
 
     def extend_repr(self) -> str:
         return f"normalized_shape={self.normalized_shape}, epsilon={self.epsilon}"

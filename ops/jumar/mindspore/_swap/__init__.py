@@ -13,9 +13,10 @@ from mindspore import Tensor, nn
 from jumar._record import record
 from jumar._swap.classes import Swapped
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
-from jumar._swap.probing import RefusalError, host_random_state_kept
+from jumar._swap.probing import host_random_state_kept
+from jumar._swap.subject import RefusalError
 from jumar.mindspore._swap.norms import SwappedLayer, norm_class
-from jumar.mindspore._swap.probing import pynative, to_array
+from jumar.mindspore._swap.probing import own_attributes, pynative, to_array
 from jumar.mindspore._swap.sequential import Fused, fused_list, plain_list
 
 _PRECISIONS = (("fp16", "float16"), ("bf16", "bfloat16"))  # the flags of Cell.to_float
@@ -64,7 +65,7 @@ def evaluate(model: nn.Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> O
     with pynative(), host_random_state_kept(), ExitStack() as undo:
         undo.callback(generator.set_state, generator.get_state())
         for cell in cells:
-            undo.callback(vars(cell).update, training=cell.training)
+            undo.callback(vars(cell).update, own_attributes(cell), training=cell.training)
             vars(cell).update(training=False)
         for state in (parameter for parameter in parameters if not parameter.requires_grad):
             undo.callback(state.set_data, Tensor(to_array(state), state.dtype))

@@ -8,10 +8,17 @@ from mindspore.rewrite.common import namespace as rewriter
 
 from jumar._swap.classes import Swapped, become, subclass, unswapped
 from jumar._swap.norm import Norm
-from jumar._swap.probing import RefusalError
 from jumar._swap.recognition import recognise_norm
+from jumar._swap.subject import RefusalError
 from jumar.mindspore._functions import layer_norm, layer_norm_gelu, rms_norm
-from jumar.mindspore._layers import LayerNorm, LayerNormGELU, RMSNorm, normalise
+from jumar.mindspore._layers import (
+    LayerNorm,
+    LayerNormGELU,
+    RMSNorm,
+    in_precision,
+    normalise,
+    precision_of,
+)
 from jumar.mindspore._swap.probing import subject_of
 
 
@@ -42,7 +49,7 @@ class _SwappedMintLayerNorm(SwappedLayer):
     _jumar_norm = Norm(True, None, -1)
 
     def _jumar_apply(self: Any, x: Tensor, approximate: str | None) -> Tensor:
-        shape = self.normalized_shape
+        x, shape = in_precision(self, x), self.normalized_shape
         if approximate is None:
             return layer_norm(x, shape, self.weight, self.bias, self.eps)
         return layer_norm_gelu(x, shape, self.weight, self.bias, self.eps, approximate)
@@ -61,19 +68,20 @@ class _SwappedByBehaviour(SwappedLayer):
         if shape is not None and x.shape[axis:][: len(shape)] != shape:
             return None
         for name, value in self._jumar_settings:
-            if getattr(self, name) != value:
+            if getattr(self, name, None) != value:
                 return None
         dtype = None
         for name in self._jumar_parameters:
             if name is not None:
-                dtype = getattr(self, name).dtype
-        return _look_up(self._jumar_dtypes, x.dtype, dtype)
+                dtype = precision_of(self) or getattr(self, name).dtype
+        return _look_up(self._jumar_dtypes, precision_of(self) or x.dtype, dtype)
 
     def _jumar_apply(self: Any, x: Tensor, approximate: str | None) -> Tensor:
         arithmetic = self._jumar_arithmetic(x)
         if arithmetic is None:
             y = self._jumar_construct(x)
             return y if approximate is None else ops.gelu(y, approximate)
+        x = in_precision(self, x)
         centred, shape, axis, eps, offset = self._jumar_formula
         shape = x.shape[axis:][:1] if shape is None else shape
         weight_name, bias_name = self._jumar_parameters
@@ -128,18 +136,19 @@ def norm_class(cell: Any) -> type:
     check_plain(cell)
     if cls.construct in _KNOWN:
         return subclass(_KNOWN[cls.construct], cls)
-    if cell._cells:
-        raise RefusalError("has layers inside, which are judged by themselves")
     if getattr(cls.construct, "__module__", "").startswith("mindspore."):
         raise RefusalError("computes neither LayerNorm nor RMSNorm")
     subject = subject_of(cell)
     norm = recognise_norm(subject)
     if not norm.is_one_kernel:
         raise RefusalError("applies its parameters in a way that no kernel does")
-    is_constant = (type(None), bool, int, float, str)
+    is_constant = (type(None), int, float, str, mindspore.Type)
+    # In a graph, `super()` in the Cell's own code means whatever follows the swapped class.
+    follower = type("Swapped", (_SwappedByBehaviour,), {"construct": super(cls, cls).construct})
     return subclass(
-        _SwappedByBehaviour,
+        follower,
         cls,
+        construct=_SwappedByBehaviour.construct,
         _jumar_norm=norm,
         _jumar_construct=cls.construct,
         # A graph can read only tuples of constants.
@@ -147,7 +156,8 @@ def norm_class(cell: Any) -> type:
         _jumar_parameters=(norm.weight, norm.bias),
         _jumar_ranks=norm.ranks,
         _jumar_dtypes=tuple((key, tuple(value)) for key, value in norm.arithmetic.items()),
-        _jumar_settings=tuple(
-            pair for pair in subject.settings if isinstance(pair[1], is_constant)
+        _jumar_settings=(
+            *(pair for pair in subject.settings if isinstance(pair[1], is_constant)),
+            *((name, None) for name in norm.absent),
         ),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from jumar._swap.classes import unswapped
-from jumar._swap.probing import Call, RefusalError, Subject, check_unchanged
+from jumar._swap.subject import Call, RefusalError, Subject, sort_attributes
 from jumar.reference._arrays import Array, cast
 
 
@@ -18,7 +18,8 @@ from jumar.reference._arrays import Array, cast
 def _not_settings() -> frozenset[str]:
     """What every Cell has, or gets when it is compiled or given a precision."""
     later = ("fp16", "fp32", "bf16", "_func_graph_flags", "init_args", "__compile_cell_hook__")
-    return frozenset((*vars(nn.Cell()), *later))
+    compiled = ("sequence_modified", "__parse_method__", "current_phase", "output_recompute")
+    return frozenset((*vars(nn.Cell()), *later, *compiled))
 
 
 @contextmanager
@@ -41,16 +42,10 @@ def _to_tensor(array: Array) -> Tensor:
     return Tensor(np.ascontiguousarray(array, np.float32), getattr(mindspore, array.dtype.name))
 
 
-def _run(subject: Subject, attributes: dict[str, Any], call: Call) -> list[Array]:
-    stand_in: Any = subject.cls.__new__(subject.cls)  # type: ignore[call-overload]
-    nn.Cell.__init__(stand_in)
-
+def _run(subject: Subject, call: Call) -> list[Array]:
     def construct(x: Tensor, *parameters: Tensor) -> Tensor:
-        vars(stand_in).update(attributes, training=call.training)
-        vars(stand_in).update(zip(call.parameters, parameters, strict=True))
-        before = dict(vars(stand_in))
-        y = subject.code(stand_in, x)
-        check_unchanged(before, vars(stand_in))
+        named = dict(zip(call.parameters, parameters, strict=True))
+        y = subject.run_code(nn.Cell, call.training, x, named)
         if not isinstance(y, Tensor):
             raise RefusalError(f"returns a {type(y).__name__}")
         return y
@@ -71,14 +66,16 @@ def _run(subject: Subject, attributes: dict[str, Any], call: Call) -> list[Array
     return results
 
 
+def own_attributes(cell: nn.Cell) -> dict[str, Any]:
+    return {name: value for name, value in vars(cell).items() if name not in _not_settings()}
+
+
 def subject_of(cell: nn.Cell) -> Subject:
     cls: Any = unswapped(type(cell))
-    own = {name: value for name, value in vars(cell).items() if name not in _not_settings()}
-    own |= cell._primitives | cell._params | cell._buffers
-    return Subject(
-        cls,
-        cls.construct,
-        tuple((name, value) for name, value in own.items() if not isinstance(value, Tensor)),
-        tuple((name, value.shape) for name, value in own.items() if isinstance(value, Tensor)),
-        _run,
-    )
+    if cell._cells:
+        raise RefusalError("has layers inside, which are judged by themselves")
+    own = own_attributes(cell) | cell._primitives | cell._params | cell._buffers
+    tensors = {name: own.pop(name) for name in list(own) if isinstance(own[name], Tensor)}
+    shapes = tuple((name, tensor.shape) for name, tensor in tensors.items())
+    attributes = sort_attributes(cell, own, (mindspore.Type,), (ops.Primitive,))
+    return Subject(cls, cls.construct, _run, shapes, *attributes)

@@ -9,8 +9,8 @@ from typing import Any
 from mindspore import Tensor, nn
 from mindspore.rewrite.common import namespace as rewriter
 
-from jumar._swap.probing import RefusalError
 from jumar._swap.recognition import recognise_gelu
+from jumar._swap.subject import RefusalError
 from jumar.mindspore._swap.norms import SwappedLayer, check_plain
 from jumar.mindspore._swap.probing import subject_of
 
@@ -52,7 +52,7 @@ def _approximate(cell: nn.Cell) -> str | None:
     try:
         check_plain(cell)
         subject = subject_of(cell)
-        return None if cell._cells or subject.shapes else recognise_gelu(subject)
+        return None if subject.shapes else recognise_gelu(subject)
     except RefusalError:
         return None
 

@@ -27,6 +27,7 @@ from jumar.torch._compile.nodes import (
     reads_no_values,
     value_of,
 )
+from jumar.torch._kernel_ops import is_transformed
 
 _VIEWS = (
     *PERMUTATIONS,
@@ -174,6 +175,8 @@ class _Rewrite:
             return self._operator(name, x, residual=residual)
         both = self._operator(f"add_{name}", x, residual)
         y, new_total = (self._call(operator.getitem, both, index) for index in range(2))
+        if value_of(new_total).requires_grad and not value_of(total).requires_grad:
+            new_total = self._call("detach", new_total)
         total.replace_all_uses_with(new_total, lambda user: user > new_total)
         _prune(total, self.inner)
         return y
@@ -212,11 +215,12 @@ class _Rewrite:
 
 def fuse_norms(module: GraphModule) -> None:
     """Checkpointed regions and branches are graphs of their own."""
-    if choice.name == "reference":
+    parts = [part for part in module.modules() if isinstance(part, GraphModule)]
+    names = (getattr(node.target, "__name__", "") for part in parts for node in part.graph.nodes)
+    has_tangents = is_transformed() or "_make_dual" in names
+    if choice.name == "reference" or has_tangents:
         return
-    for part in module.modules():
-        if not isinstance(part, GraphModule):
-            continue
+    for part in parts:
         # From the end, so that a norm sees whether the add after it has been fused already.
         for node in reversed(list(part.graph.nodes)):
             if node._erased or not (match := match_at(node)):

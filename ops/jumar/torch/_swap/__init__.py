@@ -7,7 +7,7 @@ from typing import Any
 from torch import nn
 
 from jumar._swap.classes import Swapped, become, unswapped
-from jumar._swap.probing import RefusalError
+from jumar._swap.subject import RefusalError
 from jumar.torch._swap import norms
 from jumar.torch._swap.example import evaluate
 from jumar.torch._swap.norms import SwappedLayer

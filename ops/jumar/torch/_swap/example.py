@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -14,21 +15,31 @@ from jumar._swap.probing import host_random_state_kept
 from jumar.reference._arrays import Array
 from jumar.torch._distributed import is_distributed
 from jumar.torch._swap.probing import to_array
-from jumar.torch._tensors import spec_of
+
+
+def _refill(container: Any, contents: Any) -> None:
+    container.clear()
+    (container.extend if isinstance(container, list) else container.update)(contents)
 
 
 @contextmanager
-def _buffers_kept(model: nn.Module) -> Iterator[None]:
-    """The model works on copies, so that BatchNorm's statistics, for one, stay as they are."""
-    kept = [(layer, dict(layer._buffers)) for layer in model.modules()]
+def _state_kept(model: nn.Module) -> Iterator[None]:
+    """Buffers, such as BatchNorm's statistics, and the attributes that go with cached ones.
+
+    Not the table of parameters, which FSDP and offloading manage.
+    """
+    if any(map(nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
+        raise ValueError("jumar.swap: example_inputs would initialise a lazy layer. Run it first.")
     copies = {id(buffer): buffer.clone() for buffer in model.buffers()}
-    try:
-        for layer, buffers in kept:
-            layer._buffers.update({name: copies.get(id(b)) for name, b in buffers.items()})
+    with ExitStack() as undo:
+        for layer in model.modules():
+            for value in (vars(layer), *vars(layer).values()):
+                if type(value) in (dict, OrderedDict, list, set) and value is not layer._parameters:
+                    undo.callback(_refill, value, value.copy())
+        for layer in model.modules():
+            for name, buffer in layer._buffers.items():
+                layer._buffers[name] = copies.get(id(buffer), buffer)
         yield
-    finally:
-        for layer, buffers in kept:
-            layer._buffers.update(buffers)
 
 
 def _to_array(tensor: Any) -> Array:
@@ -44,9 +55,9 @@ def _to_array(tensor: Any) -> Array:
 def evaluate(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outputs:
     inputs = [tensor for _, tensor in tensors_in((args, kwargs), Tensor)]
     tensors = [*inputs, *model.parameters()]
-    dtypes = {spec_of(tensor).dtype for tensor in tensors}
+    dtypes = {str(tensor.dtype).removeprefix("torch.") for tensor in tensors}
     with ExitStack() as stack:
-        for context in (torch.no_grad(), host_random_state_kept(), _buffers_kept(model)):
+        for context in (torch.no_grad(), host_random_state_kept(), _state_kept(model)):
             stack.enter_context(context)
         stack.enter_context(torch.random.fork_rng([]))
         for device in {tensor.device for tensor in tensors if not tensor.is_meta}:

@@ -15,16 +15,15 @@ from jumar import _core
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._swap.classes import Swapped, own_methods, subclass, unswapped
 from jumar._swap.norm import Arithmetic, Norm
-from jumar._swap.probing import RefusalError, Subject
-from jumar._swap.recognition import recognise_norm
+from jumar._swap.recognition import recognise_norm, sample_call
+from jumar._swap.subject import RefusalError, Settings, Subject
+from jumar.reference._arrays import cast
 from jumar.torch._compile.tracing import hand_over
 from jumar.torch._dispatch import run
 from jumar.torch._distributed import is_distributed
 from jumar.torch._kernel_ops import is_plain
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
-from jumar.torch._swap.probing import subject_of
-
-Settings = tuple[tuple[str, Any], ...]
+from jumar.torch._swap.probing import saves_its_input, subject_of
 
 # While `swap` runs an example, each of these collects the ids of the layers that call an operator.
 watchers: list[set[int]] = []
@@ -55,15 +54,33 @@ def _has_kernels(x: Any) -> bool:
     return (x.is_cpu or x.device.type == "npu") and not x.is_nested
 
 
+def _saved_dtypes(norm: Norm, subject: Subject, is_torchs_own: bool) -> set[torch.dtype]:
+    """Those in which the layer's own backward pass reads its input."""
+    if is_torchs_own:
+        return {getattr(torch, d) for d in KERNEL_DTYPES if norm.centred or d == "float32"}
+    assert norm.ranks
+    call, copied = sample_call(subject, norm, norm.ranks[0]), set()
+    for x_dtype, dtype in norm.arithmetic:
+        parameters = {name: cast(p, dtype or "") for name, p in call.parameters.items()}
+        if not saves_its_input(
+            subject, call._replace(x=cast(call.x, x_dtype), parameters=parameters)
+        ):
+            copied.add(x_dtype)
+    return {getattr(torch, dtype) for dtype in KERNEL_DTYPES if dtype not in copied}
+
+
 class Form:
     """A Norm in torch's terms, which is quick to call."""
 
     def __init__(self, norm: Norm, subject: Subject, is_torchs_own: bool) -> None:
-        self.norm, self.code, self.settings = norm, subject.code, subject.settings
+        self.norm, self.code = norm, subject.code
+        self.settings = (*subject.settings, *((name, ...) for name in norm.absent))
+        self.saved_dtypes = _saved_dtypes(norm, subject, is_torchs_own)
         self.name, self.is_one_kernel = norm.operator.name, norm.is_one_kernel
         self.is_torchs_own = is_torchs_own
         self.keeps_channels_last = is_torchs_own and not norm.centred  # and no other layout
-        self.reshapes = norm.parameters_fit and any(s != norm.shape for _, s in subject.shapes)
+        self.parameter_shape = subject.shapes[0][1] if subject.shapes else norm.shape
+        self.reshapes = norm.parameters_fit and self.parameter_shape != norm.shape
         self.arithmetic = {
             (getattr(torch, x), parameter and getattr(torch, parameter)): (
                 out_dtype and getattr(torch, out_dtype),
@@ -103,6 +120,10 @@ class Form:
         arithmetic = self.arithmetic.get((x.dtype, None if parameter is None else parameter.dtype))
         if arithmetic is None or (bias is not None and bias.dtype != parameter.dtype):  # type: ignore[union-attr]
             return None
+        if self.reshapes and parameter.shape != self.parameter_shape:  # type: ignore[union-attr]
+            return None
+        if torch.is_grad_enabled() and self._needs_a_copy(x, parameter):
+            x = x.clone()
         out_dtype, rounds = arithmetic
         try:
             if not self.is_torchs_own and torch._C._is_any_autocast_enabled():
@@ -114,6 +135,15 @@ class Form:
             for seen in watchers:
                 seen.add(id(layer))
         return y
+
+    def _needs_a_copy(self, x: Tensor, parameter: Tensor | None) -> bool:
+        """Our backward pass reads x. Where the layer's own does not, `x += ...` may follow."""
+        if is_compiling():
+            return False
+        if not x.requires_grad:
+            return parameter is not None and parameter.requires_grad
+        is_widened = not x.is_cpu and x.dtype != torch.float32 and torch.is_autocast_enabled("npu")
+        return is_widened or x.dtype not in self.saved_dtypes
 
     def _dtype_under_autocast(self, layer: Any, x: Tensor) -> torch.dtype:
         """Autocast's rules differ by device, so the layer itself is asked, about one line."""
@@ -186,7 +216,7 @@ def disguised(function: Any, original: Any) -> Callable[..., Any]:
 
 def _torchs_own(subject: Subject) -> Norm | None:
     """These need no probing, which also lets them have any width."""
-    known, tensors = dict(subject.attributes), dict(subject.shapes)
+    known, tensors = dict(subject.settings), dict(subject.shapes)
     if subject.code not in (nn.LayerNorm.forward, nn.RMSNorm.forward):
         return None
     centred, shape = subject.code is nn.LayerNorm.forward, tuple(known["normalized_shape"])
@@ -196,6 +226,8 @@ def _torchs_own(subject: Subject) -> Norm | None:
     return replace(norm, arithmetic=dict.fromkeys(pairs, Arithmetic(None, False)))
 
 
+# Equal layers share a class, because torch.compile compiles again for each class.
+@functools.lru_cache(maxsize=256)
 def _norm_class(subject: Subject) -> type:
     known = _torchs_own(subject)
     form = Form(known or recognise_norm(subject), subject, known is not None)
@@ -205,9 +237,6 @@ def _norm_class(subject: Subject) -> type:
 
     members = {"_jumar_norm": form.norm, "_jumar_form": form}
     return subclass(SwappedNorm, subject.cls, forward=disguised(forward, subject.code), **members)
-
-
-_shared_norm_class = functools.lru_cache(maxsize=256)(_norm_class)
 
 
 def check_own_code_runs(layer: nn.Module) -> None:
@@ -221,13 +250,9 @@ def norm_class(layer: nn.Module) -> type:
         raise RefusalError("is already Jumar's")
     if nn.utils.parametrize.is_parametrized(layer):
         raise RefusalError("has a parametrized weight")
-    if layer._modules:
-        raise RefusalError("has layers inside, which are judged by themselves")
-    if isinstance(layer, torch.jit.ScriptModule):
-        raise RefusalError("is TorchScript")
+    subject = subject_of(layer)
     is_torchs = getattr(cls.forward, "__module__", "").startswith("torch.nn.")
     if is_torchs and cls.forward not in (nn.LayerNorm.forward, nn.RMSNorm.forward):
         raise RefusalError("computes neither LayerNorm nor RMSNorm")
     check_own_code_runs(layer)
-    subject = subject_of(layer)
-    return (_shared_norm_class if subject.is_hashable else _norm_class)(subject)
+    return _norm_class(subject)

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,9 +11,11 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from jumar._swap.classes import unswapped
-from jumar._swap.probing import Call, RefusalError, Subject, check_unchanged
+from jumar._swap.subject import Call, RefusalError, Subject, sort_attributes
 from jumar.reference._arrays import Array, cast
 from jumar.torch._tensors import spec_of
+
+Result = TypeVar("Result")
 
 # What every module has, and what accelerate and transformers leave on one.
 _NOT_SETTINGS = {*vars(nn.Module()), "forward", "_old_forward", "_hf_hook", "_is_hf_initialized"}
@@ -86,17 +88,26 @@ def _to_tensor(array: Array) -> Tensor:
     return torch.from_numpy(array.astype(np.float32)).to(getattr(torch, array.dtype.name))
 
 
-def _run_here(subject: Subject, attributes: dict[str, Any], call: Call) -> list[Array]:
+def _in_a_thread(function: Callable[..., Result], *args: Any) -> Result:
+    """A new thread is free of the caller's autocast, default device, grad mode and tracers."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function, *args).result()
+
+
+def _leaves(call: Call, requires_grad: bool) -> list[Tensor]:
     arrays = (call.x, *call.parameters.values())
-    leaves = [_to_tensor(array).requires_grad_(call.dy is not None) for array in arrays]
-    stand_in: nn.Module = object.__new__(subject.cls)
-    nn.Module.__init__(stand_in)
-    vars(stand_in).update(attributes, training=call.training)
-    vars(stand_in).update(zip(call.parameters, leaves[1:], strict=True))
-    before = dict(vars(stand_in))
-    with _Watch(call.known_sizes):
-        y = subject.code(stand_in, leaves[0])
-    check_unchanged(before, vars(stand_in))
+    return [_to_tensor(array).requires_grad_(requires_grad) for array in arrays]
+
+
+def _forward(subject: Subject, call: Call, leaves: list[Tensor]) -> Any:
+    parameters = dict(zip(call.parameters, leaves[1:], strict=True))
+    return subject.run_code(nn.Module, call.training, leaves[0], parameters)
+
+
+def _run_here(subject: Subject, call: Call) -> list[Array]:
+    leaves = _leaves(call, call.dy is not None)
+    with torch.set_grad_enabled(call.dy is not None), _Watch(call.known_sizes):
+        y = _forward(subject, call, leaves)
     if any(leaf._version for leaf in leaves):
         raise RefusalError("changes its input or parameters in place")
     if not isinstance(y, Tensor):
@@ -107,22 +118,33 @@ def _run_here(subject: Subject, attributes: dict[str, Any], call: Call) -> list[
     return [to_array(tensor) for tensor in (y, *gradients)]
 
 
-def _run(subject: Subject, attributes: dict[str, Any], call: Call) -> list[Array]:
-    """A new thread is free of the caller's autocast, default device, grad mode and tracers."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_run_here, subject, attributes, call).result()
+def _run(subject: Subject, call: Call) -> list[Array]:
+    return _in_a_thread(_run_here, subject, call)
+
+
+def saves_its_input(subject: Subject, call: Call) -> bool:
+    """Whether the backward pass reads the input itself, rather than a copy or nothing."""
+
+    def find_out() -> bool:
+        leaves, saved = _leaves(call, True), list[Tensor]()
+        with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda tensor: tensor):
+            _forward(subject, call, leaves)
+        return any(tensor.data_ptr() == leaves[0].data_ptr() for tensor in saved)
+
+    return _in_a_thread(find_out)
 
 
 def subject_of(layer: nn.Module) -> Subject:
     cls: Any = unswapped(type(layer))
+    if layer._modules:
+        raise RefusalError("has layers inside, which are judged by themselves")
+    if isinstance(layer, torch.jit.ScriptModule):
+        raise RefusalError("is TorchScript")
     own = {name: value for name, value in vars(layer).items() if name not in _NOT_SETTINGS}
     own |= layer._parameters | layer._buffers
-    return Subject(
-        cls,
-        cls.forward,
-        tuple((name, value) for name, value in own.items() if not isinstance(value, Tensor)),
-        tuple(
-            (name, spec_of(value).shape) for name, value in own.items() if isinstance(value, Tensor)
-        ),
-        _run,
-    )
+    tensors = {name: own.pop(name) for name in list(own) if isinstance(own[name], Tensor)}
+    if any(map(nn.parameter.is_lazy, tensors.values())):
+        raise RefusalError("is lazy, and has not run yet")
+    shapes = tuple((name, spec_of(tensor).shape) for name, tensor in tensors.items())
+    attributes = sort_attributes(layer, own, (torch.dtype, torch.device))
+    return Subject(cls, cls.forward, _run, shapes, *attributes)

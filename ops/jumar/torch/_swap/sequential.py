@@ -3,6 +3,7 @@
 Only the container changes, so each of the two still works alone, and wherever else it is used.
 """
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,9 +11,9 @@ from torch import nn
 from torch.nn.modules import module as hooks
 
 from jumar._swap.classes import own_methods, subclass, unswapped
-from jumar._swap.probing import RefusalError
 from jumar._swap.recognition import recognise_gelu
-from jumar.torch._swap.norms import Settings, SwappedLayer, SwappedNorm, disguised, has_settings
+from jumar._swap.subject import RefusalError, Settings
+from jumar.torch._swap.norms import SwappedLayer, SwappedNorm, disguised, has_settings
 from jumar.torch._swap.probing import subject_of
 
 
@@ -74,12 +75,23 @@ def _forward(container: Any, x: Any) -> Any:
 
 
 def _activation(layer: nn.Module | None) -> _Activation | None:
-    if layer is None or layer._modules or (subject := subject_of(layer)).shapes:
-        return None
     try:
+        if layer is None or (subject := subject_of(layer)).shapes:
+            return None
         return _Activation(type(layer), subject.settings, recognise_gelu(subject))
     except RefusalError:
         return None
+
+
+@lru_cache(maxsize=256)
+def _container_class(cls: Any, activations: tuple[_Activation, ...]) -> type:
+    forward_fused = _forward
+
+    def forward(self: Any, input: Any) -> Any:
+        return forward_fused(self, input)
+
+    members = {"forward": disguised(forward, cls.forward), "_jumar_activations": activations}
+    return subclass(SwappedSequential, cls, **members)
 
 
 def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
@@ -96,12 +108,6 @@ def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
     ]
     if not pairs:
         return cls, []
-    forward_fused = _forward
-
-    def forward(self: Any, input: Any) -> Any:
-        return forward_fused(self, input)
-
     activations = tuple(dict.fromkeys(activation for _, activation, _ in pairs))
-    members = {"forward": disguised(forward, cls.forward), "_jumar_activations": activations}
     fused = [norm for norm, _, after in pairs if not (_is_observed(norm) or _is_observed(after))]
-    return subclass(SwappedSequential, cls, **members), fused
+    return _container_class(cls, activations), fused
