@@ -1,4 +1,4 @@
-"""Swap the norms of ten real checkpoints, and compare their outputs. It downloads 3.4 GB."""
+"""Swap the norms of ten real checkpoints, and compare their outputs. It downloads 3.1 GB."""
 
 import sys
 from dataclasses import dataclass
