@@ -6,7 +6,8 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc')
 CXX_FILES := $(NATIVE) $(wildcard tests/native/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp)
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
-PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
+# Idle OpenMP threads would spin on the core that the other worker needs.
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-full lint format bench clean
 

@@ -74,3 +74,5 @@ def pytest_collection_modifyitems(items):
         return parameters.get("simd_level", _core.simd_level()) != _core.simd_level()
 
     items[:] = [item for item in items if not repeats(item)]
+    # The longest file starts first, so that the workers finish together.
+    items.sort(key=lambda item: item.path.name != "test_device.py")

@@ -117,7 +117,7 @@ def test_a_norm_that_is_the_model_and_has_run(mode, cls):
 @pytest.mark.parametrize(
     "make", [WithPrimitives, lambda: nn.LayerNorm((16,)), lambda: jumar.mindspore.RMSNorm(16)]
 )
-def test_to_float(backend, mode, make):
+def test_to_float(mode, make):
     model = make()
     jumar.swap(model)
     with in_mode(mode, model.to_float(mindspore.float16)) as cell:
@@ -170,7 +170,7 @@ def activated(approximate=True, second=Llama):
 
 @every_mode
 @pytest.mark.parametrize("approximate", [True, False])
-def test_a_gelu_is_fused_and_still_serves_elsewhere(backend, mode, approximate):
+def test_a_gelu_is_fused_and_still_serves_elsewhere(mode, approximate):
     model, x = activated(approximate), randn(5, 16)
     expected, names, text = results_of(model, x), list(model.parameters_dict()), repr(model)
     assert jumar.swap(model).fused == ("0",)
@@ -225,7 +225,7 @@ class Network(nn.Cell):
 
 
 @pytest.mark.parametrize("mode", ["pynative", "graph"])
-@pytest.mark.parametrize("swaps_first", [True, False])
+@pytest.mark.parametrize("swaps_first", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("level", ["O1", "O2", "O3", "auto"])
 def test_mixed_precision(level, swaps_first, mode, monkeypatch):
     # O1 rewrites the source of every function outside site-packages, as ours are in a checkout.
