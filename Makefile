@@ -2,6 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Most of the frameworks' modules are never imported: Python compiles and caches those that are.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
 NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc')
 CXX_FILES := $(NATIVE) $(wildcard tests/native/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp)
@@ -43,13 +46,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/demo-ready: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e '.[demo]'
+	$(INSTALL) -e '.[demo]'
 	touch $@
 
 $(VENV)/dev-ready: $(BUILD_INPUTS) | $(BIN)/python
-	CMAKE_ARGS=-DJUMAR_WARNINGS_AS_ERRORS=ON $(BIN)/python -m pip install --quiet -e '.[dev]'
+	CMAKE_ARGS=-DJUMAR_WARNINGS_AS_ERRORS=ON $(INSTALL) -e '.[dev]'
 	touch $@ $(VENV)/demo-ready
 
 # Apart from the rest, because without CANN it would make `import torch` fail.
 $(VENV)/npu: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-deps --target $@ torch_npu==2.13.0
+	$(INSTALL) --no-deps --target $@ torch_npu==2.13.0
