@@ -17,19 +17,21 @@ PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loa
 demo: $(VENV)/demo-ready
 	$(BIN)/python examples/sentiment.py
 
-test: lint $(VENV)/npu
+# The native build and the installation of the frameworks take minutes each, so they run at once.
+test:
+	@$(MAKE) --no-print-directory -j2 $(VENV)/dev-ready lint $(VENV)/npu
 	$(PYTEST) -m 'not slow'
 
 test-full: test
 	$(BIN)/pytest -q -m slow
 
-lint: $(VENV)/dev-ready
+lint: $(VENV)/dev-packages
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 
-format: $(VENV)/dev-ready
+format: $(VENV)/dev-packages
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(CXX_FILES)
@@ -42,17 +44,26 @@ bench: $(VENV)/dev-ready
 clean:
 	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so ops/jumar/*.a ops/jumar/_bridge
 
-$(BIN)/python:
+$(VENV)/pip:
 	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) 'pip>=26.3'
+	touch $@
 
-$(VENV)/demo-ready: $(BUILD_INPUTS) | $(BIN)/python
+$(VENV)/demo-ready: $(BUILD_INPUTS) | $(VENV)/pip
 	$(INSTALL) -e '.[demo]'
 	touch $@
 
-$(VENV)/dev-ready: $(BUILD_INPUTS) | $(BIN)/python
-	CMAKE_ARGS=-DJUMAR_WARNINGS_AS_ERRORS=ON $(INSTALL) -e '.[dev]'
+$(VENV)/dev-ready: $(VENV)/dev-packages $(VENV)/dev-build
 	touch $@ $(VENV)/demo-ready
 
+$(VENV)/dev-packages: pyproject.toml | $(VENV)/pip
+	$(INSTALL) --only-deps '.[dev]'
+	touch $@
+
+$(VENV)/dev-build: $(BUILD_INPUTS) | $(VENV)/pip
+	CMAKE_ARGS=-DJUMAR_WARNINGS_AS_ERRORS=ON $(INSTALL) --no-deps -e .
+	touch $@
+
 # Apart from the rest, because without CANN it would make `import torch` fail.
-$(VENV)/npu: | $(BIN)/python
+$(VENV)/npu: | $(VENV)/pip
 	$(INSTALL) --no-deps --target $@ torch_npu==2.13.0

@@ -1,15 +1,22 @@
 import environments  # isort: skip (it must come before torch and jumar)
 
+import gc
+
 import hypothesis
 import pytest
 import torch
 
 import jumar
 from jumar import _core
+from sampling import mark_the_rest_slow
 from strategy_cases import SMALL_CHIP
 
 # test_device.py runs these, each framework's in a process of its own.
 collect_ignore = [] if environments.FRAMEWORK_ON_DEVICE else ["device"]
+
+# The longest files start first, so that the workers finish together, and so that only one of them
+# waits for the device build.
+_FIRST_FILES = {"test_device.py": 0, "test_mindspore.py": 1, "test_compile_backend.py": 2}
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -64,6 +71,7 @@ def mindspore_directory(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The Ascend C kernels have no SIMD level, so one run of such a test on them is enough."""
 
@@ -74,5 +82,10 @@ def pytest_collection_modifyitems(items):
         return parameters.get("simd_level", _core.simd_level()) != _core.simd_level()
 
     items[:] = [item for item in items if not repeats(item)]
-    # The longest file starts first, so that the workers finish together.
-    items.sort(key=lambda item: item.path.name != "test_device.py")
+    mark_the_rest_slow(items)
+    items.sort(key=lambda item: _FIRST_FILES.get(item.path.name, len(_FIRST_FILES)))
+
+
+def pytest_collection_finish():
+    """The frameworks' millions of objects would be searched again by every full collection."""
+    gc.freeze()

@@ -34,6 +34,7 @@ def leaf(*shape, dtype=torch.float32):
     return torch.randn(shape).to(dtype).requires_grad_()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("dtype", TORCH_DTYPES[::2], ids=str)
 def test_opcheck(backend, dtype):
     x, weight, bias = leaf(2, 3, 8, dtype=dtype), leaf(8), leaf(8, dtype=dtype)
@@ -99,6 +100,7 @@ LAUNCHES = ["layer_norm", "layer_norm_gelu", "layer_norm", "reduce_sum"]
 BACKWARD = ["layer_norm_backward", "layer_norm_gelu_backward", "layer_norm_backward"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
 def test_one_full_graph_serves_every_batch_size(backend, compiler):
     model = Network()
@@ -131,6 +133,7 @@ class Block(nn.Module):
         return gelu(rms_norm(y, 8, self.norm.weight, begin_dim=1))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
 def test_a_transformers_operators_in_one_graph(backend, compiler):
     model, forward = (

@@ -243,6 +243,7 @@ class Block(nn.Module):
         return self.head(x * self.second(self.norm(x)))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("compiler", "swaps"), [("jumar", False), ("jumar", True), ("inductor", True)]
 )

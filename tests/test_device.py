@@ -12,7 +12,7 @@ ACCURACY_SUITE = ["test_numerics.py", "test_dtypes.py", "test_layouts.py", "test
 ACCURACY_SUITE += ["test_rms_norm.py", "test_softmax.py"]
 
 
-def run_tests(framework, *files, only="", **variables):
+def run_tests(framework, *files, only="", marks="not slow", **variables):
     paths = [ROOT / "tests" / file for file in files]
     options = (
         "-q",
@@ -21,7 +21,7 @@ def run_tests(framework, *files, only="", **variables):
         "--tb=short",
         "--show-capture=stderr",
         "-m",
-        "not slow and not host_memory",
+        f"{marks} and not host_memory",
         "-k",
         only,
     )
@@ -46,8 +46,9 @@ def test_the_accuracy_suite():
     run_tests("torch_npu", *ACCURACY_SUITE, only="ascend")
 
 
-def test_mindspore():
-    run_tests("mindspore", "device/test_mindspore_ascend.py")
+@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
+def test_mindspore(marks):
+    run_tests("mindspore", "device/test_mindspore_ascend.py", marks=marks)
 
 
 def test_the_aclnn_operators():

@@ -23,7 +23,7 @@ from strategy_cases import NORM_DTYPES, map_case, norm_case, sum_case
 from support import DTYPES, NORMS, python, to_torch
 from support import with_gradients as torch_with_gradients
 
-pytestmark = pytest.mark.usefixtures("mindspore_directory")
+pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
 MODES = ["pynative", "graph", "jit"]
 
 
@@ -49,13 +49,14 @@ def test_every_operator_and_option(backend, case, dtype, mode):
     assert {op for op, _ in launches} == {case.operator.name, case.operator.backward_name}
 
 
-@pytest.mark.parametrize("mode", MODES[:2])
+@pytest.mark.parametrize("mode", ["pynative", pytest.param("graph", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("case", cases_with_every_option((20, 43), "float32"), ids=str)
 def test_every_formula(case, mode):
     with jumar.backend("reference"), in_mode(mode, Call(case)) as cell:
         assert check(case, cell) == {(case.operator.name, "formula")}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shape", [[None, 5, None], None], ids=str)
 def test_an_inner_axis_in_a_dynamic_graph(backend, shape):
     x, weight = Tensor(shape=shape, dtype=mindspore.float32), Tensor(np.ones(5, np.float32))
@@ -109,6 +110,7 @@ def test_the_reference_back_end(flavour, mode):
         assert check(case, cell) == {(case.operator.name, "formula")}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shape", [[None, None, 43], [None, None, None], None], ids=str)
 def test_one_graph_serves_every_shape(backend, shape):
     cases = (

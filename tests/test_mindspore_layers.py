@@ -13,7 +13,7 @@ import jumar
 from jumar.mindspore import LayerNorm, LayerNormGELU, layer_norm_gelu, reduce_sum
 from mindspore_support import in_mode
 
-pytestmark = pytest.mark.usefixtures("mindspore_directory")
+pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
 every_mode = pytest.mark.parametrize("mode", ["pynative", "graph", "jit"])
 
 

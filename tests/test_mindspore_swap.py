@@ -12,7 +12,7 @@ from mindspore.rewrite.parsers import assign_parser
 import jumar
 from mindspore_support import in_mode, to_numpy, with_gradients
 
-pytestmark = pytest.mark.usefixtures("mindspore_directory")
+pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
 every_mode = pytest.mark.parametrize("mode", ["pynative", "graph", "jit"])
 
 

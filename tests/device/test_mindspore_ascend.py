@@ -25,7 +25,10 @@ from mindspore_support import (
 )
 from strategy_cases import NORM_DTYPES, map_case, norm_case, sum_case
 
-pytestmark = pytest.mark.usefixtures("mindspore_directory", "backend")
+pytestmark = [
+    pytest.mark.usefixtures("mindspore_directory", "backend"),
+    pytest.mark.sampled(mode="pynative"),
+]
 MODES = ["pynative", "graph"]
 
 
