@@ -189,6 +189,7 @@ def test_a_stale_or_damaged_bundle_is_refused(bundle, tmp_path, file, change, me
     assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_a_kernel_that_fails_its_check_is_refused(bundle, tmp_path):
     """The bundle's kernels are replaced by ones that sum with a slip."""
     copy = shutil.copytree(bundle, tmp_path / "copy")

@@ -48,8 +48,9 @@ def test_bad_usage(capsys, arguments, message):
     assert message in err
 
 
-def test_check_covers_every_back_end(capsys):
-    status, out, _ = run(capsys, "check", "--json")
+@pytest.mark.parametrize("operator", [("rms_norm",), pytest.param((), marks=pytest.mark.slow)])
+def test_check_covers_every_back_end(capsys, operator):
+    status, out, _ = run(capsys, "check", *operator, "--json")
     report = json.loads(out)
     assert (status, report["passed"]) == (0, True)
     assert {row["backend"] for row in report["checks"]} == {

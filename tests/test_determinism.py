@@ -28,6 +28,7 @@ def inputs(shape, dtype):
     return x, *torch.randn(2, shape[1]).to(dtype), dy
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("shape", "dtype", "flavour"),
     [

@@ -8,8 +8,10 @@ import pytest
 from environments import IS_REAL_DEVICE, on_device
 from support import ROOT
 
-ACCURACY_SUITE = ["test_numerics.py", "test_dtypes.py", "test_layouts.py", "test_properties.py"]
-ACCURACY_SUITE += ["test_rms_norm.py", "test_softmax.py"]
+ACCURACY_SUITE = {
+    "tensors": ["test_dtypes.py", "test_layouts.py"],
+    "arithmetic": ["test_numerics.py", "test_properties.py", "test_rms_norm.py", "test_softmax.py"],
+}
 
 
 def run_tests(framework, *files, only="", marks="not slow", **variables):
@@ -42,8 +44,13 @@ def test_torch_npu():
     run_tests("torch_npu", "device/test_torch_npu.py", *simulated_only)
 
 
-def test_the_accuracy_suite():
-    run_tests("torch_npu", *ACCURACY_SUITE, only="ascend")
+# A simulated device does the same arithmetic as the `sim` back end, which `make test` covers.
+@pytest.mark.parametrize(
+    "part",
+    ["tensors", pytest.param("arithmetic", marks=() if IS_REAL_DEVICE else pytest.mark.slow)],
+)
+def test_the_accuracy_suite(part):
+    run_tests("torch_npu", *ACCURACY_SUITE[part], only="ascend")
 
 
 @pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])

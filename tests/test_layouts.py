@@ -224,7 +224,8 @@ def test_rows_that_are_gigabytes_apart(backend, stride, width, dtype):
     )
 
 
-@pytest.mark.parametrize("rows", [2**19 + 1, pytest.param(2**20 + 1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("rows", [2**19 + 1, 2**20 + 1])
 def test_more_elements_than_32_bits_count(rows):
     """x doubles as dy, and y is dropped early, to stay within twice x's 4 or 8 GiB."""
     last = torch.randn(1, 4096).half()

@@ -14,7 +14,9 @@ from jumar.mindspore import LayerNorm, LayerNormGELU, layer_norm_gelu, reduce_su
 from mindspore_support import in_mode
 
 pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
-every_mode = pytest.mark.parametrize("mode", ["pynative", "graph", "jit"])
+every_mode = pytest.mark.parametrize(
+    "mode", ["pynative", "graph", pytest.param("jit", marks=pytest.mark.slow)]
+)
 
 
 def randn(*shape, seed=0):

@@ -13,7 +13,9 @@ import jumar
 from mindspore_support import in_mode, to_numpy, with_gradients
 
 pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
-every_mode = pytest.mark.parametrize("mode", ["pynative", "graph", "jit"])
+every_mode = pytest.mark.parametrize(
+    "mode", ["pynative", "graph", pytest.param("jit", marks=pytest.mark.slow)]
+)
 
 
 def randn(*shape, seed=0):
@@ -224,7 +226,7 @@ class Network(nn.Cell):
         return self.norm(self.layers(self.dense(x)))
 
 
-@pytest.mark.parametrize("mode", ["pynative", "graph"])
+@pytest.mark.parametrize("mode", ["pynative", pytest.param("graph", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("swaps_first", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("level", ["O1", "O2", "O3", "auto"])
 def test_mixed_precision(level, swaps_first, mode, monkeypatch):

@@ -98,9 +98,13 @@ def test_the_native_module_links_to_no_framework():
     assert {name for name in needed if not name.startswith("ld-linux")} <= system
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda p: p.name)
-def test_the_python_in_the_docs_runs(page, tmp_path):
-    result = python("-c", "\n".join(snippets(page)), cwd=tmp_path)
+def test_the_python_in_the_docs_runs(tmp_path):
+    """Each page has a namespace of its own, so it must make its own imports."""
+    pages = [tmp_path / f"{page.name}.py" for page in PAGES]
+    for source, page in zip(PAGES, pages, strict=True):
+        page.write_text("\n".join(snippets(source)))
+    script = "import runpy, sys\nfor page in sys.argv[1:]: runpy.run_path(page)"
+    result = python("-c", script, *pages, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
 
 
@@ -110,6 +114,7 @@ def test_the_links_in_the_docs_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.slow
 def test_the_demo_says_that_it_is_offline_and_carries_on(tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     result = python(ROOT / "examples" / "sentiment.py", env=offline)

@@ -15,6 +15,7 @@ from support import ROOT
 from tiny_models import ARCHITECTURES, build
 
 
+@pytest.mark.slow
 def test_every_architecture_of_the_sweep():
     outcomes = {name: architectures.examine(name) for name in ARCHITECTURES}
     page = (ROOT / "docs/architectures.md").read_text()

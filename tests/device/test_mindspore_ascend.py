@@ -44,7 +44,7 @@ def test_norms(dtypes, mode):
     assert operators(launches) == {"LayerNorm", "LayerNormBackward", "ReduceSum"}
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", ["pynative", pytest.param("graph", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("case", cases_with_every_option((40, 5, 43), "bfloat16"), ids=str)
 def test_every_operator_and_option(case, mode):
     with in_mode(mode, Call(case)) as cell:
