@@ -73,9 +73,8 @@ def mindspore_directory(tmp_path_factory, monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The Ascend C kernels have no SIMD level, so one run of such a test on them is enough."""
-
     def repeats(item):
+        """The Ascend C kernels have no SIMD level, so one run of such a test on them is enough."""
         parameters = getattr(item, "callspec", None) and item.callspec.params
         if not parameters or parameters.get("backend", "cpu") == "cpu":
             return False

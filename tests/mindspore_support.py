@@ -2,6 +2,7 @@ from contextlib import contextmanager
 
 import mindspore
 import numpy as np
+import pytest
 from mindspore import Tensor, nn, ops
 
 import jumar
@@ -13,6 +14,13 @@ from jumar.reference._arrays import cast
 from support import NORMS, as_tuple, judge_arrays
 
 mindspore.set_device("Ascend" if FRAMEWORK_ON_DEVICE == "mindspore" else "CPU")
+
+every_mode = pytest.mark.parametrize(
+    "mode", ["pynative", "graph", pytest.param("jit", marks=pytest.mark.slow)]
+)
+pynative_and_slow_graph = pytest.mark.parametrize(
+    "mode", ["pynative", pytest.param("graph", marks=pytest.mark.slow)]
+)
 
 
 def from_numpy(array):

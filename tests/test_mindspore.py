@@ -17,6 +17,7 @@ from mindspore_support import (
     cases_with_every_option,
     check,
     in_mode,
+    pynative_and_slow_graph,
     with_gradients,
 )
 from strategy_cases import NORM_DTYPES, map_case, norm_case, sum_case
@@ -49,7 +50,7 @@ def test_every_operator_and_option(backend, case, dtype, mode):
     assert {op for op, _ in launches} == {case.operator.name, case.operator.backward_name}
 
 
-@pytest.mark.parametrize("mode", ["pynative", pytest.param("graph", marks=pytest.mark.slow)])
+@pynative_and_slow_graph
 @pytest.mark.parametrize("case", cases_with_every_option((20, 43), "float32"), ids=str)
 def test_every_formula(case, mode):
     with jumar.backend("reference"), in_mode(mode, Call(case)) as cell:

@@ -11,12 +11,9 @@ from mindspore.rewrite.parsers import assign_parser
 
 import jumar
 from jumar.mindspore import LayerNorm, LayerNormGELU, layer_norm_gelu, reduce_sum
-from mindspore_support import in_mode
+from mindspore_support import every_mode, in_mode
 
 pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
-every_mode = pytest.mark.parametrize(
-    "mode", ["pynative", "graph", pytest.param("jit", marks=pytest.mark.slow)]
-)
 
 
 def randn(*shape, seed=0):

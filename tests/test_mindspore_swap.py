@@ -10,12 +10,9 @@ from mindspore.rewrite.common.namespace import is_third_party
 from mindspore.rewrite.parsers import assign_parser
 
 import jumar
-from mindspore_support import in_mode, to_numpy, with_gradients
+from mindspore_support import every_mode, in_mode, pynative_and_slow_graph, to_numpy, with_gradients
 
 pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
-every_mode = pytest.mark.parametrize(
-    "mode", ["pynative", "graph", pytest.param("jit", marks=pytest.mark.slow)]
-)
 
 
 def randn(*shape, seed=0):
@@ -226,7 +223,7 @@ class Network(nn.Cell):
         return self.norm(self.layers(self.dense(x)))
 
 
-@pytest.mark.parametrize("mode", ["pynative", pytest.param("graph", marks=pytest.mark.slow)])
+@pynative_and_slow_graph
 @pytest.mark.parametrize("swaps_first", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("level", ["O1", "O2", "O3", "auto"])
 def test_mixed_precision(level, swaps_first, mode, monkeypatch):

@@ -21,6 +21,7 @@ from mindspore_support import (
     check,
     from_numpy,
     in_mode,
+    pynative_and_slow_graph,
     to_numpy,
 )
 from strategy_cases import NORM_DTYPES, map_case, norm_case, sum_case
@@ -44,7 +45,7 @@ def test_norms(dtypes, mode):
     assert operators(launches) == {"LayerNorm", "LayerNormBackward", "ReduceSum"}
 
 
-@pytest.mark.parametrize("mode", ["pynative", pytest.param("graph", marks=pytest.mark.slow)])
+@pynative_and_slow_graph
 @pytest.mark.parametrize("case", cases_with_every_option((40, 5, 43), "bfloat16"), ids=str)
 def test_every_operator_and_option(case, mode):
     with in_mode(mode, Call(case)) as cell:
