@@ -27,7 +27,7 @@ int64_t SpanBytes(const Tensor& tensor) {
 class SimBackend final : public ascend::AscendBackend {
  public:
   SimBackend(const Call& call, const ascend::Chip& chip)
-      : AscendBackend(chip), simulator_(chip.ub_bytes) {
+      : AscendBackend(chip), simulator_({sim::Mode::kStrict, nullptr, chip.ub_bytes}) {
     for (int index = 0; index < Call::kMaxInputs; ++index) {
       const Tensor& input = call.inputs[index];
       if (!input.Present()) continue;

@@ -7,11 +7,21 @@ add_library(jumar_sim STATIC
   src/queues.cpp
   src/unified_buffer.cpp
   src/vector_arithmetic.cpp
-  src/vector_checks.cpp)
+  src/vector_checks.cpp
+  timing/recorder.cpp
+  timing/vector_cost.cpp)
 target_include_directories(jumar_sim PUBLIC include)
 # UB is untyped memory, and nothing here reads the floating-point status flags.
 target_compile_options(jumar_sim PRIVATE -fno-strict-aliasing -fno-trapping-math
                        -fno-semantic-interposition)
+
+add_library(jumar_timing STATIC
+  timing/memory_system.cpp
+  timing/plain_copy.cpp
+  timing/replay.cpp
+  timing/timed_core.cpp)
+target_link_libraries(jumar_timing PUBLIC jumar_sim)
+target_compile_options(jumar_timing PRIVATE -O2)
 
 # The simulated CANN runtime, with the simulator for the kernels that are built over it. `jumar sim`
 # links it into a libascendcl.so, with stubs for whatever else the installed frameworks import.

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "core.h"
+#include "vector_unit.h"
 
 namespace jumar::sim {
 namespace {
@@ -59,8 +60,12 @@ void Load(const Local& to, const Global& from, const Bursts& bursts, const Paddi
       &to, {to.address, padded, 1, bursts.count, padded + bursts.destination_gap * kBlockBytes}};
   core.ub.CheckAddress(to, write.footprint, kBlockBytes, origin);
   CheckElementAlignment(from, bursts.source_gap, origin);
-  core.ordering.Issue(Pipe::kLoad, origin);
-  core.ub.Touch(nullptr, 0, &write, Pipe::kLoad, core.ordering);
+  if (!core.dry) {
+    core.ordering.Issue(Pipe::kLoad, origin);
+    core.ub.Touch(nullptr, 0, &write, Pipe::kLoad, core.ordering);
+  }
+  core.recorder.Copy(Pipe::kLoad, from, bursts, origin);
+  if (core.dry) return;
   const int64_t right = padded - left - bursts.length;
   for (int64_t burst = 0; burst < bursts.count; ++burst) {
     const int64_t address = write.footprint.Repeat(burst).start;
@@ -87,8 +92,12 @@ void Store(const Global& to, const Local& from, const Bursts& bursts, const Orig
   const Use read{&from, {from.address, bursts.length, 1, bursts.count, step}};
   core.ub.CheckAddress(from, read.footprint, kBlockBytes, origin);
   CheckElementAlignment(to, bursts.destination_gap, origin);
-  core.ordering.Issue(Pipe::kStore, origin);
-  core.ub.Touch(&read, 1, nullptr, Pipe::kStore, core.ordering);
+  if (!core.dry) {
+    core.ordering.Issue(Pipe::kStore, origin);
+    core.ub.Touch(&read, 1, nullptr, Pipe::kStore, core.ordering);
+  }
+  core.recorder.Copy(Pipe::kStore, to, bursts, origin);
+  if (core.dry) return;
   // Bursts without gaps are recorded as one, which keeps the record of a tall tile small.
   const int64_t joined = bursts.destination_gap == 0 ? bursts.count : 1;
   for (int64_t first = 0; first < bursts.count; first += joined) {
@@ -126,9 +135,23 @@ void CopyWithin(const Local& to, const Local& from, int64_t elements, Site site)
     Fail(Check::kOverlap, origin, "has a destination that overlaps its source",
          "copy to a separate tensor");
   }
-  core.ordering.Issue(Pipe::kVector, origin);
-  core.ub.Touch(&read, 1, &write, Pipe::kVector, core.ordering);
-  std::memmove(core.ub.At(to.address), core.ub.At(from.address), bytes);
+  if (!core.dry) {
+    core.ordering.Issue(Pipe::kVector, origin);
+    core.ub.Touch(&read, 1, &write, Pipe::kVector, core.ordering);
+    std::memmove(core.ub.At(to.address), core.ub.At(from.address), bytes);
+  }
+  core.recorder.Vector({Opcode::kCopy, Extent::Count(elements), {to}, {{from}}},
+                       {elements, 1, write.footprint, {read.footprint}}, origin);
+}
+
+Bursts BurstsOfBlocks(const Bursts& blocks, bool inbound, Site site) {
+  for (const int64_t field : {blocks.length, blocks.source_gap, blocks.destination_gap}) {
+    RequireInRange(Check::kIllegalStride, Core::Current().At("DataCopy", site), "length or stride",
+                   field, 0, UINT16_MAX, "give it in 32-byte blocks, or use DataCopyExtParams");
+  }
+  return {blocks.count, blocks.length * kBlockBytes,
+          blocks.source_gap * (inbound ? kBlockBytes : 1),
+          blocks.destination_gap * (inbound ? 1 : kBlockBytes)};
 }
 
 void CopyPadIn(const Local& to, const Global& from, const Bursts& bursts, const Padding& padding,

@@ -8,14 +8,23 @@ namespace {
 
 thread_local Core* current_core = nullptr;
 
+Origin QueueCall(Core& core, const char* name, Site site) {
+  const Origin origin = core.At(name, site);
+  core.recorder.Scalar(Step::kQueueCall, origin);
+  return origin;
+}
+
 }  // namespace
 
-Core::Core(int64_t index, int64_t count, GlobalMemory& memory, UnifiedBuffer& ub, Stamp last_stamp)
+Core::Core(int64_t index, int64_t count, Mode mode, GlobalMemory& memory, UnifiedBuffer& ub,
+           Recorder& recorder, Stamp last_stamp)
     : index(index),
       count(count),
+      dry(mode == Mode::kDry),
       memory(memory),
       ub(ub),
-      ordering(last_stamp),
+      recorder(recorder),
+      ordering(last_stamp, mode, recorder),
       queues(ub, ordering) {
   ub.Reset();
   current_core = this;
@@ -28,8 +37,12 @@ Core& Core::Current() {
   return *current_core;
 }
 
-Simulator::Simulator(int64_t ub_bytes)
-    : ub_bytes_(ub_bytes), memory_(std::make_unique<GlobalMemory>()) {}
+Simulator::Simulator() : Simulator(Options()) {}
+
+Simulator::Simulator(const Options& options)
+    : options_(options),
+      memory_(std::make_unique<GlobalMemory>()),
+      recorder_(std::make_unique<Recorder>(options.trace)) {}
 
 Simulator::~Simulator() = default;
 
@@ -46,15 +59,18 @@ void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel) {
   if (blocks < 1 || blocks > 65535) {
     throw Fault(Text("a launch has ", blocks, " blocks. Cure: launch from 1 to 65535."));
   }
-  UnifiedBuffer ub(ub_bytes_);
+  UnifiedBuffer ub(options_.ub_bytes, options_.mode == Mode::kStrict);
+  recorder_->BeginLaunch();
   Stamp last_stamp = 0;
   for (int64_t block = 0; block < blocks; ++block) {
-    Core core(block, blocks, *memory_, ub, last_stamp);
+    Core core(block, blocks, options_.mode, *memory_, ub, *recorder_, last_stamp);
+    recorder_->BeginBlock();
     kernel();
     // Leaks are found here rather than in ~TPipe, which could not throw.
     if (core.pipe_origin) core.queues.Drain(*core.pipe_origin);
     core.ordering.CheckNothingOutstanding();
     last_stamp = core.ordering.Last();
+    recorder_->EndBlock(ub.AllocatedBytes());
   }
   memory_->EndLaunch();
 }
@@ -72,6 +88,7 @@ void OpenPipe(void* pipe, Site site) {
   }
   core.pipe = pipe;
   core.pipe_origin = core.At("TPipe", site);
+  core.recorder.Scalar(Step::kOpenPipe, *core.pipe_origin);
 }
 
 void ClosePipe() noexcept { current_core->pipe = nullptr; }
@@ -95,24 +112,39 @@ Local BufferOf(int32_t queue, Type type, int64_t offset, int64_t elements, Site 
   return tensor;
 }
 
+Local FixedTensor(Type type, int64_t address, int64_t elements, Site site) {
+  Core& core = Core::Current();
+  const Origin origin = core.At("LocalTensor", site);
+  if (core.pipe_origin) {
+    Fail(Check::kQueueMisuse, origin, Text("gives an address beside the ", *core.pipe_origin),
+         "take every tensor from the TPipe, or do without one");
+  }
+  Local tensor = core.ub.Everything(type, origin);
+  const Footprint part{address, elements * SizeOf(type)};
+  core.ub.CheckAddress(tensor, part, kBlockBytes, origin);
+  tensor.address = part.start;
+  tensor.end = part.End();
+  return tensor;
+}
+
 Local AllocTensor(int32_t queue, Type type, Site site) {
   Core& core = Core::Current();
-  return core.queues.Alloc(queue, type, core.At("AllocTensor", site));
+  return core.queues.Alloc(queue, type, QueueCall(core, "AllocTensor", site));
 }
 
 void EnQue(int32_t queue, const Local& tensor, Site site) {
   Core& core = Core::Current();
-  core.queues.EnQue(queue, tensor, core.At("EnQue", site));
+  core.queues.EnQue(queue, tensor, QueueCall(core, "EnQue", site));
 }
 
 Local DeQue(int32_t queue, Type type, Site site) {
   Core& core = Core::Current();
-  return core.queues.DeQue(queue, type, core.At("DeQue", site));
+  return core.queues.DeQue(queue, type, QueueCall(core, "DeQue", site));
 }
 
 void FreeTensor(int32_t queue, const Local& tensor, Site site) {
   Core& core = Core::Current();
-  core.queues.Free(queue, tensor, core.At("FreeTensor", site));
+  core.queues.Free(queue, tensor, QueueCall(core, "FreeTensor", site));
 }
 
 void SetFlag(Event event, int64_t id, Site site) {
@@ -147,9 +179,14 @@ void Barrier(Pipe pipe, Site site) {
          "remove it: the scalar unit runs in order");
   }
   core.ordering.Barrier(pipe);
+  core.recorder.Barrier(Step::kBarrier, pipe);
 }
 
-void BarrierAll() { Core::Current().ordering.BarrierAll(); }
+void BarrierAll() {
+  Core& core = Core::Current();
+  core.ordering.BarrierAll();
+  core.recorder.Barrier(Step::kBarrierAll, Pipe::kScalar);
+}
 
 int64_t ElementCount(const Local& tensor) {
   return (tensor.end - tensor.address) / SizeOf(tensor.type);
@@ -162,9 +199,15 @@ uint8_t* ScalarAccess(const char* name, const Local& tensor, int64_t index, bool
   const int64_t size = SizeOf(tensor.type);
   const UnifiedBuffer::Use use{&tensor, {tensor.address + index * size, size}};
   core.ub.CheckAddress(tensor, use.footprint, size, core.At(name, site));
-  core.ordering.Issue(Pipe::kScalar, core.At(name, site));
-  core.ub.Touch(&use, write ? 0 : 1, write ? &use : nullptr, Pipe::kScalar, core.ordering);
-  return core.ub.At(use.footprint.start);
+  uint8_t* element = core.ub.At(use.footprint.start);
+  if (core.dry) {
+    std::memset(element, 0, size);
+  } else {
+    core.ordering.Issue(Pipe::kScalar, core.At(name, site));
+    core.ub.Touch(&use, write ? 0 : 1, write ? &use : nullptr, Pipe::kScalar, core.ordering);
+  }
+  core.recorder.Scalar(Step::kScalarAccess, core.At(name, site));
+  return element;
 }
 
 }  // namespace

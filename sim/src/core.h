@@ -1,13 +1,15 @@
 // One vector core, for the length of one block.
 #pragma once
 
+#include "../timing/recorder.h"
 #include "global_memory.h"
 #include "queues.h"
 
 namespace jumar::sim {
 
 struct Core {
-  Core(int64_t index, int64_t count, GlobalMemory& memory, UnifiedBuffer& ub, Stamp last_stamp);
+  Core(int64_t index, int64_t count, Mode mode, GlobalMemory& memory, UnifiedBuffer& ub,
+       Recorder& recorder, Stamp last_stamp);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
   ~Core();
@@ -19,8 +21,10 @@ struct Core {
 
   int64_t index;
   int64_t count;
+  bool dry;
   GlobalMemory& memory;
   UnifiedBuffer& ub;
+  Recorder& recorder;
   Ordering ordering;
   Queues queues;
   void* pipe = nullptr;

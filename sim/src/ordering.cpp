@@ -2,15 +2,22 @@
 
 #include <algorithm>
 
+#include "../timing/recorder.h"
+
 namespace jumar::sim {
 
-Ordering::Ordering(Stamp last) : first_(last) {
+Ordering::Ordering(Stamp last, Mode mode, Recorder& recorder)
+    : usable_ids_(mode == Mode::kStrict ? kEventIds - 2 : kEventIds),
+      automatic_(mode == Mode::kAsCompiled),
+      recorder_(recorder),
+      first_(last) {
   issued_.fill(last);
   clocks_.fill(issued_);
 }
 
 Stamp Ordering::Issue(Pipe pipe, const Origin& origin) {
   if (pipe == Pipe::kScalar) Barrier(pipe);  // the scalar unit runs in order
+  if (pipe == Pipe::kVector && automatic_) Barrier(pipe);
   history_.push_back(origin);
   return issued_[Index(pipe)] = Last();
 }
@@ -30,7 +37,7 @@ void Ordering::Barrier(Pipe pipe) { clocks_[Index(pipe)][Index(pipe)] = issued_[
 void Ordering::BarrierAll() { clocks_.fill(issued_); }
 
 Ordering::Flag& Ordering::FlagOf(Event event, int64_t id, const Origin& origin) {
-  RequireInRange(Check::kEventMisuse, origin, "event id", id, 0, kEventIds - 1,
+  RequireInRange(Check::kEventMisuse, origin, "event id", id, 0, usable_ids_ - 1,
                  "take the id from AllocEventID or FetchEventID");
   return flags_[Index(event.from)][Index(event.to)][id];
 }
@@ -43,8 +50,8 @@ void Ordering::Set(Event event, int64_t id, const Origin& origin) {
          "wait first, or take a separate id from AllocEventID");
   }
   flag.set_by = origin;
-  flag.clock = clocks_[Index(event.from)];
-  flag.clock[Index(event.from)] = issued_[Index(event.from)];
+  flag.clock = After(event.from);
+  recorder_.Flag(Step::kSetFlag, event, id);
 }
 
 void Ordering::Wait(Event event, int64_t id, const Origin& origin) {
@@ -54,20 +61,41 @@ void Ordering::Wait(Event event, int64_t id, const Origin& origin) {
          "call SetFlag with the same event and id first");
   }
   flag.set_by.reset();
+  Join(event.to, flag.clock);
+  recorder_.Flag(Step::kWaitFlag, event, id);
+}
+
+bool Ordering::SynchroniseAutomatically(Pipe other, Pipe pipe) {
+  if (!automatic_ || (other != Pipe::kScalar && pipe != Pipe::kScalar)) return false;
+  Join(pipe, After(other));
+  for (const Step::Kind kind : {Step::kSetFlag, Step::kWaitFlag}) {
+    recorder_.Flag(kind, {other, pipe}, kEventIds);
+  }
+  return true;
+}
+
+Ordering::Clock Ordering::After(Pipe pipe) const {
+  Clock clock = clocks_[Index(pipe)];
+  clock[Index(pipe)] = issued_[Index(pipe)];
+  return clock;
+}
+
+void Ordering::Join(Pipe waiting, const Clock& clock) {
   for (int pipe = 0; pipe < kPipeCount; ++pipe) {
     // The scalar unit issues for every pipe, so they all wait when it does.
-    if (pipe != Index(event.to) && event.to != Pipe::kScalar) continue;
+    if (pipe != Index(waiting) && waiting != Pipe::kScalar) continue;
     for (int other = 0; other < kPipeCount; ++other) {
-      clocks_[pipe][other] = std::max(clocks_[pipe][other], flag.clock[other]);
+      clocks_[pipe][other] = std::max(clocks_[pipe][other], clock[other]);
     }
   }
 }
 
 int8_t Ordering::LowestFreeId(Event event, const Origin& origin) {
-  for (int8_t id = 0; id < kEventIds; ++id) {
+  for (int8_t id = 0; id < usable_ids_; ++id) {
     if (!FlagOf(event, id, origin).allocated_by) return id;
   }
-  Fail(Check::kEventMisuse, origin, Text("needs a seventh ", event, " id, and there are six"),
+  Fail(Check::kEventMisuse, origin,
+       Text("needs another ", event, " id, and all ", usable_ids_, " are held"),
        "release an id, or use fewer queue buffers: each holds one while it is queued or free");
 }
 

@@ -2,7 +2,7 @@
 //
 // Instructions take effect in program order, so results alone would hide a missing sync. Instead
 // each pipe keeps a vector clock, which only flags and barriers advance. The compiler's automatic
-// synchronisation is assumed to be off.
+// synchronisation adds more of those, if it is on.
 #pragma once
 
 #include <array>
@@ -10,16 +10,19 @@
 #include <vector>
 
 #include "fault.h"
+#include "sim/simulator.h"
 
 namespace jumar::sim {
 
 // Numbers a core's instructions in program order. Zero is "none".
 using Stamp = uint32_t;
 
+class Recorder;
+
 class Ordering {
  public:
   // Stamps carry on from `last`, so that what an earlier core left in UB counts as finished.
-  explicit Ordering(Stamp last);
+  Ordering(Stamp last, Mode, Recorder&);
 
   Stamp Issue(Pipe, const Origin&);
   Stamp Last() const { return first_ + static_cast<Stamp>(history_.size()); }
@@ -27,6 +30,9 @@ class Ordering {
 
   // The latest instruction of `other` that is over before the next one on `pipe` starts.
   Stamp Finished(Pipe other, Pipe pipe) const { return clocks_[Index(pipe)][Index(other)]; }
+
+  // Makes `pipe` wait for `other`, if the compiler would.
+  bool SynchroniseAutomatically(Pipe other, Pipe pipe);
 
   // Stops the kernel because the latest instruction, on `pipe`, does not wait for `earlier`.
   [[noreturn]] void FailUnordered(Pipe pipe, const char* access, Pipe other, Stamp earlier,
@@ -46,7 +52,7 @@ class Ordering {
   static constexpr int Index(Pipe pipe) { return static_cast<int>(pipe); }
 
  private:
-  static constexpr int kEventIds = 6;  // the hardware has 8, of which CANN reserves the last two
+  static constexpr int kEventIds = 8;
   using Clock = std::array<Stamp, kPipeCount>;
 
   struct Flag {
@@ -56,7 +62,13 @@ class Ordering {
   };
 
   Flag& FlagOf(Event, int64_t id, const Origin&);
+  Clock After(Pipe) const;
+  void Join(Pipe waiting, const Clock&);
 
+  // The documents reserve the last two ids, but a TPipe hands them out if it must.
+  int usable_ids_;
+  bool automatic_;
+  Recorder& recorder_;
   Stamp first_;
   std::vector<Origin> history_;
   Clock issued_;

@@ -38,6 +38,9 @@ size_t Queues::HeldSlot(Queue& queue, const Local& tensor, const Origin& origin)
   ub_.RequireLive(tensor, origin);
   for (size_t index = 0; index < queue.slots.size(); ++index) {
     if (queue.slots[index].buffer != tensor.buffer) continue;
+    if (!queue.slots[index].held_by) {
+      Fail(Check::kQueueMisuse, origin, "is given a tensor that is free", "AllocTensor first");
+    }
     if (queue.slots[index].queued) {
       Fail(Check::kQueueMisuse, origin, "is given a tensor that is still queued", "DeQue it first");
     }

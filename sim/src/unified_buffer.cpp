@@ -22,11 +22,21 @@ void SplitIntoBlocks(uint64_t address, uint64_t bytes, Partial partial, Whole wh
 
 }  // namespace
 
-UnifiedBuffer::UnifiedBuffer(int64_t bytes)
-    : capacity_(bytes), data_(new uint8_t[bytes]), defined_(BlocksOf(bytes) + 1) {}
+UnifiedBuffer::UnifiedBuffer(int64_t bytes, bool strict)
+    : capacity_(bytes), strict_(strict), data_(new uint8_t[bytes]), defined_(BlocksOf(bytes) + 1) {}
+
+void UnifiedBuffer::Reset() {
+  buffers_.clear();
+  if (!strict_) std::fill_n(data_.get(), capacity_, 0xff);  // NaN in every floating-point type
+}
+
+Local UnifiedBuffer::Everything(Type type, const Origin& origin) {
+  if (buffers_.empty()) Allocate(capacity_, origin);
+  return Current(0, type);
+}
 
 int32_t UnifiedBuffer::Allocate(int64_t bytes, const Origin& origin) {
-  const int64_t begin = buffers_.empty() ? 0 : buffers_.back().end;
+  const int64_t begin = AllocatedBytes();
   const int64_t end = begin + BlocksOf(bytes) * kBlockBytes;
   if (end > capacity_) {
     Fail(Check::kUbOverflow, origin, Text("brings UB to ", end, " bytes, and it holds ", capacity_),
@@ -44,7 +54,7 @@ int32_t UnifiedBuffer::Allocate(int64_t bytes, const Origin& origin) {
 Local UnifiedBuffer::Lease(int32_t index, Type type) {
   Buffer& buffer = buffers_[index];
   ++buffer.lease;
-  MarkUndefined(buffer.begin, buffer.end - buffer.begin);
+  if (strict_) MarkUndefined(buffer.begin, buffer.end - buffer.begin);
   return Current(index, type);
 }
 
@@ -64,7 +74,7 @@ void UnifiedBuffer::RequireLive(const Local& tensor, const Origin& origin) const
          "take it from AllocTensor, DeQue or TBuf::Get");
   }
   const Buffer& buffer = buffers_[tensor.buffer];
-  if (tensor.lease != buffer.lease) {
+  if (strict_ && tensor.lease != buffer.lease) {
     Fail(Check::kQueueMisuse, origin, Text("uses a tensor after ", *buffer.freed_by),
          "call FreeTensor once, after the tensor's last use");
   }
@@ -87,11 +97,11 @@ void UnifiedBuffer::CheckAddress(const Local& tensor, const Footprint& footprint
 }
 
 void UnifiedBuffer::Touch(const Use* reads, int read_count, const Use* write, Pipe pipe,
-                          const Ordering& ordering) {
+                          Ordering& ordering) {
   const Stamp stamp = ordering.Last();
   for (const Use* read = reads; read != reads + read_count; ++read) {
     RequireFinished(kWrite, *read, pipe, "reads", ordering);
-    RequireDefined(*read, ordering.OriginOf(stamp));
+    if (strict_) RequireDefined(*read, ordering.OriginOf(stamp));
   }
   if (write) {
     RequireFinished(kWrite, *write, pipe, "overwrites", ordering);
@@ -118,7 +128,7 @@ void UnifiedBuffer::MarkUndefined(int64_t address, int64_t bytes) {
 }
 
 void UnifiedBuffer::RequireFinished(Kind earlier, const Use& use, Pipe pipe, const char* access,
-                                    const Ordering& ordering) const {
+                                    Ordering& ordering) const {
   for (int index = 0; index < kPipeCount; ++index) {
     const Pipe other = static_cast<Pipe>(index);
     const Stamp finished = ordering.Finished(other, pipe);
@@ -131,7 +141,7 @@ void UnifiedBuffer::RequireFinished(Kind earlier, const Use& use, Pipe pipe, con
         latest = std::max(latest, stamps[block]);
       }
     });
-    if (latest > finished) {
+    if (latest > finished && !ordering.SynchroniseAutomatically(other, pipe)) {
       ordering.FailUnordered(pipe, access, other, latest, earlier == kRead ? "reading" : "writing");
     }
   }

@@ -12,12 +12,17 @@ namespace jumar::sim {
 
 class UnifiedBuffer {
  public:
-  explicit UnifiedBuffer(int64_t bytes);
+  // Unless `strict`, garbage and freed tensors may be read.
+  UnifiedBuffer(int64_t bytes, bool strict);
 
   // Frees every buffer, for the next core.
-  void Reset() { buffers_.clear(); }
+  void Reset();
 
   int32_t Allocate(int64_t bytes, const Origin&);
+  int64_t AllocatedBytes() const { return buffers_.empty() ? 0 : buffers_.back().end; }
+
+  // All of UB as one buffer, for a kernel that gives its tensors their addresses.
+  Local Everything(Type, const Origin&);
 
   // Hands the buffer out anew: its contents become garbage, and older tensors of it stale.
   Local Lease(int32_t buffer, Type);
@@ -35,7 +40,7 @@ class UnifiedBuffer {
 
   // Checks the latest instruction's reads and its write, if any, against earlier ones, and records
   // them.
-  void Touch(const Use* reads, int read_count, const Use* write, Pipe, const Ordering&);
+  void Touch(const Use* reads, int read_count, const Use* write, Pipe, Ordering&);
 
   void MarkUndefined(int64_t address, int64_t bytes);
 
@@ -53,11 +58,12 @@ class UnifiedBuffer {
     Stamp latest[kKinds][kPipeCount] = {};
   };
 
-  void RequireFinished(Kind earlier, const Use&, Pipe, const char* access, const Ordering&) const;
+  void RequireFinished(Kind earlier, const Use&, Pipe, const char* access, Ordering&) const;
   void RequireDefined(const Use&, const Origin&) const;
   void Record(Kind, const Use&, Pipe, Stamp);
 
   int64_t capacity_;
+  bool strict_;
   std::unique_ptr<uint8_t[]> data_;
   std::vector<Buffer> buffers_;
   // Per block: a bit for each byte that holds a value, and the latest stamps.

@@ -85,6 +85,11 @@ class Unit {
   }
 
   template <class Word>
+  void Copy() {
+    Convert<Word, Word>([](Word value) { return value; });
+  }
+
+  template <class Word>
   void Brcb() {
     const Footprint& to = layout_.destination;
     const Word* from = reinterpret_cast<const Word*>(ub_.At(layout_.sources[0].start));
@@ -165,6 +170,27 @@ class Unit {
     }
   }
 
+  // Pairwise within a repeat, and from one repeat to the next in turn.
+  template <class T, class Combine>
+  void ReduceAll(Combine combine, float identity) {
+    constexpr int64_t kLanes = kRepeatBytes / sizeof(T);
+    const T* from = reinterpret_cast<const T*>(ub_.At(layout_.sources[0].start));
+    const auto both = [&](T a, T b) {
+      return Narrow<T>(combine(static_cast<float>(a), static_cast<float>(b)));
+    };
+    T total = Narrow<T>(identity);
+    for (int64_t first = 0; first < layout_.lanes; first += kLanes) {
+      T level[kLanes];
+      std::fill(std::copy_n(from + first, std::min(kLanes, layout_.lanes - first), level),
+                std::end(level), Narrow<T>(identity));
+      for (int64_t count = kLanes / 2; count > 0; count /= 2) {
+        for (int64_t i = 0; i < count; ++i) level[i] = both(level[2 * i], level[2 * i + 1]);
+      }
+      total = both(total, level[0]);
+    }
+    *reinterpret_cast<T*>(ub_.At(layout_.destination.start)) = total;
+  }
+
   // Combines neighbours pairwise until each group of kGroup lanes is one value.
   template <class T, int kGroup, class Combine>
   void Reduce(Combine combine, float identity) {
@@ -210,6 +236,8 @@ class Unit {
       case Opcode::kWholeReduceMax: return Reduce<T, kRepeat>(kMax, kLowest);
       case Opcode::kBlockReduceSum: return Reduce<T, kBlock>(kAdd, 0.0f);
       case Opcode::kBlockReduceMax: return Reduce<T, kBlock>(kMax, kLowest);
+      case Opcode::kReduceSum: return ReduceAll<T>(kAdd, 0.0f);
+      case Opcode::kReduceMax: return ReduceAll<T>(kMax, kLowest);
       default: __builtin_unreachable();
     }
   }
@@ -227,6 +255,7 @@ void Compute(const VectorInstruction& in, const VectorLayout& layout, UnifiedBuf
   const bool wide = SizeOf(type) == 4;
   if (in.opcode == Opcode::kCast) return unit.Cast();
   if (in.opcode == Opcode::kBrcb) return wide ? unit.Brcb<uint32_t>() : unit.Brcb<uint16_t>();
+  if (in.opcode == Opcode::kCopy) return wide ? unit.Copy<uint32_t>() : unit.Copy<uint16_t>();
   if (in.opcode == Opcode::kDuplicate) {
     return wide ? unit.Duplicate<uint32_t>() : unit.Duplicate<uint16_t>();
   }

@@ -24,7 +24,7 @@ constexpr unsigned kFloats = SetOf({Type::kFloat, Type::kHalf});
 constexpr unsigned kNumbers = kFloats | SetOf({Type::kInt16, Type::kInt32});
 constexpr unsigned kWords = kNumbers | SetOf({Type::kBFloat16, Type::kUint16, Type::kUint32});
 
-enum class Form { kElementwise, kBrcb, kWholeReduce, kBlockReduce };
+enum class Form { kElementwise, kBrcb, kWholeReduce, kBlockReduce, kReduceAll };
 
 struct Rule {
   const char* name;
@@ -56,6 +56,7 @@ constexpr Rule kRules[] = {
     {"Sqrt", kFloats, 1},
     {"Rsqrt", kFloats, 1},
     {"Reciprocal", kFloats, 1},
+    {"Copy", kWords, 1},
     {"Duplicate", kWords, 0},
     {"Cast", ~0u, 1},
     {"Brcb", kWords, 1, Form::kBrcb},
@@ -63,8 +64,10 @@ constexpr Rule kRules[] = {
     {"WholeReduceMax", kFloats, 1, Form::kWholeReduce},
     {"BlockReduceSum", kFloats, 1, Form::kBlockReduce},
     {"BlockReduceMax", kFloats, 1, Form::kBlockReduce},
+    {"ReduceSum", kFloats, 1, Form::kReduceAll},
+    {"ReduceMax", kFloats, 1, Form::kReduceAll},
 };
-static_assert(std::size(kRules) == static_cast<size_t>(Opcode::kBlockReduceMax) + 1);
+static_assert(std::size(kRules) == static_cast<size_t>(Opcode::kReduceMax) + 1);
 
 bool IsReduction(const Rule& rule) {
   return rule.form == Form::kWholeReduce || rule.form == Form::kBlockReduce;
@@ -106,7 +109,9 @@ void CheckRepeats(const VectorInstruction& in, const Rule& rule, int64_t element
   RequireInRange(Check::kIllegalRepeat, origin, "repeat count", in.extent.repeats, 1, 255,
                  "split the instruction, or use the count form");
   const int64_t most_block = rule.sources == 2 ? UINT8_MAX : UINT16_MAX;
-  const int64_t most_repeat = rule.form == Form::kElementwise ? UINT8_MAX : UINT16_MAX;
+  const int64_t most_repeat = in.opcode == Opcode::kCopy        ? 4095
+                              : rule.form == Form::kElementwise ? UINT8_MAX
+                                                                : UINT16_MAX;
   const auto check = [&](const Operand& operand, int64_t least_block) {
     RequireInRange(Check::kIllegalStride, origin, "block stride", operand.block_stride, least_block,
                    most_block, "give it in 32-byte blocks; only a source's may be 0");
@@ -119,7 +124,8 @@ void CheckRepeats(const VectorInstruction& in, const Rule& rule, int64_t element
 
 VectorLayout LayOut(const VectorInstruction& in, const Rule& rule) {
   const Extent& extent = in.extent;
-  VectorLayout layout{extent.counted ? extent.count : extent.mask, rule.sources, {}, {}};
+  VectorLayout layout{
+      extent.counted ? extent.count : extent.mask, rule.sources, {}, {}, rule.reads_destination};
   const auto footprint = [&](const Operand& operand) {
     return Footprint{operand.tensor.address, layout.lanes * SizeOf(operand.tensor.type),
                      operand.block_stride, extent.repeats, operand.repeat_stride * kBlockBytes};
@@ -129,6 +135,8 @@ VectorLayout LayOut(const VectorInstruction& in, const Rule& rule) {
   const int64_t size = SizeOf(in.destination.tensor.type);
   if (rule.form == Form::kBrcb) {
     layout.sources[0].bytes = layout.sources[0].repeat_step = 8 * size;
+  } else if (rule.form == Form::kReduceAll) {
+    layout.destination.bytes = size;
   } else if (IsReduction(rule)) {
     const bool whole = rule.form == Form::kWholeReduce;
     layout.destination.bytes = (whole ? 1 : BlocksOf(layout.sources[0].bytes)) * size;
@@ -170,6 +178,18 @@ void CheckOverlap(const VectorInstruction& in, const Rule& rule, const Footprint
 
 }  // namespace
 
+VectorLayout InRepeats(const VectorInstruction& in, VectorLayout layout) {
+  if (!in.extent.counted) return layout;
+  const int64_t count = layout.lanes;
+  const int64_t widest = std::max(layout.destination.bytes, layout.sources[0].bytes) / count;
+  layout.lanes = std::min(count, kRepeatBytes / widest);
+  for (Footprint* operand : {&layout.destination, &layout.sources[0], &layout.sources[1]}) {
+    operand->repeats = (count + layout.lanes - 1) / layout.lanes;
+    operand->bytes = operand->repeat_step = operand->bytes / count * layout.lanes;
+  }
+  return layout;
+}
+
 void Execute(const VectorInstruction& in, Site site) {
   Core& core = Core::Current();
   const Rule& rule = kRules[static_cast<int>(in.opcode)];
@@ -197,7 +217,8 @@ void Execute(const VectorInstruction& in, Site site) {
   }
 
   const VectorLayout layout = LayOut(in, rule);
-  const int64_t alignment = rule.form == Form::kWholeReduce   ? element
+  const bool one_result = rule.form == Form::kWholeReduce || rule.form == Form::kReduceAll;
+  const int64_t alignment = one_result                        ? element
                             : rule.form == Form::kBlockReduce ? 8 * element
                                                               : kBlockBytes;
   core.ub.CheckAddress(destination, layout.destination, alignment, origin);
@@ -207,6 +228,9 @@ void Execute(const VectorInstruction& in, Site site) {
   for (int k = 0; k < rule.sources; ++k) {
     reads[read_count++] = {&in.sources[k].tensor, layout.sources[k]};
     core.ub.CheckAddress(in.sources[k].tensor, layout.sources[k], kBlockBytes, origin);
+  }
+  if (core.dry) return core.recorder.Vector(in, layout, origin);
+  for (int k = 0; k < rule.sources; ++k) {
     CheckOverlap(in, rule, layout.destination, layout.sources[k], k, origin);
   }
   if (rule.reads_destination) {
@@ -216,6 +240,7 @@ void Execute(const VectorInstruction& in, Site site) {
 
   core.ordering.Issue(Pipe::kVector, origin);
   core.ub.Touch(reads, read_count, &write, Pipe::kVector, core.ordering);
+  core.recorder.Vector(in, layout, origin);
   Compute(in, layout, core.ub);
 }
 

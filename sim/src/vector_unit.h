@@ -11,7 +11,11 @@ struct VectorLayout {
   int source_count;
   Footprint destination;
   Footprint sources[2];
+  bool reads_destination = false;
 };
+
+// The layout, with a count form cut into the repeats that the hardware makes of it.
+VectorLayout InRepeats(const VectorInstruction&, VectorLayout);
 
 // The instruction has passed every check.
 void Compute(const VectorInstruction&, const VectorLayout&, UnifiedBuffer&);

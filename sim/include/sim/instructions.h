@@ -65,6 +65,7 @@ struct Global {
   int64_t offset = 0;
   int64_t limit = -1;
   Type type = Type::kUint8;
+  bool bypasses_l2 = false;
 };
 
 int64_t BlockIndex();
@@ -76,6 +77,7 @@ void ClosePipe() noexcept;
 void* CurrentPipe();
 int32_t InitQueue(int32_t queue, Position, int32_t depth, int64_t buffers, int64_t bytes, Site);
 Local BufferOf(int32_t queue, Type, int64_t offset, int64_t elements, Site);
+Local FixedTensor(Type, int64_t address, int64_t elements, Site);
 Local AllocTensor(int32_t queue, Type, Site);
 void EnQue(int32_t queue, const Local&, Site);
 Local DeQue(int32_t queue, Type, Site);
@@ -112,6 +114,8 @@ struct Padding {
 
 void CopyIn(const Local&, const Global&, int64_t elements, Site);
 void CopyOut(const Global&, const Local&, int64_t elements, Site);
+// For the strided DataCopy: every length and gap is in blocks, and in 16 bits.
+Bursts BurstsOfBlocks(const Bursts&, bool inbound, Site);
 void CopyWithin(const Local& to, const Local& from, int64_t elements, Site);
 void CopyPadIn(const Local&, const Global&, const Bursts&, const Padding&, Site);
 void CopyPadOut(const Global&, const Local&, const Bursts&, Site);
@@ -138,6 +142,7 @@ enum class Opcode : uint8_t {
   kSqrt,
   kRsqrt,
   kReciprocal,
+  kCopy,
   kDuplicate,
   kCast,
   kBrcb,
@@ -145,6 +150,8 @@ enum class Opcode : uint8_t {
   kWholeReduceMax,
   kBlockReduceSum,
   kBlockReduceMax,
+  kReduceSum,
+  kReduceMax,
 };
 
 // Strides are in blocks, except for a reduction's destination.

@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "sim/trace.h"
+
 namespace jumar::sim {
 
 // The message gives the check, the kernel's file and line, the core and the cure.
@@ -21,7 +23,20 @@ enum class Access {
   kWorkspace,  // uninitialised
 };
 
+enum class Mode {
+  // Every check, with the compiler's automatic synchronisation off.
+  kStrict,
+  // As CANN builds a kernel by default, for those that rely on it. The compiler synchronises the
+  // vector pipe with itself and the scalar unit with the others. A buffer keeps its contents when
+  // it is freed, and garbage may be read: it is NaN.
+  kAsCompiled,
+  // Only issues the instructions, for their trace. Nothing is mapped, computed or checked for
+  // order, and GetValue gives 0.
+  kDry,
+};
+
 class GlobalMemory;
+class Recorder;
 
 // The launches of one operator call, and the global memory that they may touch.
 class Simulator {
@@ -29,7 +44,14 @@ class Simulator {
   // What CANN leaves to a kernel of the 910B's 192 KiB.
   static constexpr int64_t kUbBytes = 188160;
 
-  explicit Simulator(int64_t ub_bytes = kUbBytes);
+  struct Options {
+    Mode mode = Mode::kStrict;
+    Trace* trace = nullptr;  // to which each launch is added
+    int64_t ub_bytes = kUbBytes;
+  };
+
+  Simulator();
+  explicit Simulator(const Options&);
   ~Simulator();
 
   // Kernels know the memory by `address`. Its bytes are at `storage`, if that is somewhere else.
@@ -47,8 +69,9 @@ class Simulator {
   void CheckOutputsWritten() const;
 
  private:
-  int64_t ub_bytes_;
+  Options options_;
   std::unique_ptr<GlobalMemory> memory_;
+  std::unique_ptr<Recorder> recorder_;
 };
 
 }  // namespace jumar::sim

@@ -5,6 +5,17 @@
 
 namespace AscendC {
 
+struct DataCopyParams {
+  DataCopyParams() = default;
+  DataCopyParams(int64_t count, int64_t length, int64_t source_gap, int64_t destination_gap)
+      : blockCount(count), blockLen(length), srcStride(source_gap), dstStride(destination_gap) {}
+
+  int64_t blockCount = 1;
+  int64_t blockLen = 0;
+  int64_t srcStride = 0;
+  int64_t dstStride = 0;
+};
+
 struct DataCopyExtParams {
   DataCopyExtParams() = default;
   DataCopyExtParams(int64_t count, int64_t length, int64_t source_gap, int64_t destination_gap,
@@ -44,6 +55,20 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, int64_t cou
 template <class T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t count, JUMAR_SIM_SITE) {
   jumar::sim::CopyWithin(dst.handle, src.handle, count, site);
+}
+
+template <class T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& p,
+              JUMAR_SIM_SITE) {
+  const jumar::sim::Bursts blocks{p.blockCount, p.blockLen, p.srcStride, p.dstStride};
+  jumar::sim::CopyPadIn(dst.handle, src.handle, BurstsOfBlocks(blocks, true, site), {}, site);
+}
+
+template <class T>
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& p,
+              JUMAR_SIM_SITE) {
+  const jumar::sim::Bursts blocks{p.blockCount, p.blockLen, p.srcStride, p.dstStride};
+  jumar::sim::CopyPadOut(dst.handle, src.handle, BurstsOfBlocks(blocks, false, site), site);
 }
 
 template <class T>

@@ -13,6 +13,9 @@ class LocalTensor {
     handle.type = jumar::sim::TypeOf<T>();
   }
 
+  LocalTensor(TPosition, uint32_t byte_address, uint32_t elements, JUMAR_SIM_SITE)
+      : handle(jumar::sim::FixedTensor(jumar::sim::TypeOf<T>(), byte_address, elements, site)) {}
+
   LocalTensor operator[](uint32_t offset) const {
     LocalTensor rest = *this;
     rest.handle.address += static_cast<int64_t>(offset * sizeof(T));
@@ -50,6 +53,10 @@ class GlobalTensor {
   void SetGlobalBuffer(T* buffer, uint64_t elements) {
     SetGlobalBuffer(buffer);
     handle.limit = static_cast<int64_t>(elements * sizeof(T));
+  }
+
+  void SetL2CacheHint(CacheMode mode) {
+    handle.bypasses_l2 = mode == CacheMode::CACHE_MODE_DISABLE;
   }
 
   GlobalTensor operator[](uint64_t offset) const {

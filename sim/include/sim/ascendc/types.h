@@ -28,6 +28,7 @@ struct bfloat16_t {
 };
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5 };
 
 namespace AscendC {
 
@@ -51,6 +52,11 @@ enum class HardEvent : uint8_t {
   MTE3_V = 0x31,
   MTE3_MTE2 = 0x32,
 };
+
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
+
+// It resets masks and modes that no supported call leaves set.
+inline void InitSocState() {}
 
 inline int64_t GetBlockIdx() { return jumar::sim::BlockIndex(); }
 inline int64_t GetBlockNum() { return jumar::sim::BlockCount(); }

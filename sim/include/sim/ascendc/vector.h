@@ -1,7 +1,9 @@
 // The vector instructions, each in its count form and its (mask, repeat, strides) form.
 #pragma once
 
-#include "sim/ascendc/tensor.h"
+#include <stdexcept>
+
+#include "sim/ascendc/pipe.h"
 
 namespace AscendC {
 
@@ -29,6 +31,17 @@ struct UnaryRepeatParams {
         srcRepStride(src_repeat) {}
 
   int64_t dstBlkStride = 1, srcBlkStride = 1, dstRepStride = 8, srcRepStride = 8;
+};
+
+struct CopyRepeatParams {
+  CopyRepeatParams() = default;
+  CopyRepeatParams(int64_t dst_block, int64_t src_block, int64_t dst_repeat, int64_t src_repeat)
+      : dstStride(dst_block),
+        srcStride(src_block),
+        dstRepeatSize(dst_repeat),
+        srcRepeatSize(src_repeat) {}
+
+  int64_t dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
 };
 
 struct BrcbRepeatParams {
@@ -68,6 +81,25 @@ inline void Unary(Opcode opcode, Extent extent, const Local& dst, const Local& s
            scalar,
            round},
           site);
+}
+
+template <HardEvent kEvent>
+void Synchronise(Site site) {
+  const TEventID id = FetchEventId(jumar::sim::EventOf(kEvent), site);
+  SetFlag<kEvent>(id, site);
+  WaitFlag<kEvent>(id, site);
+}
+
+// As in CANN, the scalar unit waits for the result and stores it.
+template <class T>
+void ReduceAll(Opcode opcode, const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t count,
+               Site site) {
+  if (count == 0) return;
+  Unary(opcode, Extent::Count(count), dst.handle, src.handle, nullptr, {}, site);
+  Synchronise<HardEvent::V_S>(site);
+  dst.SetValue(0, dst.GetValue(0, site), site);
+  Synchronise<HardEvent::S_V>(site);
+  Synchronise<HardEvent::S_MTE3>(site);
 }
 
 }  // namespace sim_detail
@@ -153,6 +185,28 @@ JUMAR_SIM_REDUCTION(BlockReduceMax, repeats, mask, JUMAR_SIM_SITE)
 #undef JUMAR_SIM_WITH_SCALAR
 #undef JUMAR_SIM_UNARY
 #undef JUMAR_SIM_REDUCTION
+
+template <class T, bool kSetsMask = true>
+void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& /*work*/,
+               int64_t count, JUMAR_SIM_SITE) {
+  static_assert(kSetsMask, "the simulator does not support setting the mask by hand");
+  sim_detail::ReduceAll(sim_detail::Opcode::kReduceSum, dst, src, count, site);
+}
+
+template <class T>
+void ReduceMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& /*work*/,
+               int64_t count, bool with_index = false, JUMAR_SIM_SITE) {
+  if (with_index) throw std::invalid_argument("the simulator's ReduceMax gives no index");
+  sim_detail::ReduceAll(sim_detail::Opcode::kReduceMax, dst, src, count, site);
+}
+
+template <class T>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint64_t mask, int64_t repeats,
+          const CopyRepeatParams& p, JUMAR_SIM_SITE) {
+  sim_detail::Unary(sim_detail::Opcode::kCopy, sim_detail::Extent::Masked(mask, repeats),
+                    dst.handle, src.handle, nullptr,
+                    {p.dstStride, p.srcStride, p.dstRepeatSize, p.srcRepeatSize}, site);
+}
 
 template <class T>
 void Duplicate(const LocalTensor<T>& dst, const T& scalar, int64_t count, JUMAR_SIM_SITE) {

@@ -1,0 +1,55 @@
+// What a kernel issued, in program order and without its data: the timing model's input.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/instructions.h"
+
+namespace jumar::sim {
+
+struct Step {
+  enum Kind : uint8_t {
+    kOpenPipe,
+    kQueueCall,     // `count` of them
+    kScalarAccess,  // likewise
+    kVector,
+    kCopy,
+    kSetFlag,
+    kWaitFlag,
+    kBarrier,
+    kBarrierAll,
+  };
+
+  Kind kind;
+  Pipe pipe = Pipe::kScalar;  // that executes it
+
+  // A flag.
+  Pipe other_pipe = Pipe::kScalar;
+  uint8_t flag_id = 0;
+
+  // A vector instruction: the cycles of its repeats, and those that bank conflicts add.
+  Opcode opcode = {};
+  int32_t cycles = 0;
+  int32_t conflict_cycles = 0;
+
+  // A copy: `count` bursts of `length` bytes in global memory, `pitch` bytes apart.
+  bool bypasses_l2 = false;
+  int32_t count = 1;
+  int32_t length = 0;
+  uint64_t address = 0;
+  int64_t pitch = 0;
+
+  const char* name = "";
+  Site site = {};
+};
+
+struct LaunchTrace {
+  std::vector<std::vector<Step>> blocks;
+  int64_t ub_bytes = 0;  // the most that any block allocated
+};
+
+// Launches that run one after another.
+using Trace = std::vector<LaunchTrace>;
+
+}  // namespace jumar::sim

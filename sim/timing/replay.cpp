@@ -1,0 +1,134 @@
+// Starts the blocks of each launch on the cores, and lets them use the memory in the order of time.
+#include <algorithm>
+#include <cmath>
+#include <queue>
+#include <stdexcept>
+
+#include "timed_core.h"
+
+namespace jumar::sim {
+namespace {
+
+double Figure(const std::map<std::string, double>& figures, const std::string& name) {
+  const auto found = figures.find(name);
+  if (found == figures.end() || !(found->second > 0) || !std::isfinite(found->second)) {
+    throw std::invalid_argument("a chip needs a positive figure for " + name);
+  }
+  return found->second;
+}
+
+class LaunchReplay {
+ public:
+  // `timeline` gets the first and the last block, and every `timeline_stride`th.
+  LaunchReplay(const LaunchTrace& launch, const TimedCore::Context& context, double start_ns,
+               std::vector<Span>* timeline, int64_t timeline_stride)
+      : blocks_(launch.blocks),
+        context_(context),
+        start_ns_(start_ns),
+        timeline_(timeline),
+        timeline_stride_(timeline_stride),
+        slots_(std::min<size_t>(blocks_.size(), std::ceil(context.hardware.cores))) {}
+
+  // Returns when the last block ends.
+  double Run() {
+    for (size_t core = 0; core < slots_.size(); ++core) events_.push({start_ns_, core});
+    double end_ns = start_ns_;
+    while (!events_.empty()) {
+      const auto [now_ns, core] = events_.top();
+      events_.pop();
+      Slot& slot = slots_[core];
+      if (slot.core) {
+        slot.core->UseMemory();
+      } else if (!StartNextBlock(slot, now_ns)) {
+        continue;
+      }
+      std::optional<double> next_ns = slot.core->Advance();
+      if (!next_ns) {
+        next_ns = slot.core->EndNs();
+        context_.totals.block_ns += *next_ns - slot.start_ns;
+        end_ns = std::max(end_ns, *next_ns);
+        slot.core.reset();
+      }
+      events_.push({*next_ns, core});
+    }
+    return end_ns;
+  }
+
+ private:
+  struct Slot {
+    std::optional<TimedCore> core;
+    double start_ns;
+  };
+
+  // Blocks are dispatched one after another. Those beyond the cores wait for a free one.
+  bool StartNextBlock(Slot& slot, double now_ns) {
+    if (next_block_ == blocks_.size()) return false;
+    const auto block = static_cast<int32_t>(next_block_++);
+    slot.start_ns = std::max(now_ns, start_ns_ + next_block_ * context_.hardware.block_ns);
+    const bool shown = block % timeline_stride_ == 0 || next_block_ == blocks_.size();
+    slot.core.emplace(context_, blocks_[block], block, slot.start_ns, shown ? timeline_ : nullptr);
+    return true;
+  }
+
+  // When a core next uses the memory, or comes free.
+  using CoreEvent = std::pair<double, size_t>;
+
+  const std::vector<std::vector<Step>>& blocks_;
+  TimedCore::Context context_;
+  double start_ns_;
+  std::vector<Span>* timeline_;
+  int64_t timeline_stride_;
+  std::vector<Slot> slots_;
+  size_t next_block_ = 0;
+  std::priority_queue<CoreEvent, std::vector<CoreEvent>, std::greater<>> events_;
+};
+
+Timing ReplayFrom(double origin_ns, const Trace& trace, const Hardware& hardware,
+                  const Conditions& conditions, MemorySystem& memory) {
+  int64_t steps = 0;
+  for (const LaunchTrace& launch : trace) {
+    for (const std::vector<Step>& block : launch.blocks) steps += block.size();
+  }
+  const int64_t stride = 1 + steps / std::max<int64_t>(conditions.timeline_steps, 1);
+
+  Timing timing;
+  double now_ns = origin_ns;
+  for (const LaunchTrace& launch : trace) {
+    const auto index = static_cast<int32_t>(timing.launches.size());
+    LaunchTiming& totals = timing.launches.emplace_back();
+    const double hbm_before_ns = memory.HbmBusyNs();
+    const double end_ns =
+        LaunchReplay(launch, {hardware, conditions, memory, totals, index},
+                     now_ns + hardware.launch_ns,
+                     conditions.timeline_steps > 0 ? &timing.timeline : nullptr, stride)
+            .Run();
+    totals.time_ns = end_ns - now_ns;
+    totals.blocks = static_cast<int64_t>(launch.blocks.size());
+    totals.ub_bytes = launch.ub_bytes;
+    totals.hbm_busy_ns = memory.HbmBusyNs() - hbm_before_ns;
+    now_ns = end_ns;
+  }
+  timing.time_ns = now_ns - origin_ns;
+  for (Span& span : timing.timeline) {
+    span.start_ns -= origin_ns;
+    span.end_ns -= origin_ns;
+  }
+  return timing;
+}
+
+}  // namespace
+
+Hardware::Hardware(const std::map<std::string, double>& figures) {
+#define JUMAR_SIM_FIGURE(name) name = Figure(figures, #name);
+  JUMAR_SIM_HARDWARE_FIGURES(JUMAR_SIM_FIGURE)
+#undef JUMAR_SIM_FIGURE
+}
+
+Timing Replay(const Trace& trace, const Hardware& hardware, const Conditions& conditions) {
+  MemorySystem memory(hardware, conditions.write_back);
+  const double origin_ns =
+      conditions.warm ? ReplayFrom(0, trace, hardware, conditions, memory).time_ns : 0;
+  return ReplayFrom(origin_ns, trace, hardware, conditions, memory);
+}
+
+}  // namespace jumar::sim
