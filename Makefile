@@ -12,7 +12,7 @@ BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CM
 # Idle OpenMP threads would spin on the core that the other worker needs.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-full lint format bench clean
+.PHONY: demo test test-full lint format bench model clean
 
 demo: $(VENV)/demo-ready
 	$(BIN)/python examples/sentiment.py
@@ -40,6 +40,9 @@ bench: $(VENV)/dev-ready
 	$(BIN)/jumar bench --full --plot docs/speed.png
 	$(BIN)/python benchmarks/simulator_speed.py
 	$(BIN)/python benchmarks/whole_models.py
+
+model: $(VENV)/dev-ready
+	$(BIN)/python benchmarks/ascend/report.py
 
 clean:
 	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so ops/jumar/*.a ops/jumar/_bridge

@@ -51,6 +51,8 @@ class BuildWithSources(build_py):  # type: ignore[misc]
             shutil.copytree(
                 ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("cpu", "*.py")
             )
+        sources = shutil.ignore_patterns("*.h", "*.cpp")
+        shutil.copytree(ROOT / "sim/timing", copy / "sim/timing", ignore=sources)
 
 
 setup(

@@ -16,10 +16,13 @@ pybind11_add_module(_core NO_EXTRAS
   mindspore_aot.cpp
   python_kernel.cpp
   python_module.cpp
+  python_profiling.cpp
   sim_backend.cpp
   torch_shortcut.cpp)
+set_source_files_properties(launch.cpp python_module.cpp python_profiling.cpp
+                            PROPERTIES COMPILE_OPTIONS -O1)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/kernels/ascend)
-target_link_libraries(_core PRIVATE jumar_cpu jumar_op_host jumar_sim)
+target_link_libraries(_core PRIVATE jumar_cpu jumar_op_host jumar_timing)
 # Under `jumar sim` the runtime has a simulator of its own.
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
 

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "framework/host.h"
-#include "op_host/ascend_backend.h"
 
 namespace py = pybind11;
 
@@ -13,48 +12,28 @@ namespace {
 // Smaller calls end before another thread could help, or could use the GIL.
 constexpr int64_t kSmallCallElements = 8192;
 
-class Planner final : public ascend::AscendBackend {
- public:
-  using AscendBackend::AscendBackend;
-
-  float* Workspace(int64_t) override { return &nowhere_; }
-
-  std::vector<std::pair<bool, int64_t>> launches;
-
- private:
-  void Submit(const ascend::Launch& launch) override {
-    if (launch.family == ascend::Family::kSum) {
-      const ascend::Grid& grid = launch.sum.grid;
-      const bool along_row = static_cast<ascend::Along>(launch.key) == ascend::Along::kRow;
-      launches.emplace_back(false, along_row ? grid.column_parts : grid.row_parts);
-    } else if (launch.family == ascend::Family::kMap) {
-      launches.emplace_back(false, 1);
-    } else {
-      const auto stage = static_cast<ascend::Stage>(launch.key);
-      launches.emplace_back(stage == ascend::Stage::kPartial,
-                            ParameterSums(stage, launch.norm.grid));
-    }
-  }
-
-  float nowhere_;
-};
-
 }  // namespace
 
-std::vector<std::pair<bool, int64_t>> Kernel::Plan(const std::vector<Spec>& inputs,
-                                                   int64_t cores) const {
-  Require(static_cast<int>(inputs.size()) == op_.input_count && cores > 0, "wrong arguments");
+Call Kernel::Imagine(const std::vector<Spec>& inputs, unsigned wanted) const {
+  Require(static_cast<int>(inputs.size()) == op_.input_count, "wrong number of inputs");
   Call call(attributes_);
+  uintptr_t tensors = 0;
+  const auto place = [&](Tensor& tensor) {
+    if (tensor.Present()) tensor.data = reinterpret_cast<void*>(++tensors << 52);
+  };
   for (int index = 0; index < op_.input_count; ++index) {
     const auto& [shape, dtype] = inputs[index];
-    call.inputs[index].dtype = static_cast<DType>(dtype);
+    call.inputs[index].dtype = DTypeOr(dtype, DType::kAbsent);
     call.inputs[index].shape.Assign(shape.data(), shape.data() + shape.size());
     call.inputs[index].SetDenseStrides();
+    place(call.inputs[index]);
   }
   op_.infer(call);
-  Planner planner({cores, ascend::kMaxUbBytes});
-  jumar::Run(op_, call, planner);
-  return planner.launches;
+  for (int index = 0; index < op_.output_count; ++index) {
+    if (!(wanted >> index & 1)) call.outputs[index].dtype = DType::kAbsent;
+    place(call.outputs[index]);
+  }
+  return call;
 }
 
 bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,

@@ -21,11 +21,12 @@ class Kernel {
   bool Run(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
            bool simulate, Outputs&) const;
 
-  // The launches that the Ascend back end would make for dense inputs, each given as its shape and
-  // the index of its dtype: whether it is a norm's partial stage, and the partial sums it leaves.
+  // A call on dense inputs that do not exist, each given as its shape and the index of its dtype.
+  // Its tensors have addresses that are far apart, and lead nowhere.
   using Spec = std::pair<std::vector<int64_t>, int>;
-  std::vector<std::pair<bool, int64_t>> Plan(const std::vector<Spec>& inputs, int64_t cores) const;
+  Call Imagine(const std::vector<Spec>& inputs, unsigned wanted) const;
 
+  const Operator& Op() const { return op_; }
   int OutputCount() const { return op_.output_count; }
 
  private:

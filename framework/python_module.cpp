@@ -5,6 +5,7 @@
 #include "framework/host.h"
 #include "framework/launch_log.h"
 #include "framework/python_kernel.h"
+#include "framework/python_profiling.h"
 #include "framework/torch_shortcut.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/runtime.h"
@@ -46,8 +47,8 @@ PYBIND11_MODULE(_core, module) {
   py::class_<ArrayLibrary>(module, "ArrayLibrary").def(py::init<const py::object&>());
   py::class_<Kernel>(module, "Kernel")
       .def(py::init<std::string_view, std::vector<int64_t>, std::vector<double>>())
-      .def("run", RunKernel)
-      .def("plan", &Kernel::Plan);
+      .def("run", RunKernel);
+  DefineProfiling(module);
   module.def("torch_shortcut", MakeTorchShortcut);
 
   module.def("simd_levels", SimdLevels);

@@ -78,7 +78,9 @@ void SetSimulatedChip(const ascend::Chip& chip) {
 }
 
 void RunOnSimulator(const Operator& op, const Call& call) {
-  SimBackend backend(call, SimulatedChip());
+  ascend::Chip chip = SimulatedChip();
+  chip.tuning = ascend::ActiveTuning();
+  SimBackend backend(call, chip);
   const char* strategy = Run(op, call, backend);
   backend.CheckOutputsWritten();
   launch_log::Log(op.name, "sim", strategy, true);

@@ -10,5 +10,7 @@ add_library(jumar_op_host STATIC
   norm_tiling.cpp
   operators.cpp
   reduce_sum.cpp
-  sum_tiling.cpp)
+  sum_tiling.cpp
+  tiling_common.cpp
+  tuning.cpp)
 target_include_directories(jumar_op_host PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)

@@ -24,11 +24,22 @@ const char* AscendBackend::NormForward(const NormProblem& problem, const NormFor
 const char* AscendBackend::NormBackward(const NormProblem& problem, const NormBackwardArgs& args) {
   const NormPlan plan = TileNormBackward(problem, chip_);
   const int64_t parts = ParameterSums(plan.stage, plan.main.grid);
-  float* dweights = WorkspaceOrNull(problem.want_dweight ? parts * problem.width : 0);
-  float* dbiases = WorkspaceOrNull(problem.want_dbias ? parts * problem.width : 0);
+  // One after the other, so that a single launch can add up both.
+  const int64_t floats = parts * problem.width;
+  float* sums = WorkspaceOrNull((problem.want_dweight + problem.want_dbias) * floats);
+  float* dweights = problem.want_dweight ? sums : nullptr;
+  float* dbiases = problem.want_dbias ? sums + problem.want_dweight * floats : nullptr;
   SubmitNorm(Family::kNormBackward, plan,
              {args.dy, args.dsum, args.x, args.weight, args.bias, args.stats, args.dx, dweights,
               dbiases, WorkspaceOrNull(plan.partial_floats)});
+  if (dweights && dbiases && problem.width > 1) {
+    SumPlan both = TileSum({2, parts, problem.width, DType::kFloat32, problem.weight_dtype}, chip_);
+    if (!both.rest) {
+      both.tiling.second_dtype = problem.bias_dtype;
+      SubmitWith(LaunchOf(both, chip_), {dweights, args.dweight, args.dbias});
+      return plan.strategy;
+    }
+  }
   if (dweights) {
     Sum({1, parts, problem.width, DType::kFloat32, problem.weight_dtype}, dweights, args.dweight);
   }
@@ -39,8 +50,14 @@ const char* AscendBackend::NormBackward(const NormProblem& problem, const NormBa
 }
 
 const char* AscendBackend::Map(const MapProblem& problem, const MapArgs& args) {
-  const MapPlan plan = TileMap(problem, chip_);
-  SubmitWith(LaunchOf(plan, chip_), {args.x, args.dy, args.out});
+  const MapPlan plan = TileMap(problem, chip_, !HasWorkspace());
+  const float* partials = WorkspaceOrNull(plan.partial_floats);
+  if (partials) {
+    MapPlan first = plan;
+    first.tiling.grid.sweeps = Sweeps::kFirstOnly;
+    SubmitWith(LaunchOf(first, chip_), {args.x, args.dy, args.out, partials});
+  }
+  SubmitWith(LaunchOf(plan, chip_), {args.x, args.dy, args.out, partials});
   return plan.strategy;
 }
 

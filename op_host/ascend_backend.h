@@ -19,6 +19,7 @@ class AscendBackend : public Backend {
  protected:
   // The launches of a call run in order.
   virtual void Submit(const Launch&) = 0;
+  virtual bool HasWorkspace() const { return true; }
 
  private:
   void SubmitWith(Launch, std::initializer_list<const void*> addresses);

@@ -6,12 +6,14 @@
 #include <optional>
 
 #include "kernels/ascend/launch.h"
+#include "op_host/tuning.h"
 
 namespace jumar::ascend {
 
 struct Chip {
   int64_t cores;     // vector cores
   int64_t ub_bytes;  // that a kernel may use
+  const Tuning* tuning = nullptr;
 };
 
 // CANN keeps the rest of the 192 KiB for itself, although the platform files report all of it.
@@ -35,10 +37,12 @@ struct SumPlan {
   std::optional<SumProblem> rest;
 };
 
+// If `partial_floats` is not zero, the tiling is launched twice: for the first sweep, and the last.
 struct MapPlan {
   const char* strategy;
   Along along;
   MapTiling tiling;
+  int64_t partial_floats = 0;
 };
 
 // What the caller of a single-launch operator has already decided. Zero leaves it to the tiling.
@@ -49,7 +53,7 @@ struct NormConstraints {
 
 NormPlan TileNormForward(const NormProblem&, const Chip&, const NormConstraints& = {});
 NormPlan TileNormBackward(const NormProblem&, const Chip&, const NormConstraints& = {});
-MapPlan TileMap(const MapProblem&, const Chip&);
+MapPlan TileMap(const MapProblem&, const Chip&, bool one_launch = false);
 // n may be 0. If `part_length` is not, each partial sum covers that much of n.
 SumPlan TileSum(const SumProblem&, const Chip&, int64_t part_length = 0);
 

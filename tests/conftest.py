@@ -8,6 +8,7 @@ import torch
 
 import jumar
 from jumar import _core
+from jumar._timing.tuning_file import text_of
 from sampling import mark_the_rest_slow
 from strategy_cases import SMALL_CHIP
 
@@ -35,6 +36,7 @@ def _fresh_state():
     yield
     _core.set_simd_level(level)
     _core.set_simulated_chip(*chip)
+    _core.activate_tuning(text_of({}))
     torch.set_num_threads(threads)
 
 

@@ -11,6 +11,7 @@ FRAMEWORK_ON_DEVICE = os.environ.get("JUMAR_TEST_FRAMEWORK")
 
 os.environ.pop("JUMAR_BACKEND", None)  # the tests choose their own back ends
 os.environ.pop("JUMAR_ASCEND_BUNDLE", None)
+os.environ["JUMAR_TUNING_FILE"] = f"{os.devnull}/none"
 os.environ["JUMAR_CACHE_DIR"] = str(Path(__file__).parent.parent / "build" / "cache")
 
 # `make test` installs torch_npu in a folder of its own.

@@ -46,32 +46,34 @@ SMALL_CHIP = (4, 65536)
 EVERY_NORM_STRATEGY = [
     (40, 256),
     (4, 1200),
-    (50 if FRAMEWORK_ON_DEVICE else 12, 8400),
-    (3, 9000),
+    (48, 13400) if FRAMEWORK_ON_DEVICE else (16, 5600),
+    (2, 16500),
     (1, 33000),
 ]
 SIM_NORMS = {
     (333, 43): "multi_row",
     (29, 517): "multi_row",
     (4, 1201): "single_row",
-    (11, 4099): "long_row",
-    (3, 9001): "split_row",
+    (15, 5501): "long_row",
+    (2, 16501): "split_row",
 }
 SIM_COLUMNS = {(3, 5, 333): "columns", (9, 43, 3): "columns", (2, 1301, 77): "long_columns"}
 SIM_SOFTMAX = {
     ((333, 43), -1): "multi_row",
     ((4, 1801), -1): "single_row",
-    ((5, 9001), -1): "long_row",
+    ((8, 9001), -1): "long_row",
+    ((1, 30001), -1): "split_row",
     ((3, 5, 333), 1): "columns",
-    ((1301, 77), 0): "long_columns",
+    ((4, 701, 77), 1): "long_columns",
+    ((1301, 77), 0): "split_columns",
 }
 SIM_SUMS = {
     ((1301, 43), -1): "multi_row",
     ((67, 4099), -1): "single_row",
     ((67, 9001), -1): "long_row",
-    ((2, 40001), -1): "split_row",
+    ((1, 120001), -1): "split_row",
     ((5, 77, 333), 1): "columns",
-    ((333, 101), 0): "split_columns",
+    ((1333, 101), 0): "split_columns",
 }
 
 

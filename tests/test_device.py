@@ -104,3 +104,15 @@ def test_bench_says_whether_the_device_is_simulated():
     (case,) = report["cases"]
     assert (case["variant"], case["fastest_peer"]) == ("multi_row", "eager")
     assert case["timings"]["jumar"]["peak_bytes"] >= 64 * 768 * 4
+
+
+def test_tune_times_and_checks_on_the_device_and_stores_no_simulated_time(tmp_path):
+    arguments = ("rms_norm", "2x512", "--backward", "--device", "ascend", "--json")
+    result = on_device("jumar", "tune", *arguments, JUMAR_TUNING_FILE=tmp_path / "tuning.txt")
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert report["basis"] == ("measured" if IS_REAL_DEVICE else "simulated")
+    assert IS_REAL_DEVICE or not (report["file"] or any(tmp_path.iterdir()))
+    (case,) = report["cases"]
+    assert case["tried"] > 1
+    assert case["best_us"] > 0

@@ -103,6 +103,8 @@ def test_the_norm_family_is_accurate(backend, data, axes, flavour, dtype, chip, 
     _core.set_simulated_chip(*chip)
     torch.manual_seed(seed)
     (before, line, after), (name, options) = axes, FAMILY[flavour]
+    if math.prod((*before, *line, *after)) < 16:
+        before = (16, *before)  # the relative error of a few values is a matter of chance
     operator, shape = OPERATORS[name], (*before, *line, *after)
     # Of a few values in GELU's tail, ours or torch's may be the closer by chance.
     assume(name != "layer_norm_gelu" or math.prod(line) >= 16)

@@ -29,7 +29,7 @@ BROKEN = _broken_kernels()
 
 @pytest.fixture(scope="module")
 def run():
-    program = native_build.build("sim_kernels", "simulator")
+    program = native_build.build("sim_kernels")
 
     def run_kernel(name, *mode):
         blocks = "2" if name.endswith("_cores") else "1"
@@ -50,6 +50,25 @@ def test_a_broken_kernel_is_stopped_at_its_mistake(run, name):
 def test_the_mended_kernel_raises_no_alarm(run, name):
     result = run(name)
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "forgiven"),
+    [
+        ("no_barrier_before_a_read", True),
+        ("scalar_read_of_a_vector_result", True),
+        ("vector_read_of_a_scalar_write", True),
+        ("padding_left_undefined", True),
+        ("use_after_free", True),
+        ("no_flag_after_a_load", False),
+        ("buffer_reused_during_a_store", False),
+        ("two_loads_to_one_place", False),
+        ("count_past_the_buffer", False),
+    ],
+)
+def test_as_compiled_it_forgives_only_what_the_compiler_mends_or_does_no_harm(run, name, forgiven):
+    result = run(name, "as-compiled")
+    assert (result.returncode == 0) == forgiven, result.stdout
 
 
 def test_every_check_has_a_broken_kernel():
@@ -101,6 +120,12 @@ RESULTS = {
     "sums_are_pairwise": [2**24 + 2],
     "padding": [*(3, 4, 5, *[3] * 5), *(7, 8, 9, *[7] * 5), *(9, 1, 2, *[9] * 5)],
     "copy_within_ub": [*range(9, 17), -1],
+    "strided_copies": [
+        *(*range(1, 9), *range(33, 41), 1, 2, *[-1] * 6, 33, 34, *[0] * 6),
+        *(*range(1, 9), *[0] * 8, *range(33, 41)),
+    ],
+    "reductions_of_a_count": [200 * 201 // 2, 131, -1],
+    "tensors_at_given_addresses": [*range(9, 17)],
 }
 
 

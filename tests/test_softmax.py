@@ -77,4 +77,4 @@ def test_a_very_wide_row_takes_its_own_strategy(backend):
         softmax(torch.zeros(3, 300_000))
     torch.testing.assert_close(y, torch.full_like(y, 1 / 65537), rtol=2e-7, atol=0)
     variants = {launch.variant.split("/")[0] for launch in launches}
-    assert variants == {"split_rows" if backend == "cpu" else "long_row"}
+    assert variants == {"split_rows" if backend == "cpu" else "split_row"}

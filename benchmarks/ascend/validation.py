@@ -4,8 +4,10 @@ import csv
 import math
 import os
 import re
+import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,11 +26,15 @@ class Harness:
     write_back: bool = False
     changes: Figures = field(default_factory=dict)
 
+    @property
+    def figures(self) -> Figures:
+        return figures_of(self.chip) | self.changes
+
 
 _SAMPLE = Harness("Ascend910B1")
 # The profiler launches a kernel several times, so a sample that writes finds its own lines in L2.
 _REPEATED_SAMPLE = Harness("Ascend910B1", warm=True)
-_FORTY_CORES = Harness("Ascend910B3", warm=True, changes={"clock_ghz": 1.65})
+CANNBOT = Harness("Ascend910B3", warm=True, changes={"clock_ghz": 1.65})
 # Its plain elementwise operators reach 1250 GB/s, reads and writes together.
 TILEOPS = Harness("Ascend910B1", write_back=True, changes={"hbm_gb_per_s": 1250})
 CANN_BENCH = Harness("Ascend910B2")
@@ -39,12 +45,12 @@ HARNESSES = {
     "bank": Harness("Ascend910B2"),
     "reduce": _SAMPLE,
     "empty": Harness("Ascend910B4"),
-    "tq_add": _FORTY_CORES,
-    "rowsum": _FORTY_CORES,
+    "tq_add": CANNBOT,
+    "rowsum": CANNBOT,
     "nd2nz": _REPEATED_SAMPLE,
     "gelu_alone": _REPEATED_SAMPLE,
-    "tq_relu": _FORTY_CORES,
-    "softmax": _FORTY_CORES,
+    "tq_relu": CANNBOT,
+    "softmax": CANNBOT,
     "vendor_rms_norm": CANN_BENCH,
     "vendor_add_rms_norm": TILEOPS,
     "vendor_layer_norm": TILEOPS,
@@ -71,7 +77,8 @@ def published(use: str) -> list[dict[str, str]]:
         return [row for row in csv.DictReader(file) if row["use"] == use]
 
 
-def build_replicas(directory: Path = ROOT / "build/simulator") -> Path:
+def build_replicas() -> Path:
+    directory = ROOT / "build/programs"
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     flags = ("-DJUMAR_TEST_PROGRAMS=ON", "-DJUMAR_WARNINGS_AS_ERRORS=ON")
     for command in (
@@ -79,12 +86,12 @@ def build_replicas(directory: Path = ROOT / "build/simulator") -> Path:
         ["cmake", "--build", str(directory), "--target", "replicas"],
     ):
         subprocess.run(command, check=True, env=environment, stdout=sys.stderr)
-    return directory / "benchmarks/ascend/published/replicas"
+    return directory / "bin/replicas"
 
 
 def predict(program: Path, row: dict[str, str]) -> Prediction:
     harness = HARNESSES[row["family"]]
-    figures = figures_of(harness.chip) | harness.changes
+    figures = harness.figures
     *outer, columns = map(int, (row["shape"] or "0").split("x"))
     variant = re.search(r"\d*$", row["id"])
     arguments = [
@@ -98,3 +105,53 @@ def predict(program: Path, row: dict[str, str]) -> Prediction:
     time_us, *pipes_us = map(float, output.stdout.split())
     pipes = ("scalar_us", "vector_us", "load_us", "store_us")
     return Prediction(row, time_us, dict(zip(pipes, pipes_us, strict=True)))
+
+
+def summary(predictions: Sequence[Prediction]) -> dict[str, float]:
+    errors = [abs(prediction.error) for prediction in predictions]
+    return {
+        "rows": len(errors),
+        "median": round(statistics.median(errors), 3),
+        "within_30": round(statistics.mean(error <= 0.3 for error in errors), 3),
+        "worst": round(max(errors), 3),
+    }
+
+
+def by_family(predictions: Sequence[Prediction]) -> dict[str, list[Prediction]]:
+    families: dict[str, list[Prediction]] = {}
+    for prediction in predictions:
+        families.setdefault(prediction.row["family"], []).append(prediction)
+    return families
+
+
+def error_rows(predictions: Sequence[Prediction]) -> list[list[str]]:
+    rows = []
+    groups = {f"`{name}`": group for name, group in by_family(predictions).items()}
+    for name, group in (groups | {"**all**": list(predictions)}).items():
+        total, errors = summary(group), sorted(prediction.error for prediction in group)
+        within = round(total["within_30"] * len(group))
+        spread = f"{errors[0]:+.0%} to {errors[-1]:+.0%}"
+        rows.append([name, f"{total['median']:.0%}", f"{within} of {len(group)}", spread])
+    return rows
+
+
+def plot(calibration: Sequence[Prediction], held_out: Sequence[Prediction], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 5.4), layout="constrained")
+    panels = {"Held out": held_out, "Used for calibration": calibration}
+    for axes, (title, predictions) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        # The scalar Add takes over a second, and would squeeze the rest into a corner.
+        shown = [prediction for prediction in predictions if prediction.measured_us < 1e4]
+        ends = [0.7 * min(p.measured_us for p in shown), 1.4 * max(p.measured_us for p in shown)]
+        low, high = ([factor * end for end in ends] for factor in (0.7, 1.3))
+        axes.fill_between(ends, low, high, color="0.9", label="within 30%")
+        axes.plot(ends, ends, color="0.5", linewidth=0.8)
+        for (family, group), marker in zip(by_family(shown).items(), "osD^v<>P", strict=False):
+            times = [p.measured_us for p in group], [p.time_us for p in group]
+            axes.scatter(*times, s=22, marker=marker, label=family, zorder=2)
+        axes.set(xscale="log", yscale="log", title=title)
+        axes.set(xlabel="published measurement, us", ylabel="modelled, us")
+        axes.legend(frameon=False, fontsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)

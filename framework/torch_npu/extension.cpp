@@ -54,7 +54,7 @@ ascend::Chip ChipOf(c10::DeviceIndex device) {
                 "Jumar cannot count the vector cores: ", status);
     known_cores = cores;
   }
-  return {cores, ascend::kMaxUbBytes};
+  return {cores, ascend::kMaxUbBytes, ascend::ActiveTuning()};
 }
 
 // Gathers a call's launches, so that nothing is queued until all of them are known to be valid.
@@ -153,6 +153,11 @@ TORCH_LIBRARY(jumar_npu, library) {
   library.def(
       "run(str name, int[] integers, float[] reals, int wanted, Tensor?[] inputs) -> (Tensor?[], "
       "str)");
+  // For `jumar tune`.
+  library.def("activate_tuning(str text) -> ()",
+              [](std::string_view text) { ascend::ActivateTuning(text); });
+  library.def("vector_cores(int device) -> int",
+              [](int64_t device) { return ChipOf(static_cast<c10::DeviceIndex>(device)).cores; });
   library.impl("run", c10::DispatchKey::PrivateUse1, RunByName);
   // The caller records the gradient, and the kernel above resolves a lazy negation.
   library.impl("run", c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough());

@@ -32,16 +32,18 @@ __aicore__ inline void NormBackwardKernel(GM_ADDR dy, GM_ADDR dsum, GM_ADDR x, G
 }
 
 template <Function kFunction, Along kAlong>
-__aicore__ inline void MapKernel(GM_ADDR x, GM_ADDR dy, GM_ADDR out, const MapTiling& tiling) {
+__aicore__ inline void MapKernel(GM_ADDR x, GM_ADDR dy, GM_ADDR out, GM_ADDR partials,
+                                 const MapTiling& tiling) {
   AscendC::TPipe pipe;
-  Map<kFunction, kAlong> kernel(&pipe, tiling, x, dy, out);
+  Map<kFunction, kAlong> kernel(&pipe, tiling, x, dy, out, partials);
   kernel.Process();
 }
 
 template <Along kAlong>
-__aicore__ inline void ReduceSumKernel(GM_ADDR x, GM_ADDR y, const SumTiling& tiling) {
+__aicore__ inline void ReduceSumKernel(GM_ADDR x, GM_ADDR y, GM_ADDR second_y,
+                                       const SumTiling& tiling) {
   AscendC::TPipe pipe;
-  ReduceSum<kAlong> kernel(&pipe, tiling, x, y);
+  ReduceSum<kAlong> kernel(&pipe, tiling, x, y, second_y);
   kernel.Process();
 }
 

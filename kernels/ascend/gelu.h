@@ -8,30 +8,29 @@ namespace jumar::ascend {
 
 class Gelu {
  public:
-  // `scratch` holds kGeluTemporaries pieces.
-  __aicore__ inline Gelu(Activation activation, DType out_dtype, const Floats& scratch,
-                         int32_t piece)
+  // `companion` and `temporary` hold a piece each, and for the slope the latter holds two.
+  __aicore__ inline Gelu(Activation activation, DType out_dtype, const Floats& companion,
+                         const Floats& temporary, int32_t piece)
       : piece_(piece),
         tanh_(activation == Activation::kGeluTanh),
         sixteen_bit_(out_dtype != DType::kFloat32),
-        a_(scratch),
-        t_(scratch[piece_]),
-        spare_(scratch[2 * piece_]) {}
+        a_(temporary),
+        t_(companion) {}
 
   __aicore__ inline void Value(const Floats& values, int32_t count) const {
     for (int32_t done = 0; done < count; done += piece_) {
       const int32_t n = Smaller(piece_, count - done);
       const Floats v = values[done];
       if (tanh_) {
-        TanhTail(v, n);
-      } else if (sixteen_bit_) {
-        Fitted<ErfTail16>(v, n);
+        TanhExponential(v, 1.0f, n);
+        vec::Adds(t_, t_, 1.0f, n);
+        vec::Div(a_, a_, t_, n);
       } else {
-        Fitted<ErfTail>(v, n);
+        sixteen_bit_ ? Fitted<ErfTail16>(v, n) : Fitted<ErfTail>(v, n);
+        vec::Mul(a_, a_, t_, n);
       }
-      vec::Mul(t_, t_, a_, n);
       vec::Maxs(v, v, 0.0f, n);
-      vec::Sub(v, v, t_, n);
+      vec::Sub(v, v, a_, n);
     }
   }
 
@@ -41,12 +40,15 @@ class Gelu {
       const Floats v = values[done];
       // Each branch leaves -G as the product of t_ and a_.
       if (tanh_) {
-        TanhTail(v, n);
-        vec::Div(spare_, a_, spare_, n);
+        const Floats spare = a_[piece_];
+        TanhExponential(v, -1.0f, n);
+        vec::Adds(spare, t_, 1.0f, n);
+        vec::Div(t_, t_, spare, n);
+        vec::Div(spare, a_, spare, n);
         vec::Mul(a_, a_, a_, n);
         vec::Muls(a_, a_, 3.0f * TanhForm::kCubic, n);
         vec::Adds(a_, a_, TanhForm::kLinear, n);
-        vec::Mul(a_, a_, spare_, n);
+        vec::Mul(a_, a_, spare, n);
         vec::Adds(a_, a_, -1.0f, n);
       } else {
         Fitted<ErfSlope>(v, n);
@@ -65,17 +67,15 @@ class Gelu {
   }
 
  private:
-  // Sets a_, t_ to T, and spare_ to 1 + e, which is 1 / (1 - T).
-  __aicore__ inline void TanhTail(const Floats& v, int32_t n) const {
+  // Sets a_, and t_ to e if `sign` is -1, or to 1 / e.
+  __aicore__ inline void TanhExponential(const Floats& v, float sign, int32_t n) const {
     vec::Abs(a_, v, n);
     vec::Mins(a_, a_, TanhForm::kFarLimit, n);
     vec::Mul(t_, a_, a_, n);
-    vec::Muls(t_, t_, -TanhForm::kCubic, n);
-    vec::Adds(t_, t_, -TanhForm::kLinear, n);
+    vec::Muls(t_, t_, sign * TanhForm::kCubic, n);
+    vec::Adds(t_, t_, sign * TanhForm::kLinear, n);
     vec::Mul(t_, t_, a_, n);
     vec::Exp(t_, t_, n);
-    vec::Adds(spare_, t_, 1.0f, n);
-    vec::Div(t_, t_, spare_, n);
   }
 
   // Sets a_, and t_ to the fit's value.
@@ -106,7 +106,6 @@ class Gelu {
   bool sixteen_bit_;
   Floats a_;
   Floats t_;
-  Floats spare_;
 };
 
 }  // namespace jumar::ascend

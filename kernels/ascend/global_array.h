@@ -8,28 +8,53 @@ namespace jumar::ascend {
 
 class GlobalArray {
  public:
-  __aicore__ inline GlobalArray(GM_ADDR data, DType dtype) : element_bytes_(BytesOf(dtype)) {
+  __aicore__ inline GlobalArray(GM_ADDR data, DType dtype)
+      : dtype_(dtype), element_bytes_(BytesOf(dtype)) {
     bytes_.SetGlobalBuffer(data);
   }
 
-  // Loads rows that are `pitch` apart. In UB each is padded with zeros, by less than two blocks, so
-  // an unaligned tail needs no padded copy of the tensor.
+  __aicore__ inline bool Exists() const { return dtype_ != DType::kAbsent; }
+  __aicore__ inline bool IsFloat32() const { return dtype_ == DType::kFloat32; }
+
+  // Loads rows that are `pitch` apart. In UB each is padded with zeros, so an unaligned tail needs
+  // no padded copy of the tensor. Past two blocks, the padding is left to Read.
   __aicore__ inline void Load(const Bytes& dst, int64_t offset, const Shape& shape,
                               int64_t pitch = 0) const {
-    const int32_t room = shape.pitch * element_bytes_;
-    // One block is the most that can be asked for, but the padding also runs on to a block's end.
-    const int32_t padding = Smaller(room - shape.columns * element_bytes_, kBlockBytes);
+    const int32_t room = shape.pitch * element_bytes_, padding = PaddingOf(shape);
     const AscendC::DataCopyPadExtParams<uint8_t> pad(padding != 0, 0, static_cast<uint8_t>(padding),
                                                      0);
+    const uint32_t spare_blocks = (room - LoadedBytes(shape)) / kBlockBytes;
     const Bursts bursts = Plan(shape, pitch);
     for (int32_t row = 0; row < shape.rows; row += bursts.rows) {
       AscendC::DataCopyPad(
           dst[row * room], bytes_[(offset + row * pitch) * element_bytes_],
-          AscendC::DataCopyExtParams(bursts.count, bursts.length, bursts.gap, 0, 0), pad);
+          AscendC::DataCopyExtParams(bursts.count, bursts.length, bursts.gap, spare_blocks, 0),
+          pad);
     }
   }
 
-  // The reverse; the padding stays behind.
+  // The float32 values of what was loaded: in `spare`, or where they are if they need no widening.
+  __aicore__ inline Floats Read(const Floats& spare, const Bytes& raw, const Shape& shape) const {
+    const int32_t room = shape.pitch * element_bytes_;
+    const int32_t rows = room / kBlockBytes <= UINT8_MAX ? shape.rows : 1;  // an 8-bit stride
+    constexpr int32_t kRepeatBytes = kRepeatFloats * sizeof(float);
+    for (int32_t byte = LoadedBytes(shape); byte < room; byte += kRepeatBytes) {
+      for (int32_t row = 0; row < shape.rows; row += rows) {
+        const uint64_t lanes = Smaller(room - byte, kRepeatBytes) / sizeof(float);
+        AscendC::Duplicate(AsFloats(raw[row * room + byte]), 0.0f, lanes, rows, 1,
+                           static_cast<uint8_t>(room / kBlockBytes));
+      }
+      VectorBarrier();
+    }
+    return vec::Widen(spare, raw, dtype_, shape.Size());
+  }
+
+  __aicore__ inline void ReadInto(const Floats& dst, const Bytes& raw, const Shape& shape) const {
+    const Floats values = Read(dst, raw, shape);
+    if (IsFloat32()) vec::Copy(dst, values, shape.Size());
+  }
+
+  // The reverse of Load; the padding stays behind.
   __aicore__ inline void Store(int64_t offset, const Bytes& src, const Shape& shape,
                                int64_t pitch = 0) const {
     const int32_t room = shape.pitch * element_bytes_;
@@ -59,6 +84,15 @@ class GlobalArray {
     uint32_t gap;
   };
 
+  // One block is the most that can be asked for, but the padding also runs on to a block's end.
+  __aicore__ inline int32_t PaddingOf(const Shape& shape) const {
+    return Smaller((shape.pitch - shape.columns) * element_bytes_, kBlockBytes);
+  }
+
+  __aicore__ inline int32_t LoadedBytes(const Shape& shape) const {
+    return AlignUp(shape.columns * element_bytes_ + PaddingOf(shape), kBlockBytes);
+  }
+
   __aicore__ inline Bursts Plan(const Shape& shape, int64_t pitch) const {
     const int32_t rows = shape.rows, length = shape.columns * element_bytes_;
     const int64_t gap = pitch * element_bytes_ - length;
@@ -72,6 +106,7 @@ class GlobalArray {
   }
 
   AscendC::GlobalTensor<uint8_t> bytes_;
+  DType dtype_;
   int32_t element_bytes_;
 };
 

@@ -11,8 +11,8 @@ class Lines : public RowOps {
  public:
   static constexpr bool kAreRows = kAlong == Along::kRow;
 
-  __aicore__ inline Lines(AscendC::TPipe* pipe, const Grid& grid, const Buffers& buffers)
-      : RowOps(pipe, buffers),
+  __aicore__ inline Lines(const Memory& memory, const Grid& grid)
+      : RowOps(memory),
         lanes_(kAreRows ? AlignUp(grid.tile_rows, kBlockFloats)
                         : AlignUp(grid.tile_columns, grid.pitch_unit)),
         columns_(grid.columns) {}
@@ -51,32 +51,39 @@ class Lines : public RowOps {
     if constexpr (kAreRows) {
       Reduce<kOp>(per_line, tile, shape);
     } else {
-      vec::Copy(per_line, FoldRows<kOp>(sums_, tile, shape), shape.pitch);
+      ReduceColumns<kOp>(per_line, tile, shape);
     }
+  }
+
+  template <Op kOp = Op::kAdd>
+  __aicore__ inline void ReduceColumns(const Floats& per_column, const Floats& matrix,
+                                       const Shape& shape) const {
+    vec::Copy(per_column, FoldRows<kOp>(sums_, matrix, shape), shape.pitch);
   }
 
   // dst = a op the value for its line
   template <Op kOp>
   __aicore__ inline void WithLines(const Floats& dst, const Floats& a, const Floats& per_line,
                                    const Shape& shape) const {
-    With<kOp, kAreRows>(dst, a, per_line, shape);
+    With<kOp, kAreRows>(dst, a, per_line, shape, 1);
   }
 
-  // dst = a op the value for its position
+  // dst = a op the value for its position. Along rows, those values are repeated `copies` times.
   template <Op kOp>
   __aicore__ inline void WithPositions(const Floats& dst, const Floats& a,
-                                       const Floats& per_position, const Shape& shape) const {
-    With<kOp, !kAreRows>(dst, a, per_position, shape);
+                                       const Floats& per_position, const Shape& shape,
+                                       int32_t copies) const {
+    With<kOp, !kAreRows>(dst, a, per_position, shape, copies);
   }
 
  private:
   template <Op kOp, bool kPerRow>
   __aicore__ inline void With(const Floats& dst, const Floats& a, const Floats& b,
-                              const Shape& shape) const {
+                              const Shape& shape, int32_t copies) const {
     if constexpr (kPerRow) {
       WithRows<kOp>(dst, a, b, shape);
     } else {
-      WithColumns<kOp>(dst, a, b, shape);
+      WithColumns<kOp>(dst, a, b, shape, copies);
     }
   }
 

@@ -14,90 +14,141 @@ struct Operands {
   const Tile& tile;
   Floats x;
   Floats dy;
-  Floats temporary;  // one tile, or kMapTemporaries for an elementwise function
-  Floats vectors;    // kMapVectors, each with a lane per line, which last from tile to tile
+  // An elementwise function has a tile here, and one in `temporary`, or two if it is backward.
+  // Another has only this tile, and only if it is backward.
+  Floats companion;
+  Floats temporary;
+  Floats vectors;  // kMapVectors, each with a lane per line, which last from tile to tile
 
   __aicore__ inline Floats Vector(int32_t index) const { return vectors[index * lines.Lanes()]; }
 };
 
 // Each Function specialises this, with a static Apply(operands) that leaves the result in x. It is
 // called for each tile of each sweep, and only the last sweep's results are stored.
+//
+// If cores share a line, the first sweep is one launch, which passes on the first kMapFields
+// vectors. In the second, Merge(operands, fields, shape) makes the line's own from those of all its
+// parts.
 template <Function kFunction>
 struct Formula;
 
 template <Function kFunction, Along kAlong>
 class Map {
  public:
+  // `partials` is [lines of a part][kMapFields][segment][lane].
   __aicore__ inline Map(AscendC::TPipe* pipe, const MapTiling& tiling, GM_ADDR x, GM_ADDR dy,
-                        GM_ADDR out)
+                        GM_ADDR out, GM_ADDR partials)
       : grid_(tiling.grid),
         problem_(tiling.problem),
         x_(x, problem_.dtype),
         dy_(dy, problem_.dtype),
         out_(out, problem_.out_dtype),
-        lines_(pipe, grid_, tiling.buffers),
-        dy_start_(TileElements(grid_) * BytesOf(problem_.dtype)) {
-    const Buffers& buffers = tiling.buffers;
-    pipe->InitBuffer(input_, 2, buffers.input);
-    pipe->InitBuffer(output_, buffers.output_count, buffers.output);
-    wide_x_ = AllocateFloats(pipe, widened_buffer_, buffers.widened);
-    if (problem_.backward && buffers.widened != 0) wide_dy_ = wide_x_[TileElements(grid_)];
-    temporary_ = AllocateFloats(pipe, temporary_buffer_, buffers.temporary);
-    vectors_ = AllocateFloats(pipe, vectors_buffer_, buffers.row_vectors);
-  }
+        partials_(partials, DType::kFloat32),
+        memory_(pipe, tiling.buffers),
+        lines_(memory_, grid_),
+        dy_start_(TileElements(grid_) * BytesOf(problem_.dtype)),
+        partials_start_((problem_.backward ? 2 : 1) * dy_start_) {}
 
   __aicore__ inline void Process() {
-    vec::Fill(vectors_, 0.0f, kMapVectors * lines_.Lanes());
+    if (!problem_.elementwise) vec::Fill(memory_.row_vectors, 0.0f, kMapVectors * lines_.Lanes());
     RunPipeline(*this, grid_);
   }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = input_.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
     x_.LoadTile(slot, tile, grid_.columns);
     if (problem_.backward) dy_.LoadTile(slot[dy_start_], tile, grid_.columns);
-    input_.EnQue(slot);
+    if (Merges(tile)) {
+      partials_.Load(slot[partials_start_], PartialsOf(tile), FloatRows(1, PartialFloats()));
+    }
+    memory_.input.EnQue(slot);
+  }
+
+  __aicore__ inline void Unpack(const Tile& tile) {
+    Bytes slot = memory_.input.DeQue<uint8_t>();
+    x_.ReadInto(memory_.values, slot, tile.shape);
+    if (problem_.backward) dy_.ReadInto(memory_.operand, slot[dy_start_], tile.shape);
+    if constexpr (kCanShare) {
+      if (Merges(tile)) {
+        Formula<kFunction>::Merge(OperandsOf(tile), AsFloats(slot[partials_start_]),
+                                  FloatRows(Segments(), lines_.Lanes()));
+      }
+    }
+    memory_.input.FreeTensor(slot);
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
-    const int32_t n = tile.shape.Size();
-    Bytes slot = input_.DeQue<uint8_t>();
-    const Floats x = vec::Widen(wide_x_, slot, problem_.dtype, n);
-    const Floats dy =
-        problem_.backward ? vec::Widen(wide_dy_, slot[dy_start_], problem_.dtype, n) : x;
-    Formula<kFunction>::Apply(
-        Operands<kAlong>{problem_, lines_, tile, x, dy, temporary_, vectors_});
+    Formula<kFunction>::Apply(OperandsOf(tile));
+    if (!tile.last_sweep && !PassesOn(tile)) return;
+    const Bytes result = memory_.output.AllocTensor<uint8_t>();
     if (tile.last_sweep) {
-      const Bytes result = output_.AllocTensor<uint8_t>();
-      vec::Narrow(result, x, problem_.out_dtype, n);
-      output_.EnQue(result);
+      vec::Narrow(result, memory_.values, problem_.out_dtype, tile.shape.Size());
+    } else {
+      vec::Copy(AsFloats(result), memory_.row_vectors, kMapFields * lines_.Lanes());
     }
-    input_.FreeTensor(slot);
+    memory_.output.EnQue(result);
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
-    if (!tile.last_sweep) return;
-    Bytes result = output_.DeQue<uint8_t>();
-    out_.StoreTile(result, tile, grid_.columns);
-    output_.FreeTensor(result);
+    if (!tile.last_sweep && !PassesOn(tile)) return;
+    Bytes result = memory_.output.DeQue<uint8_t>();
+    if (tile.last_sweep) {
+      out_.StoreTile(result, tile, grid_.columns);
+    } else {
+      const int32_t lanes = lines_.Lanes();
+      partials_.Store(PartialsOf(tile) + (kAlongRow ? tile.column_part : tile.row_part) * lanes,
+                      result, FloatRows(kMapFields, lanes), Segments() * lanes);
+    }
+    memory_.output.FreeTensor(result);
   }
 
  private:
+  static constexpr bool kAlongRow = kAlong == Along::kRow;
+  static constexpr bool kCanShare =
+      kFunction == Function::kSoftmax || kFunction == Function::kSoftmaxBackward;
+
+  __aicore__ inline Operands<kAlong> OperandsOf(const Tile& tile) const {
+    return {problem_,
+            lines_,
+            tile,
+            memory_.values,
+            memory_.operand,
+            memory_.companion,
+            memory_.temporary,
+            memory_.row_vectors};
+  }
+
+  __aicore__ inline bool PassesOn(const Tile& tile) const {
+    return kCanShare && grid_.sweeps == Sweeps::kFirstOnly && lines_.Ends(tile);
+  }
+
+  __aicore__ inline bool Merges(const Tile& tile) const {
+    return kCanShare && grid_.sweeps == Sweeps::kLastOnly && lines_.Starts(tile);
+  }
+
+  __aicore__ inline int32_t Segments() const {
+    return static_cast<int32_t>(kAlongRow ? grid_.column_parts : grid_.row_parts);
+  }
+
+  __aicore__ inline int32_t PartialFloats() const {
+    return kMapFields * Segments() * lines_.Lanes();
+  }
+
+  __aicore__ inline int64_t PartialsOf(const Tile& tile) const {
+    const int64_t panel = tile.batch * grid_.column_parts + tile.column_part;
+    return (kAlongRow ? tile.row_part : panel) * PartialFloats();
+  }
+
   const Grid& grid_;
   const MapProblem& problem_;
   GlobalArray x_;
   GlobalArray dy_;
   GlobalArray out_;
+  GlobalArray partials_;
+  Memory memory_;
   Lines<kAlong> lines_;
   int32_t dy_start_;
-  InputQueue input_;
-  OutputQueue output_;
-  WorkBuffer widened_buffer_;
-  WorkBuffer temporary_buffer_;
-  WorkBuffer vectors_buffer_;
-  Floats wide_x_;
-  Floats wide_dy_;
-  Floats temporary_;
-  Floats vectors_;
+  int32_t partials_start_;
 };
 
 }  // namespace jumar::ascend

@@ -1,71 +1,86 @@
 // Reductions and broadcasts along either axis of a float32 tile, all on the vector pipe.
 //
+// An instruction takes as long to start as 20 to 90 of its repeats take to run, so each of these
+// chooses the way with the fewest. There are three: an instruction for each strip of 64 columns,
+// one for each row, or, if the pitch is whole strips, one for the tile as a flat array.
+//
 // Broadcasts also cover the padding at the end of each row; reductions along a row leave it out.
 #pragma once
 
 #include "kernel_operator.h"
-#include "vector.h"
+#include "memory.h"
 
 namespace jumar::ascend {
 
-enum class Op { kAdd, kSub, kMul, kDiv, kMax };
+constexpr int32_t kRepeatBlocks = kRepeatFloats / kBlockFloats;
 
-// One instruction covers either a 64-column strip of all rows, or the whole strips of one row.
-// Whichever way takes fewer instructions is used.
+__aicore__ inline int32_t StripsOf(int32_t columns) {
+  return (columns + kRepeatFloats - 1) / kRepeatFloats;
+}
+
+// A row takes a second instruction for its tail.
 __aicore__ inline bool GoesByStrips(int32_t rows, int32_t columns) {
-  const int32_t strips = (columns + kRepeatFloats - 1) / kRepeatFloats;
-  return strips <= (columns % kRepeatFloats == 0 ? rows : 2 * rows);
+  return StripsOf(columns) <= (columns % kRepeatFloats == 0 ? rows : 2 * rows);
 }
 
-template <Op kOp>
+// An elementwise instruction has 8-bit strides.
+__aicore__ inline bool StridesReach(const Shape& shape) {
+  return shape.pitch / kBlockFloats <= UINT8_MAX;
+}
+
+// From one repeat to the next, in blocks.
+struct Strides {
+  int32_t dst;
+  int32_t a;
+  int32_t b;
+};
+
+// If kSpreads, a repeat takes one block of b for all eight of a.
+template <Op kOp, bool kSpreads = false>
 __aicore__ inline void Repeated(const Floats& dst, const Floats& a, const Floats& b, int32_t lanes,
-                                int32_t repeats, int32_t stride, int32_t b_block_stride,
-                                int32_t b_stride) {
-  const AscendC::BinaryRepeatParams strides(
-      1, 1, static_cast<uint8_t>(b_block_stride), static_cast<uint8_t>(stride),
-      static_cast<uint8_t>(stride), static_cast<uint8_t>(b_stride));
+                                int32_t repeats, Strides strides) {
+  const AscendC::BinaryRepeatParams params(
+      1, 1, kSpreads ? 0 : 1, static_cast<uint8_t>(strides.dst), static_cast<uint8_t>(strides.a),
+      static_cast<uint8_t>(strides.b));
   const uint64_t mask = static_cast<uint64_t>(lanes);
-  if constexpr (kOp == Op::kAdd) AscendC::Add(dst, a, b, mask, repeats, strides);
-  if constexpr (kOp == Op::kSub) AscendC::Sub(dst, a, b, mask, repeats, strides);
-  if constexpr (kOp == Op::kMul) AscendC::Mul(dst, a, b, mask, repeats, strides);
-  if constexpr (kOp == Op::kDiv) AscendC::Div(dst, a, b, mask, repeats, strides);
+  if constexpr (kOp == Op::kAdd) AscendC::Add(dst, a, b, mask, repeats, params);
+  if constexpr (kOp == Op::kSub) AscendC::Sub(dst, a, b, mask, repeats, params);
+  if constexpr (kOp == Op::kMul) AscendC::Mul(dst, a, b, mask, repeats, params);
+  if constexpr (kOp == Op::kDiv) AscendC::Div(dst, a, b, mask, repeats, params);
+  if constexpr (kOp == Op::kMax) AscendC::Max(dst, a, b, mask, repeats, params);
 }
 
-// dst = a op b, where b holds a block for each row if kPerRow, and otherwise one row for all.
-template <Op kOp, bool kPerRow>
-__aicore__ inline void Broadcast(const Floats& dst, const Floats& a, const Floats& b,
-                                 const Shape& shape) {
-  constexpr int32_t kAlongRow = kPerRow ? 0 : 1;
-  constexpr int32_t kAlongColumn = kPerRow ? 1 : 0;
-  constexpr int32_t kRepeatBlocks = kRepeatFloats / kBlockFloats;
-  const int32_t pitch_blocks = shape.pitch / kBlockFloats;
-  // These instructions have 8-bit strides.
-  if (pitch_blocks <= UINT8_MAX && GoesByStrips(shape.rows, shape.pitch)) {
-    for (int32_t column = 0; column < shape.pitch; column += kRepeatFloats) {
-      Repeated<kOp>(dst[column], a[column], b[column * kAlongRow],
-                    Smaller(kRepeatFloats, shape.pitch - column), shape.rows, pitch_blocks,
-                    kAlongRow, kAlongColumn);
+// A run of whole repeats, or else the tail, of an array of which `left` elements remain.
+struct Run {
+  int32_t lanes;
+  int32_t repeats;
+
+  __aicore__ inline explicit Run(int32_t left)
+      : lanes(Smaller(left, kRepeatFloats)),
+        repeats(left < kRepeatFloats ? 1 : Smaller(left / kRepeatFloats, kMaxRepeats - 1)) {}
+  __aicore__ inline int32_t Size() const { return lanes * repeats; }
+};
+
+// dst[r][c] = a[r][c] op per_column[c], where per_column holds `copies` equal rows.
+template <Op kOp>
+__aicore__ inline void WithColumns(const Floats& dst, const Floats& a, const Floats& per_column,
+                                   const Shape& shape, int32_t copies = 1) {
+  if (StridesReach(shape) && StripsOf(shape.pitch) * copies < shape.rows) {
+    const int32_t stride = shape.pitch / kBlockFloats;
+    for (int32_t row = 0; row < shape.rows; row += kMaxRepeats) {
+      for (int32_t column = 0; column < shape.pitch; column += kRepeatFloats) {
+        const int32_t at = row * shape.pitch + column;
+        Repeated<kOp>(dst[at], a[at], per_column[column],
+                      Smaller(kRepeatFloats, shape.pitch - column),
+                      Smaller(kMaxRepeats, shape.rows - row), {stride, stride, 0});
+      }
     }
   } else {
-    for (int32_t row = 0; row < shape.rows; ++row) {
-      for (int32_t column = 0; column < shape.pitch;) {
-        const int32_t lanes = Smaller(kRepeatFloats, shape.pitch - column);
-        const int32_t repeats = lanes < kRepeatFloats ? 1 : shape.pitch / kRepeatFloats;
-        const int32_t at = row * shape.pitch + column;
-        Repeated<kOp>(dst[at], a[at], b[kPerRow ? row * kBlockFloats : column], lanes, repeats,
-                      kRepeatBlocks, kAlongRow, kAlongRow * kRepeatBlocks);
-        column += lanes * repeats;
-      }
+    for (int32_t at = 0; at < shape.Size(); at += copies * shape.pitch) {
+      vec::Start<kOp>(dst[at], a[at], per_column, Smaller(copies * shape.pitch, shape.Size() - at));
     }
   }
   VectorBarrier();
-}
-
-// dst[r][c] = a[r][c] op per_column[c]
-template <Op kOp>
-__aicore__ inline void WithColumns(const Floats& dst, const Floats& a, const Floats& per_column,
-                                   const Shape& shape) {
-  Broadcast<kOp, false>(dst, a, per_column, shape);
 }
 
 // Reduces a tile's rows to one, pairwise, and returns it. It works in `scratch`, which has room for
@@ -78,8 +93,8 @@ __aicore__ inline Floats FoldRows(const Floats& scratch, const Floats& tile, con
     // An odd row out stays where it is, but must be in the scratch from the first step on.
     if (rows == shape.rows && rows % 2 != 0) vec::Copy(scratch[moved], tile[moved], shape.pitch);
     rows -= rows / 2;
-    if constexpr (kOp == Op::kAdd) vec::Add(scratch, from, from[rows * shape.pitch], moved);
-    if constexpr (kOp == Op::kMax) vec::Max(scratch, from, from[rows * shape.pitch], moved);
+    vec::Start<kOp>(scratch, from, from[rows * shape.pitch], moved);
+    VectorBarrier();
   }
   return from;
 }
@@ -88,47 +103,81 @@ __aicore__ inline Floats FoldRows(const Floats& scratch, const Floats& tile, con
 // multiple of 8 lanes, because Brcb reads 8 at a time.
 class RowOps {
  public:
-  __aicore__ inline RowOps(AscendC::TPipe* pipe, const Buffers& buffers) {
-    sums_ = AllocateFloats(pipe, sums_buffer_, buffers.row_sums);
-    blocks_ = AllocateFloats(pipe, blocks_buffer_, buffers.row_blocks);
-  }
+  __aicore__ inline explicit RowOps(const Memory& memory)
+      : sums_(memory.row_sums), blocks_(memory.row_blocks) {}
 
   // dst[r][c] = a[r][c] op per_row[r]
   template <Op kOp>
   __aicore__ inline void WithRows(const Floats& dst, const Floats& a, const Floats& per_row,
                                   const Shape& shape) const {
     AscendC::Brcb(blocks_, per_row, (shape.rows + kBlockFloats - 1) / kBlockFloats,
-                  AscendC::BrcbRepeatParams(1, kBlockFloats));
+                  AscendC::BrcbRepeatParams(1, kRepeatBlocks));
     VectorBarrier();
-    Broadcast<kOp, true>(dst, a, blocks_, shape);
+    const int32_t strips = StripsOf(shape.pitch), stride = shape.pitch / kBlockFloats;
+    const bool flat = shape.pitch % kRepeatFloats == 0 &&
+                      StripsOf(strips * kBlockFloats) + 3 < Smaller(strips, shape.rows);
+    if (!flat && StridesReach(shape) && GoesByStrips(shape.rows, shape.pitch)) {
+      for (int32_t column = 0; column < shape.pitch; column += kRepeatFloats) {
+        Repeated<kOp, true>(dst[column], a[column], blocks_,
+                            Smaller(kRepeatFloats, shape.pitch - column), shape.rows,
+                            {stride, stride, 1});
+      }
+    } else {
+      if (flat) SpreadOverStrips(shape.rows, strips);
+      const int32_t length = flat ? shape.Size() : shape.pitch;
+      for (int32_t row = 0; row < (flat ? 1 : shape.rows); ++row) {
+        for (int32_t done = 0; done < length;) {
+          const Run run(length - done);
+          const int32_t at = row * length + done;
+          Repeated<kOp, true>(dst[at], a[at],
+                              flat ? sums_[done / kBlockFloats] : blocks_[row * kBlockFloats],
+                              run.lanes, run.repeats, {kRepeatBlocks, kRepeatBlocks, flat ? 1 : 0});
+          done += run.Size();
+        }
+      }
+    }
+    VectorBarrier();
   }
 
   // per_row[r] = the sum or maximum of row r. Block reductions shrink the rows eightfold at full
-  // speed, and keep a sum pairwise, until the slow whole-repeat one has one repeat a row left.
+  // speed, and keep a sum pairwise, until little is left. From kManyRows on, per_row starts on a
+  // block.
   template <Op kOp = Op::kAdd>
   __aicore__ inline void Reduce(const Floats& per_row, const Floats& tile,
                                 const Shape& shape) const {
     Floats from = tile;
     Shape level = shape;
-    for (int32_t used = 0; level.columns > kRepeatFloats; used += level.Size()) {
-      const Floats to = sums_[used];
+    // A second level pays only if it too is flat.
+    const int32_t levels = shape.pitch % (kRepeatFloats * kBlockFloats) == 0 &&
+                                   shape.columns > 3 * kRepeatFloats * kBlockFloats
+                               ? 2
+                               : shape.columns > kRepeatFloats;
+    for (int32_t index = 0; index < levels; ++index) {
+      const Floats to = sums_[index * level.Size()];
       level = ReduceBlocks<kOp>(to, from, level);
       from = to;
     }
-    const int32_t stride = level.pitch / kBlockFloats;
-    if constexpr (kOp == Op::kAdd) {
-      AscendC::WholeReduceSum(per_row, from, level.columns, level.rows, 1, 1, stride);
-    } else {
-      AscendC::WholeReduceMax(per_row, from, level.columns, level.rows, 1, 1, stride,
-                              AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    if (level.columns > kRepeatFloats) {
+      FoldStrips<kOp>(from, level);
+      level.columns = kRepeatFloats;
     }
-    VectorBarrier();
+    ReduceStrip<kOp>(per_row, from, level);
   }
 
  protected:
   Floats sums_;
 
  private:
+  // Gives each repeat of the tile a block of its own.
+  __aicore__ inline void SpreadOverStrips(int32_t rows, int32_t strips) const {
+    for (int32_t strip = 0; strip < strips; strip += kRepeatBlocks) {
+      const uint64_t lanes = Smaller(kRepeatBlocks, strips - strip) * kBlockFloats;
+      AscendC::Copy(sums_[strip * kBlockFloats], blocks_, lanes, rows,
+                    AscendC::CopyRepeatParams(1, 0, static_cast<uint16_t>(strips), 1));
+    }
+    VectorBarrier();
+  }
+
   template <Op kOp>
   __aicore__ inline void BlockReduce(const Floats& to, const Floats& from, int32_t repeats,
                                      int32_t lanes, int32_t to_stride, int32_t from_stride) const {
@@ -139,35 +188,79 @@ class RowOps {
     }
   }
 
+  // The flat way takes in the padding, which the next level leaves out. Only a block that is part
+  // padding must be done again, with the last strip.
   template <Op kOp>
   __aicore__ inline Shape ReduceBlocks(const Floats& to, const Floats& from,
                                        const Shape& shape) const {
-    const int32_t blocks = (shape.columns + kBlockFloats - 1) / kBlockFloats;
-    const Shape result = {shape.rows, blocks, AlignUp(blocks, kBlockFloats)};
-    if (GoesByStrips(shape.rows, shape.columns)) {
-      for (int32_t column = 0; column < shape.columns; column += kRepeatFloats) {
-        BlockReduce<kOp>(to[column / kBlockFloats], from[column], shape.rows,
-                         Smaller(kRepeatFloats, shape.columns - column),
-                         result.pitch / kBlockFloats, shape.pitch / kBlockFloats);
+    const Shape result = {shape.rows, (shape.columns + kBlockFloats - 1) / kBlockFloats,
+                          AlignUp(shape.pitch / kBlockFloats, kBlockFloats)};
+    int32_t column = 0;
+    if (shape.pitch % kRepeatFloats == 0) {
+      for (int32_t done = 0; done < shape.Size();) {
+        const Run run(shape.Size() - done);
+        BlockReduce<kOp>(to[done / kBlockFloats], from[done], run.repeats, run.lanes, 1,
+                         kRepeatBlocks);
+        done += run.Size();
       }
-    } else {
-      for (int32_t row = 0; row < shape.rows; ++row) {
-        for (int32_t column = 0; column < shape.columns;) {
-          const int32_t lanes = Smaller(kRepeatFloats, shape.columns - column);
-          const int32_t repeats = lanes < kRepeatFloats ? 1 : shape.columns / kRepeatFloats;
-          BlockReduce<kOp>(to[row * result.pitch + column / kBlockFloats],
-                           from[row * shape.pitch + column], repeats, lanes, 1,
-                           kRepeatFloats / kBlockFloats);
-          column += lanes * repeats;
-        }
-      }
+      VectorBarrier();
+      if (shape.columns % kBlockFloats == 0) return result;
+      column = shape.columns / kRepeatFloats * kRepeatFloats;
+    }
+    for (; column < shape.columns; column += kRepeatFloats) {
+      BlockReduce<kOp>(to[column / kBlockFloats], from[column], shape.rows,
+                       Smaller(kRepeatFloats, shape.columns - column), result.pitch / kBlockFloats,
+                       shape.pitch / kBlockFloats);
     }
     VectorBarrier();
     return result;
   }
 
-  WorkBuffer sums_buffer_;
-  WorkBuffer blocks_buffer_;
+  // Gathers each row into its first strip. The accumulator must be the second source.
+  template <Op kOp>
+  __aicore__ inline void FoldStrips(const Floats& rows, const Shape& shape) const {
+    // A pitch that the strides do not reach leaves room for one row only.
+    const int32_t stride = shape.rows > 1 ? shape.pitch / kBlockFloats : 0;
+    const int32_t whole = shape.columns / kRepeatFloats;
+    int32_t column = kRepeatFloats;
+    if (whole - 1 > shape.rows) {
+      for (int32_t at = 0; at < shape.Size(); at += shape.pitch) {
+        Repeated<kOp>(rows[at], rows[at + column], rows[at], kRepeatFloats, whole - 1,
+                      {0, kRepeatBlocks, 0});
+      }
+      VectorBarrier();
+      column = whole * kRepeatFloats;
+    }
+    for (; column < shape.columns; column += kRepeatFloats) {
+      Repeated<kOp>(rows, rows[column], rows, Smaller(kRepeatFloats, shape.columns - column),
+                    shape.rows, {stride, stride, stride});
+      VectorBarrier();
+    }
+  }
+
+  // A whole-repeat reduction takes 7 cycles a row. For many rows, two block reductions take fewer.
+  template <Op kOp>
+  __aicore__ inline void ReduceStrip(const Floats& per_row, const Floats& from,
+                                     const Shape& shape) const {
+    const int32_t stride = shape.pitch / kBlockFloats;
+    if (shape.rows >= kManyRows) {
+      const int32_t groups = (shape.rows + kBlockFloats - 1) / kBlockFloats;
+      constexpr uint32_t kMinusInfinity = 0xff800000;
+      AscendC::Duplicate(blocks_.ReinterpretCast<uint32_t>(), kOp == Op::kAdd ? 0u : kMinusInfinity,
+                         groups * kRepeatFloats);
+      VectorBarrier();
+      BlockReduce<kOp>(blocks_, from, shape.rows, shape.columns, 1, stride);
+      VectorBarrier();
+      BlockReduce<kOp>(per_row, blocks_, groups, kRepeatFloats, 1, kRepeatBlocks);
+    } else if constexpr (kOp == Op::kAdd) {
+      AscendC::WholeReduceSum(per_row, from, shape.columns, shape.rows, 1, 1, stride);
+    } else {
+      AscendC::WholeReduceMax(per_row, from, shape.columns, shape.rows, 1, 1, stride,
+                              AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    }
+    VectorBarrier();
+  }
+
   Floats blocks_;
 };
 

@@ -34,27 +34,19 @@ class NormBackward {
         dweights_(dweights, DType::kFloat32),
         dbiases_(dbiases, DType::kFloat32),
         partials_(partials, DType::kFloat32),
-        lines_(pipe, tiling.grid, tiling.buffers),
-        parameters_(pipe, tiling, lines_, weight, bias,
+        memory_(pipe, tiling.buffers),
+        lines_(memory_, tiling.grid),
+        parameters_(memory_.parameters, tiling, lines_, weight, bias,
                     HasActivation() ? problem_.bias_dtype : DType::kAbsent),
-        lanes_(lines_.Lanes()) {
+        lanes_(lines_.Lanes()),
+        g_(memory_.values),
+        n_(memory_.operand),
+        sums_(memory_.row_vectors),
+        mean_(sums_[6 * lanes_]) {
     const int32_t elements = TileElements(tiling.grid);
     dy_start_ = elements * BytesOf(problem_.dtype);
     stats_start_ = dy_start_ + elements * BytesOf(problem_.out_dtype);
-    dsum_start_ = stats_start_ + 2 * lanes_ * BytesOf(DType::kFloat32);
-    partials_start_ = dsum_start_ + elements * BytesOf(problem_.residual_dtype);
-
-    const Buffers& buffers = tiling.buffers;
-    pipe->InitBuffer(input_, 2, buffers.input);
-    if (problem_.want_dx) pipe->InitBuffer(output_, buffers.output_count, buffers.output);
-    if (buffers.accumulators != 0) pipe->InitBuffer(parameter_sums_, 1, buffers.accumulators);
-    wide_x_ = wide_dy_ = AllocateFloats(pipe, widened_buffer_, buffers.widened);
-    if (problem_.dtype != DType::kFloat32 && problem_.out_dtype != DType::kFloat32) {
-      wide_dy_ = wide_x_[elements];
-    }
-    temporary_ = AllocateFloats(pipe, temporary_buffer_, buffers.temporary);
-    gelu_ = AllocateFloats(pipe, gelu_buffer_, buffers.gelu);
-    sums_ = AllocateFloats(pipe, vectors_buffer_, buffers.row_vectors);
+    partials_start_ = stats_start_ + 2 * lanes_ * BytesOf(DType::kFloat32);
   }
 
   __aicore__ inline void Process() {
@@ -62,54 +54,63 @@ class NormBackward {
     RunPipeline(*this, tiling_.grid);
   }
 
-  // A slot holds x, dy, mean, rstd, dsum and, in the final stage, the partial sums.
+  // A slot holds x, dy, mean, rstd and, in the final stage, the partial sums.
   __aicore__ inline void CopyIn(const Tile& tile) {
-    parameters_.CopyIn(tile);
-    const Bytes slot = input_.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
     x_.LoadTile(slot, tile, problem_.x_pitch);
     dy_.LoadTile(slot[dy_start_], tile, problem_.dy_pitch);
-    stats_.Load(slot[stats_start_], lines_.First(tile), lines_.Vectors(2, tile.shape),
-                problem_.rows * problem_.inner);
-    if (AddsDsum(tile)) dsum_.LoadTile(slot[dsum_start_], tile, problem_.residual_pitch);
+    if (HasNewLines(tile)) {
+      stats_.Load(slot[stats_start_], lines_.First(tile), lines_.Vectors(2, tile.shape),
+                  problem_.rows * problem_.inner);
+    }
     if (kStage == Stage::kFinal && problem_.want_dx) {
       partials_.Load(slot[partials_start_], PartialsOf(tile), FloatRows(1, PartialFloats()));
     }
-    input_.EnQue(slot);
+    memory_.input.EnQue(slot);
   }
 
+  __aicore__ inline void Unpack(const Tile& tile) {
+    parameters_.CopyIn(tile);
+    if (AddsDsum(tile)) {
+      const Bytes dsum = memory_.late_input.AllocTensor<uint8_t>();
+      dsum_.LoadTile(dsum, tile, problem_.residual_pitch);
+      memory_.late_input.EnQue(dsum);
+    }
+    Bytes slot = memory_.input.DeQue<uint8_t>();
+    x_.ReadInto(n_, slot, tile.shape);
+    dy_.ReadInto(g_, slot[dy_start_], tile.shape);
+    if (HasNewLines(tile))
+      stats_.ReadInto(mean_, slot[stats_start_], lines_.Vectors(2, tile.shape));
+    if (kStage == Stage::kFinal && problem_.want_dx) MergeSums(AsFloats(slot[partials_start_]));
+    memory_.input.FreeTensor(slot);
+  }
+
+  // The output buffer is the scratch until it takes the result, which leaves room for larger tiles.
   __aicore__ inline void Compute(const Tile& tile) {
     const Shape& shape = tile.shape;
-    parameters_.Acquire(tile, temporary_);
-    Bytes slot = input_.DeQue<uint8_t>();
-    const Floats mean = AsFloats(slot[stats_start_]);
-    const Floats rstd = mean[lines_.Vectors(2, shape).pitch];
-    const Floats n = vec::Widen(wide_x_, slot, problem_.dtype, shape.Size());
-    const Floats g = vec::Widen(wide_dy_, slot[dy_start_], problem_.out_dtype, shape.Size());
-    if (problem_.centred) lines_.template WithLines<Op::kSub>(n, n, mean, shape);
-    lines_.template WithLines<Op::kMul>(n, n, rstd, shape);
-    if (HasActivation()) ApplySlope(g, n, shape);
-    if (SumsParameters(tile)) SumParameters(g, n, tile);
-    if (problem_.want_dx) {
-      if (parameters_.HasWeight()) parameters_.Scale(g, g, shape);
-      if constexpr (kStage == Stage::kFinal) {
-        MergeSums(AsFloats(slot[partials_start_]));
-      } else if (tile.first_sweep) {
-        SumLines(g, n, tile);
-      }
-      if (WritesDx(tile)) ComputeDx(g, n, rstd, slot, tile);
-      if (PassesSumsOn(tile)) {
-        const Floats result = output_.AllocTensor<float>();
-        vec::Copy(result, sums_, 2 * lanes_);
-        output_.EnQue(result);
-      }
-    }
-    input_.FreeTensor(slot);
+    const Floats rstd = mean_[lines_.Vectors(2, shape).pitch];
+    if (problem_.centred) lines_.template WithLines<Op::kSub>(n_, n_, mean_, shape);
+    lines_.template WithLines<Op::kMul>(n_, n_, rstd, shape);
+    scratch_ = memory_.output.AllocTensor<float>();
+    parameters_.Acquire(tile, scratch_);
+    if (HasActivation()) ApplySlope(shape);
+    if (SumsParameters(tile)) SumParameters(tile);
+    if (problem_.want_dx && parameters_.HasWeight()) parameters_.Scale(g_, g_, shape);
     parameters_.Release(tile);
+    if (problem_.want_dx && kStage != Stage::kFinal && tile.first_sweep) SumLines(tile);
+    if (WritesDx(tile)) {
+      ComputeDx(rstd, tile);
+    } else if (PassesSumsOn(tile)) {
+      vec::Copy(scratch_, sums_, 2 * lanes_);
+    } else {
+      return memory_.output.FreeTensor(scratch_);
+    }
+    memory_.output.EnQue(scratch_);
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (WritesDx(tile) || PassesSumsOn(tile)) {
-      Bytes slot = output_.DeQue<uint8_t>();
+      Bytes slot = memory_.output.DeQue<uint8_t>();
       if constexpr (kStage == Stage::kPartial) {
         partials_.Store(PartialsOf(tile) + tile.column_part * kBlockFloats, slot,
                         FloatRows(kGradientSumFields, kBlockFloats),
@@ -117,17 +118,17 @@ class NormBackward {
       } else {
         dx_.StoreTile(slot, tile, tiling_.grid.columns);
       }
-      output_.FreeTensor(slot);
+      memory_.output.FreeTensor(slot);
     }
     if (SumsParameters(tile) && (!kAlongRow || tile.bottom)) {
-      Bytes slot = parameter_sums_.DeQue<uint8_t>();
+      Bytes slot = memory_.accumulators.DeQue<uint8_t>();
       const int64_t panel = tile.batch * tiling_.grid.column_parts + tile.column_part;
       const int64_t offset = kAlongRow ? tile.row_part * problem_.width + tile.column
                                        : panel * problem_.width + tile.row;
       const Shape positions = FloatRows(1, lines_.Length(tile.shape));
       if (problem_.want_dweight) dweights_.Store(offset, slot, positions);
       if (problem_.want_dbias) dbiases_.Store(offset, slot[DbiasStart()], positions);
-      parameter_sums_.FreeTensor(slot);
+      memory_.accumulators.FreeTensor(slot);
     }
   }
 
@@ -136,6 +137,10 @@ class NormBackward {
   static constexpr Along kAlong = kAlongRow ? Along::kRow : Along::kColumn;
 
   __aicore__ inline bool HasActivation() const { return problem_.activation != Activation::kNone; }
+
+  __aicore__ inline bool HasNewLines(const Tile& tile) const {
+    return kStage == Stage::kFinal || (lines_.Starts(tile) && tile.first_sweep);
+  }
 
   __aicore__ inline bool SumsParameters(const Tile& tile) const {
     return tiling_.buffers.accumulators != 0 && tile.first_sweep;
@@ -165,45 +170,52 @@ class NormBackward {
     return problem_.want_dweight ? tiling_.buffers.accumulators / 2 : 0;
   }
 
-  __aicore__ inline void ApplySlope(const Floats& g, const Floats& n, const Shape& shape) {
+  __aicore__ inline void ApplySlope(const Shape& shape) {
     if (parameters_.HasWeight()) {
-      parameters_.Scale(temporary_, n, shape);
+      parameters_.Scale(scratch_, n_, shape);
     } else {
-      vec::Copy(temporary_, n, shape.Size());
+      vec::Copy(scratch_, n_, shape.Size());
     }
-    if (parameters_.HasBias()) parameters_.Shift(temporary_, shape);
-    Gelu(problem_.activation, DType::kFloat32, gelu_, tiling_.gelu_piece)
-        .Slope(temporary_, shape.Size());
-    vec::Mul(g, g, temporary_, shape.Size());
+    if (parameters_.HasBias()) parameters_.Shift(scratch_, shape);
+    Gelu(problem_.activation, DType::kFloat32, memory_.companion, memory_.temporary,
+         tiling_.gelu_piece)
+        .Slope(scratch_, shape.Size());
+    vec::Mul(g_, g_, scratch_, shape.Size());
   }
 
   // Along rows, the sums gather down a part. Down columns, each tile has positions of its own.
-  __aicore__ inline void SumParameters(const Floats& g, const Floats& n, const Tile& tile) {
-    if (!kAlongRow || tile.top) accumulators_ = parameter_sums_.AllocTensor<uint8_t>();
-    if (problem_.want_dweight) {
-      vec::Mul(temporary_, g, n, tile.shape.Size());
-      SumPositions(AsFloats(accumulators_), temporary_, tile);
+  __aicore__ inline void SumParameters(const Tile& tile) {
+    if (!kAlongRow || tile.top) accumulators_ = memory_.accumulators.AllocTensor<uint8_t>();
+    if (kAlongRow && tile.top) {
+      vec::Fill(AsFloats(accumulators_), 0.0f, tiling_.buffers.accumulators / sizeof(float));
     }
-    if (problem_.want_dbias) SumPositions(AsFloats(accumulators_[DbiasStart()]), g, tile);
-    if (!kAlongRow || tile.bottom) parameter_sums_.EnQue(accumulators_);
+    if (problem_.want_dweight) {
+      vec::Mul(scratch_, g_, n_, tile.shape.Size());
+      SumPositions(AsFloats(accumulators_), scratch_, tile);
+    }
+    if (problem_.want_dbias) SumPositions(AsFloats(accumulators_[DbiasStart()]), g_, tile);
+    if (!kAlongRow || tile.bottom) memory_.accumulators.EnQue(accumulators_);
   }
 
   __aicore__ inline void SumPositions(const Floats& totals, const Floats& terms, const Tile& tile) {
+    const Shape& shape = tile.shape;
     if constexpr (kAlongRow) {
-      const Floats sums = FoldRows(temporary_, terms, tile.shape);
-      if (tile.top) return vec::Copy(totals, sums, tile.shape.pitch);
-      vec::Add(totals, totals, sums, tile.shape.pitch);
+      const Shape copies = {tiling_.copies, shape.columns, shape.pitch};
+      for (int32_t at = 0; at < shape.Size(); at += copies.Size()) {
+        vec::Add(totals, totals, terms[at], Smaller(copies.Size(), shape.Size() - at));
+      }
+      if (tile.bottom) FoldRows(totals, totals, copies);
     } else {
-      lines_.Reduce(totals, terms, tile.shape);
+      lines_.Reduce(totals, terms, shape);
     }
   }
 
   // sums_ holds each line's sum of g w, and from lanes_ on its sum of g w n.
-  __aicore__ inline void SumLines(const Floats& g, const Floats& n, const Tile& tile) {
+  __aicore__ inline void SumLines(const Tile& tile) {
     const Floats sums = lines_.Starts(tile) ? sums_ : sums_[2 * lanes_];
-    if (problem_.centred) lines_.ReduceLines(sums, g, tile.shape);
-    vec::Mul(temporary_, g, n, tile.shape.Size());
-    lines_.ReduceLines(sums[lanes_], temporary_, tile.shape);
+    if (problem_.centred) lines_.ReduceLines(sums, g_, tile.shape);
+    vec::Mul(scratch_, g_, n_, tile.shape.Size());
+    lines_.ReduceLines(sums[lanes_], scratch_, tile.shape);
     if (!lines_.Starts(tile)) vec::Add(sums_, sums_, sums, 2 * lanes_);
   }
 
@@ -215,23 +227,20 @@ class NormBackward {
     }
   }
 
-  __aicore__ inline void ComputeDx(const Floats& g, const Floats& n, const Floats& rstd,
-                                   const Bytes& input, const Tile& tile) {
+  __aicore__ inline void ComputeDx(const Floats& rstd, const Tile& tile) {
     const Shape& shape = tile.shape;
     const Floats means = sums_[4 * lanes_];
     vec::Muls(means, sums_, tiling_.inverse_width, 2 * lanes_);
-    if (problem_.centred) lines_.template WithLines<Op::kSub>(g, g, means, shape);
-    lines_.template WithLines<Op::kMul>(n, n, means[lanes_], shape);
-    vec::Sub(g, g, n, shape.Size());
-    lines_.template WithLines<Op::kMul>(g, g, rstd, shape);
+    if (problem_.centred) lines_.template WithLines<Op::kSub>(g_, g_, means, shape);
+    lines_.template WithLines<Op::kMul>(n_, n_, means[lanes_], shape);
+    vec::Sub(g_, g_, n_, shape.Size());
+    lines_.template WithLines<Op::kMul>(g_, g_, rstd, shape);
     if (AddsDsum(tile)) {
-      const Floats dsum =
-          vec::Widen(temporary_, input[dsum_start_], problem_.residual_dtype, shape.Size());
-      vec::Add(g, g, dsum, shape.Size());
+      Bytes dsum = memory_.late_input.DeQue<uint8_t>();
+      vec::Add(g_, g_, dsum_.Read(n_, dsum, shape), shape.Size());
+      memory_.late_input.FreeTensor(dsum);
     }
-    const Bytes slot = output_.AllocTensor<uint8_t>();
-    vec::Narrow(slot, g, problem_.dtype, shape.Size());
-    output_.EnQue(slot);
+    vec::Narrow(AsBytes(scratch_), g_, problem_.dtype, shape.Size());
   }
 
   const NormTiling& tiling_;
@@ -244,26 +253,19 @@ class NormBackward {
   GlobalArray dweights_;
   GlobalArray dbiases_;
   GlobalArray partials_;
+  Memory memory_;
   Lines<kAlong> lines_;
   Parameters<kAlong> parameters_;
   int32_t lanes_;
   int32_t dy_start_;
   int32_t stats_start_;
-  int32_t dsum_start_;
   int32_t partials_start_;
-  InputQueue input_;
-  OutputQueue output_;
-  OutputQueue parameter_sums_;
-  WorkBuffer widened_buffer_;
-  WorkBuffer temporary_buffer_;
-  WorkBuffer gelu_buffer_;
-  WorkBuffer vectors_buffer_;
-  Bytes accumulators_;
-  Floats wide_x_;
-  Floats wide_dy_;
-  Floats temporary_;
-  Floats gelu_;
+  Floats g_;
+  Floats n_;
   Floats sums_;
+  Floats mean_;  // and rstd after it
+  Floats scratch_;
+  Bytes accumulators_;
 };
 
 }  // namespace jumar::ascend

@@ -25,95 +25,99 @@ class NormForward {
         sum_(sum, problem_.sum_dtype),
         stats_(stats, DType::kFloat32),
         partials_(partials, DType::kFloat32),
-        lines_(pipe, tiling.grid, tiling.buffers),
-        parameters_(pipe, tiling, lines_, weight, bias, problem_.bias_dtype),
-        lanes_(lines_.Lanes()) {
+        memory_(pipe, tiling.buffers),
+        lines_(memory_, tiling.grid),
+        parameters_(memory_.parameters, tiling, lines_, weight, bias, problem_.bias_dtype),
+        lanes_(lines_.Lanes()),
+        values_(memory_.values),
+        temporary_(memory_.temporary),
+        vectors_(memory_.row_vectors) {
     const int32_t elements = TileElements(tiling.grid);
     residual_start_ = elements * BytesOf(problem_.dtype);
     partials_start_ = residual_start_ + elements * BytesOf(problem_.residual_dtype);
     stats_start_ = elements * BytesOf(problem_.out_dtype);
-    sum_start_ = stats_start_ + 2 * lanes_ * BytesOf(DType::kFloat32);
-
-    const Buffers& buffers = tiling.buffers;
-    pipe->InitBuffer(input_, 2, buffers.input);
-    pipe->InitBuffer(output_, buffers.output_count, buffers.output);
-    widened_ = AllocateFloats(pipe, widened_buffer_, buffers.widened);
-    temporary_ = AllocateFloats(pipe, temporary_buffer_, buffers.temporary);
-    pieces_ = AllocateFloats(pipe, pieces_buffer_, buffers.moments);
-    vectors_ = AllocateFloats(pipe, vectors_buffer_, buffers.row_vectors);
     moments_.mean = vectors_;
     moments_.mean_low = vectors_[lanes_];
     moments_.variance = vectors_[2 * lanes_];
-    moments_.scale = vectors_[3 * lanes_];
-    rstd_ = vectors_[4 * lanes_];
+    rstd_ = vectors_[3 * lanes_];
+    variance_total_ = vectors_[4 * lanes_];
     count_ = vectors_[5 * lanes_];
-    variance_total_ = vectors_[6 * lanes_];
+    moments_.scale = vectors_[6 * lanes_];
+    ones_ = vectors_[7 * lanes_];
   }
 
   // Guarding the squares against overflow costs three more passes, and a branch on each tile's
   // variance would stall the core. So the core looks once, at the end, and starts over if it must.
   __aicore__ inline void Process() {
     for (guarded_ = false;; guarded_ = true) {
-      vec::Fill(vectors_, 0.0f, kRowVectors * lanes_);
+      vec::Fill(vectors_, 0.0f, 5 * lanes_);
+      vec::Fill(moments_.scale, 1.0f, 2 * lanes_);
+      if (!InPieces()) vec::Fill(count_, static_cast<float>(problem_.width), lanes_);
       RunPipeline(*this, tiling_.grid);
-      const bool can_overflow = kStage != Stage::kFinal && problem_.sum_dtype != DType::kFloat16;
-      if (guarded_ || !can_overflow || VariancesWereFinite()) return;
+      if (guarded_ || !CanOverflow() || VariancesWereFinite()) return;
       AscendC::PipeBarrier<PIPE_ALL>();
     }
   }
 
   // A slot holds x, the residual and, in the final stage, the partial moments.
   __aicore__ inline void CopyIn(const Tile& tile) {
-    if (Writes(tile)) parameters_.CopyIn(tile);
-    const Bytes slot = input_.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
     x_.LoadTile(slot, tile, problem_.x_pitch);
     if (HasResidual()) residual_.LoadTile(slot[residual_start_], tile, problem_.residual_pitch);
     if (kStage == Stage::kFinal && tile.left) {
       partials_.Load(slot[partials_start_], tile.row_part * PartialFloats(),
                      FloatRows(1, PartialFloats()));
     }
-    input_.EnQue(slot);
+    memory_.input.EnQue(slot);
+  }
+
+  __aicore__ inline void Unpack(const Tile& tile) {
+    const Shape& shape = tile.shape;
+    if (Writes(tile)) parameters_.CopyIn(tile);
+    Bytes slot = memory_.input.DeQue<uint8_t>();
+    if (HasResidual()) {
+      const Floats x = x_.Read(values_, slot, shape);
+      vec::Add(values_, x, residual_.Read(temporary_, slot[residual_start_], shape), shape.Size());
+    } else {
+      x_.ReadInto(values_, slot, shape);
+    }
+    if (kStage == Stage::kFinal && tile.left) {
+      PieceMoments(AsFloats(slot[partials_start_]), tiling_.segments, lanes_)
+          .Merge(tiling_.segments, moments_, count_, temporary_);
+    }
+    memory_.input.FreeTensor(slot);
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
-    const Shape& shape = tile.shape;
-    Bytes slot = input_.DeQue<uint8_t>();
-    const Floats values = vec::Widen(widened_, slot, problem_.dtype, shape.Size());
-    if (HasResidual()) AddResidual(values, slot[residual_start_], tile);
+    if (HasResidual()) RoundSum(tile);
     if (kStage != Stage::kFinal && tile.first_sweep) {
-      CentreAndMeasure(values, tile);
-    } else {
-      if (kStage == Stage::kFinal && tile.left) {
-        PieceMoments(AsFloats(slot[partials_start_]), tiling_.segments, lanes_)
-            .Merge(tiling_.segments, moments_, count_, temporary_);
-      }
-      if (problem_.centred) Subtract(values, moments_.mean, shape);
-      if (problem_.centred && IsFloat32()) Subtract(values, moments_.mean_low, shape);
+      CentreAndMeasure(tile.shape);
+    } else if (problem_.centred) {
+      Subtract(moments_.mean, tile.shape);
+      if (IsFloat32()) Subtract(moments_.mean_low, tile.shape);
     }
     if (Writes(tile)) {
-      Normalise(values, tile);
+      Normalise(tile);
     } else {
       CollectPiece(tile);
     }
-    input_.FreeTensor(slot);
   }
 
-  // A slot holds y, the statistics and the sum.
+  // A slot holds y and the statistics.
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (kStage == Stage::kPartial ? !tile.right : !Writes(tile)) return;
-    Bytes slot = output_.DeQue<uint8_t>();
+    Bytes slot = memory_.output.DeQue<uint8_t>();
     if constexpr (kStage == Stage::kPartial) {
       partials_.Store(tile.row_part * PartialFloats() + tile.column_part * kBlockFloats, slot,
                       FloatRows(kMomentFields, kBlockFloats), tiling_.segments * kBlockFloats);
     } else {
       y_.StoreTile(slot, tile, tiling_.grid.columns);
-      if (WritesSum(tile)) sum_.StoreTile(slot[sum_start_], tile, tiling_.grid.columns);
       if (SavesStats(tile)) {
         stats_.Store(lines_.First(tile), slot[stats_start_], lines_.Vectors(2, tile.shape),
                      problem_.rows * problem_.inner);
       }
     }
-    output_.FreeTensor(slot);
+    memory_.output.FreeTensor(slot);
   }
 
  private:
@@ -126,8 +130,10 @@ class NormForward {
     return kStage != Stage::kPartial && tile.last_sweep;
   }
 
-  __aicore__ inline bool WritesSum(const Tile& tile) const {
-    return problem_.want_sum && Writes(tile);
+  // Whether a line takes several tiles.
+  __aicore__ inline bool InPieces() const {
+    return kStage == Stage::kPartial || kStage == Stage::kFinal ||
+           tiling_.grid.sweeps == Sweeps::kTwo;
   }
 
   __aicore__ inline bool SavesStats(const Tile& tile) const {
@@ -139,66 +145,74 @@ class NormForward {
   }
 
   // The norm is of the rounded sum, as it would be if the model added first.
-  __aicore__ inline void AddResidual(const Floats& values, const Bytes& residual,
-                                     const Tile& tile) {
+  __aicore__ inline void RoundSum(const Tile& tile) {
     const int32_t n = tile.shape.Size();
-    vec::Add(values, values, vec::Widen(temporary_, residual, problem_.residual_dtype, n), n);
-    if (WritesSum(tile)) {
-      result_ = output_.AllocTensor<uint8_t>();
-      vec::Round(values, result_[sum_start_], problem_.sum_dtype, n);
+    if (problem_.want_sum && Writes(tile)) {
+      Bytes slot = memory_.early_output.AllocTensor<uint8_t>();
+      vec::Round(values_, slot, problem_.sum_dtype, n);
+      memory_.early_output.EnQue(slot);
+      slot = memory_.early_output.DeQue<uint8_t>();
+      sum_.StoreTile(slot, tile, tiling_.grid.columns);
+      memory_.early_output.FreeTensor(slot);
     } else if (!IsFloat32()) {
-      vec::Round(values, AsBytes(temporary_), problem_.sum_dtype, n);
+      vec::Round(values_, AsBytes(temporary_), problem_.sum_dtype, n);
     }
   }
 
-  __aicore__ inline void Subtract(const Floats& values, const Floats& mean, const Shape& shape) {
-    lines_.template WithLines<Op::kSub>(values, values, mean, shape);
+  __aicore__ inline void Subtract(const Floats& mean, const Shape& shape) {
+    lines_.template WithLines<Op::kSub>(values_, values_, mean, shape);
   }
 
   // Divides rather than multiplying by 1 / n, so that a constant line centres to exactly zero.
-  __aicore__ inline void Average(const Floats& mean, const Floats& values, const Shape& shape) {
-    lines_.ReduceLines(mean, values, shape);
+  __aicore__ inline void Average(const Floats& mean, const Floats& terms, const Shape& shape) {
+    lines_.ReduceLines(mean, terms, shape);
     vec::Div(mean, mean, count_, lines_.Count(shape));
   }
 
-  __aicore__ inline void CentreAndMeasure(const Floats& values, const Tile& tile) {
-    const Shape& shape = tile.shape;
-    vec::Fill(count_, static_cast<float>(lines_.Length(shape)), lanes_);
-    // The last merge left other lines' low parts here.
-    if (!Writes(tile)) vec::Fill(moments_.mean_low, 0.0f, lanes_);
+  __aicore__ inline void CentreAndMeasure(const Shape& shape) {
+    if (InPieces()) {  // the last merge left its own values in these
+      vec::Fill(count_, static_cast<float>(lines_.Length(shape)), lanes_);
+      vec::Fill(moments_.mean_low, 0.0f, lanes_);
+      vec::Fill(moments_.scale, 1.0f, lanes_);
+    }
     // Only float32 data is fine enough to notice the first mean's rounding error.
     const int32_t means = !problem_.centred ? 0 : IsFloat32() ? 2 : 1;
     for (int32_t index = 0; index < means; ++index) {
       const Floats& mean = index == 0 ? moments_.mean : moments_.mean_low;
-      Average(mean, values, shape);
-      Subtract(values, mean, shape);
+      Average(mean, values_, shape);
+      Subtract(mean, shape);
     }
+    if (tiling_.buffers.output_is_scratch) temporary_ = memory_.output.AllocTensor<float>();
     if (guarded_) {
-      vec::Abs(temporary_, values, shape.Size());
+      vec::Abs(temporary_, values_, shape.Size());
       lines_.ReduceLines(moments_.scale, temporary_, shape);
       MagnitudeToScale(moments_.scale, lines_.Count(shape));
-      lines_.template WithLines<Op::kDiv>(temporary_, values, moments_.scale, shape);
-    } else {
-      vec::Fill(moments_.scale, 1.0f, lanes_);
+      lines_.template WithLines<Op::kDiv>(temporary_, values_, moments_.scale, shape);
     }
-    const Floats& deviations = guarded_ ? temporary_ : values;
+    const Floats& deviations = guarded_ ? temporary_ : values_;
     vec::Mul(temporary_, deviations, deviations, shape.Size());
     Average(moments_.variance, temporary_, shape);
-    vec::Add(variance_total_, variance_total_, moments_.variance, lines_.Count(shape));
+    if (CanOverflow()) {
+      vec::Add(variance_total_, variance_total_, moments_.variance, lines_.Count(shape));
+    }
+  }
+
+  __aicore__ inline bool CanOverflow() const {
+    return kStage != Stage::kFinal && problem_.sum_dtype != DType::kFloat16;
   }
 
   __aicore__ inline bool VariancesWereFinite() {
-    lines_.Reduce(temporary_, variance_total_, FloatRows(1, lanes_));
+    lines_.Reduce(rstd_, variance_total_, FloatRows(1, lanes_));
     const AscendC::TEventID event = GetTPipePtr()->FetchEventID(AscendC::HardEvent::V_S);
     AscendC::SetFlag<AscendC::HardEvent::V_S>(event);
     AscendC::WaitFlag<AscendC::HardEvent::V_S>(event);
     constexpr uint32_t kExponent = 0x7f800000;
-    return (temporary_.ReinterpretCast<uint32_t>().GetValue(0) & kExponent) != kExponent;
+    return (rstd_.ReinterpretCast<uint32_t>().GetValue(0) & kExponent) != kExponent;
   }
 
   // Keeps a tile's moments. At the end of the part, moments_ are those of all its tiles together.
   __aicore__ inline void CollectPiece(const Tile& tile) {
-    const PieceMoments pieces(pieces_, tiling_.pieces, lanes_);
+    const PieceMoments pieces(memory_.moments, tiling_.pieces, lanes_);
     if (lines_.Starts(tile)) piece_count_ = 0;
     pieces.Set(piece_count_++, moments_, count_);
     if (!lines_.Ends(tile) && piece_count_ < tiling_.pieces) return;
@@ -207,46 +221,47 @@ class NormForward {
       pieces.Set(0, moments_, count_);
       piece_count_ = 1;
     } else if constexpr (kStage == Stage::kPartial) {
-      const Bytes slot = output_.AllocTensor<uint8_t>();
+      const Bytes slot = memory_.output.AllocTensor<uint8_t>();
       PieceMoments(AsFloats(slot), 1, lanes_).Set(0, moments_, count_);
-      output_.EnQue(slot);
+      memory_.output.EnQue(slot);
     }
   }
 
   // Sqrt and Div, because Rsqrt is good to about three digits. Beside a scaled variance, which is
   // at least 2^54, eps no longer matters.
   __aicore__ inline void ComputeRstd(int32_t count) {
-    vec::Adds(temporary_, moments_.variance, problem_.eps, count);
-    vec::Sqrt(temporary_, temporary_, count);
-    vec::Mul(temporary_, temporary_, moments_.scale, count);
-    vec::Fill(rstd_, 1.0f, count);
-    vec::Div(rstd_, rstd_, temporary_, count);
+    vec::Adds(rstd_, moments_.variance, problem_.eps, count);
+    vec::Sqrt(rstd_, rstd_, count);
+    if (guarded_ || InPieces()) vec::Mul(rstd_, rstd_, moments_.scale, count);
+    vec::Div(rstd_, ones_, rstd_, count);
   }
 
-  __aicore__ inline void Normalise(const Floats& values, const Tile& tile) {
+  __aicore__ inline void Normalise(const Tile& tile) {
     const Shape& shape = tile.shape;
     const int32_t count = lines_.Count(shape);
     if (lines_.Starts(tile)) ComputeRstd(count);
-    lines_.template WithLines<Op::kMul>(values, values, rstd_, shape);
+    lines_.template WithLines<Op::kMul>(values_, values_, rstd_, shape);
     if (problem_.round_before_weight) {
-      vec::Round(values, AsBytes(temporary_), problem_.dtype, shape.Size());
+      vec::Round(values_, AsBytes(temporary_), problem_.dtype, shape.Size());
     }
     parameters_.Acquire(tile, temporary_);
-    if (parameters_.HasWeight()) parameters_.Scale(values, values, shape);
-    if (parameters_.HasBias()) parameters_.Shift(values, shape);
+    if (parameters_.HasWeight()) parameters_.Scale(values_, values_, shape);
+    if (parameters_.HasBias()) parameters_.Shift(values_, shape);
     parameters_.Release(tile);
     if (problem_.activation != Activation::kNone) {
-      Gelu(problem_.activation, problem_.out_dtype, temporary_, tiling_.gelu_piece)
-          .Value(values, shape.Size());
+      Gelu(problem_.activation, problem_.out_dtype, memory_.companion, temporary_,
+           tiling_.gelu_piece)
+          .Value(values_, shape.Size());
     }
-    if (!WritesSum(tile)) result_ = output_.AllocTensor<uint8_t>();
-    vec::Narrow(result_, values, problem_.out_dtype, shape.Size());
+    const Bytes result = tiling_.buffers.output_is_scratch ? AsBytes(temporary_)
+                                                           : memory_.output.AllocTensor<uint8_t>();
+    vec::Narrow(result, values_, problem_.out_dtype, shape.Size());
     if (SavesStats(tile)) {
-      const Floats stats = AsFloats(result_[stats_start_]);
+      const Floats stats = AsFloats(result[stats_start_]);
       vec::Add(stats, moments_.mean, moments_.mean_low, count);
       vec::Copy(stats[lines_.Vectors(2, shape).pitch], rstd_, count);
     }
-    output_.EnQue(result_);
+    memory_.output.EnQue(result);
   }
 
   const NormTiling& tiling_;
@@ -257,27 +272,20 @@ class NormForward {
   GlobalArray sum_;
   GlobalArray stats_;
   GlobalArray partials_;
+  Memory memory_;
   Lines<kAlong> lines_;
   Parameters<kAlong> parameters_;
   int32_t lanes_;
   int32_t residual_start_;
   int32_t partials_start_;
   int32_t stats_start_;
-  int32_t sum_start_;
-  InputQueue input_;
-  OutputQueue output_;
-  WorkBuffer widened_buffer_;
-  WorkBuffer temporary_buffer_;
-  WorkBuffer pieces_buffer_;
-  WorkBuffer vectors_buffer_;
-  Bytes result_;
-  Floats widened_;
+  Floats values_;
   Floats temporary_;
-  Floats pieces_;
   Floats vectors_;
   Moments moments_;
   Floats rstd_;
   Floats count_;
+  Floats ones_;
   Floats variance_total_;
   int32_t piece_count_ = 0;
   bool guarded_ = false;

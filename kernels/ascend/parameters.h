@@ -1,4 +1,4 @@
-// A norm's weight and bias, held in UB as float32 for as long as the tiles have the same positions.
+// A norm's weight and bias, held in UB for as long as the tiles have the same positions.
 #pragma once
 
 #include "global_array.h"
@@ -10,20 +10,17 @@ template <Along kAlong>
 class Parameters {
  public:
   // `bias_dtype` is kAbsent if the kernel has no use for the bias.
-  __aicore__ inline Parameters(AscendC::TPipe* pipe, const NormTiling& tiling,
+  __aicore__ inline Parameters(InputQueue& queue, const NormTiling& tiling,
                                const Lines<kAlong>& lines, GM_ADDR weight, GM_ADDR bias,
                                DType bias_dtype)
-      : lines_(lines),
-        weight_dtype_(tiling.problem.weight_dtype),
-        bias_dtype_(bias_dtype),
-        weight_offset_(tiling.problem.weight_offset),
-        weight_array_(weight, weight_dtype_),
+      : queue_(queue),
+        tiling_(tiling),
+        lines_(lines),
+        weight_array_(weight, tiling.problem.weight_dtype),
         bias_array_(bias, bias_dtype),
-        bytes_(tiling.buffers.parameters),
-        bias_start_(weight_dtype_ == DType::kAbsent ? 0 : bytes_ / 2) {
-    if (bytes_ != 0) pipe->InitBuffer(queue_, tiling.buffers.parameter_count, bytes_);
-  }
+        bias_start_(HasWeight() ? tiling.buffers.parameters / 2 : 0) {}
 
+  // They are loaded as the tile's arithmetic begins, and needed only well into it.
   __aicore__ inline void CopyIn(const Tile& tile) {
     if (!AreNew(tile)) return;
     const Bytes slot = queue_.AllocTensor<uint8_t>();
@@ -33,64 +30,80 @@ class Parameters {
     queue_.EnQue(slot);
   }
 
-  // Brackets each tile's arithmetic with Release. Overwrites the start of `temporary`.
+  // Brackets their use with Release. This, and if they stay narrow each use, overwrites
+  // `temporary`.
   __aicore__ inline void Acquire(const Tile& tile, const Floats& temporary) {
+    temporary_ = temporary;
     if (!AreNew(tile)) return;
     slot_ = queue_.DeQue<uint8_t>();
-    const int32_t n = Positions(tile).pitch;
-    if (HasWeight()) WidenInPlace(slot_, weight_dtype_, weight_offset_, n, temporary);
-    if (HasBias()) WidenInPlace(slot_[bias_start_], bias_dtype_, 0.0f, n, temporary);
+    positions_ = Positions(tile);
+    if (tiling_.parameters_stay_narrow) return;
+    if (HasWeight()) WidenInPlace(weight_array_, slot_, tiling_.problem.weight_offset);
+    if (HasBias()) WidenInPlace(bias_array_, slot_[bias_start_], 0.0f);
   }
 
   __aicore__ inline void Release(const Tile& tile) {
-    if (bytes_ != 0 && (!kAlongRow || tile.bottom)) queue_.FreeTensor(slot_);
+    if (Exist() && (!kAlongRow || tile.bottom)) queue_.FreeTensor(slot_);
   }
 
   // dst = src * weight
   __aicore__ inline void Scale(const Floats& dst, const Floats& src, const Shape& shape) const {
-    lines_.template WithPositions<Op::kMul>(dst, src, AsFloats(slot_), shape);
+    const Floats weight = tiling_.parameters_stay_narrow
+                              ? Widen(weight_array_, slot_, tiling_.problem.weight_offset)
+                              : AsFloats(slot_);
+    lines_.template WithPositions<Op::kMul>(dst, src, weight, shape, tiling_.copies);
   }
 
   __aicore__ inline void Shift(const Floats& values, const Shape& shape) const {
-    lines_.template WithPositions<Op::kAdd>(values, values, AsFloats(slot_[bias_start_]), shape);
+    const Bytes raw = slot_[bias_start_];
+    const Floats bias =
+        tiling_.parameters_stay_narrow ? Widen(bias_array_, raw, 0.0f) : AsFloats(raw);
+    lines_.template WithPositions<Op::kAdd>(values, values, bias, shape, tiling_.copies);
   }
 
-  __aicore__ inline bool HasWeight() const { return weight_dtype_ != DType::kAbsent; }
-  __aicore__ inline bool HasBias() const { return bias_dtype_ != DType::kAbsent; }
+  __aicore__ inline bool HasWeight() const { return weight_array_.Exists(); }
+  __aicore__ inline bool HasBias() const { return bias_array_.Exists(); }
 
  private:
   static constexpr bool kAlongRow = kAlong == Along::kRow;
 
+  __aicore__ inline bool Exist() const { return tiling_.buffers.parameters != 0; }
   __aicore__ inline bool AreNew(const Tile& tile) const {
-    return bytes_ != 0 && (!kAlongRow || tile.top);
+    return Exist() && (!kAlongRow || tile.top);
   }
 
   __aicore__ inline Shape Positions(const Tile& tile) const {
     const int32_t length = lines_.Length(tile.shape);
-    return {1, length, AlignUp(length, 2 * kBlockFloats)};
+    return {1, length, kAlongRow ? tile.shape.pitch : AlignUp(length, 2 * kBlockFloats)};
+  }
+
+  __aicore__ inline Floats Widen(const GlobalArray& array, const Bytes& raw, float offset) const {
+    const Floats wide = array.Read(temporary_, raw, positions_);
+    if (offset == 0.0f) return wide;
+    vec::Adds(temporary_, wide, offset, positions_.pitch);
+    return temporary_;
   }
 
   // A widening Cast may not overlap its source.
-  __aicore__ inline void WidenInPlace(const Bytes& raw, DType dtype, float offset, int32_t n,
-                                      const Floats& temporary) const {
-    const Floats wide = vec::Widen(temporary, raw, dtype, n);
-    if (offset != 0.0f) {
-      vec::Adds(AsFloats(raw), wide, offset, n);
-    } else if (dtype != DType::kFloat32) {
-      vec::Copy(AsFloats(raw), wide, n);
+  __aicore__ inline void WidenInPlace(const GlobalArray& array, const Bytes& raw,
+                                      float offset) const {
+    const int32_t n = positions_.pitch;
+    const Floats home = AsFloats(raw), wide = Widen(array, raw, offset);
+    if (offset != 0.0f || !array.IsFloat32()) vec::Copy(home, wide, n);
+    for (int32_t done = 1; done < tiling_.copies; done *= 2) {
+      vec::Copy(home[done * n], home, Smaller(done, tiling_.copies - done) * n);
     }
   }
 
+  InputQueue& queue_;
+  const NormTiling& tiling_;
   const Lines<kAlong>& lines_;
-  DType weight_dtype_;
-  DType bias_dtype_;
-  float weight_offset_;
   GlobalArray weight_array_;
   GlobalArray bias_array_;
-  uint32_t bytes_;
   uint32_t bias_start_;
-  InputQueue queue_;
   Bytes slot_;
+  Floats temporary_;
+  Shape positions_;
 };
 
 }  // namespace jumar::ascend

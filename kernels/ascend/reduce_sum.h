@@ -12,78 +12,95 @@ namespace jumar::ascend {
 template <Along kAlong>
 class ReduceSum {
  public:
-  __aicore__ inline ReduceSum(AscendC::TPipe* pipe, const SumTiling& tiling, GM_ADDR x, GM_ADDR y)
-      : tiling_(tiling), x_(x, tiling.dtype), y_(y, tiling.out_dtype), rows_(pipe, tiling.buffers) {
-    const Buffers& buffers = tiling.buffers;
-    pipe->InitBuffer(input_, 2, buffers.input);
-    pipe->InitBuffer(output_, buffers.output_count, buffers.output);
-    widened_ = AllocateFloats(pipe, widened_buffer_, buffers.widened);
-    totals_ = AllocateFloats(pipe, totals_buffer_, buffers.accumulators);
-    row_sums_ = AllocateFloats(pipe, row_sums_buffer_, buffers.row_vectors);
-  }
+  __aicore__ inline ReduceSum(AscendC::TPipe* pipe, const SumTiling& tiling, GM_ADDR x, GM_ADDR y,
+                              GM_ADDR second_y)
+      : tiling_(tiling),
+        x_(x, tiling.dtype),
+        y_(y, tiling.out_dtype),
+        second_y_(second_y, tiling.second_dtype),
+        memory_(pipe, tiling.buffers),
+        rows_(memory_) {}
 
   __aicore__ inline void Process() { RunPipeline(*this, tiling_.grid); }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = input_.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
     x_.LoadTile(slot, tile, tiling_.grid.columns);
-    input_.EnQue(slot);
+    memory_.input.EnQue(slot);
   }
 
+  // It has two input buffers, and works in them.
+  __aicore__ inline void Unpack(const Tile&) {}
+
   __aicore__ inline void Compute(const Tile& tile) {
-    Bytes slot = input_.DeQue<uint8_t>();
-    const Floats values = vec::Widen(widened_, slot, tiling_.dtype, tile.shape.Size());
+    const Floats totals = memory_.temporary;
+    Bytes slot = memory_.input.DeQue<uint8_t>();
+    Floats sums = x_.Read(memory_.values, slot, tile.shape);
     if constexpr (kAlongRow) {
-      rows_.Reduce(row_sums_, values, tile.shape);
+      rows_.Reduce(memory_.row_vectors[gathered_], sums, tile.shape);
+      sums = memory_.row_vectors;
+      count_ = gathered_ + tile.shape.rows;
+      gathered_ = GathersMore(tile) ? count_ : 0;
     } else {
-      FoldRows(values, values, tile.shape);
+      FoldRows(sums, sums, tile.shape);
+      count_ = tile.shape.columns;
     }
-    if (kAlongRow ? tile.left : tile.top) vec::Fill(totals_, 0.0f, SumCount(tile));
-    if (tile.shape.rows > 0) {
-      vec::Add(totals_, totals_, kAlongRow ? row_sums_ : values, SumCount(tile));
+    if (tile.shape.rows == 0) {
+      vec::Fill(totals, 0.0f, count_);
+    } else if (!(kAlongRow ? tile.left : tile.top)) {
+      vec::Add(totals, totals, sums, count_);
+    } else if (gathered_ == 0) {
+      vec::Adds(totals, sums, 0.0f, count_);  // a sum is never -0
     }
-    input_.FreeTensor(slot);
+    memory_.input.FreeTensor(slot);
     if (!Completes(tile)) return;
-    const Bytes result = output_.AllocTensor<uint8_t>();
-    vec::Narrow(result, totals_, tiling_.out_dtype, SumCount(tile));
-    output_.EnQue(result);
+    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    vec::Narrow(result, totals, OutDType(tile), count_);
+    memory_.output.EnQue(result);
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (!Completes(tile)) return;
     const Grid& grid = tiling_.grid;
-    const int64_t offset =
-        kAlongRow ? tile.column_part * grid.rows + tile.row
-                  : (tile.row_part * grid.batches + tile.batch) * grid.columns + tile.column;
-    Bytes result = output_.DeQue<uint8_t>();
-    const int32_t count = SumCount(tile);
-    y_.Store(offset, result, {1, count, AlignUp(count, kBlockBytes / BytesOf(tiling_.out_dtype))});
-    output_.FreeTensor(result);
+    const int64_t batch = IsSecond(tile) ? 0 : tile.row_part * grid.batches + tile.batch;
+    const int64_t offset = kAlongRow
+                               ? tile.column_part * grid.rows + tile.row + tile.shape.rows - count_
+                               : batch * grid.columns + tile.column;
+    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Shape shape = {1, count_, AlignUp(count_, kBlockBytes / BytesOf(OutDType(tile)))};
+    (IsSecond(tile) ? second_y_ : y_).Store(offset, result, shape);
+    memory_.output.FreeTensor(result);
   }
 
  private:
   static constexpr bool kAlongRow = kAlong == Along::kRow;
 
-  __aicore__ inline bool Completes(const Tile& tile) const {
-    return kAlongRow ? tile.right : tile.bottom;
+  __aicore__ inline bool IsSecond(const Tile& tile) const {
+    return !kAlongRow && second_y_.Exists() && tile.batch == 1;
   }
 
-  __aicore__ inline int32_t SumCount(const Tile& tile) const {
-    return kAlongRow ? tile.shape.rows : tile.shape.columns;
+  __aicore__ inline DType OutDType(const Tile& tile) const {
+    return IsSecond(tile) ? tiling_.second_dtype : tiling_.out_dtype;
+  }
+
+  // Cores take turns to store into one line of memory, so the sums of a few rows wait for more.
+  __aicore__ inline bool GathersMore(const Tile& tile) const {
+    const int32_t room = tiling_.buffers.row_vectors / sizeof(float);
+    return !tile.bottom && count_ + tiling_.grid.tile_rows <= room;
+  }
+
+  __aicore__ inline bool Completes(const Tile& tile) const {
+    return kAlongRow ? tile.right && gathered_ == 0 : tile.bottom;
   }
 
   const SumTiling& tiling_;
   GlobalArray x_;
   GlobalArray y_;
+  GlobalArray second_y_;
+  Memory memory_;
   RowOps rows_;
-  InputQueue input_;
-  OutputQueue output_;
-  WorkBuffer widened_buffer_;
-  WorkBuffer totals_buffer_;
-  WorkBuffer row_sums_buffer_;
-  Floats widened_;
-  Floats totals_;
-  Floats row_sums_;
+  int32_t gathered_ = 0;
+  int32_t count_ = 0;
 };
 
 }  // namespace jumar::ascend

@@ -29,6 +29,17 @@ struct Formula<Function::kSoftmax> {
     o.lines.template WithLines<Op::kMul>(o.x, o.x, share, shape);
   }
 
+  template <Along kAlong>
+  static __aicore__ inline void Merge(const Operands<kAlong>& o, const Floats& fields,
+                                      const Shape& parts) {
+    const Floats maxima = fields, totals = fields[parts.Size()];
+    o.lines.template ReduceColumns<Op::kMax>(o.Vector(kMaximum), maxima, parts);
+    WithColumns<Op::kSub>(maxima, maxima, o.Vector(kMaximum), parts);
+    vec::Exp(maxima, maxima, parts.Size());
+    vec::Mul(totals, totals, maxima, parts.Size());
+    o.lines.ReduceColumns(o.Vector(kTotal), totals, parts);
+  }
+
  private:
   template <Along kAlong>
   static __aicore__ inline void RaiseMaximum(const Operands<kAlong>& o) {
@@ -74,13 +85,19 @@ struct Formula<Function::kSoftmaxBackward> {
     const Floats total = o.Vector(0), part = o.Vector(1);
     if (o.tile.first_sweep) {
       const bool starts = o.lines.Starts(o.tile);
-      vec::Mul(o.temporary, o.x, o.dy, shape.Size());
-      o.lines.ReduceLines(starts ? total : part, o.temporary, shape);
+      vec::Mul(o.companion, o.x, o.dy, shape.Size());
+      o.lines.ReduceLines(starts ? total : part, o.companion, shape);
       if (!starts) vec::Add(total, total, part, o.lines.Count(shape));
     }
     if (!o.tile.last_sweep) return;
     o.lines.template WithLines<Op::kSub>(o.dy, o.dy, total, shape);
     vec::Mul(o.x, o.x, o.dy, shape.Size());
+  }
+
+  template <Along kAlong>
+  static __aicore__ inline void Merge(const Operands<kAlong>& o, const Floats& fields,
+                                      const Shape& parts) {
+    o.lines.ReduceColumns(o.Vector(0), fields, parts);
   }
 };
 

@@ -1,4 +1,5 @@
-// The order in which a core visits its tiles, and the double-buffered loop over them.
+// The order in which a core visits its tiles, and the loop that overlaps their copies and
+// arithmetic.
 #pragma once
 
 #include "kernel_operator.h"
@@ -71,7 +72,7 @@ class TileWalk {
       MoveTo(tile_.row + grid_.tile_rows, tile_.column);
     } else if (!tile_.right) {
       MoveTo(first_row_, tile_.column + grid_.tile_columns);
-    } else if (!tile_.last_sweep) {
+    } else if (grid_.sweeps == Sweeps::kTwo && !tile_.last_sweep) {
       tile_.first_sweep = false;
       tile_.last_sweep = true;
       MoveTo(first_row_, first_column_);
@@ -89,8 +90,8 @@ class TileWalk {
     tile_.row_part = band - tile_.batch * grid_.row_parts;
     first_row_ = tile_.row_part * grid_.part_rows;
     first_column_ = tile_.column_part * grid_.part_columns;
-    tile_.first_sweep = true;
-    tile_.last_sweep = grid_.sweeps == 1;
+    tile_.first_sweep = grid_.sweeps != Sweeps::kLastOnly;
+    tile_.last_sweep = grid_.sweeps == Sweeps::kOne || grid_.sweeps == Sweeps::kLastOnly;
     MoveTo(first_row_, first_column_);
   }
 
@@ -117,12 +118,9 @@ class TileWalk {
   Tile tile_;
 };
 
-// Queues are two deep because the next tile's load is issued before this tile's arithmetic. Issued
-// after, it would wait until the scalar unit had fed all of that to the vector unit's short queue.
-using InputQueue = AscendC::TQue<AscendC::TPosition::VECIN, 2>;
-using OutputQueue = AscendC::TQue<AscendC::TPosition::VECOUT, 1>;
-using WorkBuffer = AscendC::TBuf<AscendC::TPosition::VECCALC>;
-
+// Unpack widens a tile out of its input buffer and frees that, so the widened tile is the second
+// buffer: the next load runs beside this tile's arithmetic. It is issued before that arithmetic, or
+// it would wait until the scalar unit had fed all of it to the vector unit's short queue.
 template <class Kernel>
 __aicore__ inline void RunPipeline(Kernel& kernel, const Grid& grid) {
   TileWalk walk(grid);
@@ -130,6 +128,7 @@ __aicore__ inline void RunPipeline(Kernel& kernel, const Grid& grid) {
   bool loaded = false;
   while (loaded || !walk.Done()) {
     const bool loading = !walk.Done();
+    if (loaded) kernel.Unpack(tile);
     if (loading) kernel.CopyIn(walk.Current());
     if (loaded) {
       kernel.Compute(tile);

@@ -15,11 +15,7 @@ __aicore__ inline Bytes AsBytes(const Floats& floats) { return floats.Reinterpre
 
 __aicore__ inline void VectorBarrier() { AscendC::PipeBarrier<PIPE_V>(); }
 
-__aicore__ inline Floats AllocateFloats(AscendC::TPipe* pipe, WorkBuffer& buffer, uint32_t bytes) {
-  if (bytes == 0) return Floats();
-  pipe->InitBuffer(buffer, bytes);
-  return buffer.Get<float>();
-}
+enum class Op { kAdd, kSub, kMul, kDiv, kMax };
 
 namespace vec {
 
@@ -55,6 +51,16 @@ JUMAR_UNARY(Sqrt)
 #undef JUMAR_WITH_TENSOR
 #undef JUMAR_WITH_SCALAR
 #undef JUMAR_UNARY
+
+// Without the barrier.
+template <Op kOp>
+__aicore__ inline void Start(const Floats& dst, const Floats& a, const Floats& b, int32_t n) {
+  if constexpr (kOp == Op::kAdd) AscendC::Add(dst, a, b, n);
+  if constexpr (kOp == Op::kSub) AscendC::Sub(dst, a, b, n);
+  if constexpr (kOp == Op::kMul) AscendC::Mul(dst, a, b, n);
+  if constexpr (kOp == Op::kDiv) AscendC::Div(dst, a, b, n);
+  if constexpr (kOp == Op::kMax) AscendC::Max(dst, a, b, n);
+}
 
 __aicore__ inline void Fill(const Floats& dst, float value, int32_t n) {
   AscendC::Duplicate(dst, value, n);

@@ -15,6 +15,7 @@ class OneLaunch final : public ascend::AscendBackend {
   ascend::Launch launch;
 
  private:
+  bool HasWorkspace() const override { return false; }
   void Submit(const ascend::Launch& submitted) override { launch = submitted; }
 };
 

@@ -29,6 +29,7 @@ ascend::Launch PlanCall(const Operator& op, const Call& call, ascend::Chip chip)
   for (Tensor& input : inferred.inputs) input.SetDenseStrides();
   chip.cores = std::min<int64_t>(chip.cores, ascend::kMaxSegments);
   chip.ub_bytes = std::min(chip.ub_bytes, ascend::kMaxUbBytes);
+  chip.tuning = ascend::ActiveTuning();
   return op.tile(inferred, chip);
 }
 

@@ -18,14 +18,52 @@ class Kernel:
         ValueError if the inputs do not fit the operator.
         """
 
-    def plan(
-        self, inputs: Sequence[tuple[Sequence[int], int]], cores: int, /
-    ) -> list[tuple[bool, int]]:
-        """For each Ascend launch: whether it is a norm's partial stage, and its number of parts.
+class Plan:
+    """The Ascend launches for dense inputs, each given as its shape and index in KERNEL_DTYPES.
 
-        An input is its shape, and its dtype's index in KERNEL_DTYPES.
-        """
+    `tuning` is the text of a tuning file, or None for this process's own.
+    """
 
+    def __init__(
+        self,
+        kernel: Kernel,
+        inputs: Sequence[tuple[Sequence[int], int]],
+        cores: int,
+        wanted: int = 0xFF,
+        tuning: str | None = None,
+    ) -> None: ...
+    @property
+    def variant(self) -> str: ...
+    @property
+    def keys(self) -> list[str]:
+        """Those that tiling looked up, in order."""
+
+    @property
+    def launches(self) -> list[dict[str, Any]]: ...
+    @property
+    def traffic(self) -> tuple[int, int]:
+        """The bytes of the inputs, and of the outputs."""
+
+    def replay(self, chip: dict[str, float], conditions: Conditions, /) -> dict[str, Any]: ...
+
+class Conditions:
+    def __init__(
+        self,
+        *,
+        warm: bool = False,
+        write_back: bool = True,
+        overlap: bool = True,
+        timeline_steps: int = 0,
+    ) -> None: ...
+
+def copy_time_us(
+    loaded: int, stored: int, chip: dict[str, float], conditions: Conditions, /
+) -> float: ...
+def tuning_file_path() -> bytes: ...
+def parse_tuning(text: bytes, /) -> dict[str, dict[str, int]]:
+    """Raises ValueError, with the reason why the file cannot be used."""
+
+def activate_tuning(text: str, /) -> None: ...
 def torch_shortcut(hooks: Hooks, /) -> tuple[Callable[..., Any], Callable[..., Any]]: ...
 def simd_levels() -> list[str]: ...
 def simd_level() -> str: ...

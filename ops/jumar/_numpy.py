@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from jumar import _core
+from jumar._cases import Case
+from jumar._checks import Runner
 from jumar._native import ALL_OUTPUTS, Adapter, Layout, bind
 from jumar._operators import Attributes, Operator, Tensors
 from jumar._operators.arguments import KERNEL_DTYPES
@@ -44,12 +46,12 @@ def run_kernels(
     operator: Operator, tensors: Tensors, attributes: Attributes, dys: Tensors, simulate: bool
 ) -> tuple[Tensors, Tensors]:
     """What the public function returns and, with a backward kernel, each tensor's gradient."""
-    bound, count = bind(operator, attributes), len(operator.results)
+    bound = bind(operator, attributes)
     outputs = bound.forward.run(_ARRAYS, tensors, ALL_OUTPUTS, simulate)
     assert outputs is not None
     if bound.backward is None:
         return outputs[: operator.returned], ()
-    inputs = (*(*dys, None)[:count], *operator.keep(tensors, outputs), *outputs[count:])
+    inputs = operator.backward_inputs(dys, tensors, outputs)
     gradients = bound.backward.run(_ARRAYS, inputs, ALL_OUTPUTS, simulate)
     assert gradients is not None
     return outputs[: operator.returned], tuple(
@@ -57,3 +59,12 @@ def run_kernels(
         for tensor, slot in zip(tensors, operator.slots, strict=True)
         if tensor is not None
     )
+
+
+def case_runner(simulate: bool) -> Runner:
+    def run(case: Case, present: Tensors, dys: Tensors) -> Tensors:
+        tensors = case.placed(present)
+        results, gradients = run_kernels(case.operator, tensors, case.attributes, dys, simulate)
+        return results + gradients
+
+    return run

@@ -60,12 +60,12 @@ void Load(const Local& to, const Global& from, const Bursts& bursts, const Paddi
       &to, {to.address, padded, 1, bursts.count, padded + bursts.destination_gap * kBlockBytes}};
   core.ub.CheckAddress(to, write.footprint, kBlockBytes, origin);
   CheckElementAlignment(from, bursts.source_gap, origin);
-  if (!core.dry) {
+  if (!core.Dry()) {
     core.ordering.Issue(Pipe::kLoad, origin);
     core.ub.Touch(nullptr, 0, &write, Pipe::kLoad, core.ordering);
   }
   core.recorder.Copy(Pipe::kLoad, from, bursts, origin);
-  if (core.dry) return;
+  if (core.Dry()) return;
   const int64_t right = padded - left - bursts.length;
   for (int64_t burst = 0; burst < bursts.count; ++burst) {
     const int64_t address = write.footprint.Repeat(burst).start;
@@ -92,12 +92,12 @@ void Store(const Global& to, const Local& from, const Bursts& bursts, const Orig
   const Use read{&from, {from.address, bursts.length, 1, bursts.count, step}};
   core.ub.CheckAddress(from, read.footprint, kBlockBytes, origin);
   CheckElementAlignment(to, bursts.destination_gap, origin);
-  if (!core.dry) {
+  if (!core.Dry()) {
     core.ordering.Issue(Pipe::kStore, origin);
     core.ub.Touch(&read, 1, nullptr, Pipe::kStore, core.ordering);
   }
   core.recorder.Copy(Pipe::kStore, to, bursts, origin);
-  if (core.dry) return;
+  if (core.Dry()) return;
   // Bursts without gaps are recorded as one, which keeps the record of a tall tile small.
   const int64_t joined = bursts.destination_gap == 0 ? bursts.count : 1;
   for (int64_t first = 0; first < bursts.count; first += joined) {
@@ -135,7 +135,7 @@ void CopyWithin(const Local& to, const Local& from, int64_t elements, Site site)
     Fail(Check::kOverlap, origin, "has a destination that overlaps its source",
          "copy to a separate tensor");
   }
-  if (!core.dry) {
+  if (!core.Dry()) {
     core.ordering.Issue(Pipe::kVector, origin);
     core.ub.Touch(&read, 1, &write, Pipe::kVector, core.ordering);
     std::memmove(core.ub.At(to.address), core.ub.At(from.address), bytes);

@@ -20,7 +20,7 @@ Core::Core(int64_t index, int64_t count, Mode mode, GlobalMemory& memory, Unifie
            Recorder& recorder, Stamp last_stamp)
     : index(index),
       count(count),
-      dry(mode == Mode::kDry),
+      mode(mode),
       memory(memory),
       ub(ub),
       recorder(recorder),
@@ -70,7 +70,7 @@ void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel) {
     if (core.pipe_origin) core.queues.Drain(*core.pipe_origin);
     core.ordering.CheckNothingOutstanding();
     last_stamp = core.ordering.Last();
-    recorder_->EndBlock(ub.AllocatedBytes());
+    recorder_->EndBlock(ub.UsedBytes());
   }
   memory_->EndLaunch();
 }
@@ -200,7 +200,7 @@ uint8_t* ScalarAccess(const char* name, const Local& tensor, int64_t index, bool
   const UnifiedBuffer::Use use{&tensor, {tensor.address + index * size, size}};
   core.ub.CheckAddress(tensor, use.footprint, size, core.At(name, site));
   uint8_t* element = core.ub.At(use.footprint.start);
-  if (core.dry) {
+  if (core.Dry()) {
     std::memset(element, 0, size);
   } else {
     core.ordering.Issue(Pipe::kScalar, core.At(name, site));

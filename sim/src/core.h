@@ -17,11 +17,12 @@ struct Core {
   // The core that this thread is running.
   static Core& Current();
 
+  bool Dry() const { return mode == Mode::kDry; }
   Origin At(const char* name, Site site) const { return {name, site, index}; }
 
   int64_t index;
   int64_t count;
-  bool dry;
+  Mode mode;
   GlobalMemory& memory;
   UnifiedBuffer& ub;
   Recorder& recorder;

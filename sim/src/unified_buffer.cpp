@@ -36,7 +36,7 @@ Local UnifiedBuffer::Everything(Type type, const Origin& origin) {
 }
 
 int32_t UnifiedBuffer::Allocate(int64_t bytes, const Origin& origin) {
-  const int64_t begin = AllocatedBytes();
+  const int64_t begin = buffers_.empty() ? 0 : buffers_.back().end;
   const int64_t end = begin + BlocksOf(bytes) * kBlockBytes;
   if (end > capacity_) {
     Fail(Check::kUbOverflow, origin, Text("brings UB to ", end, " bytes, and it holds ", capacity_),
@@ -58,8 +58,15 @@ Local UnifiedBuffer::Lease(int32_t index, Type type) {
   return Current(index, type);
 }
 
-Local UnifiedBuffer::Current(int32_t index, Type type) const {
-  const Buffer& buffer = buffers_[index];
+int64_t UnifiedBuffer::UsedBytes() const {
+  int64_t bytes = 0;
+  for (const Buffer& buffer : buffers_) bytes += buffer.used ? buffer.end - buffer.begin : 0;
+  return bytes;
+}
+
+Local UnifiedBuffer::Current(int32_t index, Type type) {
+  Buffer& buffer = buffers_[index];
+  buffer.used = true;
   return {index, buffer.lease, buffer.begin, buffer.end, type};
 }
 

@@ -19,14 +19,15 @@ class UnifiedBuffer {
   void Reset();
 
   int32_t Allocate(int64_t bytes, const Origin&);
-  int64_t AllocatedBytes() const { return buffers_.empty() ? 0 : buffers_.back().end; }
+  // A buffer from which no tensor was taken is only a gap.
+  int64_t UsedBytes() const;
 
   // All of UB as one buffer, for a kernel that gives its tensors their addresses.
   Local Everything(Type, const Origin&);
 
   // Hands the buffer out anew: its contents become garbage, and older tensors of it stale.
   Local Lease(int32_t buffer, Type);
-  Local Current(int32_t buffer, Type) const;
+  Local Current(int32_t buffer, Type);
   void EndLease(int32_t buffer, const Origin&);
   void RequireLive(const Local&, const Origin&) const;
 
@@ -53,6 +54,7 @@ class UnifiedBuffer {
     int64_t begin;
     int64_t end;
     uint32_t lease = 0;
+    bool used = false;
     std::optional<Origin> freed_by = {};
     // The latest stamps anywhere in the buffer. In a correct kernel they settle nearly every check.
     Stamp latest[kKinds][kPipeCount] = {};

@@ -229,8 +229,12 @@ void Execute(const VectorInstruction& in, Site site) {
     reads[read_count++] = {&in.sources[k].tensor, layout.sources[k]};
     core.ub.CheckAddress(in.sources[k].tensor, layout.sources[k], kBlockBytes, origin);
   }
-  if (core.dry) return core.recorder.Vector(in, layout, origin);
-  for (int k = 0; k < rule.sources; ++k) {
+  if (core.Dry()) return core.recorder.Vector(in, layout, origin);
+  // The documents do not allow it, but the vendor's kernels widen from the end of the destination.
+  const bool trails = core.mode == Mode::kAsCompiled && in.opcode == Opcode::kCast &&
+                      in.extent.counted && layout.destination.start <= layout.sources[0].start &&
+                      layout.destination.End() <= layout.sources[0].End();
+  for (int k = 0; k < rule.sources && !trails; ++k) {
     CheckOverlap(in, rule, layout.destination, layout.sources[k], k, origin);
   }
   if (rule.reads_destination) {

@@ -1,4 +1,5 @@
 add_executable(sim_kernels broken_kernels.cpp instruction_kernels.cpp sim_main.cpp)
+target_compile_options(sim_kernels PRIVATE -O0)
 target_link_libraries(sim_kernels PRIVATE jumar_sim)
 
 add_executable(tiling_sweep tiling_sweep.cpp)

@@ -1,5 +1,7 @@
 // Each kernel makes one mistake if args.broken, and is correct otherwise. A comment names the check
 // that must stop it on the next line. Those named *_cores run on two cores.
+#include <optional>
+
 #include "sim_kernels.h"
 
 using InQueue = TQue<TPosition::VECIN, 1>;
@@ -266,6 +268,13 @@ KERNEL(nine_buffers_at_one_position) {
   pipe.InitBuffer(first, 4, 32);
   // Stops: queue misuse
   pipe.InitBuffer(second, 4 + args.broken, 32);
+}
+
+KERNEL(address_beside_a_pipe) {
+  std::optional<TPipe> pipe;
+  if (args.broken) pipe.emplace();
+  // Stops: queue misuse
+  const LocalTensor<float> tensor(TPosition::VECCALC, 0, 8);
 }
 
 KERNEL(second_pipe) {

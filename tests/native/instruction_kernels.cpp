@@ -1,4 +1,4 @@
-// Each kernel leaves in y what some instructions computed. test_sim_instructions.py has the values.
+// Each kernel leaves in y what some instructions computed. test_simulator.py has the values.
 #include <cmath>
 #include <initializer_list>
 
@@ -175,4 +175,29 @@ KERNEL(copy_within_ub) {
   Probe t(args);
   DataCopy(t.c, t.a[8], 8);
   t.Emit(9);
+}
+
+KERNEL(strided_copies) {
+  Probe t(args);
+  Copy(t.c, t.a, 10, 2, {2, 0, 1, 4});
+  t.Emit(26);
+  DataCopy(t.c, args.x, DataCopyParams(2, 1, 3, 0));
+  t.Done();
+  DataCopy(t.y[32], t.c, DataCopyParams(2, 1, 0, 1));
+}
+
+KERNEL(reductions_of_a_count) {
+  Probe t(args);
+  ReduceSum(t.c, t.a, t.b, 200);
+  t.Done();
+  ReduceMax(t.c[1], t.a, t.b, 131);
+  t.Emit(3);
+}
+
+KERNEL(tensors_at_given_addresses) {
+  const LocalTensor<float> whole(TPosition::VECCALC, 64, 16), part(TPosition::VECCALC, 96, 8);
+  DataCopy(whole, args.x, 16);
+  SetFlag<HardEvent::MTE2_MTE3>(EVENT_ID0);
+  WaitFlag<HardEvent::MTE2_MTE3>(EVENT_ID0);
+  DataCopy(args.y, part, 8);
 }

@@ -1,5 +1,6 @@
-// sim_kernels NAME BLOCKS [broken|output]: prints the fault, or else y.
-// With `output`, y is an output that the kernel must write completely.
+// sim_kernels NAME BLOCKS [broken|output|as-compiled]: prints the fault, or else y.
+// With `output`, y is an output that the kernel must write completely. With `as-compiled`, the
+// kernel is broken and the simulator lenient.
 #include <cstdio>
 #include <numeric>
 #include <vector>
@@ -14,7 +15,8 @@ int main(int argc, char** argv) {
   std::vector<float> x(kFloats), y(kFloats), scratch(kFloats);
   std::iota(x.begin(), x.end(), 1.0f);
   constexpr int64_t kBytes = kFloats * sizeof(float);
-  jumar::sim::Simulator simulator;
+  using jumar::sim::Mode;
+  jumar::sim::Simulator simulator({mode == "as-compiled" ? Mode::kAsCompiled : Mode::kStrict});
   simulator.Map("x", x.data(), kBytes, Access::kInput);
   simulator.Map("y", y.data(), kBytes, mode == "output" ? Access::kOutput : Access::kInOut);
   simulator.Map("scratch", scratch.data(), kBytes, Access::kWorkspace);
@@ -22,7 +24,7 @@ int main(int argc, char** argv) {
   args.x.SetGlobalBuffer(x.data());
   args.y.SetGlobalBuffer(y.data());
   args.scratch.SetGlobalBuffer(scratch.data());
-  args.broken = mode == "broken";
+  args.broken = mode == "broken" || mode == "as-compiled";
   try {
     simulator.Launch(std::stoi(argv[2]), [&] { Kernels().at(argv[1])(args); });
     simulator.CheckOutputsWritten();

@@ -31,17 +31,33 @@ int64_t SizeUpTo(int64_t most) {
   return std::max<int64_t>(1, static_cast<int64_t>(std::pow(most, fraction)));
 }
 
+// Whatever a tuning file might wish for.
+struct RandomTuning : Tuning {
+  RandomTuning() {
+    for (int64_t* knob :
+         {&knobs.cores, &knobs.tile_rows, &knobs.tile_columns, &knobs.segments, &knobs.buffers}) {
+      *knob = Below(2) ? 0 : SizeUpTo(Below(8) ? 1 << 14 : INT32_MAX);
+    }
+  }
+
+  Knobs For(const std::string&) const override { return knobs; }
+
+  Knobs knobs;
+};
+
 void CheckLaunch(const Grid& grid, const Buffers& b, const Chip& chip, int64_t most_rows) {
   EXPECT(grid.tile_rows >= 1 && grid.tile_rows <= most_rows);
-  EXPECT(grid.tile_columns >= 1 && grid.tile_columns <= kMaxRepeats * kRepeatFloats);
+  EXPECT(grid.tile_columns >= 1);
+  // RowOps::FoldStrips has 8-bit strides over the block sums.
+  EXPECT(grid.tile_rows == 1 || grid.tile_columns <= kMaxRepeats * kRepeatFloats);
   EXPECT((grid.row_parts - 1) * grid.part_rows < grid.rows);
   EXPECT(grid.row_parts * grid.part_rows >= grid.rows);
   EXPECT((grid.column_parts - 1) * grid.part_columns < grid.columns);
   EXPECT(grid.column_parts * grid.part_columns >= grid.columns);
-  EXPECT(Fits(b, chip));
-  for (const uint32_t bytes :
-       {b.input, b.output, b.parameters, b.accumulators, b.widened, b.temporary, b.row_sums,
-        b.row_blocks, b.row_vectors, b.moments, b.gelu}) {
+  EXPECT(TotalBytes(b) <= chip.ub_bytes);
+  for (const uint32_t bytes : {b.values, b.companion, b.first_gap, b.operand, b.temporary, b.output,
+                               b.parameters, b.accumulators, b.input, b.late_input, b.early_output,
+                               b.second_gap, b.moments, b.row_sums, b.row_blocks, b.row_vectors}) {
     EXPECT(bytes % kBlockBytes == 0);
   }
 }
@@ -49,7 +65,7 @@ void CheckLaunch(const Grid& grid, const Buffers& b, const Chip& chip, int64_t m
 const char* CheckNorm(const NormProblem& problem, const NormPlan& plan, const Chip& chip) {
   const Grid& grid = plan.main.grid;
   const bool columns = plan.stage == Stage::kColumns;
-  const bool whole = plan.stage == Stage::kWhole && grid.sweeps == 1;
+  const bool whole = plan.stage == Stage::kWhole && grid.sweeps == Sweeps::kOne;
   CheckLaunch(grid, plan.main.buffers, chip, whole || columns ? kMaxRepeats : kLongTileRows);
   EXPECT(!whole || (grid.row_parts <= chip.cores && grid.tile_columns == problem.width));
   EXPECT(!columns || (grid.row_parts == 1 && grid.part_columns == grid.tile_columns));
@@ -68,9 +84,14 @@ const char* CheckNorm(const NormProblem& problem, const NormPlan& plan, const Ch
 const char* CheckMap(const MapProblem& problem, const Chip& chip) {
   const MapPlan plan = TileMap(problem, chip);
   const Grid& grid = plan.tiling.grid;
-  CheckLaunch(grid, plan.tiling.buffers, chip, kMaxRepeats);
-  const int64_t length = plan.along == Along::kRow ? grid.tile_columns : grid.tile_rows;
-  EXPECT(grid.sweeps == (problem.elementwise || length == problem.n ? 1 : 2));
+  const bool along_row = plan.along == Along::kRow;
+  CheckLaunch(grid, plan.tiling.buffers, chip, along_row ? kMaxRepeats : 4095);
+  const int64_t length = along_row ? grid.tile_columns : grid.tile_rows;
+  const int64_t segments = along_row ? grid.column_parts : grid.row_parts;
+  EXPECT(grid.sweeps != Sweeps::kOne || problem.elementwise || length == problem.n);
+  EXPECT(problem.elementwise || (segments > 1) == (plan.partial_floats > 0));
+  EXPECT((grid.sweeps == Sweeps::kLastOnly) == (plan.partial_floats > 0));
+  EXPECT(TileMap(problem, chip, true).partial_floats == 0);
   return plan.strategy;
 }
 
@@ -92,7 +113,9 @@ const char* CheckSum(const SumProblem& problem, const Chip& chip) {
 int main() {
   std::map<std::string, int> counts;
   for (int trial = 0; trial < 50000; ++trial) {
-    const Chip chip{SizeUpTo(128), kMinUbBytes + Below(kMaxUbBytes - kMinUbBytes + 1)};
+    const RandomTuning tuning;
+    const Chip chip{SizeUpTo(128), kMinUbBytes + Below(kMaxUbBytes - kMinUbBytes + 1),
+                    Below(2) ? &tuning : nullptr};
     const int64_t n = SizeUpTo(trial % 2 ? 1 << 15 : int64_t{1} << 40);
     const int64_t rows = SizeUpTo((int64_t{1} << 40) / n);
     const auto dtype = static_cast<DType>(Below(3));
@@ -111,6 +134,8 @@ int main() {
     norm.weight_dtype = static_cast<DType>(Below(4));
     norm.bias_dtype = static_cast<DType>(Below(4));
     norm.activation = static_cast<Activation>(Below(3));
+    norm.centred = Below(2);
+    norm.want_dbias = Below(2);
     norm.want_dx = Below(2);
     norm.want_dweight = Below(2);
     ++counts[std::string("forward:") + CheckNorm(norm, TileNormForward(norm, chip), chip)];

@@ -54,13 +54,14 @@ void RmsNormOfShortRows(const Configuration& c) {
   const bool aligned = pitch == c.columns;
   Buffers<T> b(height * pitch, 4 * height * pitch, height);
   const Floats lanes = Scratch(b.pipe, 64 * std::max<int64_t>(height, 2));
-  const auto spread = [&](const Floats& to, int64_t count) {  // BroadCast ends in one long Copy
-    Duplicate(to, 0.0f, count);
-  };
   LocalTensor<T> raw_gamma = Fetch<T>(b.gamma, kGamma, 0, c.columns);
   const Floats gamma = raw_gamma.template ReinterpretCast<float>();
   Widen(b.squares, raw_gamma, c.columns);
-  spread(gamma, height * pitch);
+  // BroadCast repeats gamma by writing one block to each of eight rows at a time.
+  for (int64_t row = 0; row < height; row += 8) {
+    Copy(gamma[row * pitch], b.squares, 8 * std::min<int64_t>(8, height - row), pitch / 8,
+         {pitch / 8, 0, 1, 1});
+  }
   const Range share = RoundedShare(c.rows, c.blocks);
   for (int64_t row = share.begin; row < share.end; row += height) {
     const int64_t rows = std::min(height, share.end - row), n = rows * pitch;
@@ -83,7 +84,7 @@ void RmsNormOfShortRows(const Configuration& c) {
     Div(rstd, lanes, rstd, rows);
     Brcb(lanes, rstd, CeilDiv(rows, 8), {1, 8});
     Deliver(b.rstd, rstd, kRstd, row, rows);
-    spread(b.squares, n);
+    Duplicate(b.squares, 0.0f, n);  // for the one long Copy that ends BroadCast
     Mul(b.squares, x, b.squares, n);
     if (sizeof(T) == 4) b.x.FreeTensor(raw);
     const LocalTensor<T> y = b.y.template AllocTensor<T>();

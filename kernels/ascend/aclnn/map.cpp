@@ -9,8 +9,8 @@ extern "C" __global__ __aicore__ void JUMAR_ENTRY(JUMAR_TENSORS, GM_ADDR workspa
   JUMAR_ABSENT;
   using namespace jumar::ascend;
   if (TILING_KEY_IS(0)) {
-    MapKernel<JUMAR_FUNCTION, Along::kRow>(x, dy, out, data);
+    MapKernel<JUMAR_FUNCTION, Along::kRow>(x, dy, out, nullptr, data);
   } else if (TILING_KEY_IS(1)) {
-    MapKernel<JUMAR_FUNCTION, Along::kColumn>(x, dy, out, data);
+    MapKernel<JUMAR_FUNCTION, Along::kColumn>(x, dy, out, nullptr, data);
   }
 }

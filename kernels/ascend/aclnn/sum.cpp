@@ -8,8 +8,8 @@ extern "C" __global__ __aicore__ void JUMAR_ENTRY(GM_ADDR x, GM_ADDR y, GM_ADDR 
   GET_TILING_DATA(data, tiling);
   using namespace jumar::ascend;
   if (TILING_KEY_IS(0)) {
-    ReduceSumKernel<Along::kRow>(x, y, data);
+    ReduceSumKernel<Along::kRow>(x, y, nullptr, data);
   } else if (TILING_KEY_IS(1)) {
-    ReduceSumKernel<Along::kColumn>(x, y, data);
+    ReduceSumKernel<Along::kColumn>(x, y, nullptr, data);
   }
 }

@@ -20,7 +20,7 @@ def _as_tuple(results: Any) -> Tensors:
     return results if isinstance(results, tuple) else (results,)
 
 
-def _torch_runner(device: int, ours: bool) -> Runner:
+def torch_runner(device: int, ours: bool) -> Runner:
     """Runs Jumar's operators, or else the vendor's."""
     import torch
 
@@ -81,8 +81,8 @@ def main() -> None:
         import torch_npu  # noqa: F401 (torch may have been told not to load it)
 
         ours, vendor = (
-            _torch_runner(request["device"], True),
-            _torch_runner(request["device"], False),
+            torch_runner(request["device"], True),
+            torch_runner(request["device"], False),
         )
     else:
         ours = _mindspore_runner()

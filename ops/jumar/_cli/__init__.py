@@ -6,10 +6,18 @@ from collections.abc import Sequence
 
 import jumar
 from jumar._ascend import AscendError
-from jumar._cli import bench, build, check, doctor, sim
+from jumar._cli import bench, build, check, doctor, profile, sim, tune
 from jumar._cli.output import CommandError
 
-_COMMANDS = {"doctor": doctor, "check": check, "bench": bench, "build": build, "sim": sim}
+_COMMANDS = {
+    "doctor": doctor,
+    "check": check,
+    "bench": bench,
+    "build": build,
+    "sim": sim,
+    "profile": profile,
+    "tune": tune,
+}
 _STATUS = "exit status: 0 if all is well, 1 if a check fails, 2 if the command cannot run"
 
 

@@ -1,13 +1,19 @@
 """Time the kernels against their peers: on the CPU four frameworks, on an NPU the vendor's own."""
 
 import argparse
-import importlib.util
-import os
+import importlib
 from pathlib import Path
 
 from jumar._cli import selection
 from jumar._cli.machine import describe_machine
-from jumar._cli.output import CommandError, show, show_json, with_progress
+from jumar._cli.output import (
+    CommandError,
+    check_plot_path,
+    require_package,
+    show,
+    show_json,
+    with_progress,
+)
 from jumar._operators.arguments import KERNEL_DTYPES
 
 EXAMPLE = "jumar bench layer_norm 2048x4096 --dtype float16 --plot speed.png"
@@ -38,15 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_can_run(arguments: argparse.Namespace) -> None:
-    needed = ["torch", "matplotlib"] if arguments.plot else ["torch"]
-    for package in needed:
-        if importlib.util.find_spec(package) is None:
-            raise CommandError(f"this needs {package}: pip install {package}")
-    if (plot := arguments.plot) is not None:
-        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise CommandError(f"--plot must end in .png, .svg or .pdf, got {plot}")
-        if plot.is_dir() or not os.access(plot.parent, os.W_OK):
-            raise CommandError(f"--plot: cannot write {plot}")
+    require_package("torch")
+    if arguments.plot is not None:
+        check_plot_path(arguments.plot)
 
 
 def run(arguments: argparse.Namespace) -> int:

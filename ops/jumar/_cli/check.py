@@ -7,12 +7,10 @@ from dataclasses import asdict, replace
 
 from jumar import _core
 from jumar._ascend import bundle, loading
-from jumar._cases import Case
 from jumar._checks import Errors, Row, Runner, check
 from jumar._cli import selection
 from jumar._cli.output import CommandError, new_table, show, show_json, with_progress
-from jumar._numpy import run_kernels
-from jumar._operators import Tensors
+from jumar._numpy import case_runner
 from jumar._operators.arguments import KERNEL_DTYPES
 
 EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
@@ -25,25 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_device_argument(parser)
 
 
-def _runner(simulate: bool) -> Runner:
-    def run(case: Case, present: Tensors, dys: Tensors) -> Tensors:
-        tensors = case.placed(present)
-        results, gradients = run_kernels(case.operator, tensors, case.attributes, dys, simulate)
-        return results + gradients
-
-    return run
-
-
 def _host_runners() -> Iterator[tuple[str, Runner]]:
     """Makes each SIMD level the active one in turn, and ends with the simulator."""
     active = _core.simd_level()
     try:
         for level in _core.simd_levels():
             _core.set_simd_level(level)
-            yield f"cpu/{level}", _runner(False)
+            yield f"cpu/{level}", case_runner(simulate=False)
     finally:
         _core.set_simd_level(active)
-    yield "sim", _runner(True)
+    yield "sim", case_runner(simulate=True)
 
 
 def _worst(all_errors: list[Errors], forward: bool) -> str:

@@ -1,8 +1,11 @@
 """What the commands print."""
 
+import importlib.util
 import json
+import os
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from rich import box
@@ -17,6 +20,23 @@ class CommandError(Exception):
     def __init__(self, message: str, status: int = 2) -> None:
         super().__init__(message)
         self.status = status
+
+
+def require_package(package: str) -> None:
+    if importlib.util.find_spec(package) is None:
+        raise CommandError(f"this needs {package}: pip install {package}")
+
+
+def check_writable(option: str, path: Path) -> None:
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise CommandError(f"{option}: cannot write {path}")
+
+
+def check_plot_path(path: Path) -> None:
+    require_package("matplotlib")
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise CommandError(f"--plot must end in .png, .svg or .pdf, got {path}")
+    check_writable("--plot", path)
 
 
 def new_table(title: str, labels: Sequence[str], figures: Sequence[str] = ()) -> Table:

@@ -1,18 +1,23 @@
 """The OP, SHAPE and --dtype arguments."""
 
 import argparse
+import ast
 import math
 import os
 import re
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from jumar._ascend import AscendError, loading
 from jumar._ascend.build import FRAMEWORKS, ROUTES, Build, package_folder
 from jumar._ascend.cann import find_cann
 from jumar._cases import Case, checked_options, oriented
+from jumar._cli.output import CommandError
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.declaration import kernels_cover
+from jumar._timing.chips import DEFAULT_CHIP, chip_names
 
 
 def shape(text: str) -> tuple[int, ...]:
@@ -34,6 +39,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("shapes", nargs="*", type=shape, metavar="SHAPE", help="such as 2048x4096")
     parser.add_argument("--dtype", action="append", choices=KERNEL_DTYPES, help="may be repeated")
+
+
+def _option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, such as dim=0, got {text!r}")
+    try:
+        parsed = ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+    return name, tuple(parsed) if isinstance(parsed, list) else parsed
+
+
+def add_call_arguments(parser: argparse.ArgumentParser) -> None:
+    """For the commands that time particular calls on a chip. They add the shape and the dtype."""
+    parser.add_argument("op", choices=OPERATORS, metavar="OP", help=", ".join(OPERATORS))
+    parser.add_argument(
+        "--option",
+        action="append",
+        type=_option,
+        default=[],
+        metavar="NAME=VALUE",
+        help="an argument of the operator, such as dim=0 or approximate=tanh; may be repeated",
+    )
+    parser.add_argument("--backward", action="store_true", help="the gradient's kernels instead")
+    parser.add_argument("--chip", choices=chip_names(), help=f"to model; {DEFAULT_CHIP} by default")
+
+
+def call(arguments: argparse.Namespace, shape: tuple[int, ...], dtype: str) -> Case:
+    """By default it works along the last axis."""
+    operator = OPERATORS[arguments.op]
+    if arguments.backward and not operator.backward_kernel:
+        raise CommandError(f"{operator.name} has no backward kernel: its gradient is a view")
+    known = [a.name for a in operator.attributes]
+    known += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
+    options = dict(operator.flavours[0]) | dict(arguments.option)
+    if unknown := sorted(options.keys() - set(known)):
+        raise CommandError(f"{operator.name} has no option {unknown[0]}, only {', '.join(known)}")
+    case = Case(operator, shape, dtype, tuple(options.items()))
+    try:
+        hash(case.attributes)
+        covered = kernels_cover(case.results)
+        converted = operator.input_dtype(case.placed(case.specs), case.attributes)
+    except (TypeError, ValueError, IndexError) as error:
+        raise CommandError(f"{case}: {error}") from error
+    if converted or not covered:
+        raise CommandError(f"{case} is not the work of Jumar's kernels alone")
+    return case
 
 
 def add_device_argument(parser: argparse.ArgumentParser) -> None:

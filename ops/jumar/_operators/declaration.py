@@ -137,6 +137,11 @@ class Operator:
             for result, tensor in self.kept
         )
 
+    def backward_inputs(self, dys: Tensors, tensors: Tensors, outputs: Tensors) -> Tensors:
+        """From a gradient for each result that is returned. It serves for Specs too."""
+        count = len(self.results)
+        return (*(*dys, None)[:count], *self.keep(tensors, outputs), *outputs[count:])
+
     def encode(self, attributes: Attributes) -> tuple[list[int], list[float]]:
         """The integers, with any list of them last, and the reals."""
         pairs = sorted(zip(self.attributes, attributes, strict=True), key=lambda p: p[0].is_list)

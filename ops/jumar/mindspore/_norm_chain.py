@@ -6,6 +6,7 @@ import mindspore
 import numpy as np
 from mindspore import Tensor, nn
 
+from jumar import _core
 from jumar._native import bind
 from jumar._operators import Attributes, Operator, Specs
 from jumar._operators.arguments import KERNEL_DTYPES
@@ -115,9 +116,10 @@ def _plan_backward(
     assert kernel is not None
     dsum = (sizes, stream if operator.returned == 2 else len(KERNEL_DTYPES))
     kept = [(sizes, stream), *[(sizes[1:2], parameters)] * (len(operator.kept) - 1)]
-    launches = kernel.plan([(sizes, result), dsum, *kept, ((2, *sizes[::2]), 0)], connect())
-    is_long = launches[0][0]
-    return is_long, launches[is_long][1]
+    inputs = [(sizes, result), dsum, *kept, ((2, *sizes[::2]), 0)]
+    launches = _core.Plan(kernel, inputs, connect()).launches
+    is_long = launches[0]["kernel"] == "norm_backward_partial"
+    return is_long, launches[is_long]["partial_sums"]
 
 
 def norm_chain(

@@ -5,6 +5,7 @@ from typing import Any
 
 from mindspore import Tensor, nn, ops
 
+from jumar import _core
 from jumar._native import bind
 from jumar._operators import Attributes, Spec
 from jumar._operators.arguments import KERNEL_DTYPES
@@ -24,8 +25,8 @@ def sum_steps(
     """Sums from the first of `axes` to the last. `sizes` are those before, of and after them."""
     kernel = bind(REDUCE_SUM, ((1,), False, None)).forward
     steps = []
-    for _, parts in kernel.plan([(sizes, KERNEL_DTYPES.index(dtypes[0]))], connect()):
-        if parts > 1:
+    for launch in _core.Plan(kernel, [(sizes, KERNEL_DTYPES.index(dtypes[0]))], connect()).launches:
+        if (parts := launch["partial_sums"]) > 1:
             steps.append(step("ReduceSumPartial", 1, (*axes, keepdim, parts), "float32"))
             axes, keepdim = (0, 0), False
     attributes = (*axes, keepdim, ACL_DATA_TYPES[dtypes[1]])

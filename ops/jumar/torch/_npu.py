@@ -17,7 +17,7 @@ _run: Callable[..., tuple[list[Tensor | None], str]] | None = None
 _simulated = False
 
 
-def _load(device: torch.device) -> Callable[..., Any]:
+def load(device: torch.device) -> Callable[..., Any]:
     global _run, _simulated
     from jumar._ascend import loading
 
@@ -32,7 +32,7 @@ def _load(device: torch.device) -> Callable[..., Any]:
 def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Sequence[Tensor | None]:
     """The outputs, with None for those whose bit in `wanted` is clear."""
     name = bound.operator.backward_name if backward else bound.operator.name
-    outputs, strategy = (_run or _load(inputs[0].device))(name, *bound.encoded, wanted, inputs)
+    outputs, strategy = (_run or load(inputs[0].device))(name, *bound.encoded, wanted, inputs)
     _core.log_launch(name, "ascend", strategy, _simulated)
     return outputs
 

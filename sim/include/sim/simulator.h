@@ -28,7 +28,7 @@ enum class Mode {
   kStrict,
   // As CANN builds a kernel by default, for those that rely on it. The compiler synchronises the
   // vector pipe with itself and the scalar unit with the others. A buffer keeps its contents when
-  // it is freed, and garbage may be read: it is NaN.
+  // it is freed, garbage may be read (it is NaN), and a Cast may widen in place.
   kAsCompiled,
   // Only issues the instructions, for their trace. Nothing is mapped, computed or checked for
   // order, and GetValue gives 0.

@@ -46,7 +46,7 @@ struct Step {
 
 struct LaunchTrace {
   std::vector<std::vector<Step>> blocks;
-  int64_t ub_bytes = 0;  // the most that any block allocated
+  int64_t ub_bytes = 0;  // the most that any block used
 };
 
 // Launches that run one after another.

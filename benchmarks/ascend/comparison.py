@@ -1,0 +1,254 @@
+"""Our kernels in the model: against the roofline, the vendor's published times and the tuner."""
+
+import csv
+import math
+import statistics
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+
+from jumar import _core
+from jumar._cases import Case
+from jumar._operators import OPERATORS
+from jumar._timing.chips import DEFAULT_CHIP, Figures, figures_of
+from jumar._timing.model import COLD, plan_of, roofline_us, time_us
+from jumar._timing.profile import profile
+from jumar._timing.search import search
+from jumar._timing.tuning_file import text_of
+from validation import CANN_BENCH, CANNBOT, HERE, TILEOPS, Prediction
+
+Rows = list[list[str]]
+
+CHIP = figures_of(DEFAULT_CHIP)
+CORES = int(CHIP["cores"])
+UNTUNED = text_of({})
+NORMS = ("layer_norm", "rms_norm", "add_layer_norm", "add_rms_norm")
+WIDTHS = {
+    "aligned": (64, 128, 768, 1024, 2048, 4096, 5120, 8192),
+    "unaligned": (373, 1023, 4097),
+    "long": (16384, 131072),
+}
+SIZES_MB = (16, 128)
+SHAPES = (
+    *((1, 4096), (16, 768), (256, 1024), (4096, 768)),
+    *((2048, 4097), (65536, 64), (8, 131072), (8192, 4096)),
+)
+# What each source's plain elementwise operators attain, reads and writes together, in GB/s.
+SOURCES = {"cann-bench": (CANN_BENCH, 1600), "TileOPs": (TILEOPS, 1250), "cannbot": (CANNBOT, 1600)}
+
+
+def case_of(op: str, shape: Sequence[int], dtype: str, dim: int = -1) -> Case:
+    options = (("dim", dim),) if op in ("softmax", "reduce_sum") else ()
+    return Case(OPERATORS[op], tuple(shape), dtype, options)
+
+
+def modelled_us(case: Case, chip: Figures = CHIP, conditions: _core.Conditions = COLD) -> float:
+    return time_us(plan_of(case, False, int(chip["cores"]), UNTUNED), chip, conditions)
+
+
+def _percentages(shares: Sequence[float]) -> str:
+    low, high = (f"{100 * share:.0f}" for share in (min(shares), max(shares)))
+    return low if low == high else f"{low}-{high}"
+
+
+def _roofline_share(op: str, backward: bool, dtype: str, width: int, megabytes: int) -> float:
+    def plan(rows: int) -> _core.Plan:
+        return plan_of(case_of(op, (rows, width), dtype), backward, CORES, UNTUNED)
+
+    row_bytes = sum(plan(2).traffic) - sum(plan(1).traffic)
+    sized = plan(math.ceil(megabytes * 2**20 / row_bytes))
+    return roofline_us(sized, CHIP) / time_us(sized, CHIP)
+
+
+def roofline_rows() -> Rows:
+    def row(op: str, backward: bool, dtype: str) -> list[str]:
+        cells = [
+            _percentages([_roofline_share(op, backward, dtype, width, size) for width in widths])
+            for widths in WIDTHS.values()
+            for size in SIZES_MB
+        ]
+        return [f"`{op}`{' backward' * backward}", dtype, *cells]
+
+    kernels = [*product((*NORMS, "softmax", "reduce_sum"), [False]), *product(NORMS, [True])]
+    jobs = [(*kernel, dtype) for kernel in kernels for dtype in ("bfloat16", "float32")]
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda job: row(*job), jobs))
+
+
+@dataclass(frozen=True)
+class Contest:
+    row: dict[str, str]
+    ours_us: float
+    in_harness_us: float  # with L2 as the source's harness left it
+
+    @property
+    def vendor_us(self) -> float:
+        return float(self.row["time_us"])
+
+    @property
+    def counts(self) -> bool:
+        """A time under the roofline shows only that the output stayed in L2."""
+        return self.row["kind"] == "measured" and float(self.row["x_roofline"] or 0) >= 1
+
+
+def contests(changes: Figures | None = None) -> list[Contest]:
+    """Ours save their statistics, as the vendor's do."""
+    with (HERE / "published/operators.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    results = []
+    for row in rows:
+        harness, attained = SOURCES[row["source"]]
+        chip = harness.figures | (changes or {})
+        chip["hbm_gb_per_s"] = min(chip["hbm_gb_per_s"], attained)
+        shape = [int(size) for size in row["shape"].split("x")]
+        case = case_of(row["op"], shape, row["dtype"], int(row["dim"] or -1))
+        plan = plan_of(case, False, int(chip["cores"]), UNTUNED, saves=True)
+        as_measured = _core.Conditions(warm=harness.warm, write_back=harness.write_back)
+        results.append(Contest(row, time_us(plan, chip), time_us(plan, chip, as_measured)))
+    return results
+
+
+def _speedup(group: Sequence[Contest]) -> float:
+    return statistics.geometric_mean(contest.vendor_us / contest.ours_us for contest in group)
+
+
+def _counted(results: Sequence[Contest]) -> dict[str, list[Contest]]:
+    groups: dict[str, list[Contest]] = {}
+    for contest in filter(lambda each: each.counts, results):
+        groups.setdefault(contest.row["op"], []).append(contest)
+    return dict(sorted(groups.items()))
+
+
+def vendor_summary_rows(results: Sequence[Contest], held_out: Sequence[Prediction]) -> Rows:
+    replicas = {
+        (p.row["family"].removeprefix("vendor_"), p.row["shape"], p.row["dtype"]): p.time_us
+        for p in held_out
+    }
+    rows = []
+    for op, group in _counted(results).items():
+        ratios = [contest.vendor_us / contest.ours_us for contest in group]
+        alike = statistics.geometric_mean(c.vendor_us / c.in_harness_us for c in group)
+        modelled = [
+            replicas[key] / contest.in_harness_us
+            for contest in group
+            if (key := (op, contest.row["shape"], contest.row["dtype"])) in replicas
+        ]
+        both = "-"
+        if modelled:
+            both = f"{statistics.geometric_mean(modelled):.2f} ({len(modelled)} rows)"
+        spread = f"{min(ratios):.2f}-{max(ratios):.2f}"
+        rows.append(
+            [f"`{op}`", str(len(group)), f"**{_speedup(group):.2f}**", spread, f"{alike:.2f}", both]
+        )
+    return rows
+
+
+def vendor_rows(results: Sequence[Contest], counted: bool) -> Rows:
+    return [
+        [
+            f"`{c.row['op']}`" + (f" dim {c.row['dim']}" if c.row["dim"] else ""),
+            c.row["shape"],
+            c.row["dtype"],
+            c.row["source"] + ("" if c.row["kind"] == "measured" else f", {c.row['kind']}"),
+            f"{c.vendor_us:.1f}",
+            f"{c.ours_us:.1f}",
+            f"{c.vendor_us / c.ours_us:.2f}",
+        ]
+        for c in results
+        if c.counts == counted
+    ]
+
+
+def sensitivity_rows() -> Rows:
+    assumptions: dict[str, Figures] = {
+        "as calibrated": {},
+        "30 scalar cycles for each instruction": {"issue_cycles": 30},
+        "instruction queues 8 deep": {"queue_depth": 8},
+        "copies with three times the latency": {"load_latency_ns": 306, "store_latency_ns": 216},
+        "1 us more to start a kernel": {"open_pipe_ns": CHIP["open_pipe_ns"] + 1000},
+        "1490 GB/s on the 910B2, as on the 910B1": {"hbm_gb_per_s": 1490},
+        "reductions that start in 38 and 46 cycles": {
+            "block_reduce_cycles": 38,
+            "whole_reduce_cycles": 46,
+        },
+    }
+    with ThreadPoolExecutor() as pool:
+        results = pool.map(contests, assumptions.values())
+    return [
+        [name, *(f"{_speedup(group):.2f}" for group in _counted(each).values())]
+        for name, each in zip(assumptions, results, strict=True)
+    ]
+
+
+def fusion_rows() -> Rows:
+    def ratio(shape: Sequence[int], dtype: str, second: _core.Conditions) -> float:
+        apart = modelled_us(case_of("layer_norm", shape, dtype))
+        apart += modelled_us(case_of("gelu", shape, dtype), CHIP, second)
+        return apart / modelled_us(case_of("layer_norm_gelu", shape, dtype))
+
+    rows = []
+    everything: tuple[list[float], list[float]] = [], []
+    for dtype in ("float16", "bfloat16", "float32"):
+        cells = []
+        for second, kept in zip((COLD, _core.Conditions(warm=True)), everything, strict=True):
+            ratios = [ratio(shape, dtype, second) for shape in SHAPES]
+            kept += ratios
+            cells += [
+                f"{statistics.geometric_mean(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+            ]
+        rows.append([dtype, *cells])
+    return [*rows, ["**all**", *(f"**{statistics.geometric_mean(r):.2f}**" for r in everything)]]
+
+
+def anatomy_rows() -> Rows:
+    """Of layer_norm_gelu in float16, with a large shape for contrast."""
+    columns = []
+    for shape in ((256, 1024), (16384, 1024)):
+        case = case_of("layer_norm_gelu", shape, "float16")
+        result = profile(case, False, CHIP, tuning=UNTUNED)
+        (launch,) = result.launches
+        serial = modelled_us(case, CHIP, _core.Conditions(overlap=False))
+        apart = sum(modelled_us(case_of(op, shape, "float16")) for op in ("layer_norm", "gelu"))
+        columns.append(
+            {
+                "time": f"{result.time_us:.1f} us",
+                "a plain copy": f"{result.roofline_us:.1f} us",
+                "cores, and tile": f"{launch.cores}, {launch.tile[0]}x{launch.tile[1]}",
+                "UB of a core": f"{launch.ub_bytes / 1024:.0f} KiB",
+                "scalar, vector, load and store pipes busy": ", ".join(
+                    f"{share:.0%}" for share in launch.pipe_busy.values()
+                ),
+                "without double buffering: no copy overlaps anything": (
+                    f"{serial:.1f} us, {serial / result.time_us:.2f}x"
+                ),
+                "without fusion: `layer_norm`, then `gelu`": (
+                    f"{apart:.1f} us, {apart / result.time_us:.2f}x"
+                ),
+            }
+        )
+    return [[name, *(column[name] for column in columns)] for name in columns[0]]
+
+
+def tuner_rows() -> Rows:
+    def gap(case: Case, backward: bool) -> float:
+        def timer(tuning: str) -> float:
+            return time_us(plan_of(case, backward, CORES, tuning), CHIP)
+
+        found = search(case, backward, CORES, timer, margin=0.001)
+        return found.default_us / found.time_us - 1
+
+    def row(op: str, backward: bool) -> list[str]:
+        cases = [case_of(op, shape, dtype) for shape in SHAPES for dtype in ("float16", "float32")]
+        gaps = {case: gap(case, backward) for case in cases}
+        worst = max(cases, key=gaps.__getitem__)
+        return [
+            f"`{op}`{' backward' * backward}",
+            f"{statistics.mean(gaps.values()):.1%}",
+            f"{sum(each <= 0.05 for each in gaps.values())} of {len(cases)}",
+            f"{gaps[worst]:.1%}, {worst.shape_text} {worst.dtype}",
+        ]
+
+    jobs = [*product(OPERATORS, [False]), *product(("layer_norm", "rms_norm", "softmax"), [True])]
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda job: row(*job), jobs))

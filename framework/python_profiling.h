@@ -1,0 +1,10 @@
+// The part of jumar._core that plans and times the Ascend launches without running them.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace jumar {
+
+void DefineProfiling(pybind11::module_&);
+
+}  // namespace jumar
