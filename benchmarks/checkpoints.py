@@ -20,7 +20,7 @@ class Checkpoint(NamedTuple):
 
 
 CHECKPOINTS = {
-    "distilbert/distilgpt2": Checkpoint("AutoModelForCausalLM", is_small=True),
+    "distilbert/distilgpt2": Checkpoint("AutoModelForCausalLM"),
     "openai-community/gpt2": Checkpoint("AutoModelForCausalLM"),
     "google-t5/t5-small": Checkpoint("AutoModelForSeq2SeqLM", is_small=True),
     "distilbert/distilbert-base-uncased": Checkpoint("AutoModelForMaskedLM"),

@@ -19,8 +19,11 @@ pybind11_add_module(_core NO_EXTRAS
   python_profiling.cpp
   sim_backend.cpp
   torch_shortcut.cpp)
-set_source_files_properties(launch.cpp python_module.cpp python_profiling.cpp
-                            PROPERTIES COMPILE_OPTIONS -O1)
+# pybind11 is slow to compile, so its users are compiled together. Only calls need to be fast.
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(array_library.cpp python_kernel.cpp python_module.cpp torch_shortcut.cpp
+                            PROPERTIES UNITY_GROUP calls)
+set_source_files_properties(launch.cpp python_profiling.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/kernels/ascend)
 target_link_libraries(_core PRIVATE jumar_cpu jumar_op_host jumar_timing)
 # Under `jumar sim` the runtime has a simulator of its own.

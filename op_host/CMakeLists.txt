@@ -13,4 +13,6 @@ add_library(jumar_op_host STATIC
   sum_tiling.cpp
   tiling_common.cpp
   tuning.cpp)
+# Most of each file's time would go on the same standard headers.
+set_target_properties(jumar_op_host PROPERTIES UNITY_BUILD ON)
 target_include_directories(jumar_op_host PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)

@@ -18,7 +18,7 @@ def covering_sample(cases):
 
 
 def mark_the_rest_slow(items):
-    """`sampled(mode="pynative")` also keeps every case with that value, for being quick."""
+    """`sampled(simd_level="avx2")` also keeps every case with that value."""
     tests = defaultdict(list)
     for item in items:
         mark = item.get_closest_marker("sampled")

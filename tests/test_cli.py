@@ -5,7 +5,7 @@ import pytest
 
 import jumar.torch
 from jumar import _backend, _core, _numpy
-from jumar._cli import check, doctor, machine, main
+from jumar._cli import doctor, machine, main
 
 
 def run(capsys, *arguments):
@@ -61,11 +61,13 @@ def test_check_covers_every_back_end(capsys, operator):
 
 
 def test_check_fails_on_a_wrong_gradient(capsys, monkeypatch):
+    run_kernels = _numpy.run_kernels
+
     def spoiled(*args):
-        results, (*others, dweight, dbias) = _numpy.run_kernels(*args)
+        results, (*others, dweight, dbias) = run_kernels(*args)
         return results, (*others, np.roll(dweight, 1), dbias)
 
-    monkeypatch.setattr(check, "run_kernels", spoiled)
+    monkeypatch.setattr(_numpy, "run_kernels", spoiled)
     status, out, _ = run(capsys, "check", "layer_norm", "4x33", "--dtype", "float32")
     assert status == 1
     assert "FAIL" in out

@@ -64,6 +64,7 @@ def square():
     return torch.randn(WIDTH, WIDTH) / 4
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("name", ONE_KERNEL)
 def test_a_dialect_is_found(name, dynamic):

@@ -24,7 +24,7 @@ from strategy_cases import NORM_DTYPES, map_case, norm_case, sum_case
 from support import DTYPES, NORMS, python, to_torch
 from support import with_gradients as torch_with_gradients
 
-pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
+pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled]
 MODES = ["pynative", "graph", "jit"]
 
 

@@ -13,7 +13,7 @@ import jumar
 from jumar.mindspore import LayerNorm, LayerNormGELU, layer_norm_gelu, reduce_sum
 from mindspore_support import every_mode, in_mode
 
-pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
+pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled]
 
 
 def randn(*shape, seed=0):

@@ -12,7 +12,7 @@ from mindspore.rewrite.parsers import assign_parser
 import jumar
 from mindspore_support import every_mode, in_mode, pynative_and_slow_graph, to_numpy, with_gradients
 
-pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled(mode="pynative")]
+pytestmark = [pytest.mark.usefixtures("mindspore_directory"), pytest.mark.sampled]
 
 
 def randn(*shape, seed=0):

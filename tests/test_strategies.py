@@ -28,12 +28,14 @@ from support import DTYPES, check_case, ran
 # The CPU kernels take a second pass over rows whose mean is not small.
 MEANS = (0.125, 3.0)
 SOFTMAX_DTYPES = [*((dtype, None) for dtype in DTYPES), ("bfloat16", "float32")]
+sampled_on_older_processors = pytest.mark.sampled(simd_level=_core.simd_level())
 
 
 def both(case, backend, variant):
     return [(op, backend, variant) for op in (case.operator.name, case.operator.backward_name)]
 
 
+@sampled_on_older_processors
 @pytest.mark.parametrize("flavour", FAMILY)
 @pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
 @pytest.mark.parametrize("shape", CPU_NORMS, ids=str)
@@ -47,6 +49,7 @@ def test_cpu_norms(simd_level, shape, dtypes, flavour):
         ]
 
 
+@sampled_on_older_processors
 @pytest.mark.parametrize("flavour", FAMILY)
 @pytest.mark.parametrize("dtypes", NORM_DTYPES[:4], ids="+".join)
 @pytest.mark.parametrize("shape", CPU_COLUMNS, ids=str)
@@ -133,9 +136,9 @@ def test_ascend_sums(shape, dim, dtype):
     ("cores", "shape", "dtype", "forward", "backward"),
     [
         (48, (500, 768), "bfloat16", "multi_row", "multi_row"),
-        (40, (90, 4096), "float32", "single_row", "single_row"),
+        (40, (40, 4096), "float32", "single_row", "single_row"),
         (48, (3, 8192), "float16", "single_row", "split_row"),
-        (40, (43, 12289), "bfloat16", "long_row", "long_row"),
+        (40, (80, 16385), "bfloat16", "long_row", "long_row"),
         (48, (9, 70001), "float32", "split_row", "split_row"),
     ],
 )

@@ -1,7 +1,6 @@
 """The tuning file, what tiling makes of it, and `jumar tune`."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -176,7 +175,7 @@ def test_concurrent_updates_lose_nothing(path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda key: tuning_file.update(path, [], {key: {"cores": 1}}, ""), keys))
     assert sorted(tuning_file.read(path)) == sorted(keys)
-    assert os.listdir(path.parent) == [path.name]
+    assert list(path.parent.iterdir()) == [path]
 
 
 sizes = st.integers(0, 12).flatmap(lambda power: st.integers(2**power, 2 ** (power + 1)))

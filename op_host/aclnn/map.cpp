@@ -46,21 +46,21 @@ const Operator& Map(std::vector<Port> inputs, std::vector<Attribute> attributes,
   return op;
 }
 
-constexpr char kSoftmax[] = "softmax", kSoftmaxBackward[] = "softmax_backward";
-constexpr char kGelu[] = "gelu", kGeluBackward[] = "gelu_backward";
+constexpr char kSoftmaxName[] = "softmax", kSoftmaxBackwardName[] = "softmax_backward";
+constexpr char kGeluName[] = "gelu", kGeluBackwardName[] = "gelu_backward";
 constexpr Port kX{"x", Slot::kInput}, kDy{"dy", Slot::kInput}, kDx{"dx", Slot::kInput};
 constexpr Attribute kDim{"dim", Attribute::kInteger}, kDType{"dtype", Attribute::kDType};
 constexpr Attribute kApproximate{"approximate", Attribute::kInteger};
 
 }  // namespace
 
-const Operator& Softmax() { return Map<kSoftmax>({kX}, {kDim, kDType}, {"y", Slot::kResult}); }
+const Operator& Softmax() { return Map<kSoftmaxName>({kX}, {kDim, kDType}, {"y", Slot::kResult}); }
 
 const Operator& SoftmaxBackward() {
-  return Map<kSoftmaxBackward>({kDy, {"y", Slot::kInput}}, {kDim, kDType}, kDx);
+  return Map<kSoftmaxBackwardName>({kDy, {"y", Slot::kInput}}, {kDim, kDType}, kDx);
 }
 
-const Operator& Gelu() { return Map<kGelu>({kX}, {kApproximate}, {"y", Slot::kInput}); }
-const Operator& GeluBackward() { return Map<kGeluBackward>({kDy, kX}, {kApproximate}, kDx); }
+const Operator& Gelu() { return Map<kGeluName>({kX}, {kApproximate}, {"y", Slot::kInput}); }
+const Operator& GeluBackward() { return Map<kGeluBackwardName>({kDy, kX}, {kApproximate}, kDx); }
 
 }  // namespace jumar::aclnn

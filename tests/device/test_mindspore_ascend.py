@@ -28,7 +28,7 @@ from strategy_cases import NORM_DTYPES, map_case, norm_case, sum_case
 
 pytestmark = [
     pytest.mark.usefixtures("mindspore_directory", "backend"),
-    pytest.mark.sampled(mode="pynative"),
+    pytest.mark.sampled,
 ]
 MODES = ["pynative", "graph"]
 

@@ -53,7 +53,7 @@ function(npu_op_kernel_library name)
   cmake_parse_arguments(ARG "" "SRC_BASE;TILING_LIBRARY" "" ${ARGN})
   add_library(${name} OBJECT ${ASCEND_AUTOGEN_PATH}/kernels.cpp)
   target_include_directories(${name} PRIVATE ${ARG_SRC_BASE} ${ASCEND_CANN_PACKAGE_PATH}/include)
-  target_compile_options(${name} PRIVATE -std=c++17 -O1 -ffp-contract=off -fPIC -fvisibility=hidden)
+  target_compile_options(${name} PRIVATE -std=c++17 -O0 -ffp-contract=off -fPIC -fvisibility=hidden)
   add_dependencies(binary ${name})
 endfunction()
 
