@@ -168,8 +168,8 @@ class NormTiler {
                                                     : 0;
     if (c.stage != Stage::kFinal) b.moments = FloatBytes(kMomentFields * merged);
     b.temporary = TileBytes(std::max({floats, positions, merged}));
-    // Otherwise a temporary is needed at once, while the last tile is still being stored.
-    b.output_is_scratch = !c.in_pieces && p_.residual_dtype == DType::kAbsent;
+    // A residual needs a temporary at once, while the last tile is still being stored.
+    b.output_is_scratch = p_.residual_dtype == DType::kAbsent;
     if (b.output_is_scratch) b.output = std::max(b.output, std::exchange(b.temporary, 0));
     return b;
   }

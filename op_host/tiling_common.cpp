@@ -108,9 +108,11 @@ Sharing ShareLongRows(Extents matrix, const SharingRules& rules, const Chip& chi
       const int64_t segments = CeilDiv(matrix.columns, columns), parts = row_tiles * segments;
       const double part = (rows * rules.per_repeat + rules.per_column) * columns / kRepeatFloats;
       const double starts = std::min(parts, chip.cores) * kBlockStartCycles;
-      const double cycles =
-          CeilDiv(parts, chip.cores) * (part + kCyclesPerPart) + starts +
-          (segments > 1 ? rules.for_splitting + starts + segments * kCyclesPerSegment : 0);
+      double cycles = CeilDiv(parts, chip.cores) * (part + kCyclesPerPart) + starts;
+      if (segments > 1) cycles += segments * kCyclesPerSegment;
+      // The first of two launches only loads, and the second mostly stores: less overlaps.
+      if (segments > 1 && rules.for_splitting > 0)
+        cycles = 1.1 * cycles + starts + rules.for_splitting;
       if (cycles >= least_cycles) continue;
       least_cycles = cycles;
       best = {rows, columns, segments};

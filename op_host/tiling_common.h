@@ -158,7 +158,7 @@ struct Sharing {
 struct SharingRules {
   double per_repeat;      // cycles, over both sweeps
   double per_column;      // more of them, which the rows of a tile share
-  double for_splitting;   // once, if a row has several segments
+  double for_splitting;   // for the launch that segments add, or 0 if there are two anyway
   int64_t most_rows;      // of a tile
   int64_t most_segments;  // 1 if there can be no second launch
   int64_t part_rows = 0;  // unless it is 0, no tile may straddle a multiple of it

@@ -46,7 +46,7 @@ SMALL_CHIP = (4, 65536)
 EVERY_NORM_STRATEGY = [
     (40, 256),
     (4, 1200),
-    (48, 13400) if FRAMEWORK_ON_DEVICE else (16, 5600),
+    (192, 16500) if FRAMEWORK_ON_DEVICE else (16, 6400),
     (2, 16500),
     (1, 33000),
 ]

@@ -82,6 +82,7 @@ class NormForward {
       x_.ReadInto(values_, slot, shape);
     }
     if (kStage == Stage::kFinal && tile.left) {
+      TakeScratch();
       PieceMoments(AsFloats(slot[partials_start_]), tiling_.segments, lanes_)
           .Merge(tiling_.segments, moments_, count_, temporary_);
     }
@@ -101,6 +102,8 @@ class NormForward {
     } else {
       CollectPiece(tile);
     }
+    if (holds_output_) memory_.output.FreeTensor(temporary_);
+    holds_output_ = false;
   }
 
   // A slot holds y and the statistics.
@@ -144,6 +147,19 @@ class NormForward {
     return kMomentFields * tiling_.segments * kBlockFloats;
   }
 
+  // If the output buffer is the temporary, it is taken as late as can be: the last store needs it.
+  __aicore__ inline void TakeScratch() {
+    if (!tiling_.buffers.output_is_scratch || holds_output_) return;
+    temporary_ = memory_.output.AllocTensor<float>();
+    holds_output_ = true;
+  }
+
+  __aicore__ inline Bytes TakeOutput() {
+    if (!holds_output_) return memory_.output.AllocTensor<uint8_t>();
+    holds_output_ = false;
+    return AsBytes(temporary_);
+  }
+
   // The norm is of the rounded sum, as it would be if the model added first.
   __aicore__ inline void RoundSum(const Tile& tile) {
     const int32_t n = tile.shape.Size();
@@ -182,7 +198,7 @@ class NormForward {
       Average(mean, values_, shape);
       Subtract(mean, shape);
     }
-    if (tiling_.buffers.output_is_scratch) temporary_ = memory_.output.AllocTensor<float>();
+    TakeScratch();
     if (guarded_) {
       vec::Abs(temporary_, values_, shape.Size());
       lines_.ReduceLines(moments_.scale, temporary_, shape);
@@ -221,7 +237,7 @@ class NormForward {
       pieces.Set(0, moments_, count_);
       piece_count_ = 1;
     } else if constexpr (kStage == Stage::kPartial) {
-      const Bytes slot = memory_.output.AllocTensor<uint8_t>();
+      const Bytes slot = TakeOutput();
       PieceMoments(AsFloats(slot), 1, lanes_).Set(0, moments_, count_);
       memory_.output.EnQue(slot);
     }
@@ -241,6 +257,7 @@ class NormForward {
     const int32_t count = lines_.Count(shape);
     if (lines_.Starts(tile)) ComputeRstd(count);
     lines_.template WithLines<Op::kMul>(values_, values_, rstd_, shape);
+    TakeScratch();
     if (problem_.round_before_weight) {
       vec::Round(values_, AsBytes(temporary_), problem_.dtype, shape.Size());
     }
@@ -253,8 +270,7 @@ class NormForward {
            tiling_.gelu_piece)
           .Value(values_, shape.Size());
     }
-    const Bytes result = tiling_.buffers.output_is_scratch ? AsBytes(temporary_)
-                                                           : memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = TakeOutput();
     vec::Narrow(result, values_, problem_.out_dtype, shape.Size());
     if (SavesStats(tile)) {
       const Floats stats = AsFloats(result[stats_start_]);
@@ -289,6 +305,7 @@ class NormForward {
   Floats variance_total_;
   int32_t piece_count_ = 0;
   bool guarded_ = false;
+  bool holds_output_ = false;
 };
 
 }  // namespace jumar::ascend

@@ -14,7 +14,7 @@ _MOST_BYTES = 8 << 30
 def plan_of(
     case: Case, backward: bool, cores: int, tuning: str | None = None, *, saves: bool = False
 ) -> _core.Plan:
-    """Forward, as for inference unless it `saves` its statistics. Backward, with every gradient wanted."""
+    """Forward, as for inference unless it `saves` its statistics. Backward, with every gradient."""
     operator = case.operator
     bound, inputs = bind(operator, case.attributes), case.placed(case.specs)
     kernel, wanted = bound.forward, ALL_OUTPUTS if saves else (1 << operator.returned) - 1

@@ -51,7 +51,7 @@ def search(case: Case, backward: bool, cores: int, timer: Timer, margin: float) 
 
     best: Entries = {}
     default_us = best_us = time_with(best)
-    # The first key is the operator's own. Any last one is that of the launch that adds up its parts.
+    # The first key is the operator's own. Any last one is for the launch that adds up its parts.
     for place in (0, -1):
         for _ in range(_MOST_ROUNDS):
             plan = plan_of(case, backward, cores, text_of(best))
