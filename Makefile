@@ -6,20 +6,21 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc')
-CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/native/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp)
+NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc' -o -name '*.cu')
+CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/*/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp)
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
 # Idle OpenMP threads would spin on the core that the other worker needs.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+ON_GPU := PYTHONPATH=$(CURDIR)/build/gpu JUMAR_CACHE_DIR=$(CURDIR)/build/cache $(PYTHON)
 
-.PHONY: demo test test-full lint format bench model clean
+.PHONY: demo test test-full lint format bench model gpu clean
 
 demo: $(VENV)/demo-ready
 	$(BIN)/python examples/sentiment.py
 
 # The native build and the installation of the frameworks take minutes each, so they run at once.
 test:
-	@$(MAKE) --no-print-directory -j2 $(VENV)/dev-ready lint $(VENV)/npu
+	@$(MAKE) --no-print-directory -j2 $(VENV)/dev-ready lint $(VENV)/npu $(VENV)/nvcc
 	$(PYTEST) -m 'not slow'
 
 test-full: test
@@ -43,6 +44,14 @@ bench: $(VENV)/dev-ready
 
 model: $(VENV)/dev-ready
 	$(BIN)/python benchmarks/ascend/report.py
+
+# With the packages that $(PYTHON) already has, so that it needs no network.
+gpu:
+	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade --target build/gpu .
+	$(ON_GPU) -m jumar build cuda
+	$(ON_GPU) -m jumar check --device cuda
+	$(ON_GPU) -m pytest -q tests/test_cuda.py::test_on_a_gpu
+	$(ON_GPU) -m jumar bench --device cuda --full
 
 clean:
 	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so ops/jumar/*.a ops/jumar/_bridge
@@ -70,3 +79,7 @@ $(VENV)/dev-build: $(BUILD_INPUTS) | $(VENV)/pip
 # Apart from the rest, because without CANN it would make `import torch` fail.
 $(VENV)/npu: | $(VENV)/pip
 	$(INSTALL) --no-deps --target $@ torch_npu==2.13.0
+
+$(VENV)/nvcc: | $(VENV)/dev-packages
+	command -v nvcc >/dev/null || $(INSTALL) 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl]==13.0.*'
+	touch $@

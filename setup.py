@@ -39,7 +39,7 @@ class CMakeBuild(build_ext):  # type: ignore[misc]
 
 
 class BuildWithSources(build_py):  # type: ignore[misc]
-    """What must match the user's CANN and torch_npu is built there, from sources in the wheel."""
+    """What must match the user's machine is built there, from sources in the wheel."""
 
     def run(self) -> None:
         super().run()
@@ -47,7 +47,7 @@ class BuildWithSources(build_py):  # type: ignore[misc]
             return
         copy = Path(self.build_lib, "jumar", "_native_sources")
         shutil.rmtree(copy, ignore_errors=True)
-        for folder in ("framework/torch_npu", "kernels", "op_host", "sim/cann", "sim/include"):
+        for folder in ("framework", "kernels", "op_host", "sim/cann", "sim/include"):
             shutil.copytree(
                 ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("cpu", "*.py")
             )

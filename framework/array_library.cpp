@@ -31,7 +31,8 @@ ArrayLibrary::ArrayLibrary(const py::object& adapter)
       contiguous_(adapter.attr("contiguous")),
       empty_like_(adapter.attr("empty_like")),
       new_empty_(adapter.attr("new_empty")),
-      threads_(adapter.attr("threads")) {
+      threads_(adapter.attr("threads")),
+      device_type_(adapter.attr("device_type").cast<int32_t>()) {
   const py::object capsule = adapter.attr("exchange_api");
   if (!PyCapsule_IsValid(capsule.ptr(), dlpack::kCapsuleName)) return;
   const auto* api = static_cast<const dlpack::ExchangeApi*>(
@@ -56,7 +57,7 @@ bool ArrayLibrary::ReadLayout(py::handle object, Tensor& tensor) const {
     return false;
   }
   tensor.dtype = DTypeOf(view);
-  if (view.device_type != dlpack::kCpu || !tensor.Present()) return false;
+  if (view.device_type != device_type_ || !tensor.Present()) return false;
   tensor.data = view.data ? static_cast<char*>(view.data) + view.byte_offset : nullptr;
   tensor.shape.Assign(view.shape, view.shape + view.rank);
   tensor.strides.Assign(view.strides, view.strides + view.rank);
@@ -102,7 +103,7 @@ py::object ArrayLibrary::AllocateLike(Tensor& output, py::handle object) const {
 
 py::object ArrayLibrary::Adopt(py::object allocated, Tensor& output) const {
   Require(ReadLayout(allocated, output) && (output.data || output.Elements() == 0),
-          "an output was not allocated in host memory");
+          "an output was not allocated beside the inputs");
   return allocated;
 }
 

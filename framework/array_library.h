@@ -1,4 +1,4 @@
-// How the module reads and allocates the host tensors of one Python library.
+// How the module reads and allocates one Python library's tensors, on one kind of device.
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -21,7 +21,7 @@ class ArrayLibrary {
 
   bool Owns(pybind11::handle object) const;
 
-  // False unless it is one of the library's own host tensors, of a dtype that the kernels have.
+  // False unless it is one of the library's own tensors, there, of a dtype that the kernels have.
   bool Read(pybind11::handle object, Tensor& tensor) const;
 
   // Replaces `tensor` with a dense copy, which is returned.
@@ -40,6 +40,7 @@ class ArrayLibrary {
 
   pybind11::tuple types_, dtypes_, dtype_keyword_;
   pybind11::object describe_, is_lazy_, contiguous_, empty_like_, new_empty_, threads_;
+  int32_t device_type_;
   const dlpack::ExchangeApi* exchange_ = nullptr;
 };
 

@@ -1,4 +1,5 @@
-// The entries that MindSpore's Custom(func_type="aot") calls on the CPU, for every operator.
+// The entries that MindSpore's Custom(func_type="aot") calls on the CPU or a GPU, for every
+// operator.
 //
 // MindSpore's inference sees only the shapes and dtypes of tensors, and its other channel for
 // attributes depends on its own C++ ABI. So a call's arguments are:
@@ -8,10 +9,10 @@
 //
 // The first empty tensor's shape carries the rest: see Header, and jumar/mindspore/_custom.py.
 // MindIR files store these conventions, so a change to them needs a new version number.
+#include "framework/mindspore_aot.h"
+
 #include <cstring>
 #include <string>
-
-#include "framework/host.h"
 
 namespace jumar {
 namespace {
@@ -92,7 +93,8 @@ std::vector<Shape> InferShapes(int outputs, const int* ranks, int64_t** shapes) 
   return result;
 }
 
-int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const char** dtypes) {
+int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const char** dtypes,
+           void* stream) {
   const Header header(shapes[0], ranks[0]);
   Call call(header.attributes);
   int argument = outputs;
@@ -118,7 +120,7 @@ int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const c
         "MindSpore allocated an output of another size or dtype");
     output.data = data[argument++];
   }
-  header.simulate ? RunOnSimulator(*header.op, call) : RunOnCpu(*header.op, call, header.threads);
+  RunForMindSpore(*header.op, call, {header.simulate, header.threads, stream});
   return 0;
 }
 
@@ -141,17 +143,17 @@ auto AsResult(std::vector<Value> values) {
 #endif
 
 // An exception becomes a RuntimeError with its text. A type is an integer in MindSpore's ABI.
-#define JUMAR_ENTRY(name, outputs)                                                                \
-  extern "C" int name(int, void** data, int* ranks, int64_t** shapes, const char** dtypes, void*, \
-                      void*) {                                                                    \
-    return jumar::Launch(outputs, data, ranks, shapes, dtypes);                                   \
-  }                                                                                               \
-  extern "C" auto name##InferShape(int* ranks, int64_t** shapes, void*) {                         \
-    return jumar::AsResult<outputs>(jumar::InferShapes(outputs, ranks, shapes));                  \
-  }                                                                                               \
-  extern "C" auto name##InferType(std::vector<int> types, void*) {                                \
-    types.resize(outputs);                                                                        \
-    return jumar::AsResult<outputs>(types);                                                       \
+#define JUMAR_ENTRY(name, outputs)                                                         \
+  extern "C" int name(int, void** data, int* ranks, int64_t** shapes, const char** dtypes, \
+                      void* stream, void*) {                                               \
+    return jumar::Launch(outputs, data, ranks, shapes, dtypes, stream);                    \
+  }                                                                                        \
+  extern "C" auto name##InferShape(int* ranks, int64_t** shapes, void*) {                  \
+    return jumar::AsResult<outputs>(jumar::InferShapes(outputs, ranks, shapes));           \
+  }                                                                                        \
+  extern "C" auto name##InferType(std::vector<int> types, void*) {                         \
+    types.resize(outputs);                                                                 \
+    return jumar::AsResult<outputs>(types);                                                \
   }
 
 // MindSpore registers one signature for each symbol, so there is one for each number of inputs and

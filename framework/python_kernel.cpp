@@ -1,8 +1,10 @@
 #include "framework/python_kernel.h"
 
+#include <memory>
 #include <optional>
 
 #include "framework/host.h"
+#include "framework/launch_log.h"
 
 namespace py = pybind11;
 
@@ -11,6 +13,25 @@ namespace {
 
 // Smaller calls end before another thread could help, or could use the GIL.
 constexpr int64_t kSmallCallElements = 8192;
+
+// They come from the library's allocator, which reuses a freed block only for later work on its
+// stream, and keeps those of a captured graph.
+struct Workspaces {
+  const ArrayLibrary& library;
+  py::handle beside;
+  DType its_dtype;
+  std::vector<py::object> tensors;
+
+  static float* Allocate(void* owner, int64_t floats) {
+    auto& self = *static_cast<Workspaces*>(owner);
+    Tensor workspace;
+    workspace.dtype = DType::kFloat32;
+    workspace.shape.push_back(floats);
+    const py::gil_scoped_acquire acquire;
+    self.tensors.push_back(self.library.Allocate(workspace, self.beside, self.its_dtype));
+    return static_cast<float*>(workspace.data);
+  }
+};
 
 }  // namespace
 
@@ -36,8 +57,9 @@ Call Kernel::Imagine(const std::vector<Spec>& inputs, unsigned wanted) const {
   return call;
 }
 
-bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
-                 unsigned wanted, bool simulate, Outputs& outputs) const {
+template <class Launch>
+bool Kernel::Prepare(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
+                     unsigned wanted, Outputs& outputs, Launch launch) const {
   Require(static_cast<int>(count) == op_.input_count, "wrong number of inputs");
   Call call(attributes_);
   for (int index = 0; index < op_.input_count; ++index) {
@@ -71,13 +93,31 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
     if (!(wanted >> index & 1)) output.dtype = DType::kAbsent;
     if (output.Present()) outputs[index] = allocate(output);
   }
-
-  const bool small = call.inputs[0].Elements() <= kSmallCallElements;
-  const int threads = small ? 1 : library.Threads();
-  std::optional<py::gil_scoped_release> release;
-  if (!small) release.emplace();
-  simulate ? RunOnSimulator(op_, call) : RunOnCpu(op_, call, threads);
+  launch(call);
   return true;
+}
+
+bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
+                 unsigned wanted, bool simulate, Outputs& outputs) const {
+  return Prepare(library, inputs, count, wanted, outputs, [&](const Call& call) {
+    const bool small = call.inputs[0].Elements() <= kSmallCallElements;
+    const int threads = small ? 1 : library.Threads();
+    std::optional<py::gil_scoped_release> release;
+    if (!small) release.emplace();
+    simulate ? RunOnSimulator(op_, call) : RunOnCpu(op_, call, threads);
+  });
+}
+
+bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
+                 unsigned wanted, const CudaTarget& target, Outputs& outputs) const {
+  return Prepare(library, inputs, count, wanted, outputs, [&](const Call& call) {
+    Workspaces workspaces{library, inputs[0], call.inputs[0].dtype, {}};
+    const CudaContext context{target.device, target.stream, Workspaces::Allocate, &workspaces};
+    // A launch waits if the GPU's queue is full.
+    const py::gil_scoped_release release;
+    const std::unique_ptr<Backend> backend(target.make_backend(&context));
+    launch_log::Log(op_.name, "cuda", jumar::Run(op_, call, *backend), false);
+  });
 }
 
 }  // namespace jumar

@@ -4,9 +4,16 @@
 #include <array>
 
 #include "framework/array_library.h"
+#include "framework/cuda/abi.h"
 #include "op_host/operators.h"
 
 namespace jumar {
+
+struct CudaTarget {
+  MakeCudaBackend make_backend;
+  int device;
+  void* stream;
+};
 
 class Kernel {
  public:
@@ -20,6 +27,8 @@ class Kernel {
   // read an input. Throws InvalidCall.
   bool Run(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
            bool simulate, Outputs&) const;
+  bool Run(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
+           const CudaTarget&, Outputs&) const;
 
   // A call on dense inputs that do not exist, each given as its shape and the index of its dtype.
   // Its tensors have addresses that are far apart, and lead nowhere.
@@ -30,6 +39,11 @@ class Kernel {
   int OutputCount() const { return op_.output_count; }
 
  private:
+  // Reads the inputs and allocates the outputs, and then calls launch(call).
+  template <class Launch>
+  bool Prepare(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
+               Outputs&, Launch) const;
+
   const Operator& op_;
   Attributes attributes_;
 };

@@ -4,6 +4,7 @@
 
 #include "framework/host.h"
 #include "framework/launch_log.h"
+#include "framework/mindspore_aot.h"
 #include "framework/python_kernel.h"
 #include "framework/python_profiling.h"
 #include "framework/torch_shortcut.h"
@@ -13,16 +14,29 @@
 namespace py = pybind11;
 
 namespace jumar {
+
+void RunForMindSpore(const Operator& op, const Call& call, const AotTarget& target) {
+  target.simulate ? RunOnSimulator(op, call) : RunOnCpu(op, call, target.threads);
+}
+
 namespace {
 
+template <class Target>
 py::object RunKernel(const Kernel& kernel, const ArrayLibrary& library, const py::tuple& inputs,
-                     unsigned wanted, bool simulate) {
+                     unsigned wanted, Target target) {
   Kernel::Outputs outputs;
   PyObject** items = PySequence_Fast_ITEMS(inputs.ptr());
-  if (!kernel.Run(library, items, inputs.size(), wanted, simulate, outputs)) return py::none();
+  if (!kernel.Run(library, items, inputs.size(), wanted, target, outputs)) return py::none();
   py::tuple results(kernel.OutputCount());
   for (int k = 0; k < kernel.OutputCount(); ++k) results[k] = outputs[k] ? outputs[k] : py::none();
   return std::move(results);
+}
+
+py::object RunOnCuda(const Kernel& kernel, const ArrayLibrary& library, const py::tuple& inputs,
+                     unsigned wanted, uintptr_t make_backend, int device, uintptr_t stream) {
+  return RunKernel(kernel, library, inputs, wanted,
+                   CudaTarget{reinterpret_cast<MakeCudaBackend>(make_backend), device,
+                              reinterpret_cast<void*>(stream)});
 }
 
 std::vector<std::string> SimdLevels() {
@@ -47,7 +61,8 @@ PYBIND11_MODULE(_core, module) {
   py::class_<ArrayLibrary>(module, "ArrayLibrary").def(py::init<const py::object&>());
   py::class_<Kernel>(module, "Kernel")
       .def(py::init<std::string_view, std::vector<int64_t>, std::vector<double>>())
-      .def("run", RunKernel);
+      .def("run", RunKernel<bool>)
+      .def("run_on_cuda", RunOnCuda);
   DefineProfiling(module);
   module.def("torch_shortcut", MakeTorchShortcut);
 

@@ -17,7 +17,8 @@ collect_ignore = [] if environments.FRAMEWORK_ON_DEVICE else ["device"]
 
 # The longest files start first, so that the workers finish together, and so that only one of them
 # waits for the device build.
-_FIRST_FILES = {"test_device.py": 0, "test_mindspore.py": 1, "test_compile_backend.py": 2}
+_FIRST_FILES = ["device", "cuda", "cuda_build", "mindspore", "compile_backend"]
+_BACKENDS = {None: ["cpu", "sim"], "cuda": ["cuda"]}
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -40,13 +41,17 @@ def _fresh_state():
     torch.set_num_threads(threads)
 
 
-@pytest.fixture(params=["ascend"] if environments.FRAMEWORK_ON_DEVICE else ["cpu", "sim"])
+@pytest.fixture(params=_BACKENDS.get(environments.FRAMEWORK_ON_DEVICE, ["ascend"]))
 def backend(request, monkeypatch):
     """Runs the test on each kernel back end, and fails it if nothing or anything else ran."""
     if environments.FRAMEWORK_ON_DEVICE == "torch_npu":
-        from device.detour import take_calls_to_the_npu
+        from device.detour import take_calls_to
 
-        take_calls_to_the_npu(monkeypatch)
+        take_calls_to("npu", monkeypatch)
+    elif request.param == "cuda":
+        from device.cuda_detour import take_calls_to_cuda
+
+        take_calls_to_cuda(monkeypatch)
     with (
         jumar.backend("sim" if request.param == "sim" else "auto"),
         jumar.record() as launches,
@@ -83,8 +88,13 @@ def pytest_collection_modifyitems(items):
         return parameters.get("simd_level", _core.simd_level()) != _core.simd_level()
 
     items[:] = [item for item in items if not repeats(item)]
+    for item in items:
+        # Threads are slow on the host. The strategies' own tests keep their cases.
+        if environments.CUDA_ON_HOST and item.path.parent.name != "device":
+            item.add_marker("slow" if item.path.name == "test_properties.py" else "sampled")
     mark_the_rest_slow(items)
-    items.sort(key=lambda item: _FIRST_FILES.get(item.path.name, len(_FIRST_FILES)))
+    places = {f"test_{name}.py": place for place, name in enumerate(_FIRST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
 
 def pytest_collection_finish():

@@ -6,8 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-# "torch_npu" or "mindspore" in a process that test_device.py started, and None in the first.
+# "torch_npu" or "mindspore" in a process that test_device.py started, "cuda" in one that
+# test_cuda.py started, and None in the first.
 FRAMEWORK_ON_DEVICE = os.environ.get("JUMAR_TEST_FRAMEWORK")
+# The library that stands in for a GPU, if one does.
+CUDA_ON_HOST = os.environ.get("JUMAR_TEST_CUDA_ON_HOST")
 
 os.environ.pop("JUMAR_BACKEND", None)  # the tests choose their own back ends
 os.environ.pop("JUMAR_ASCEND_BUNDLE", None)

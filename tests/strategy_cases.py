@@ -1,6 +1,6 @@
 """A shape for each strategy of each back end."""
 
-from environments import FRAMEWORK_ON_DEVICE
+from environments import CUDA_ON_HOST, FRAMEWORK_ON_DEVICE
 from jumar._cases import Case
 from jumar._operators import OPERATORS
 from support import DTYPES, NORMS
@@ -50,6 +50,15 @@ EVERY_NORM_STRATEGY = [
     (2, 16500),
     (1, 33000),
 ]
+if FRAMEWORK_ON_DEVICE == "cuda":
+    # A row is split unless there are over two for each multiprocessor.
+    EVERY_NORM_STRATEGY = [
+        (40, 256),
+        (4, 1200),
+        (5 if CUDA_ON_HOST else 300, 32800),
+        (2, 32804),
+        (1, 33000),
+    ]
 SIM_NORMS = {
     (333, 43): "multi_row",
     (29, 517): "multi_row",

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -14,22 +15,17 @@ ACCURACY_SUITE = {
 }
 
 
+def pytest_command(files, only, marks):
+    return (
+        *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"),
+        *("--show-capture=stderr", "-m", f"{marks} and not host_memory", "-k", only),
+        *(ROOT / "tests" / file for file in files),
+    )
+
+
 def run_tests(framework, *files, only="", marks="not slow", **variables):
-    paths = [ROOT / "tests" / file for file in files]
-    options = (
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "--tb=short",
-        "--show-capture=stderr",
-        "-m",
-        f"{marks} and not host_memory",
-        "-k",
-        only,
-    )
-    result = on_device(
-        "python", "-m", "pytest", *options, *paths, JUMAR_TEST_FRAMEWORK=framework, **variables
-    )
+    command = pytest_command(files, only, marks)
+    result = on_device(*command, JUMAR_TEST_FRAMEWORK=framework, **variables)
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
     assert "skipped" not in result.stdout.splitlines()[-1]
 

@@ -191,8 +191,8 @@ def test_any_rank(backend):
 @pytest.mark.parametrize(
     ("shape", "variants"),
     [
-        ((1, 65537), {"cpu": "split_rows", "sim": "split_row"}),
-        ((65536, 4), {"cpu": "rows", "sim": "multi_row"}),
+        ((1, 65537), {"cpu": "split_rows", "sim": "split_row", "cuda": "split_row"}),
+        ((65536, 4), {"cpu": "rows", "sim": "multi_row", "cuda": "registers"}),
     ],
 )
 def test_very_wide_and_very_many_rows(backend, shape, variants):
@@ -201,7 +201,7 @@ def test_very_wide_and_very_many_rows(backend, shape, variants):
     launches = check_call(
         "layer_norm", [x, *torch.randn(2, shape[1])], dy, normalized_shape=shape[1:]
     )
-    assert launches[0].variant.split("/")[0] == variants["cpu" if backend == "cpu" else "sim"]
+    assert launches[0].variant.split("/")[0] == variants.get(backend, variants["sim"])
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)

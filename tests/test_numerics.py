@@ -35,7 +35,10 @@ def test_the_shapes_reach_every_strategy(backend, dtype):
             x = torch.ones(shape, dtype=dtype)
             with_gradients(lambda x: layer_norm(x, x.shape[1]), [x], x)
     rows = {"multi_row", "single_row", "long_row", "split_row"}
-    expected = ({"rows", "split_rows"}, {"rows", "columns"}) if backend == "cpu" else (rows, rows)
+    expected = {
+        "cpu": ({"rows", "split_rows"}, {"rows", "columns"}),
+        "cuda": [{"registers", "long_row", "split_row"}] * 2,
+    }.get(backend, (rows, rows))
     for direction, strategies in zip((launches[::2], launches[1::2]), expected, strict=True):
         assert {launch.variant.split("/")[0] for launch in direction} == strategies
 

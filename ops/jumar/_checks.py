@@ -30,13 +30,14 @@ class Row:
     vendor_errors: Errors = field(default_factory=dict)
 
 
-def acceptance_cases() -> list[Case]:
-    """A few that between them launch every Ascend C kernel, in every dtype."""
-    settings = (
+def acceptance_cases(cuda: bool) -> list[Case]:
+    """A few that between them launch every kernel, in every dtype."""
+    settings = [
         ((197, 100), "float16", "float32"),
         ((50, 1000), "float32", None),
-        ((3, 20001), "bfloat16", None),
-    )
+        ((3, 40001 if cuda else 20001), "bfloat16", None),
+        *[((8, 33000), "float16", None)] * cuda,
+    ]
     return [
         Case(
             operator,

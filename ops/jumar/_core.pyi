@@ -18,6 +18,18 @@ class Kernel:
         ValueError if the inputs do not fit the operator.
         """
 
+    def run_on_cuda(
+        self,
+        library: ArrayLibrary,
+        inputs: tuple[Any, ...],
+        wanted: int,
+        make_backend: int,
+        device: int,
+        stream: int,
+        /,
+    ) -> tuple[Any, ...] | None:
+        """The same for tensors on a GPU. `make_backend` is the address of JumarCudaBackend."""
+
 class Plan:
     """The Ascend launches for dense inputs, each given as its shape and index in KERNEL_DTYPES.
 

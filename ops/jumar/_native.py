@@ -1,4 +1,4 @@
-"""Running the native kernels on a Python library's host tensors."""
+"""Running the native kernels on a Python library's tensors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from jumar._operators import Attributes, Operator
 Layout = tuple[int, int, tuple[int, ...], tuple[int, ...]]
 
 ALL_OUTPUTS = 0xFF
+DLPACK_CPU, DLPACK_CUDA = 1, 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Adapter:
     empty_like: Callable[[Any], Any]
     new_empty: Callable[..., Any]  # (like, *shape, dtype=like's)
     threads: Callable[[], int]
+    device_type: int = DLPACK_CPU  # where the exchange API must find a tensor
 
 
 class Bound(NamedTuple):

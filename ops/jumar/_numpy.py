@@ -1,6 +1,7 @@
 """The native kernels on NumPy arrays, for checking them with no framework installed."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,14 @@ from jumar._operators import Attributes, Operator, Tensors
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar.reference._arrays import Array, dtype_named
 
-_DTYPES = tuple(dtype_named(name) for name in KERNEL_DTYPES)
+DTYPES = tuple(dtype_named(name) for name in KERNEL_DTYPES)
 
 
 def _describe(array: Array) -> Layout | None:
-    if array.dtype not in _DTYPES or any(step % array.itemsize for step in array.strides):
+    if array.dtype not in DTYPES or any(step % array.itemsize for step in array.strides):
         return None
     strides = tuple(step // array.itemsize for step in array.strides)
-    return array.ctypes.data, _DTYPES.index(array.dtype), array.shape, strides
+    return array.ctypes.data, DTYPES.index(array.dtype), array.shape, strides
 
 
 def _new_empty(like: Array, *shape: Any, dtype: Any = None) -> Array:
@@ -30,7 +31,7 @@ def _new_empty(like: Array, *shape: Any, dtype: Any = None) -> Array:
 _ARRAYS = _core.ArrayLibrary(
     Adapter(
         types=(np.ndarray,),
-        dtypes=_DTYPES,
+        dtypes=DTYPES,
         exchange_api=None,
         describe=_describe,
         is_lazy=lambda array: False,
@@ -42,18 +43,19 @@ _ARRAYS = _core.ArrayLibrary(
 )
 
 
+# (kernel, its inputs) -> all its outputs
+Launch = Callable[[_core.Kernel, Tensors], Tensors]
+
+
 def run_kernels(
-    operator: Operator, tensors: Tensors, attributes: Attributes, dys: Tensors, simulate: bool
+    operator: Operator, tensors: Tensors, attributes: Attributes, dys: Tensors, launch: Launch
 ) -> tuple[Tensors, Tensors]:
     """What the public function returns and, with a backward kernel, each tensor's gradient."""
     bound = bind(operator, attributes)
-    outputs = bound.forward.run(_ARRAYS, tensors, ALL_OUTPUTS, simulate)
-    assert outputs is not None
+    outputs = launch(bound.forward, tensors)
     if bound.backward is None:
         return outputs[: operator.returned], ()
-    inputs = operator.backward_inputs(dys, tensors, outputs)
-    gradients = bound.backward.run(_ARRAYS, inputs, ALL_OUTPUTS, simulate)
-    assert gradients is not None
+    gradients = launch(bound.backward, operator.backward_inputs(dys, tensors, outputs))
     return outputs[: operator.returned], tuple(
         gradients[slot].astype(tensor.dtype)
         for tensor, slot in zip(tensors, operator.slots, strict=True)
@@ -61,10 +63,19 @@ def run_kernels(
     )
 
 
-def case_runner(simulate: bool) -> Runner:
+def runner_of(launch: Launch) -> Runner:
     def run(case: Case, present: Tensors, dys: Tensors) -> Tensors:
         tensors = case.placed(present)
-        results, gradients = run_kernels(case.operator, tensors, case.attributes, dys, simulate)
+        results, gradients = run_kernels(case.operator, tensors, case.attributes, dys, launch)
         return results + gradients
 
     return run
+
+
+def case_runner(simulate: bool) -> Runner:
+    def launch(kernel: _core.Kernel, inputs: Tensors) -> Tensors:
+        outputs = kernel.run(_ARRAYS, inputs, ALL_OUTPUTS, simulate)
+        assert outputs is not None
+        return outputs
+
+    return runner_of(launch)

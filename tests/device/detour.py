@@ -1,4 +1,6 @@
-"""Lets the tests that are written for host tensors run their operators on the NPU."""
+"""Lets the tests that are written for host tensors run their operators on a device."""
+
+from functools import partial
 
 import torch
 
@@ -22,13 +24,13 @@ class Move(torch.autograd.Function):
         return Move.apply(gradient, ctx.device), None
 
 
-def run(name, tensors, attributes):
-    on_npu = tuple(None if t is None else Move.apply(t, "npu") for t in tensors)
-    results = _dispatch.run(name, on_npu, attributes)
+def run(device, name, tensors, attributes):
+    on_device = tuple(None if t is None else Move.apply(t, device) for t in tensors)
+    results = _dispatch.run(name, on_device, attributes)
     if isinstance(results, tuple):
         return tuple(Move.apply(result, "cpu") for result in results)
     return Move.apply(results, "cpu")
 
 
-def take_calls_to_the_npu(monkeypatch):
-    monkeypatch.setattr(_functions, "run", run)
+def take_calls_to(device, monkeypatch):
+    monkeypatch.setattr(_functions, "run", partial(run, device))

@@ -1,5 +1,7 @@
 """Finding CANN, and building, caching and checking what runs on an Ascend device."""
 
+from jumar._device import DeviceError
 
-class AscendError(RuntimeError):
-    """The device cannot be used. The message says why, and gives the cure."""
+
+class AscendError(DeviceError):
+    """CANN or the NPU cannot be used here."""

@@ -19,6 +19,7 @@ from pathlib import Path
 from jumar import _cache, _sources
 from jumar._ascend import AscendError
 from jumar._ascend.cann import Cann, compute_unit
+from jumar._device.acceptance import Candidate
 
 ROUTES = ("torch_npu", "aclnn")
 LIBRARIES = {"torch_npu": "lib/libjumar_torch_npu.so", "aclnn": "lib/libcust_opapi.so"}
@@ -66,6 +67,13 @@ class Build:
         self.cann.require_supported()
         return _cache.ensure(self.folder, self._make)
 
+    def candidate(self, folder: Path, device: int = 0) -> Candidate:
+        """`folder` is the build's own, or a bundle's copy."""
+        library, cann = folder / LIBRARIES[self.route], self.cann
+        return Candidate(
+            self.route, library, self.key, self.chip, device, cann.environment, cann.simulated
+        )
+
     def _options(self) -> list[str]:
         if self.route == "aclnn":
             return [
@@ -88,9 +96,7 @@ class Build:
         # CANN's scripts split paths at spaces, so they get a copy of the sources in a plain place.
         with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
             source, build, installed = (Path(temporary, n) for n in ("source", "build", "install"))
-            for path in _sources.device_sources():
-                (source / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(_sources.ROOT / path, source / path)
+            _sources.copy(_sources.device_sources(), source)
             configure = [
                 *("-S", str(source / _PROJECTS[self.route]), "-B", str(build)),
                 *("-G", "Unix Makefiles", "-DCMAKE_BUILD_TYPE=Release"),

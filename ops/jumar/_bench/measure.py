@@ -104,11 +104,11 @@ def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
 
 
 def _peak_device_bytes(call: Callable[[], Any]) -> int:
-    npu: Any = torch.get_device_module("npu")
-    npu.reset_peak_memory_stats()
-    before = npu.memory_allocated()
+    device: Any = torch.get_device_module()
+    device.reset_peak_memory_stats()
+    before = device.memory_allocated()
     call()
-    return int(npu.max_memory_allocated() - before)
+    return int(device.max_memory_allocated() - before)
 
 
 def peak_bytes(call: Callable[[], Any]) -> int | None:
@@ -142,7 +142,7 @@ def _checked_contenders(
     contenders, left_out = {OURS: peers.ours(job)}, {}
     with jumar.record() as launches:
         error = error_of(contenders[OURS])
-    if {launch.backend for launch in launches} != {"cpu" if job.device == "cpu" else "ascend"}:
+    if {launch.backend for launch in launches} != {job.device.replace("npu", "ascend")}:
         raise WrongResultError(f"{job.case}: expected Jumar's kernels, but ran {launches}")
     eager = peers.PEERS["eager"](job)
     assert eager is not None
@@ -183,8 +183,8 @@ def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) 
                 order = [name for name in order if times.get(name, 0) <= limit]
         timings = {
             name: Timing(
-                median_us=float(np.median(taken)) / 1e3,
-                p99_us=float(np.percentile(taken, 99)) / 1e3,
+                median_us=float(np.median(taken)) / 1e3 / job.repeats,
+                p99_us=float(np.percentile(taken, 99)) / 1e3 / job.repeats,
                 samples=len(taken),
                 peak_bytes=peak(contenders[name].call)
                 if name in order or name == "eager"

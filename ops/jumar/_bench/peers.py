@@ -27,6 +27,11 @@ class Job:
     dys: Tensors
     device: str = "cpu"
 
+    @property
+    def repeats(self) -> int:
+        """Calls in one timed sample. Waiting for a GPU takes as long as a large kernel."""
+        return 20 if self.device == "cuda" else 1
+
 
 @dataclass(frozen=True)
 class Contender:
@@ -88,6 +93,8 @@ def _first(results: Any) -> Any:
 
 def _awaited(job: Job, call: Callable[[], Any]) -> Callable[[], Any]:
     def call_and_wait() -> Any:
+        for _ in range(job.repeats - 1):
+            call()
         result = call()
         torch.accelerator.synchronize()
         return result

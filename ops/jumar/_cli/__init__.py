@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 
 import jumar
-from jumar._ascend import AscendError
 from jumar._cli import bench, build, check, doctor, profile, sim, tune
 from jumar._cli.output import CommandError
+from jumar._device import DeviceError, RefusedError
 
 _COMMANDS = {
     "doctor": doctor,
@@ -24,7 +24,7 @@ _STATUS = "exit status: 0 if all is well, 1 if a check fails, 2 if the command c
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="jumar",
-        description="Fused operators for Ascend NPUs and CPUs.",
+        description="Fused operators for Ascend NPUs, GPUs and CPUs.",
         epilog=f"example:\n  jumar check\n\n{_STATUS}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -47,9 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CommandError as error:
         print(f"jumar {arguments.command}: {error}", file=sys.stderr)
         return error.status
-    except (AscendError, OSError) as error:
+    except (DeviceError, OSError) as error:
         print(f"jumar {arguments.command}: {error}", file=sys.stderr)
-        return 2
+        return 1 if isinstance(error, RefusedError) else 2
     except KeyboardInterrupt:
         return 130
     return status

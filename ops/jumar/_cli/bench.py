@@ -1,9 +1,10 @@
-"""Time the kernels against their peers: on the CPU four frameworks, on an NPU the vendor's own."""
+"""Time the kernels against their peers: four frameworks on the CPU, and torch's on a device."""
 
 import argparse
 import importlib
 from pathlib import Path
 
+from jumar._ascend.autoload import import_torch
 from jumar._cli import selection
 from jumar._cli.machine import describe_machine
 from jumar._cli.output import (
@@ -19,6 +20,7 @@ from jumar._operators.arguments import KERNEL_DTYPES
 EXAMPLE = "jumar bench layer_norm 2048x4096 --dtype float16 --plot speed.png"
 
 _PEERS = ("eager", "compile", "onnxruntime", "mindspore")
+_GPU_PEERS = ("eager", "compile")
 _QUICK_SHAPES = ((16, 768), (4096, 768))
 _FULL_SHAPES = (
     *((1, 4096), (16, 768), (256, 1024), (4096, 768)),
@@ -49,6 +51,21 @@ def _check_can_run(arguments: argparse.Namespace) -> None:
         check_plot_path(arguments.plot)
 
 
+def _usable_gpu(arguments: argparse.Namespace) -> str | None:
+    """Its name."""
+    if arguments.device not in (None, "cuda"):
+        return None
+    import_torch()
+    if not importlib.import_module("torch").cuda.is_available():
+        if arguments.device:
+            raise CommandError("torch sees no GPU. Cure: install a build of torch for CUDA.")
+        return None
+    if (candidate := selection.cuda_candidate(arguments)) is None:
+        return None
+    candidate.accept()
+    return candidate.chip
+
+
 def run(arguments: argparse.Namespace) -> int:
     _check_can_run(arguments)
     device, basis = "cpu", "measured on the CPU"
@@ -62,6 +79,13 @@ def run(arguments: argparse.Namespace) -> int:
             )
         arguments.peer = ["eager"]
         importlib.import_module("torch_npu")
+    if device == "cpu" and (gpu := _usable_gpu(arguments)):
+        device, basis = "cuda", f"measured on the {gpu}"
+        if set(arguments.peer or ()) - set(_GPU_PEERS):
+            raise CommandError(
+                "on a GPU the peers are eager and compile. Cure: drop --peer, or add --device cpu."
+            )
+        arguments.peer = arguments.peer or _GPU_PEERS
     try:
         importlib.import_module("jumar.torch")
         from jumar._bench import measure, peers, report

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from jumar import _core
-from jumar._ascend import bundle, loading
+from jumar._ascend import bundle
 from jumar._checks import Errors, Row, Runner, check
 from jumar._cli import selection
 from jumar._cli.output import CommandError, new_table, show, show_json, with_progress
@@ -16,6 +16,8 @@ from jumar._operators.arguments import KERNEL_DTYPES
 EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
 
 _SHAPES = ((197, 100), (9, 4097), (3, 20001))
+# A GPU has other kernels for rows that vectors fill, and holds longer rows.
+_GPU_SHAPES = ((40, 1024), (8, 33000))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,21 +72,24 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    gpu = selection.cuda_candidate(arguments)
     cases = []
-    for case in selection.cases(arguments, _SHAPES, KERNEL_DTYPES, corners=True):
+    for case in selection.cases(
+        arguments, _SHAPES + _GPU_SHAPES * bool(gpu), KERNEL_DTYPES, corners=True
+    ):
         cases.append(case)
         if len(case.operator.tensors) > 1 and case.dtype != "float32":
             cases.append(replace(case, parameter_dtype="float32"))
     builds = selection.device_builds(arguments)
+    candidates = [build.candidate(bundle.chosen(build) or build.ensure()) for build in builds]
+    candidates += [gpu] if gpu else []
     rows: list[Row] = []
     try:
-        if arguments.device != "ascend":
+        if arguments.device in (None, "cpu"):
             for case in with_progress(cases, "Checking"):
                 rows += check(case, _host_runners())
-        for build in with_progress(builds, "Checking route"):
-            rows += loading.try_out(build, bundle.chosen(build) or build.ensure(), cases)
-    except loading.RefusedError as error:
-        raise CommandError(str(error), status=1) from error
+        for candidate in with_progress(candidates, "Checking route"):
+            rows += candidate.try_out(cases)
     except MemoryError as error:
         raise CommandError(f"out of memory: {error}") from error
     passed = not any(row.faults for row in rows)

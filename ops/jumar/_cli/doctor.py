@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from jumar import _backend, _core
-from jumar._cli import doctor_ascend
+from jumar._cli import doctor_ascend, doctor_cuda
 from jumar._cli.finding import Finding
 from jumar._cli.machine import describe_machine
 from jumar._cli.output import new_table, show, show_json
@@ -68,7 +68,7 @@ def _findings(machine: dict[str, Any]) -> Iterator[Finding]:
         yield Finding("huge pages", "note", "off: large outputs take several times longer", cure)
     cores, ub_bytes = _core.simulated_chip()
     yield Finding("simulator", "ok", f"{cores} vector cores, {ub_bytes} bytes of UB each")
-    yield Finding("GPU", "note", "its tensors take the reference back end")
+    yield from doctor_cuda.findings()
     yield from doctor_ascend.findings(machine["packages"])
     try:
         _backend.check_default()

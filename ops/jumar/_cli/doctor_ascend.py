@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from jumar import _cache
-from jumar._ascend import AscendError, bundle, loading
+from jumar._ascend import AscendError, bundle
 from jumar._ascend.autoload import would_break_torch
 from jumar._ascend.build import FRAMEWORKS, KEY_FILE, ROUTES, Build
 from jumar._ascend.cann import Cann, find_cann, installed_chip, supported_chip
@@ -45,7 +45,7 @@ def _route(build: Build) -> Finding:
     if folder.is_dir():
         checked = (
             "checked on this chip"
-            if loading.is_accepted(build, folder)
+            if build.candidate(folder).is_accepted()
             else "to be checked at first use"
         )
         return Finding(subject, "ok", f"{folder}, {checked}")

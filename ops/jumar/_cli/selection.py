@@ -14,6 +14,9 @@ from jumar._ascend.build import FRAMEWORKS, ROUTES, Build, package_folder
 from jumar._ascend.cann import find_cann
 from jumar._cases import Case, checked_options, oriented
 from jumar._cli.output import CommandError
+from jumar._cuda import CudaError, toolkit
+from jumar._cuda import loading as cuda_loading
+from jumar._device.acceptance import Candidate
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.declaration import kernels_cover
@@ -92,14 +95,14 @@ def call(arguments: argparse.Namespace, shape: tuple[int, ...], dtype: str) -> C
 def add_device_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
-        choices=("cpu", "ascend"),
-        help="only the host's back ends, or only the NPU, which by default is used if there is one",
+        choices=("cpu", "ascend", "cuda"),
+        help="only the host's back ends, the NPU or the GPU; by default a device is used if found",
     )
 
 
 def device_builds(arguments: argparse.Namespace, routes: Sequence[str] = ROUTES) -> list[Build]:
     """The routes to this machine's NPU that `--device` asks for and a framework can take."""
-    if arguments.device == "cpu" or not (arguments.device or "ASCEND_HOME_PATH" in os.environ):
+    if arguments.device != "ascend" and (arguments.device or "ASCEND_HOME_PATH" not in os.environ):
         return []
     try:
         builds = [
@@ -115,6 +118,19 @@ def device_builds(arguments: argparse.Namespace, routes: Sequence[str] = ROUTES)
         print(f"The NPU is left out. {error}", file=sys.stderr)
         return []
     return builds
+
+
+def cuda_candidate(arguments: argparse.Namespace) -> Candidate | None:
+    """The kernels for this machine's first GPU, built if need be, if `--device` asks for them."""
+    if arguments.device != "cuda" and (arguments.device or not toolkit.find_gpu()):
+        return None
+    try:
+        return cuda_loading.candidate()
+    except CudaError as error:
+        if arguments.device:
+            raise
+        print(f"The GPU is left out. {error}", file=sys.stderr)
+        return None
 
 
 def cases(

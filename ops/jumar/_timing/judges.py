@@ -98,7 +98,7 @@ class Device:
         return time_with
 
     def faults(self, case: Case, tuning: str) -> list[str]:
-        from jumar._ascend.trial import torch_runner
+        from jumar._device.trial import torch_runner
 
         self._activate(tuning)
         return next(check(case, [("ascend", torch_runner(self._index, ours=True))])).faults

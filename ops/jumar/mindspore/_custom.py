@@ -24,6 +24,12 @@ _VERSION = 1
 DTypes = tuple[str | None, ...]
 
 
+class Target(NamedTuple):
+    device: str = "CPU"
+    library: str = _core.__file__
+    simulate: bool = False
+
+
 class Kernel(NamedTuple):
     """Called as op(*leading, *present tensors)."""
 
@@ -53,17 +59,19 @@ def _kernel(
     encoded: tuple[list[int], list[float]],
     inputs: DTypes,
     outputs: DTypes,
-    flags: tuple[bool, bool],  # scalar result, simulate
+    scalar: bool,
+    target: Target,
     bprop: Callable[..., Any] | None,
 ) -> Kernel:
     integers, reals = encoded
     threads = mindspore.get_context("runtime_num_threads")
-    header = (
+    header: tuple[int, ...] = (
         0,
         _VERSION,
         bit_mask(inputs),
         bit_mask(outputs),
-        *map(int, flags),
+        int(scalar),
+        int(target.simulate),
         threads,
         len(reals),
     )
@@ -87,13 +95,13 @@ def _kernel(
     # Naming dtypes here would make MindSpore cast to them.
     info = info.dtype_format(*[ops.DataType.None_None] * (argument_count + len(leading)))
     op = Custom(
-        f"{_core.__file__}:Jumar{input_count}To{len(leading)}",
+        f"{target.library}:Jumar{input_count}To{len(leading)}",
         func_type="aot",
         bprop=bprop,
-        reg_info=info.target("CPU").get_op_info(),
+        reg_info=info.target(target.device).get_op_info(),
     )
     # Primitives with equal attributes share their cached gradient graphs, whatever their bprop.
-    op.add_prim_attr("jumar_call", f"{name} {header} {inputs} {outputs}")
+    op.add_prim_attr("jumar_call", f"{name} {header} {inputs} {outputs} {target.device}")
     return Kernel(op, leading)
 
 
@@ -130,13 +138,13 @@ def _places(dtypes: DTypes, start: int = 0) -> tuple[Any, ...]:
 
 
 def _kernel_bprop(
-    operator: Operator, attributes: Attributes, inputs: DTypes, outputs: DTypes, simulate: bool
+    operator: Operator, attributes: Attributes, inputs: DTypes, outputs: DTypes, target: Target
 ) -> Callable[..., Tensors]:
     results, returned = len(operator.results), operator.returned
     kept = operator.keep(inputs, outputs)
     given = (*outputs[:returned], *[None] * (results - returned), *kept, *outputs[results:])
     encoded = operator.encode(attributes)
-    op, leading = _kernel(operator.backward_name, encoded, given, kept, (False, simulate), None)
+    op, leading = _kernel(operator.backward_name, encoded, given, kept, False, target, None)
 
     # Places among the forward op's arguments and then its outputs.
     output_count = sum(map(bool, outputs))
@@ -182,17 +190,17 @@ def forward_kernel(
     inputs: DTypes,
     outputs: DTypes,
     scalar: bool,
-    simulate: bool,
+    target: Target,
 ) -> Kernel:
     """If `scalar`, the result has rank 0, and the op gives it the shape (1,).
 
     Ops are made on first use, because they take their target from the device chosen by then.
     """
     if operator.backward_kernel:
-        bprop = _kernel_bprop(operator, attributes, inputs, outputs, simulate)
+        bprop = _kernel_bprop(operator, attributes, inputs, outputs, target)
     else:
         assert inputs[0] is not None
         bprop = _view_bprop(operator, attributes, inputs[0], scalar)
     return _kernel(
-        operator.name, operator.encode(attributes), inputs, outputs, (scalar, simulate), bprop
+        operator.name, operator.encode(attributes), inputs, outputs, scalar, target, bprop
     )

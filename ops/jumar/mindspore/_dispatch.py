@@ -15,18 +15,19 @@ from mindspore.graph import api
 
 from jumar import _core, _record
 from jumar._backend import choice, choices_by_thread
+from jumar._cuda import loading
 from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.arguments import Attribute, Shape
 from jumar._operators.declaration import cast_all, kernels_cover, working_dtype
 from jumar.mindspore import _arrays
 from jumar.mindspore._ascend import chain_for
 from jumar.mindspore._chain import UNKNOWN_RANK, UNKNOWN_SIZE
-from jumar.mindspore._custom import forward_kernel
+from jumar.mindspore._custom import Target, forward_kernel
 
 _record.synchronisers.append(api._pynative_executor.sync)
 
 # The dtype to convert the first tensor to, or None; how many results are returned; the back end;
-# and what that needs: for "host" (*kernel, whether its result is a scalar), for "ascend" a chain,
+# and what that needs: for "aot" (*kernel, whether its result is a scalar), for "ascend" a chain,
 # and for "reference" (formula, settings, working dtype, the results' dtypes).
 Plan = tuple[str | None, int, str, Any]
 
@@ -56,6 +57,12 @@ def _checkable(spec: Spec | None, rank_if_unknown: int) -> Spec | None:
     )
 
 
+def _aot_target(device: str, backend: str) -> Target | None:
+    if device == "GPU" and (library := loading.library(mindspore.get_context("device_id"))):
+        return Target(device, str(library.path))
+    return Target(simulate=backend == "sim") if device == "CPU" else None
+
+
 @lru_cache(maxsize=1024)
 def _plan(
     operator: Operator, specs: Specs, attributes: Attributes, backend: str, device: str
@@ -75,10 +82,10 @@ def _plan(
     # An op's scalar result has the shape (1,), which a backward kernel would refuse.
     fits = kernels_cover((*specs, *results)) and not (scalar and operator.backward_kernel)
     if backend != "reference" and fits:
-        if device == "CPU":
+        if target := _aot_target(device, backend):
             inputs = tuple(spec and spec.dtype for spec in specs)
-            kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, backend == "sim")
-            return *head, "host", (*kernel, scalar)
+            kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, target)
+            return *head, "aot", (*kernel, scalar)
         if device == "Ascend" and (chain := chain_for(operator, specs, attributes, results)):
             return *head, "ascend", tuple(chain)
     settings = operator.settings(attributes, specs, results)

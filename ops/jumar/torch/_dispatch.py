@@ -14,7 +14,7 @@ from jumar import _core
 from jumar._backend import choice
 from jumar._native import Adapter, Bound, bind
 from jumar._operators import OPERATORS, Attributes, Operator, Tensors
-from jumar.torch import _npu
+from jumar.torch import _cuda, _npu
 from jumar.torch._kernel_ops import frozen, is_transformed
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
 from jumar.torch._tensors import ADAPTER, dtype_name, specs_of
@@ -81,13 +81,20 @@ def _bind_unparsed(name: str, *attributes: Any) -> Bound:
     return bind(operator, operator.parse(attributes, dtype_name))
 
 
+def _run_on_device(
+    bound: Bound, backward: bool, inputs: Tensors, wanted: int
+) -> Sequence[Tensor | None] | None:
+    run_if_plain = _cuda.run_if_plain if inputs[0].is_cuda else _npu.run_if_plain
+    return run_if_plain(bound, backward, inputs, wanted)
+
+
 HOOKS = Hooks(
     adapter=ADAPTER,
     choice=choice,
     bind=_bind_unparsed,
     # Function.apply itself only prepares for functorch, which never comes this way.
     link=super(torch.autograd.Function, Jumar).apply,
-    run_on_device=_npu.run_if_plain,
+    run_on_device=_run_on_device,
     is_grad_enabled=torch.is_grad_enabled,
     is_contiguous=Tensor.is_contiguous,
     watchers=(

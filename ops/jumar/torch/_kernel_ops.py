@@ -17,7 +17,7 @@ from jumar import _core
 from jumar._native import ALL_OUTPUTS, Bound, bind, bit_mask
 from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.arguments import DType
-from jumar.torch import _arrays, _npu, _reference
+from jumar.torch import _arrays, _cuda, _npu, _reference
 from jumar.torch._compile.direct import offer_to_inductor
 from jumar.torch._tensors import TENSORS, specs_of
 
@@ -30,11 +30,16 @@ def is_transformed() -> bool:
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
+def is_on_kernels_device(tensor: Tensor) -> bool:
+    device = tensor.device
+    return _cuda.has_kernels(device.index) if tensor.is_cuda else device.type in ("cpu", "npu")
+
+
 def is_plain(tensor: Tensor) -> bool:
     return (
         # A collective's result is waited for, and unwrapped, on its way through the dispatcher.
         (type(tensor) in _PLAIN_TYPES or type(tensor).__name__ == "AsyncCollectiveTensor")
-        and tensor.device.type in ("cpu", "npu", "meta")
+        and (tensor.is_meta or is_on_kernels_device(tensor))
         and (
             torch.compiler.is_compiling() or not torch._C._functorch.is_legacy_batchedtensor(tensor)
         )
@@ -48,6 +53,8 @@ def frozen(values: Sequence[Any]) -> Attributes:
 def _run(bound: Bound, backward: bool, inputs: Tensors, wanted: int, backend: str) -> Any:
     if inputs[0].device.type == "npu":
         return _packed(_npu.run(bound, backward, inputs, wanted))
+    if inputs[0].is_cuda:
+        return _packed(_cuda.run(bound, backward, inputs, wanted))
     kernel = bound.backward if backward else bound.forward
     assert kernel is not None
     outputs = kernel.run(TENSORS, inputs, wanted, backend == "sim")
@@ -78,7 +85,7 @@ def _fake(like: Tensor, specs: Specs, wanted: int) -> Any:
 
 def _define(schema: str, run: Any, fake: Any, save: Any, differentiate: Any) -> Any:
     name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    for key in ("CPU", "PrivateUse1"):
+    for key in ("CPU", "CUDA", "PrivateUse1"):
         LIBRARY.impl(name, run, key)
     op = getattr(torch.ops.jumar, name).default
     register = offer_to_inductor(op, run)

@@ -25,9 +25,11 @@ def specs_of(tensors: Tensors) -> Specs:
     return tuple([None if tensor is None else spec_of(tensor) for tensor in tensors])
 
 
-def _describe(tensor: Tensor) -> Layout | None:
+def describe(tensor: Tensor, device_type: str = "cpu") -> Layout | None:
     """For a torch without DLPack's exchange API."""
-    readable = tensor.is_cpu and tensor.dtype in _DTYPES and not tensor.is_nested
+    readable = (
+        tensor.device.type == device_type and tensor.dtype in _DTYPES and not tensor.is_nested
+    )
     if not readable or not torch._C._has_storage(tensor):
         return None
     return tensor.data_ptr(), _DTYPES.index(tensor.dtype), tuple(tensor.shape), tensor.stride()
@@ -37,7 +39,7 @@ ADAPTER = Adapter(
     types=(Tensor, torch.nn.Parameter),
     dtypes=_DTYPES,
     exchange_api=getattr(Tensor, "__dlpack_c_exchange_api__", None),
-    describe=_describe,
+    describe=describe,
     is_lazy=Tensor.is_neg,
     contiguous=Tensor.contiguous,
     empty_like=torch.empty_like,

@@ -21,7 +21,7 @@ from jumar.reference._arrays import cast
 from jumar.torch._compile.tracing import hand_over
 from jumar.torch._dispatch import run
 from jumar.torch._distributed import is_distributed
-from jumar.torch._kernel_ops import is_plain
+from jumar.torch._kernel_ops import is_on_kernels_device, is_plain
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.probing import saves_its_input, subject_of
 
@@ -51,7 +51,7 @@ def has_settings(layer: Any, settings: Settings) -> bool:
 def _has_kernels(x: Any) -> bool:
     if type(x) is not Tensor and not (isinstance(x, Tensor) and (is_plain(x) or is_distributed(x))):
         return False
-    return (x.is_cpu or x.device.type == "npu") and not x.is_nested
+    return (x.is_cpu or is_on_kernels_device(x)) and not x.is_nested
 
 
 def _saved_dtypes(norm: Norm, subject: Subject, is_torchs_own: bool) -> set[torch.dtype]:
@@ -142,7 +142,9 @@ class Form:
             return False
         if not x.requires_grad:
             return parameter is not None and parameter.requires_grad
-        is_widened = not x.is_cpu and x.dtype != torch.float32 and torch.is_autocast_enabled("npu")
+        is_widened = (
+            not x.is_cpu and x.dtype != torch.float32 and torch.is_autocast_enabled(x.device.type)
+        )
         return is_widened or x.dtype not in self.saved_dtypes
 
     def _dtype_under_autocast(self, layer: Any, x: Tensor) -> torch.dtype:

@@ -1,4 +1,4 @@
-"""The process that runs cases on the device, through a route's own framework. See `try_out`."""
+"""The process that runs cases on the device, by one route. See `Candidate.try_out`."""
 
 import json
 import sys
@@ -12,6 +12,8 @@ import numpy as np
 from jumar._ascend import loading
 from jumar._cases import Case
 from jumar._checks import Runner, check
+from jumar._cuda.arrays import case_runner
+from jumar._cuda.loading import Library
 from jumar._operators import OPERATORS, Tensors
 from jumar.reference._arrays import Array, cast
 
@@ -76,8 +78,10 @@ def main() -> None:
     request = json.load(sys.stdin)
     path, chip, simulated = request["library"]
     loading.on_trial = loading.Library(Path(path), chip, simulated)
-    vendor = None
-    if request["route"] == "torch_npu":
+    name, vendor = f"ascend/{request['route']}", None
+    if request["route"] == "cuda":
+        name, ours = "cuda", case_runner(Library(Path(path)), request["device"])
+    elif request["route"] == "torch_npu":
         import torch_npu  # noqa: F401 (torch may have been told not to load it)
 
         ours, vendor = (
@@ -86,7 +90,7 @@ def main() -> None:
         )
     else:
         ours = _mindspore_runner()
-    runners = [(f"ascend/{request['route']}", ours)]
+    runners = [(name, ours)]
     rows = [
         asdict(row)
         for name, shape, dtype, options, parameter_dtype in request["cases"]

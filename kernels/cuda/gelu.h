@@ -1,0 +1,94 @@
+// GELU and its derivative, in the form that gelu_fit.h explains.
+#pragma once
+
+#include "kernels/cuda/lines.h"
+#include "kernels/gelu_fit.h"
+
+namespace jumar::cuda {
+
+template <class Fit, int kPower = 0>
+JUMAR_DEVICE float Log2Of(float a) {
+  constexpr float kCoefficient = Fit::kLog2[kPower];
+  if constexpr (kPower == Fit::kDegree) {
+    return kCoefficient;
+  } else {
+    return fmaf(Log2Of<Fit, kPower + 1>(a), a, kCoefficient);
+  }
+}
+
+// Unlike fminf, it keeps a NaN.
+JUMAR_DEVICE float SizeUpTo(float v, float limit) { return fabsf(v) > limit ? limit : fabsf(v); }
+
+JUMAR_DEVICE float TanhOdds(float a) {
+  return exp2f(a * fmaf(a * a, -kLog2E * TanhForm::kCubic, -kLog2E * TanhForm::kLinear));
+}
+
+JUMAR_DEVICE void ApplyGelu(Activation flavour, Pack& v) {
+  if (flavour == Activation::kGeluErf) {
+    JUMAR_EACH(k, kPack) {
+      const float a = SizeUpTo(v[k], ErfTail::kFarLimit);
+      v[k] = fmaf(-a, exp2f(Log2Of<ErfTail>(a)), fmaxf(v[k], 0.0f));
+    }
+  } else if (flavour == Activation::kGeluTanh) {
+    JUMAR_EACH(k, kPack) {
+      const float a = SizeUpTo(v[k], TanhForm::kFarLimit), odds = TanhOdds(a);
+      v[k] = fmaf(-a, __fdividef(odds, 1.0f + odds), fmaxf(v[k], 0.0f));
+    }
+  }
+}
+
+JUMAR_DEVICE void ScaleByGeluSlope(Activation flavour, const Pack& v, Pack& dy) {
+  if (flavour == Activation::kGeluErf) {
+    JUMAR_EACH(k, kPack) {
+      const float a = SizeUpTo(v[k], ErfSlope::kFarLimit);
+      const float tail = exp2f(Log2Of<ErfSlope>(a)) * (ErfSlope::kRoot - a);
+      dy[k] *= v[k] > 0 ? 1.0f - tail : tail;
+    }
+  } else {
+    JUMAR_EACH(k, kPack) {
+      const float a = SizeUpTo(v[k], TanhForm::kFarLimit), odds = TanhOdds(a);
+      const float body = __fdividef(1.0f, 1.0f + odds);
+      const float decay = a * fmaf(a * a, -3 * TanhForm::kCubic, -TanhForm::kLinear);
+      const float tail = odds * body * fmaf(decay, body, 1.0f);
+      dy[k] *= v[k] > 0 ? 1.0f - tail : tail;
+    }
+  }
+}
+
+struct Gelu {
+  static constexpr int kPacks = 4;
+  static constexpr bool kWritesLines = true;
+  Array x, y;
+  Activation flavour;
+
+  template <class Lines>
+  JUMAR_DEVICE void Run(Lines& lines) const {
+    while (lines.Next()) {
+      auto values = OpenOne(lines, x);
+      lines.ForEach(values, [&](const typename Lines::Place& place, Pack& v) {
+        ApplyGelu(flavour, v);
+        Store(y, place, v);
+      });
+    }
+  }
+};
+
+struct GeluBackward {
+  static constexpr int kPacks = 2;
+  static constexpr bool kWritesLines = true;
+  Array x, dy, dx;
+  Activation flavour;
+
+  template <class Lines>
+  JUMAR_DEVICE void Run(Lines& lines) const {
+    while (lines.Next()) {
+      auto values = OpenTwo(lines, x, dy);
+      lines.ForEach(values, [&](const typename Lines::Place& place, Two<Pack>& v) {
+        ScaleByGeluSlope(flavour, v.first, v.second);
+        Store(dx, place, v.second);
+      });
+    }
+  }
+};
+
+}  // namespace jumar::cuda

@@ -1,0 +1,118 @@
+// The forward norms.
+#pragma once
+
+#include <cfloat>
+
+#include "kernels/cuda/norm.h"
+
+namespace jumar::cuda {
+
+struct LineStats {
+  float mean;
+  float rstd;
+  float offset;  // what rounding the mean lost, in output units
+};
+
+// Without a residual, a thread has registers for twice as much of a row.
+template <bool kMayAdd>
+struct NormForwardPass {
+  static constexpr int kPacks = kMayAdd ? 2 : 4, kMostLanes = kMayAdd ? 1024 : 768;
+  static constexpr bool kWritesLines = true;
+  NormArrays norm;
+  Array x, residual, y, sum;
+  double share;  // 1 / width
+  float eps;
+  bool round_before_weight;
+
+  template <class Place>
+  JUMAR_DEVICE Two<Bits> FetchInputs(const Place& place) const {
+    return {Fetch(x, place), kMayAdd && residual.data ? Fetch(residual, place) : Bits{}};
+  }
+
+  JUMAR_DEVICE Pack AddInputs(const Two<Bits>& bits) const {
+    Pack values = Widen(bits.first, x.dtype);
+    if (!kMayAdd || !residual.data) return values;
+    const Pack addends = Widen(bits.second, residual.dtype);
+    JUMAR_EACH(k, kPack) values[k] += addends[k];
+    return Rounded(values, sum.dtype);
+  }
+
+  // E[x^2] - E[x]^2 in float32, which serves most activations. Returns false for a row whose mean
+  // is not small beside its spread, or whose squares overflow.
+  template <class Lines, class Values>
+  JUMAR_DEVICE bool MeasureQuickly(const Lines& lines, Values& values, LineStats& stats) const {
+    constexpr float kSmallMean = 0.2f;
+    PerLine<Sums<float, 2>, false> sums;
+    lines.Reduce(values, sums, [&](const typename Lines::Place&, const Pack& v) {
+      Sums<float, 2> own;
+      JUMAR_EACH(k, kPack) own.AddMoments(v[k], v[k]);
+      sums[0].Merge(own);
+    });
+    const float mean = norm.centred ? sums[0].terms[0] * static_cast<float>(share) : 0.0f;
+    const float square = sums[0].terms[1] * static_cast<float>(share);
+    stats = {mean, 1.0f / sqrtf(fmaf(-mean, mean, square) + eps), 0.0f};
+    return mean * mean <= kSmallMean * square && square <= FLT_MAX;
+  }
+
+  // One pass in float64, about each line's first element: nothing overflows, a constant line is
+  // exact, and what cancels is at most the width.
+  template <class Lines, class Values>
+  JUMAR_DEVICE bool MeasureExactly(const Lines& lines, Values& values,
+                                   PerLine<LineStats, Lines::kColumns>& stats) const {
+    constexpr bool kColumns = Lines::kColumns;
+    const Pack pivots = norm.centred ? AddInputs(FetchInputs(lines.Leading())) : Splat(0.0f);
+    PerLine<Sums<double, 2>, kColumns> sums;
+    const auto add = [&](const typename Lines::Place& place, const Pack& v) {
+      JUMAR_EACH(k, kPack) {
+        const float pivot = pivots[kColumns ? k : 0];
+        const double deviation = double{place.Has(k) ? v[k] : pivot} - pivot;
+        sums[k].AddMoments(deviation, deviation);
+      }
+    };
+    if (!lines.Reduce(values, sums, add)) return false;
+    JUMAR_EACH(k, decltype(sums)::kCount) {
+      const double shift = norm.centred ? sums[k].terms[0] * share : 0.0;
+      const double variance = sums[k].terms[1] * share - shift * shift;
+      const double mean = pivots[k] + shift, rstd = rsqrt((variance < 0 ? 0 : variance) + eps);
+      const float rounded = static_cast<float>(mean);
+      stats[k] = {rounded, static_cast<float>(rstd), static_cast<float>((rounded - mean) * rstd)};
+    }
+    return true;
+  }
+
+  template <class Lines>
+  JUMAR_DEVICE void Run(Lines& lines) const {
+    using Place = typename Lines::Place;
+    constexpr bool kInner = Lines::kColumns;
+    while (lines.Next()) {
+      auto values = lines.Open([&](const Place& place) { return FetchInputs(place); },
+                               [&](const Place&, const Two<Bits>& in) { return AddInputs(in); });
+      PerLine<LineStats, kInner> stats;
+      if constexpr (Lines::kHeld) {
+        if (const bool good = MeasureQuickly(lines, values, stats[0]); lines.Any(!good)) {
+          PerLine<LineStats, false> exact;
+          MeasureExactly(lines, values, exact);
+          if (!good) stats = exact;
+        }
+      } else {
+        if (!MeasureExactly(lines, values, stats)) continue;
+      }
+      if (norm.means.data) {
+        lines.Save(norm.means, [&](int k) { return stats[k].mean; });
+        lines.Save(norm.rstds, [&](int k) { return stats[k].rstd; });
+      }
+      lines.ForEach(values, [&](const Place& place, Pack& v) {
+        if (kMayAdd && sum.data) Store(sum, place, v);
+        JUMAR_EACH(k, kPack) v[k] = fmaf(v[k] - stats[k].mean, stats[k].rstd, stats[k].offset);
+        if (round_before_weight) v = Rounded(v, x.dtype);
+        const Pack weight = norm.Weight<kInner>(place, place.position);
+        const Pack bias = norm.Bias<kInner>(place, place.position);
+        JUMAR_EACH(k, kPack) v[k] = fmaf(v[k], weight[k], bias[k]);
+        ApplyGelu(norm.activation, v);
+        Store(y, place, v);
+      });
+    }
+  }
+};
+
+}  // namespace jumar::cuda

@@ -1,0 +1,87 @@
+"""`jumar build ascend`."""
+
+import argparse
+from pathlib import Path
+
+from jumar._ascend import bundle
+from jumar._ascend.build import FRAMEWORKS, ROUTES, Build, package_folder
+from jumar._ascend.cann import compute_unit, find_cann, installed_chip, supported_chip
+from jumar._cli.output import CommandError, new_table, show, show_json
+
+OPTIONS = ("cann", "chip", "route", "output")
+
+
+def add_arguments(parser: argparse._ArgumentGroup) -> None:
+    parser.add_argument(
+        "--cann", type=Path, metavar="DIR", help="the folder with CANN's set_env.sh"
+    )
+    parser.add_argument("--chip", help="such as Ascend910B3; this machine's by default")
+    parser.add_argument(
+        "--route",
+        action="append",
+        choices=ROUTES,
+        help="by default aclnn, for MindSpore and C++, and torch_npu if that is installed",
+    )
+    parser.add_argument(
+        "--output", type=Path, metavar="DIR", help="also write a binary-only bundle"
+    )
+
+
+def _check(build: Build, chip_here: str | None) -> str:
+    """Returns why the build was not checked, or nothing."""
+    if chip_here is None or compute_unit(chip_here) != compute_unit(build.chip):
+        return "this machine has no such device"
+    if not package_folder(FRAMEWORKS[build.route]):
+        return f"{FRAMEWORKS[build.route]} is not installed"
+    Build(build.route, build.cann, supported_chip(chip_here)).candidate(build.folder).accept()
+    return ""
+
+
+def run(arguments: argparse.Namespace) -> int:
+    chosen_chip = arguments.chip and supported_chip(arguments.chip)
+    if arguments.output:
+        bundle.require_free(arguments.output)
+    cann = find_cann(arguments.cann)
+    cann.require_supported()
+    chip_here = installed_chip(cann)
+    if not (chosen_chip or chip_here):
+        raise CommandError(
+            "CANN sees no device here. Cure: name the chip, as in --chip Ascend910B3."
+        )
+    has_torch_npu = package_folder("torch_npu") and package_folder("torch")
+    routes = arguments.route or [r for r in ROUTES if r != "torch_npu" or has_torch_npu]
+    if "torch_npu" in routes and not has_torch_npu:
+        raise CommandError(
+            "the torch_npu route needs torch and torch_npu. Cure: install the npu extra."
+        )
+
+    chip = chosen_chip or supported_chip(chip_here or "")
+    builds = [Build(route, cann, chip) for route in dict.fromkeys(routes)]
+    unchecked = {}
+    for build in builds:
+        build.ensure()
+        unchecked[build.route] = _check(build, chip_here)
+    if arguments.output:
+        bundle.write(builds, arguments.output)
+
+    if arguments.json:
+        described = {
+            b.route: {"folder": str(b.folder), "checked": not unchecked[b.route]} for b in builds
+        }
+        show_json(
+            {"cann": cann.version, "chip": chip, "simulated": cann.simulated, "routes": described}
+        )
+        return 0
+    title = f"Built for the {chip} with CANN {cann.version}" + (
+        ", simulated" if cann.simulated else ""
+    )
+    table = new_table(title, ["route", "check on the device", "folder"])
+    for build in builds:
+        reason = unchecked[build.route]
+        table.add_row(
+            build.route, f"at first use: {reason}" if reason else "passed", str(build.folder)
+        )
+    show(table)
+    if arguments.output:
+        show(f"To use the bundle, set {bundle.VARIABLE} to its folder: {arguments.output}")
+    return 0

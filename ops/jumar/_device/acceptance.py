@@ -1,0 +1,83 @@
+"""Checks a built library against the reference on its device, and remembers that it passed."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar import _cache
+from jumar._cases import Case
+from jumar._checks import Row, acceptance_cases
+from jumar._device import RefusedError
+
+
+@dataclass(frozen=True)
+class Candidate:
+    route: str  # "torch_npu", "aclnn" or "cuda"
+    library: Path
+    key: Mapping[str, str]  # what it was built for
+    chip: str
+    device: int
+    environment: Callable[[], Mapping[str, str]]
+    simulated: bool = False
+
+    def try_out(self, cases: Sequence[Case]) -> list[Row]:
+        """In a process of its own: the caller may be capturing a graph, and a kernel may crash."""
+        request = {
+            "route": self.route,
+            "library": [str(self.library), self.chip, self.simulated],
+            "device": self.device,
+            "cases": [
+                [c.operator.name, c.shape, c.dtype, c.options, c.parameter_dtype] for c in cases
+            ],
+        }
+        # The frameworks write into their working directory.
+        with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
+            report = Path(temporary, "report.json")
+            result = subprocess.run(
+                [sys.executable, "-m", "jumar._device.trial", str(report)],
+                input=json.dumps(request),
+                env=self.environment(),
+                cwd=temporary,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            if not report.exists():
+                ending = "\n".join(result.stderr.splitlines()[-15:])
+                raise RefusedError(
+                    f"Checking the {self.route} route on the device ended with status "
+                    f"{result.returncode}, so it is not used:\n{ending}"
+                )
+            return [Row(**fields) for fields in json.loads(report.read_text())]
+
+    def _certificate(self) -> Path:
+        binaries = hashlib.sha256()
+        for path in sorted(self.library.parent.glob("*.so")):
+            binaries.update(path.read_bytes())
+        return _cache.path_of(
+            "checked", {**self.key, "chip": self.chip, "binaries": binaries.hexdigest()}
+        )
+
+    def is_accepted(self) -> bool:
+        return self._certificate().is_dir()
+
+    def accept(self) -> None:
+        """Raises unless these binaries have passed the quick check on this chip, now or before."""
+
+        def check(_: Path) -> None:
+            print(f"jumar: checking the {self.route} route on the device, once", file=sys.stderr)
+            rows = self.try_out(acceptance_cases(cuda=self.route == "cuda"))
+            if faults := [f"  {r.op} {r.shape} {r.dtype}: {f}" for r in rows for f in r.faults]:
+                listed = "\n".join(faults[:8])
+                raise RefusedError(
+                    f"The kernels in {self.library.parent} fail their check on the {self.chip}, "
+                    f"and are refused:\n{listed}\n"
+                    "JUMAR_BACKEND=reference uses the framework's operators instead."
+                )
+
+        _cache.ensure(self._certificate(), check)

@@ -1,0 +1,100 @@
+"""What can be seen of the CUDA library with its kernels on the host."""
+
+import ctypes
+
+import pytest
+import torch
+
+import jumar
+import test_layouts
+from device.cuda_detour import STREAM, host_device, library
+from jumar._cases import Case
+from jumar._cuda.arrays import case_runner
+from jumar._cuda.build import Build
+from jumar._cuda.toolkit import Gpu, Nvcc
+from jumar._operators import OPERATORS
+from jumar.mindspore import _dispatch
+from jumar.torch import layer_norm
+from mindspore_support import Call, cases_with_every_option, check, in_mode
+from strategy_cases import map_case, norm_case, sum_case
+from support import check_case, judge_arrays
+
+
+def test_launches_go_to_torchs_stream(backend):
+    layer_norm(torch.ones(2, 8), 8)
+    assert host_device.last_stream == STREAM
+
+
+def test_launches_go_to_the_device_that_is_named():
+    case = Case(OPERATORS["gelu"], (3, 8), "float32")
+    arrays, dys = case.inputs()
+    judge_arrays(case, arrays, dys, case_runner(library, 3)(case, arrays, dys))
+    assert host_device.current == 3
+
+
+@pytest.mark.parametrize(("stride", "width"), [(2**31 + 8, 64), (2**31 + 1, 33000)])
+def test_offsets_have_64_bits(backend, stride, width):
+    test_layouts.test_rows_that_are_gigabytes_apart(backend, stride, width, torch.float16)
+
+
+def test_columns_in_many_parts(backend, monkeypatch):
+    monkeypatch.setattr(host_device, "multiprocessors", 108)
+
+    for case in (
+        map_case("softmax", (3001, 72), "float16", dim=0),
+        norm_case("add", (3001, 71), ("float32", "float32"), begin_dim=0),
+    ):
+        assert all(launch.variant.startswith("split_columns") for launch in check_case(case))
+
+
+@pytest.mark.slow
+def test_the_check_on_the_device_passes(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path))
+    build = Build(Nvcc(tmp_path, "13.0"))
+    candidate = build.on(Gpu(0, "host", (8, 0)))
+    build.folder.mkdir()
+    candidate.library.symlink_to(library.path)
+    candidate.accept()
+    assert candidate.is_accepted()
+
+
+@pytest.fixture
+def entries_on_the_cpu_target(monkeypatch, mindspore_directory):
+    """MindSpore calls the CUDA library's entries as it would on a GPU, but with no stream."""
+    target = _dispatch.Target(library=str(library.path))
+    monkeypatch.setattr(_dispatch, "_aot_target", lambda *_: target)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [*cases_with_every_option((20, 5, 48), "float16"), sum_case((1101, 40), 0, "float32")],
+    ids=str,
+)
+def test_mindspores_entries(entries_on_the_cpu_target, case):
+    with in_mode("pynative", Call(case)) as cell, jumar.record() as launches:
+        check(case, cell)
+    assert {launch.backend for launch in launches} == {"cuda"}
+
+
+def test_an_entry_launches_on_the_stream_that_it_is_given():
+    name = b"gelu"
+    x, y = torch.tensor([0.0, 20.0, -20.0, 30.0]), torch.empty(4)
+    header = (0, 1, 1, 1, 0, 0, 1, 0, len(name), *name, 0)
+    shapes = [(ctypes.c_int64 * len(shape))(*shape) for shape in (header, (4,), (4,))]
+    status = library.native.Jumar1To1(
+        3,
+        (ctypes.c_void_p * 3)(None, x.data_ptr(), y.data_ptr()),
+        (ctypes.c_int * 3)(*map(len, shapes)),
+        (ctypes.c_void_p * 3)(*map(ctypes.addressof, shapes)),
+        (ctypes.c_char_p * 3)(*[b"float32"] * 3),
+        ctypes.c_void_p(0xABC),
+        None,
+    )
+    assert (status, y.tolist(), host_device.last_stream) == (0, [0, 20, 0, 30], 0xABC)
+
+
+def test_the_gpu_target_takes_the_cuda_library(monkeypatch):
+    monkeypatch.setattr(_dispatch.loading, "library", lambda _: library)
+    assert _dispatch._aot_target("GPU", "auto") == ("GPU", str(library.path), False)
+    monkeypatch.setattr(_dispatch.loading, "library", lambda _: None)
+    assert _dispatch._aot_target("GPU", "auto") is None
