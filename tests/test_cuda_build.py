@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import jumar
 import jumar.torch
 from environments import run
-from jumar._cli import main
+from jumar._cli import doctor_cuda, main
 from jumar._cuda import build, loading, toolkit
 from jumar._device import acceptance
 from strategy_cases import map_case
@@ -86,6 +87,27 @@ def test_with_no_nvcc_there_is_one_notice_and_the_reference(an_a100, monkeypatch
     (notice,), back_ends = notices_and_back_ends()
     assert re.search(r"reference back end.* no nvcc in .* Cure: install", notice)
     assert back_ends == ["reference"] * 3
+
+
+def test_with_the_library_a_trace_holds_the_kernels(an_a100, monkeypatch):
+    monkeypatch.setattr(loading, "library", lambda device: object())
+    with FakeTensorMode():
+        x = torch.empty(4, 8, device="cuda:0")
+    graph = make_fx(lambda x: jumar.torch.softmax(x), tracing_mode="fake")(x).graph
+    assert [str(node.target) for node in graph.nodes][1:-1] == ["jumar._softmax_forward.default"]
+    assert torch._C._dispatch_has_kernel_for_dispatch_key("jumar::_softmax_forward", "CUDA")
+
+
+@pytest.mark.parametrize(
+    ("home", "detail"), [(None, "built, but have passed no check"), ("nowhere", "There is no nvcc")]
+)
+def test_doctor_says_how_far_the_kernels_are(folder, an_a100, monkeypatch, home, detail):
+    monkeypatch.setattr(toolkit, "find_gpu", lambda: toolkit.Gpu(0, "unchecked card", (9, 0)))
+    if home:
+        monkeypatch.setenv("CUDA_HOME", home)
+    gpu, kernels = doctor_cuda.findings()
+    assert "unchecked card" in gpu.detail
+    assert kernels.detail.startswith(detail)
 
 
 def test_an_old_gpu_takes_the_reference(an_a100, monkeypatch):

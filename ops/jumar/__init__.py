@@ -1,4 +1,4 @@
-"""Fused operators for Ascend NPUs and CPUs.
+"""Fused operators for Ascend NPUs, GPUs and CPUs.
 
 The operators and layers are in `jumar.torch`, `jumar.mindspore` and `jumar.reference` (NumPy).
 Importing `jumar` itself imports no framework.

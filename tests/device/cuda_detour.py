@@ -2,15 +2,17 @@
 
 import contextlib
 import ctypes
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from device import detour
 from environments import CUDA_ON_HOST
+from jumar import _core
 from jumar._cuda import loading
-from jumar._operators import OPERATORS
-from jumar.torch import _cuda, _dispatch, _functions, _kernel_ops, _tensors
+from jumar._native import DLPACK_CUDA
+from jumar.torch import _cuda, _dispatch, _kernel_ops, _tensors
 
 STREAM = 0x5EED
 
@@ -36,13 +38,15 @@ def take_calls_to_cuda(monkeypatch):
         detour.take_calls_to("cuda", monkeypatch)
         return
 
-    def run(name, tensors, attributes):
-        return _dispatch._run_generally(OPERATORS[name], tensors, attributes)
+    # The shortcut then finds host tensors foreign, as it does a GPU's.
+    foreign = replace(_tensors.ADAPTER, device_type=DLPACK_CUDA)
+    hooks = replace(_dispatch.HOOKS, adapter=foreign, run_on_device=_cuda.run_if_plain)
+    for name, function in zip(("_forward", "_backward"), _core.torch_shortcut(hooks), strict=True):
+        monkeypatch.setattr(_dispatch, name, function)
 
     def launch(bound, backward, inputs, wanted, _):
         return _kernel_ops._packed(_cuda.run(bound, backward, inputs, wanted))
 
-    monkeypatch.setattr(_functions, "run", run)
     monkeypatch.setattr(_kernel_ops, "_run", launch)
     monkeypatch.setattr(_cuda, "_TENSORS", _tensors.TENSORS)
     monkeypatch.setattr(loading, "library", lambda _: library)

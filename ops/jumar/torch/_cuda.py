@@ -54,7 +54,7 @@ def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Sequence[
 def run_if_plain(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Tensors | None:
     """For the shortcut, which takes None as leave for the general route."""
     x = inputs[0]
-    if x.dtype not in ADAPTER.dtypes or not has_kernels(x.get_device()):
+    if x.dtype not in ADAPTER.dtypes or torch.version.hip:
         return None
     if x.dtype != torch.float32 and not backward and torch.is_autocast_enabled("cuda"):
         return None
