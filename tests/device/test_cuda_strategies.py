@@ -40,13 +40,14 @@ def assert_reaches_its_strategy(case, axis, **input_options):
 
 
 @pytest.mark.sampled
-@pytest.mark.parametrize("mean", [0.125, 3.0])
 @pytest.mark.parametrize("flavour", FAMILY)
 @pytest.mark.parametrize("dtypes", NORM_DTYPES, ids="+".join)
 @every_strategy
-def test_norms(shape, axis, dtypes, flavour, mean):
+def test_norms(shape, axis, dtypes, flavour):
     case = norm_case(flavour, shape, dtypes, begin_dim=axis)
-    assert_reaches_its_strategy(case, axis, mean=mean)
+    assert_reaches_its_strategy(case, axis)
+    if LINES[shape, axis] == "registers":  # which measure again if the mean is not small
+        assert_reaches_its_strategy(case, axis, mean=3.0)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
