@@ -11,7 +11,8 @@ CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
 # Idle OpenMP threads would spin on the core that the other worker needs.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
-ON_GPU := PYTHONPATH=$(CURDIR)/build/gpu JUMAR_CACHE_DIR=$(CURDIR)/build/cache $(PYTHON)
+BENCH ?= --full
+ON_GPU = PATH="$(dir $(shell command -v $(PYTHON))):$$PATH" PYTHONPATH=$(CURDIR)/build/gpu JUMAR_CACHE_DIR=$(CURDIR)/build/cache $(PYTHON)
 
 .PHONY: demo test test-full lint format bench model gpu clean
 
@@ -47,11 +48,11 @@ model: $(VENV)/dev-ready
 
 # With the packages that $(PYTHON) already has, so that it needs no network.
 gpu:
-	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade --target build/gpu .
+	$(ON_GPU) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade --target build/gpu .
 	$(ON_GPU) -m jumar build cuda
 	$(ON_GPU) -m jumar check --device cuda
 	$(ON_GPU) -m pytest -q tests/test_cuda.py::test_on_a_gpu
-	$(ON_GPU) -m jumar bench --device cuda --full
+	$(ON_GPU) -m jumar bench --device cuda $(BENCH)
 
 clean:
 	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so ops/jumar/*.a ops/jumar/_bridge

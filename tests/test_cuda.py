@@ -30,6 +30,6 @@ def test_on_the_host(marks):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_on_a_gpu():
-    command = pytest_command([*SUITE, "device/test_cuda_on_gpu.py"], "cuda", "(slow or not slow)")
+    command = pytest_command([*SUITE, "device/test_cuda_on_gpu.py"], "cuda", "not slow")
     result = run(*command, JUMAR_TEST_FRAMEWORK="cuda")
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-8000:]

@@ -1,6 +1,7 @@
 """What can be seen of the CUDA library with its kernels on the host."""
 
 import ctypes
+import json
 
 import pytest
 import torch
@@ -9,9 +10,9 @@ import jumar
 import test_layouts
 from device.cuda_detour import STREAM, host_device, library
 from jumar._cases import Case
+from jumar._cli import main
+from jumar._cuda import build, loading, toolkit
 from jumar._cuda.arrays import case_runner
-from jumar._cuda.build import Build
-from jumar._cuda.toolkit import Gpu, Nvcc
 from jumar._operators import OPERATORS
 from jumar.mindspore import _dispatch
 from jumar.torch import layer_norm
@@ -47,15 +48,25 @@ def test_columns_in_many_parts(backend, monkeypatch):
         assert all(launch.variant.startswith("split_columns") for launch in check_case(case))
 
 
-@pytest.mark.slow
-def test_the_check_on_the_device_passes(tmp_path, monkeypatch):
+@pytest.fixture
+def as_if_built_for_a_gpu(tmp_path, monkeypatch):
     monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path))
-    build = Build(Nvcc(tmp_path, "13.0"))
-    candidate = build.on(Gpu(0, "host", (8, 0)))
-    build.folder.mkdir()
-    candidate.library.symlink_to(library.path)
-    candidate.accept()
-    assert candidate.is_accepted()
+    monkeypatch.setattr(toolkit, "find_gpu", lambda index=0: toolkit.Gpu(index, "host", (8, 0)))
+    folder = build.Build(toolkit.find_nvcc()).folder
+    folder.mkdir()
+    (folder / build.LIBRARY).symlink_to(library.path)
+
+
+def test_jumar_check(as_if_built_for_a_gpu, capsys):
+    assert main(["check", "rms_norm", "5x304", "--device", "cuda", "--json"]) == 0
+    assert {row["backend"] for row in json.loads(capsys.readouterr().out)["checks"]} == {"cuda"}
+
+
+@pytest.mark.slow
+def test_the_first_use_checks_the_library_once(as_if_built_for_a_gpu, capsys):
+    assert loading._load(0).path.resolve() == library.path
+    assert main(["build", "cuda"]) == 0
+    assert capsys.readouterr().err.count("checking the cuda route") == 1
 
 
 @pytest.fixture
@@ -94,7 +105,7 @@ def test_an_entry_launches_on_the_stream_that_it_is_given():
 
 
 def test_the_gpu_target_takes_the_cuda_library(monkeypatch):
-    monkeypatch.setattr(_dispatch.loading, "library", lambda _: library)
+    monkeypatch.setattr(loading, "library", lambda _: library)
     assert _dispatch._aot_target("GPU", "auto") == ("GPU", str(library.path), False)
-    monkeypatch.setattr(_dispatch.loading, "library", lambda _: None)
+    monkeypatch.setattr(loading, "library", lambda _: None)
     assert _dispatch._aot_target("GPU", "auto") is None

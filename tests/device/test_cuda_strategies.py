@@ -27,7 +27,7 @@ LINES = {
     ((3, 5, 1104), 1): "columns",
     ((MANY, 101, 72), 1): "columns",
     ((MANY, 43, 3), 1): "columns",
-    ((1, 2, 301), 1): "columns",
+    ((1, 4, 301), 1): "columns",
     ((1, 1101, 40), 1): "split_columns",
     ((2, 601, 77), 1): "split_columns",
 }

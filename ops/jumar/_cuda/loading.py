@@ -8,7 +8,7 @@ from pathlib import Path
 from jumar import _core
 from jumar._cuda import CudaError, toolkit
 from jumar._cuda.build import Build
-from jumar._device import DeviceError
+from jumar._device import DeviceError, RefusedError
 from jumar._device.acceptance import Candidate
 
 
@@ -43,6 +43,8 @@ def _load(device: int) -> Library | None:
         return Library(built.library)
     except (DeviceError, OSError) as error:
         notice = f"CUDA tensors take Jumar's reference back end, which is slower. {error}"
+        if isinstance(error, RefusedError):
+            notice += "\nIf the GPU had no room for a second process, run `jumar build cuda` first."
     if notice not in _notices:
         _notices.add(notice)
         warnings.warn(notice, stacklevel=2)
