@@ -5,6 +5,7 @@ import gc
 import hypothesis
 import pytest
 import torch
+from hypothesis.internal.conjecture import providers
 
 import jumar
 from jumar import _core
@@ -28,6 +29,9 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever of our modules are imported, and so its examples
+# would change with every edit, and with the order of the tests.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(autouse=True)

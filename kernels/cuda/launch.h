@@ -9,7 +9,7 @@
 
 namespace jumar::cuda {
 
-// The bounds leave a thread 64 registers, or 128 where it needs them.
+// The bounds leave a thread from 64 to 128 registers, as it needs them.
 template <class Op, class Lines, int kMostThreads, int kLeastBlocks>
 __global__ void __launch_bounds__(kMostThreads, kLeastBlocks)
     Kernel(const __grid_constant__ Op op, const __grid_constant__ Sweep sweep) {

@@ -61,8 +61,7 @@ inline Sweep InParts(Sweep sweep, int64_t part_length) {
 
 inline int ThreadsForHeld(const Sweep& sweep) { return sweep.lanes > kWarp ? sweep.lanes : kBlock; }
 
-// The number of rows plays no part in how one is shared, so its result does not depend on its
-// batch.
+// The number of rows plays no part, so that a row's result does not depend on its batch.
 inline Sweep PlanHeld(const Shape& shape, const Access& access, int packs) {
   constexpr int64_t kLanesOfTwoSectors = 4;
   const int64_t row_packs = CeilDiv(shape.n, kPack);
