@@ -31,7 +31,7 @@ class Row:
 
 
 def acceptance_cases(cuda: bool) -> list[Case]:
-    """A few that between them launch every kernel, in every dtype."""
+    """A few in every dtype. They launch every Ascend C kernel, and every CUDA operator."""
     settings = [
         ((197, 100), "float16", "float32"),
         ((50, 1000), "float32", None),

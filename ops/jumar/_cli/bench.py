@@ -8,6 +8,7 @@ from jumar._ascend.autoload import import_torch
 from jumar._cli import selection
 from jumar._cli.machine import describe_machine
 from jumar._cli.output import (
+    SIMULATED_BASIS,
     CommandError,
     check_plot_path,
     require_package,
@@ -72,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     for build in selection.device_builds(arguments, ["torch_npu"]):
         device, basis = "npu", f"measured on the {build.chip}"
         if build.cann.simulated:
-            basis = "as simulated on this host, which says nothing about an NPU's speed"
+            basis = SIMULATED_BASIS
         if set(arguments.peer or ()) - {"eager"}:
             raise CommandError(
                 "on an NPU the only peer is eager. Cure: drop --peer, or add --device cpu."

@@ -15,6 +15,8 @@ from rich.table import Table
 
 Item = TypeVar("Item")
 
+SIMULATED_BASIS = "as simulated on this host, which says nothing about an NPU's speed"
+
 
 class CommandError(Exception):
     def __init__(self, message: str, status: int = 2) -> None:

@@ -5,7 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jumar._cli import selection
-from jumar._cli.output import CommandError, new_table, show, show_json, with_progress
+from jumar._cli.output import (
+    SIMULATED_BASIS,
+    CommandError,
+    new_table,
+    show,
+    show_json,
+    with_progress,
+)
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._timing import tuning_file
 from jumar._timing.chips import DEFAULT_CHIP, caveat, model_error
@@ -13,8 +20,6 @@ from jumar._timing.judges import Device, Judge, Model
 from jumar._timing.tuner import Outcome, tune
 
 EXAMPLE = "jumar tune layer_norm 256x1024 8x131072 --dtype float16"
-
-_SIMULATED = "as simulated on this host, which says nothing about an NPU's speed"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +96,7 @@ def run(arguments: argparse.Namespace) -> int:
             }
         )
     else:
-        basis = _SIMULATED if simulated else f"{judge.basis} on the {judge.chip}"
+        basis = SIMULATED_BASIS if simulated else f"{judge.basis} on the {judge.chip}"
         _show(outcomes, f"Microseconds, {basis}", path)
         if modelled:
             show(caveat())

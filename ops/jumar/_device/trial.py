@@ -78,9 +78,9 @@ def main() -> None:
     request = json.load(sys.stdin)
     path, chip, simulated = request["library"]
     loading.on_trial = loading.Library(Path(path), chip, simulated)
-    name, vendor = f"ascend/{request['route']}", None
+    backend, vendor = f"ascend/{request['route']}", None
     if request["route"] == "cuda":
-        name, ours = "cuda", case_runner(Library(Path(path)), request["device"])
+        backend, ours = "cuda", case_runner(Library(Path(path)), request["device"])
     elif request["route"] == "torch_npu":
         import torch_npu  # noqa: F401 (torch may have been told not to load it)
 
@@ -90,7 +90,7 @@ def main() -> None:
         )
     else:
         ours = _mindspore_runner()
-    runners = [(name, ours)]
+    runners = [(backend, ours)]
     rows = [
         asdict(row)
         for name, shape, dtype, options, parameter_dtype in request["cases"]
