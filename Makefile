@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
 NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc' -o -name '*.cu')
-CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/*/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp)
+CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/*/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp ops/jumar/_own/template/ascend/*)
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
 # Idle OpenMP threads would spin on the core that the other worker needs.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
@@ -69,12 +69,17 @@ $(VENV)/demo-ready: $(BUILD_INPUTS) | $(VENV)/pip
 $(VENV)/dev-ready: $(VENV)/dev-packages $(VENV)/dev-build
 	touch $@ $(VENV)/demo-ready
 
-$(VENV)/dev-packages: pyproject.toml | $(VENV)/pip
+$(VENV)/build-tools: pyproject.toml | $(VENV)/pip
+	$(INSTALL) 'setuptools>=77' 'pybind11>=2.13' 'cmake>=3.24' ninja
+	touch $@
+
+$(VENV)/dev-packages: pyproject.toml | $(VENV)/build-tools
 	$(INSTALL) --only-deps '.[dev]'
 	touch $@
 
-$(VENV)/dev-build: $(BUILD_INPUTS) | $(VENV)/pip
-	CMAKE_ARGS=-DJUMAR_WARNINGS_AS_ERRORS=ON $(INSTALL) --no-deps -e .
+# With tools that stay, so that the next build, and the tests' wheel, compile only what has changed.
+$(VENV)/dev-build: $(BUILD_INPUTS) | $(VENV)/build-tools
+	PATH="$(abspath $(BIN)):$$PATH" CMAKE_ARGS=-DJUMAR_WARNINGS_AS_ERRORS=ON $(INSTALL) --no-build-isolation --no-deps -e .
 	touch $@
 
 # Apart from the rest, because without CANN it would make `import torch` fail.

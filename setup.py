@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pybind11
@@ -17,17 +18,20 @@ ROOT = Path(__file__).resolve().parent
 
 class CMakeBuild(build_ext):  # type: ignore[misc]
     def build_extension(self, ext: Extension) -> None:
-        output = Path(self.get_ext_fullpath(ext.name)).resolve().parent
+        # One folder for wheels and editable installs alike, so that only what changed is compiled.
+        build = ROOT / "build" / f"native-{sysconfig.get_config_var('SOABI')}"
         configure = [
-            *("-S", str(ROOT), "-B", self.build_temp, "-G", "Ninja"),
-            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={output}",
+            *("-S", str(ROOT), "-B", str(build), "-G", "Ninja"),
+            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={build / 'package'}",
             f"-DPython_EXECUTABLE={sys.executable}",
             f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
             *shlex.split(os.environ.get("CMAKE_ARGS", "")),
         ]
         # pip's build environment, with its ninja and pybind11, is somewhere new each time.
         subprocess.run(["cmake", "--fresh", *configure], check=True)
-        subprocess.run(["cmake", "--build", self.build_temp], check=True)
+        subprocess.run(["cmake", "--build", str(build)], check=True)
+        output = Path(self.get_ext_fullpath(ext.name)).resolve().parent
+        shutil.copytree(build / "package", output, dirs_exist_ok=True)
 
     def copy_extensions_to_source(self) -> None:
         """An editable install needs the other libraries too, not only the module."""
