@@ -46,11 +46,12 @@ bool ArrayLibrary::Owns(py::handle object) const {
 }
 
 bool ArrayLibrary::Read(py::handle object, Tensor& tensor) const {
-  return Owns(object) && ReadLayout(object, tensor) && CallWith(is_lazy_, object).ptr() != Py_True;
+  return Owns(object) && ReadLayout(object, tensor) &&
+         (is_lazy_.is_none() || CallWith(is_lazy_, object).ptr() != Py_True);
 }
 
 bool ArrayLibrary::ReadLayout(py::handle object, Tensor& tensor) const {
-  if (!exchange_) return ReadThroughPython(object, tensor);
+  if (!exchange_) return ReadBuffer(object, tensor) || ReadThroughPython(object, tensor);
   dlpack::TensorView view;
   if (exchange_->view_of(object.ptr(), &view) != 0) {
     PyErr_Clear();
@@ -62,6 +63,29 @@ bool ArrayLibrary::ReadLayout(py::handle object, Tensor& tensor) const {
   tensor.shape.Assign(view.shape, view.shape + view.rank);
   tensor.strides.Assign(view.strides, view.strides + view.rank);
   return true;
+}
+
+// For NumPy's arrays, this is several times faster than their attributes.
+bool ArrayLibrary::ReadBuffer(py::handle object, Tensor& tensor) {
+  Py_buffer view;
+  if (!PyObject_CheckBuffer(object.ptr())) return false;
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_RECORDS_RO) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  const std::string_view format = view.format;
+  tensor.dtype = format == "f"   ? DType::kFloat32
+                 : format == "e" ? DType::kFloat16
+                 : format == "i" ? DType::kInt32
+                                 : DType::kAbsent;
+  tensor.data = view.buf;
+  tensor.shape = tensor.strides = {};
+  for (int axis = 0; axis < view.ndim; ++axis) {
+    tensor.shape.push_back(view.shape[axis]);
+    tensor.strides.push_back(view.strides[axis] / view.itemsize);
+  }
+  PyBuffer_Release(&view);
+  return tensor.Present();
 }
 
 bool ArrayLibrary::ReadThroughPython(py::handle object, Tensor& tensor) const {

@@ -36,6 +36,7 @@ class ArrayLibrary {
  private:
   bool ReadLayout(pybind11::handle object, Tensor& tensor) const;
   pybind11::object Adopt(pybind11::object allocated, Tensor& output) const;
+  static bool ReadBuffer(pybind11::handle object, Tensor& tensor);
   bool ReadThroughPython(pybind11::handle object, Tensor& tensor) const;
 
   pybind11::tuple types_, dtypes_, dtype_keyword_;

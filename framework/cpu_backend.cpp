@@ -30,6 +30,10 @@ class CpuBackend final : public Backend {
     return level_.sum(problem, x, y, threads_);
   }
 
+  const char* Arithmetic(const ArithmeticProblem& problem, const ArithmeticArgs& args) override {
+    return level_.arithmetic(problem, args, threads_);
+  }
+
   float* Workspace(int64_t floats) override { return workspaces_.emplace_front(floats).data; }
 
   void FillWithZeros(void* data, int64_t elements, DType dtype) override {

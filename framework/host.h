@@ -8,7 +8,8 @@ namespace jumar {
 
 // Each takes an inferred call whose outputs are allocated, and adds it to the launch log.
 void RunOnCpu(const Operator&, const Call&, int threads);
-void RunOnSimulator(const Operator&, const Call&);
+// `poll` is as in the simulator's options.
+void RunOnSimulator(const Operator&, const Call&, void (*poll)() = nullptr);
 
 // A 910B1 unless changed. Tests reach every strategy with small tensors on a small chip.
 ascend::Chip SimulatedChip();

@@ -5,6 +5,7 @@
 
 #include "framework/host.h"
 #include "framework/launch_log.h"
+#include "op_host/ascend_backend.h"
 
 namespace py = pybind11;
 
@@ -32,6 +33,27 @@ struct Workspaces {
     return static_cast<float*>(workspace.data);
   }
 };
+
+// Gathers a call's launches, so that nothing is started until all of them are known to be valid.
+class NpuBackend final : public ascend::AscendBackend {
+ public:
+  NpuBackend(int64_t cores, Workspaces& workspaces)
+      : AscendBackend({cores, ascend::kMaxUbBytes, ascend::ActiveTuning()}),
+        workspaces_(workspaces) {}
+
+  float* Workspace(int64_t floats) override { return Workspaces::Allocate(&workspaces_, floats); }
+
+  std::vector<ascend::Launch> launches;
+
+ private:
+  void Submit(const ascend::Launch& launch) override { launches.push_back(launch); }
+
+  Workspaces& workspaces_;
+};
+
+bool RunsBackwards(const Tensor& tensor) {
+  return std::any_of(tensor.strides.begin(), tensor.strides.end(), [](int64_t s) { return s < 0; });
+}
 
 }  // namespace
 
@@ -67,13 +89,15 @@ bool Kernel::Prepare(const ArrayLibrary& library, PyObject* const* inputs, size_
     Tensor& input = call.inputs[index];
     if (!library.Read(inputs[index], input)) return false;
     Require(input.data || input.Elements() == 0, "an input's storage has been freed");
+    Require(input.dtype != DType::kInt32 || op_.takes_integers, "this operator takes no integers");
   }
   op_.infer(call);
 
   py::object packed[Call::kMaxInputs];
   for (int index = 0; index < op_.input_count; ++index) {
     Tensor& input = call.inputs[index];
-    if (input.Present() && input.Elements() > 0 && !op_.reads_in_place(call, index)) {
+    if (input.Present() && input.Elements() > 0 &&
+        (RunsBackwards(input) || !op_.reads_in_place(call, index))) {
       packed[index] = library.Pack(inputs[index], input);
     }
   }
@@ -91,7 +115,15 @@ bool Kernel::Prepare(const ArrayLibrary& library, PyObject* const* inputs, size_
   for (int index = 0; index < op_.output_count; ++index) {
     Tensor& output = call.outputs[index];
     if (!(wanted >> index & 1)) output.dtype = DType::kAbsent;
-    if (output.Present()) outputs[index] = allocate(output);
+    if (outputs[index]) {
+      Tensor given;
+      Require(library.Read(outputs[index], given) && given.dtype == output.dtype &&
+                  Compatible(given.shape, output.shape) && given.DenseFrom(0),
+              "the destination must be dense, and have the result's shape and dtype");
+      output.data = given.data;
+    } else if (output.Present()) {
+      outputs[index] = allocate(output);
+    }
   }
   launch(call);
   return true;
@@ -100,11 +132,12 @@ bool Kernel::Prepare(const ArrayLibrary& library, PyObject* const* inputs, size_
 bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
                  unsigned wanted, bool simulate, Outputs& outputs) const {
   return Prepare(library, inputs, count, wanted, outputs, [&](const Call& call) {
-    const bool small = call.inputs[0].Elements() <= kSmallCallElements;
+    const bool small =
+        std::max(call.inputs[0].Elements(), call.outputs[0].Elements()) <= kSmallCallElements;
     const int threads = small ? 1 : library.Threads();
     std::optional<py::gil_scoped_release> release;
     if (!small) release.emplace();
-    simulate ? RunOnSimulator(op_, call) : RunOnCpu(op_, call, threads);
+    simulate ? RunOnSimulator(op_, call, RaiseIfInterrupted) : RunOnCpu(op_, call, threads);
   });
 }
 
@@ -117,6 +150,19 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
     const py::gil_scoped_release release;
     const std::unique_ptr<Backend> backend(target.make_backend(&context));
     launch_log::Log(op_.name, "cuda", jumar::Run(op_, call, *backend), false);
+  });
+}
+
+bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
+                 unsigned wanted, const NpuTarget& target, Outputs& outputs) const {
+  return Prepare(library, inputs, count, wanted, outputs, [&](const Call& call) {
+    Workspaces workspaces{library, inputs[0], call.inputs[0].dtype, {}};
+    NpuBackend backend(target.cores, workspaces);
+    const char* strategy = jumar::Run(op_, call, backend);
+    const py::gil_scoped_release release;
+    for (const ascend::Launch& launch : backend.launches)
+      launch.Start(target.launch, target.stream);
+    launch_log::Log(op_.name, "ascend", strategy, target.simulated);
   });
 }
 

@@ -5,9 +5,16 @@
 
 #include "framework/array_library.h"
 #include "framework/cuda/abi.h"
+#include "kernels/ascend/launch.h"
 #include "op_host/operators.h"
 
 namespace jumar {
+
+// Lets Ctrl-C end a simulation. The thread need not hold the GIL.
+inline void RaiseIfInterrupted() {
+  const pybind11::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw pybind11::error_already_set();
+}
 
 struct CudaTarget {
   MakeCudaBackend make_backend;
@@ -15,9 +22,17 @@ struct CudaTarget {
   void* stream;
 };
 
+// The calling thread's NPU.
+struct NpuTarget {
+  ascend::LaunchFunction launch;
+  int64_t cores;
+  void* stream;
+  bool simulated;
+};
+
 class Kernel {
  public:
-  // Null where an output is absent or unwanted.
+  // Null where an output is absent or unwanted. One that is given is written, and not allocated.
   using Outputs = std::array<pybind11::object, Call::kMaxOutputs>;
 
   Kernel(std::string_view name, std::vector<int64_t> integers, std::vector<double> reals)
@@ -29,6 +44,8 @@ class Kernel {
            bool simulate, Outputs&) const;
   bool Run(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
            const CudaTarget&, Outputs&) const;
+  bool Run(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
+           const NpuTarget&, Outputs&) const;
 
   // A call on dense inputs that do not exist, each given as its shape and the index of its dtype.
   // Its tensors have addresses that are far apart, and lead nowhere.

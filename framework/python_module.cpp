@@ -10,6 +10,7 @@
 #include "framework/torch_shortcut.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/runtime.h"
+#include "op_host/own.h"
 
 namespace py = pybind11;
 
@@ -23,8 +24,9 @@ namespace {
 
 template <class Target>
 py::object RunKernel(const Kernel& kernel, const ArrayLibrary& library, const py::tuple& inputs,
-                     unsigned wanted, Target target) {
+                     unsigned wanted, Target target, const py::object& into = py::none()) {
   Kernel::Outputs outputs;
+  if (!into.is_none()) outputs[0] = into;
   PyObject** items = PySequence_Fast_ITEMS(inputs.ptr());
   if (!kernel.Run(library, items, inputs.size(), wanted, target, outputs)) return py::none();
   py::tuple results(kernel.OutputCount());
@@ -37,6 +39,16 @@ py::object RunOnCuda(const Kernel& kernel, const ArrayLibrary& library, const py
   return RunKernel(kernel, library, inputs, wanted,
                    CudaTarget{reinterpret_cast<MakeCudaBackend>(make_backend), device,
                               reinterpret_cast<void*>(stream)});
+}
+
+py::object RunOnNpu(const Kernel& kernel, const ArrayLibrary& library, const py::tuple& inputs,
+                    unsigned wanted, const std::tuple<uintptr_t, int64_t, uintptr_t, bool>& npu,
+                    const py::object& into) {
+  const auto [launch, cores, stream, simulated] = npu;
+  return RunKernel(kernel, library, inputs, wanted,
+                   NpuTarget{reinterpret_cast<ascend::LaunchFunction>(launch), cores,
+                             reinterpret_cast<void*>(stream), simulated},
+                   into);
 }
 
 std::vector<std::string> SimdLevels() {
@@ -61,8 +73,15 @@ PYBIND11_MODULE(_core, module) {
   py::class_<ArrayLibrary>(module, "ArrayLibrary").def(py::init<const py::object&>());
   py::class_<Kernel>(module, "Kernel")
       .def(py::init<std::string_view, std::vector<int64_t>, std::vector<double>>())
-      .def("run", RunKernel<bool>)
+      .def("run", RunKernel<bool>, py::arg(), py::arg(), py::arg(), py::arg(),
+           py::arg() = py::none())
+      .def("run_on_npu", RunOnNpu)
       .def("run_on_cuda", RunOnCuda);
+  module.def("declare", [](std::string_view declaration) { DeclareOperator(declaration); });
+  module.def("attach",
+             [](std::string_view declaration, bool simulated, uintptr_t tile, uintptr_t launch) {
+               DeclareOperator(declaration).Attach(simulated, tile, launch);
+             });
   DefineProfiling(module);
   module.def("torch_shortcut", MakeTorchShortcut);
 

@@ -47,12 +47,24 @@ class Plan final : Tuning, AscendBackend {
 
   float* Workspace(int64_t) override { return reinterpret_cast<float*>(++workspaces_ << 52); }
   void Submit(const Launch& launch) override { launches.push_back(launch); }
+  bool Simulates() const override { return true; }
 
   std::optional<TuningTable> table_;
   uintptr_t workspaces_ = Call::kMaxInputs + Call::kMaxOutputs;
 };
 
+py::dict DescribeOwn(const Launch& launch) {
+  py::dict knobs;
+  for (size_t k = 0; k < std::size(kKnobs); ++k) {
+    if (launch.own.knobs[k]) knobs[py::cast(kKnobs[k].first)] = launch.own.knobs[k];
+  }
+  return py::dict("kernel"_a = "own", "cores"_a = launch.blocks, "knobs"_a = knobs,
+                  "tiling"_a = py::bytes(reinterpret_cast<const char*>(launch.own.bytes),
+                                         sizeof launch.own.bytes));
+}
+
 py::dict Describe(const Launch& launch) {
+  if (launch.family == Family::kOwn) return DescribeOwn(launch);
   const auto describe = [&](const std::string& kernel, const auto& tiling, int64_t partial_sums) {
     const Grid& grid = tiling.grid;
     return py::dict("kernel"_a = kernel, "cores"_a = launch.blocks,
@@ -60,6 +72,7 @@ py::dict Describe(const Launch& launch) {
                     "tile"_a = std::pair(grid.tile_rows, grid.tile_columns),
                     "buffers"_a = tiling.buffers.input_count, "partial_sums"_a = partial_sums);
   };
+  if (launch.family == Family::kArithmetic) return describe("arithmetic", launch.arithmetic, 0);
   const bool along_row = static_cast<Along>(launch.key) == Along::kRow;
   const std::string along = along_row ? "_rows" : "_columns";
   if (launch.family == Family::kSum) {
@@ -98,8 +111,9 @@ py::dict Replay(const Plan& plan, const Figures& chip, const sim::Conditions& co
   {
     const py::gil_scoped_release release;
     sim::Trace trace;
-    sim::Simulator simulator({sim::Mode::kDry, &trace});
-    for (const Launch& launch : plan.launches) JumarLaunch(&launch, &simulator);
+    sim::Simulator simulator(
+        {sim::Mode::kDry, &trace, sim::Simulator::kUbBytes, RaiseIfInterrupted});
+    for (const Launch& launch : plan.launches) launch.Start(JumarLaunch, &simulator);
     timing = sim::Replay(trace, sim::Hardware(chip), conditions);
   }
   py::list launches, timeline;
@@ -114,9 +128,9 @@ py::dict Replay(const Plan& plan, const Figures& chip, const sim::Conditions& co
 py::dict ParseTuning(const py::bytes& text) {
   py::dict entries;
   for (const auto& [key, knobs] : TuningTable(std::string_view(text)).entries) {
-    entries[py::str(key)] = py::dict("cores"_a = knobs.cores, "tile_rows"_a = knobs.tile_rows,
-                                     "tile_columns"_a = knobs.tile_columns,
-                                     "segments"_a = knobs.segments, "buffers"_a = knobs.buffers);
+    py::dict values;
+    for (const auto& [name, field] : kKnobs) values[py::cast(name)] = knobs.*field;
+    entries[py::str(key)] = values;
   }
   return entries;
 }

@@ -6,8 +6,7 @@
 #include "framework/host.h"
 #include "framework/launch_log.h"
 #include "op_host/ascend_backend.h"
-#include "sim/ascendc/entry.h"
-#include "sim/simulator.h"
+#include "sim/simulator_as_stream.h"
 
 namespace jumar {
 namespace {
@@ -26,8 +25,8 @@ int64_t SpanBytes(const Tensor& tensor) {
 
 class SimBackend final : public ascend::AscendBackend {
  public:
-  SimBackend(const Call& call, const ascend::Chip& chip)
-      : AscendBackend(chip), simulator_({sim::Mode::kStrict, nullptr, chip.ub_bytes}) {
+  SimBackend(const Call& call, const ascend::Chip& chip, void (*poll)())
+      : AscendBackend(chip), simulator_({sim::Mode::kStrict, nullptr, chip.ub_bytes, poll}) {
     for (int index = 0; index < Call::kMaxInputs; ++index) {
       const Tensor& input = call.inputs[index];
       if (!input.Present()) continue;
@@ -52,17 +51,14 @@ class SimBackend final : public ascend::AscendBackend {
   }
 
  private:
-  void Submit(const ascend::Launch& launch) override { JumarLaunch(&launch, &simulator_); }
+  void Submit(const ascend::Launch& launch) override { launch.Start(JumarLaunch, &simulator_); }
+  bool Simulates() const override { return true; }
 
   sim::Simulator simulator_;
   std::vector<std::unique_ptr<float[]>> workspaces_;
 };
 
 }  // namespace
-
-void sim::LaunchOn(void* stream, DirectLaunch launch) {
-  static_cast<Simulator*>(stream)->Launch(launch.blocks, launch.kernel);
-}
 
 ascend::Chip SimulatedChip() {
   const std::lock_guard lock(chip_mutex);
@@ -77,10 +73,10 @@ void SetSimulatedChip(const ascend::Chip& chip) {
   simulated_chip = chip;
 }
 
-void RunOnSimulator(const Operator& op, const Call& call) {
+void RunOnSimulator(const Operator& op, const Call& call, void (*poll)()) {
   ascend::Chip chip = SimulatedChip();
   chip.tuning = ascend::ActiveTuning();
-  SimBackend backend(call, chip);
+  SimBackend backend(call, chip, poll);
   const char* strategy = Run(op, call, backend);
   backend.CheckOutputsWritten();
   launch_log::Log(op.name, "sim", strategy, true);

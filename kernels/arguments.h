@@ -32,4 +32,10 @@ struct MapArgs {
   void* out;
 };
 
+// `out` may be a term that has its shape.
+struct ArithmeticArgs {
+  const void* terms[2];
+  void* out;
+};
+
 }  // namespace jumar

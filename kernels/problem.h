@@ -6,7 +6,8 @@
 
 namespace jumar {
 
-enum class DType : int32_t { kFloat32, kFloat16, kBFloat16, kAbsent };
+// Stored graphs hold these numbers. Only arithmetic takes kInt32.
+enum class DType : int32_t { kFloat32, kFloat16, kBFloat16, kAbsent, kInt32 };
 
 enum class Activation : int32_t { kNone, kGeluErf, kGeluTanh };
 
@@ -70,8 +71,36 @@ struct SumProblem {
   DType out_dtype;
 };
 
+enum class Operation : int32_t { kAdd, kSubtract, kMultiply, kDivide };
+
+constexpr int32_t kMaxBatchAxes = 6;
+
+// One side of an ArithmeticProblem. In each batch it is a dense matrix, or a row or a column that
+// is repeated to make one.
+struct Term {
+  DType dtype;  // kAbsent if the term is the problem's number
+  bool varies_down;
+  bool varies_across;
+  int64_t batch_strides[kMaxBatchAxes];
+};
+
+// out[batch][row][column] = one term combined with the other. Integers wrap.
+struct ArithmeticProblem {
+  int64_t batches;
+  int64_t rows;
+  int64_t columns;
+  int64_t batch_sizes[kMaxBatchAxes];  // innermost first
+  Term terms[2];
+  int32_t batch_axes;
+  int32_t number;  // an int32, or the bits of a float32
+  Operation operation;
+  DType out_dtype;
+};
+
 // Host code only: device functions need their own qualifier.
-constexpr int64_t ElementBytes(DType dtype) { return dtype == DType::kFloat32 ? 4 : 2; }
+constexpr int64_t ElementBytes(DType dtype) {
+  return dtype == DType::kFloat32 || dtype == DType::kInt32 ? 4 : 2;
+}
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUp(int64_t a, int64_t b) { return CeilDiv(a, b) * b; }
 

@@ -3,12 +3,16 @@ add_library(jumar_op_host STATIC
   aclnn/norm.cpp
   aclnn/operators.cpp
   aclnn/reduce_sum.cpp
+  arithmetic.cpp
+  arithmetic_tiling.cpp
   ascend_backend.cpp
+  declared.cpp
   map.cpp
   map_tiling.cpp
   norm.cpp
   norm_tiling.cpp
   operators.cpp
+  own.cpp
   reduce_sum.cpp
   sum_tiling.cpp
   tiling_common.cpp

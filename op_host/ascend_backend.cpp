@@ -1,5 +1,7 @@
 #include "op_host/ascend_backend.h"
 
+#include "op_host/own.h"
+
 namespace jumar::ascend {
 
 void AscendBackend::SubmitWith(Launch launch, std::initializer_list<const void*> addresses) {
@@ -68,6 +70,20 @@ const char* AscendBackend::Sum(const SumProblem& problem, const void* x, void* y
   SubmitWith(LaunchOf(plan, chip_), {x, sums});
   if (rest) Sum(*rest, sums, y);
   return plan.strategy;
+}
+
+const char* AscendBackend::Arithmetic(const ArithmeticProblem& problem,
+                                      const ArithmeticArgs& args) {
+  const ArithmeticTiling tiling = TileArithmetic(problem, chip_);
+  Launch launch = LaunchOf(Family::kArithmetic, 0, tiling.grid, chip_);
+  launch.arithmetic = tiling;
+  SubmitWith(launch, {args.terms[0], args.terms[1], args.out});
+  return problem.rows == 1 ? "elementwise" : "broadcast";
+}
+
+const char* AscendBackend::Own(const OwnOperator& op, const Call& call) {
+  Submit(op.Tile(call, chip_, op.Kernel(Simulates())));
+  return "own";
 }
 
 void AscendBackend::FillWithZeros(void* data, int64_t elements, DType dtype) {

@@ -14,12 +14,16 @@ class AscendBackend : public Backend {
   const char* NormBackward(const NormProblem&, const NormBackwardArgs&) final;
   const char* Map(const MapProblem&, const MapArgs&) final;
   const char* Sum(const SumProblem&, const void* x, void* y) final;
+  const char* Arithmetic(const ArithmeticProblem&, const ArithmeticArgs&) final;
+  const char* Own(const OwnOperator&, const Call&) final;
   void FillWithZeros(void* data, int64_t elements, DType) final;
 
  protected:
   // The launches of a call run in order.
   virtual void Submit(const Launch&) = 0;
   virtual bool HasWorkspace() const { return true; }
+  // Whether a stream is a sim::Simulator.
+  virtual bool Simulates() const { return false; }
 
  private:
   void SubmitWith(Launch, std::initializer_list<const void*> addresses);

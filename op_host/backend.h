@@ -5,8 +5,11 @@
 
 #include "kernels/arguments.h"
 #include "kernels/problem.h"
+#include "op_host/call.h"
 
 namespace jumar {
+
+class OwnOperator;
 
 class Backend {
  public:
@@ -17,6 +20,12 @@ class Backend {
   virtual const char* NormBackward(const NormProblem&, const NormBackwardArgs&) = 0;
   virtual const char* Map(const MapProblem&, const MapArgs&) = 0;
   virtual const char* Sum(const SumProblem&, const void* x, void* y) = 0;
+  virtual const char* Arithmetic(const ArithmeticProblem&, const ArithmeticArgs&) {
+    throw InvalidCall("this device has no kernel for arithmetic");
+  }
+  virtual const char* Own(const OwnOperator&, const Call&) {
+    throw InvalidCall("this operator has only an Ascend C kernel");
+  }
 
   // Uninitialised device memory that lasts until the call's kernels have run.
   virtual float* Workspace(int64_t floats) = 0;

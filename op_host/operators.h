@@ -1,6 +1,8 @@
 // The native operators: shape inference, and the folding of a call into kernel problems.
 #pragma once
 
+#include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,17 +16,28 @@ struct Operator {
   int input_count;
   int output_count;
   // Checks the inputs and sets each output's dtype and shape. Throws InvalidCall.
-  void (*infer)(Call&);
+  std::function<void(Call&)> infer;
   // Whether an input's strides will do. Dense ones always do.
   bool (*reads_in_place)(const Call&, int input);
-  // Needs a first input that is not empty. Returns the strategy's name.
-  const char* (*run)(const Call&, Backend&);
+  // Needs a first input and result that are not empty. Returns the strategy's name.
+  std::function<const char*(const Call&, Backend&)> run;
+  bool takes_integers = false;
 };
 
 // Each file's operators. Their inputs and outputs are those of ops/jumar/_operators.
 std::vector<Operator> NormOperators();
 std::vector<Operator> SumOperators();
 std::vector<Operator> MapOperators();
+std::vector<Operator> ArithmeticOperators();
+
+// The first call for a declaration makes a user's operator, which is then found as "own_NAME".
+OwnOperator& DeclareOperator(std::string_view declaration);
+
+// For callers that have libstdc++'s old strings, and so cannot look into an OwnOperator.
+void InferDeclared(std::string_view declaration, Call&);
+
+// Lets FindOperator find one more, which must never be destroyed.
+void AddOperator(const std::string& key, const Operator&);
 
 // Throws InvalidCall if there is none.
 const Operator& FindOperator(std::string_view name);

@@ -57,6 +57,8 @@ MapPlan TileMap(const MapProblem&, const Chip&, bool one_launch = false);
 // n may be 0. If `part_length` is not, each partial sum covers that much of n.
 SumPlan TileSum(const SumProblem&, const Chip&, int64_t part_length = 0);
 
+ArithmeticTiling TileArithmetic(const ArithmeticProblem&, const Chip&);
+
 // How many columns a core takes at a time, when it works down them. That depends on the shape
 // alone, because an aclnn operator's outputs do.
 int64_t PanelColumns(int64_t outer, int64_t n, int64_t inner);
@@ -69,7 +71,7 @@ inline int64_t ParameterSums(Stage stage, const Grid& grid) {
 // Launches without their addresses.
 inline Launch LaunchOf(Family family, int32_t key, const Grid& grid, const Chip& chip) {
   const int64_t parts = grid.batches * grid.row_parts * grid.column_parts;
-  return {family, key, static_cast<uint32_t>(std::min(chip.cores, parts)), {}, {}};
+  return {family, key, static_cast<uint32_t>(std::min(chip.cores, parts)), {}, nullptr, {}};
 }
 
 inline Launch LaunchOf(Family family, Stage stage, const NormTiling& tiling, const Chip& chip) {

@@ -10,47 +10,20 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
-#include <vector>
+
+#include "op_host/words.h"
 
 namespace jumar::ascend {
 namespace {
 
-using Words = std::vector<std::string_view>;
-
-std::string Key(int64_t cores, const char* kernel, std::initializer_list<int64_t> sizes,
-                DType dtype) {
-  static const char* const kDTypes[] = {"float32", "float16", "bfloat16"};
-  std::string key = std::to_string(cores) + "-cores " + kernel;
-  char separator = ' ';
-  for (const int64_t size : sizes) {
-    key += separator + std::to_string(size);
-    separator = 'x';
-  }
-  return key + ' ' + kDTypes[static_cast<int>(dtype)];
-}
-
-Words Split(std::string_view text, const char* separators) {
-  Words words;
-  for (size_t at = 0; (at = text.find_first_not_of(separators, at)) != text.npos;) {
-    words.push_back(text.substr(at, text.find_first_of(separators, at) - at));
-    at += words.back().size();
-  }
-  return words;
-}
-
 // Returns false if the word is not a knob with a count.
 bool SetKnob(Knobs& knobs, std::string_view word) {
-  const std::pair<std::string_view, int64_t*> fields[] = {{"cores=", &knobs.cores},
-                                                          {"tile_rows=", &knobs.tile_rows},
-                                                          {"tile_columns=", &knobs.tile_columns},
-                                                          {"segments=", &knobs.segments},
-                                                          {"buffers=", &knobs.buffers}};
-  for (const auto& [prefix, field] : fields) {
-    if (word.substr(0, prefix.size()) != prefix) continue;
+  for (const auto& [name, field] : kKnobs) {
+    if (word.substr(0, name.size() + 1) != std::string(name) + '=') continue;
     int32_t value = -1;
     const char* end = word.data() + word.size();
-    const auto parsed = std::from_chars(word.data() + prefix.size(), end, value);
-    *field = value;
+    const auto parsed = std::from_chars(word.data() + name.size() + 1, end, value);
+    knobs.*field = value;
     return parsed.ptr == end && value >= 0;
   }
   return false;
@@ -95,21 +68,46 @@ std::atomic<const Tuning*>& Active() {
 
 }  // namespace
 
+std::string KeyOf(const std::string& kernel, const std::vector<int64_t>& sizes, DType dtype,
+                  int64_t cores) {
+  static const char* const kDTypes[] = {"float32", "float16", "bfloat16", "", "int32"};
+  std::string key = std::to_string(cores) + "-cores " + kernel;
+  char separator = ' ';
+  for (const int64_t size : sizes) {
+    key += separator + std::to_string(size);
+    separator = 'x';
+  }
+  return key + ' ' + kDTypes[static_cast<int>(dtype)];
+}
+
 std::string KeyOf(const NormProblem& p, bool backward, int64_t cores) {
   const std::string kernel = std::string(p.residual_dtype != DType::kAbsent ? "add_" : "") +
                              (p.centred ? "layer_norm" : "rms_norm") +
                              (p.activation != Activation::kNone ? "_gelu" : "") +
                              (backward ? "_backward" : "");
-  return Key(cores, kernel.c_str(), {p.rows, p.width, p.inner}, p.dtype);
+  return KeyOf(kernel, {p.rows, p.width, p.inner}, p.dtype, cores);
 }
 
 std::string KeyOf(const MapProblem& p, int64_t cores) {
   static const char* const kKernels[] = {"softmax", "softmax_backward", "gelu", "gelu_backward"};
-  return Key(cores, kKernels[static_cast<int>(p.function)], {p.outer, p.n, p.inner}, p.dtype);
+  return KeyOf(kKernels[static_cast<int>(p.function)], {p.outer, p.n, p.inner}, p.dtype, cores);
 }
 
 std::string KeyOf(const SumProblem& p, int64_t cores) {
-  return Key(cores, "reduce_sum", {p.outer, p.n, p.inner}, p.dtype);
+  return KeyOf("reduce_sum", {p.outer, p.n, p.inner}, p.dtype, cores);
+}
+
+// The four operations share their entries, because memory sets the time of each.
+std::string KeyOf(const ArithmeticProblem& p, int64_t cores) {
+  std::string kernel = "arithmetic";
+  for (const Term& term : p.terms) {
+    if (term.dtype == DType::kAbsent) {
+      kernel += "_number";
+    } else if (!term.varies_down || !term.varies_across) {
+      kernel += term.varies_across ? "_row" : "_column";
+    }
+  }
+  return KeyOf(kernel, {p.batches, p.rows, p.columns}, p.out_dtype, cores);
 }
 
 TuningTable::TuningTable(std::string_view text) {

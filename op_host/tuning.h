@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kernels/problem.h"
 
@@ -21,10 +22,20 @@ struct Knobs {
   int64_t buffers = 0;       // for input and for output, beside the widened tile
 };
 
+constexpr std::pair<std::string_view, int64_t Knobs::*> kKnobs[] = {
+    {"cores", &Knobs::cores},
+    {"tile_rows", &Knobs::tile_rows},
+    {"tile_columns", &Knobs::tile_columns},
+    {"segments", &Knobs::segments},
+    {"buffers", &Knobs::buffers}};
+
 // How the file names a problem on a chip of so many cores.
 std::string KeyOf(const NormProblem&, bool backward, int64_t cores);
 std::string KeyOf(const MapProblem&, int64_t cores);
 std::string KeyOf(const SumProblem&, int64_t cores);
+std::string KeyOf(const ArithmeticProblem&, int64_t cores);
+std::string KeyOf(const std::string& kernel, const std::vector<int64_t>& sizes, DType,
+                  int64_t cores);
 
 class Tuning {
  public:

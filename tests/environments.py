@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-# "torch_npu" or "mindspore" in a process that test_device.py started, "cuda" in one that
+# "torch_npu", "mindspore" or "numpy" in a process that test_device.py started, "cuda" in one that
 # test_cuda.py started, and None in the first.
 FRAMEWORK_ON_DEVICE = os.environ.get("JUMAR_TEST_FRAMEWORK")
 # The library that stands in for a GPU, if one does.

@@ -150,6 +150,7 @@ def bundle(tmp_path_factory):
     assert {name: route["checked"] for name, route in routes.items()} == {
         "torch_npu": True,
         "aclnn": True,
+        "acl": True,
     }
     return folder
 

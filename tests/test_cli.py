@@ -28,7 +28,8 @@ def test_help_has_an_example(capsys, command):
     ("arguments", "message"),
     [
         ((), "required"),
-        (("check", "softmin"), "invalid choice"),
+        (("check", "softmin"), "there is no operator 'softmin'"),
+        (("bench", "add"), "invalid choice"),
         (("check", "layer_norm", "4x0"), "expected positive sizes such as 2048x4096"),
         (("check", "layer_norm", "9999999999x9999999999"), "too large"),
         (("check", "layer_norm", "9999999x999999"), "out of memory"),

@@ -120,7 +120,7 @@ def test_an_old_gpu_takes_the_reference(an_a100, monkeypatch):
 def test_kernels_that_cannot_run_are_refused(folder, an_a100, monkeypatch, capsys):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr(
-        acceptance, "acceptance_cases", lambda cuda: [map_case("gelu", (8,), "float32")]
+        acceptance, "acceptance_cases", lambda *_: [map_case("gelu", (8,), "float32")]
     )
     assert main(["build", "cuda"]) == 1
     assert "fail their check on the NVIDIA A100, and are refused" in capsys.readouterr().err

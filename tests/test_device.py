@@ -37,7 +37,26 @@ def test_torch_npu_under_each_task_queue(queue):
 
 def test_torch_npu():
     simulated_only = [] if IS_REAL_DEVICE else ["device/test_simulated_streams.py"]
-    run_tests("torch_npu", "device/test_torch_npu.py", *simulated_only)
+    run_tests(
+        "torch_npu",
+        "device/test_torch_npu.py",
+        *simulated_only,
+        "test_own_operator.py",
+        only="not in_mindspore",
+    )
+
+
+def test_jumar_numpy():
+    run_tests("numpy", "test_numpy.py", "device/test_numpy_on_npu.py")
+
+
+def test_the_numpy_example_needs_no_framework_and_says_whose_times_it_shows():
+    script = "import runpy, sys; sys.modules.update(torch=None, mindspore=None); "
+    script += "runpy.run_path(sys.argv[1], run_name='__main__')"
+    result = on_device("python", "-c", script, ROOT / "examples/numpy_speed.py")
+    assert result.returncode == 0, result.stderr
+    assert ("not a device's" in result.stdout) != IS_REAL_DEVICE
+    assert re.search(r"npu:0.*\nadd .*x\n(.*\n)*matmul .*x\n", result.stdout)
 
 
 # A simulated device does the same arithmetic as the `sim` back end, which `make test` covers.
@@ -51,7 +70,8 @@ def test_the_accuracy_suite(part):
 
 @pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
 def test_mindspore(marks):
-    run_tests("mindspore", "device/test_mindspore_ascend.py", marks=marks)
+    files = "device/test_mindspore_ascend.py", "test_own_operator.py"
+    run_tests("mindspore", *files, only="not in_torch and not in_numpy", marks=marks)
 
 
 def test_the_aclnn_operators():
@@ -65,10 +85,10 @@ from mindspore import Tensor
 x = Tensor([1.0, 2.0])
 {before}
 import jumar.mindspore
-print("sum", jumar.mindspore.reduce_sum(x))
+print("softmax", jumar.mindspore.softmax(x).asnumpy()[1] > 0.7)
 """
     result = on_device("python", "-c", script, cwd=tmp_path)
-    assert ("sum 3.0" in result.stdout) == ("move_to" in before), result.stderr
+    assert ("softmax True" in result.stdout) == ("move_to" in before), result.stderr
     assert ("Cure: `import jumar` before" in result.stderr) == ("move_to" not in before)
 
 
@@ -87,7 +107,7 @@ def test_check_compares_with_the_built_in_operators():
     report = json.loads(result.stdout)
     assert report["simulated_device"] != IS_REAL_DEVICE
     by_route = {row["backend"]: row for row in report["checks"]}
-    assert list(by_route) == ["ascend/torch_npu", "ascend/aclnn"]
+    assert list(by_route) == ["ascend/torch_npu", "ascend/aclnn", "ascend/acl"]
     assert all(0 < row["errors"]["y"] < 1e-3 for row in by_route.values())
     assert 0 < by_route["ascend/torch_npu"]["vendor_errors"]["y"] < 1e-3
 

@@ -12,6 +12,7 @@ import pytest
 
 import jumar
 import jumar.mindspore
+import jumar.numpy
 import jumar.reference
 import jumar.torch
 from jumar import _core
@@ -22,10 +23,12 @@ PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob
 
 
 def snippets(page):
+    if page.name == "own-operator.md":  # test_new_project.py follows its steps
+        return []
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("module", [jumar.torch, jumar.mindspore, jumar.reference])
+@pytest.mark.parametrize("module", [jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference])
 @pytest.mark.parametrize("name", OPERATORS)
 def test_each_function_has_its_declared_signature(module, name):
     declared = [
@@ -50,6 +53,8 @@ def test_the_public_names():
 
     assert public(jumar) == {
         "backend",
+        "numpy",
+        "operator",
         "record",
         "restore",
         "swap",
@@ -66,7 +71,9 @@ def test_the_public_names():
 
 
 def test_importing_jumar_imports_no_framework():
-    script = "import sys, jumar.reference; print({'torch', 'mindspore'} & set(sys.modules))"
+    script = (
+        "import sys, jumar.numpy, jumar.reference; print({'torch', 'mindspore'} & set(sys.modules))"
+    )
     assert python("-c", script).stdout == "set()\n"
 
 

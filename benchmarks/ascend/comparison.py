@@ -10,7 +10,7 @@ from itertools import product
 
 from jumar import _core
 from jumar._cases import Case
-from jumar._operators import OPERATORS
+from jumar._operators import DECLARED, OPERATORS
 from jumar._timing.chips import DEFAULT_CHIP, Figures, figures_of
 from jumar._timing.model import COLD, plan_of, roofline_us, time_us
 from jumar._timing.profile import profile
@@ -34,6 +34,7 @@ SHAPES = (
     *((1, 4096), (16, 768), (256, 1024), (4096, 768)),
     *((2048, 4097), (65536, 64), (8, 131072), (8192, 4096)),
 )
+SHORT_ROWS = ((40000, 100), (1000000, 3))
 # What each source's plain elementwise operators attain, reads and writes together, in GB/s.
 SOURCES = {"cann-bench": (CANN_BENCH, 1600), "TileOPs": (TILEOPS, 1250), "cannbot": (CANNBOT, 1600)}
 
@@ -181,6 +182,30 @@ def sensitivity_rows() -> Rows:
     ]
 
 
+def arithmetic_rows() -> Rows:
+    def share(shape: tuple[int, ...], dtype: str, other: str | None) -> float:
+        plan = plan_of(
+            Case(DECLARED["divide"], shape, dtype, (("other", other),)), False, CORES, UNTUNED
+        )
+        return roofline_us(plan, CHIP) / time_us(plan, CHIP)
+
+    rows = []
+    for dtype, other in product(("float32", "float16"), ("same", None, "row", "column")):
+        shares = [share(shape, dtype, other) for shape in SHAPES]
+        label = {"same": "of the same shape", None: "a number"}.get(other, f"a {other}")
+        short = (f"{100 * share(shape, dtype, other):.0f}" for shape in SHORT_ROWS)
+        rows.append(
+            [
+                dtype,
+                label,
+                f"**{100 * statistics.geometric_mean(shares):.0f}**",
+                _percentages(shares),
+                *short,
+            ]
+        )
+    return rows
+
+
 def fusion_rows() -> Rows:
     def ratio(shape: Sequence[int], dtype: str, second: _core.Conditions) -> float:
         apart = modelled_us(case_of("layer_norm", shape, dtype))
@@ -214,7 +239,7 @@ def anatomy_rows() -> Rows:
             {
                 "time": f"{result.time_us:.1f} us",
                 "a plain copy": f"{result.roofline_us:.1f} us",
-                "cores, and tile": f"{launch.cores}, {launch.tile[0]}x{launch.tile[1]}",
+                "cores, and tile": f"{launch.cores}, " + "x".join(map(str, launch.tile or ())),
                 "UB of a core": f"{launch.ub_bytes / 1024:.0f} KiB",
                 "scalar, vector, load and store pipes busy": ", ".join(
                     f"{share:.0%}" for share in launch.pipe_busy.values()

@@ -49,6 +49,9 @@ def main() -> None:
     put(page, "sensitivity", table(header, comparison.sensitivity_rows()))
     sizes = [f"{kind}, {size} MB" for kind in comparison.WIDTHS for size in comparison.SIZES_MB]
     put(page, "roofline", table(["Operator", "Type", *sizes], comparison.roofline_rows()))
+    short = ["x".join(map(str, shape)) for shape in comparison.SHORT_ROWS]
+    header = ["Type", "The other term is", "Mean", "Range", *short]
+    put(page, "arithmetic", table(header, comparison.arithmetic_rows()))
     header = ["Type", "`gelu` starts cold", "`gelu` finds all in L2"]
     put(page, "fusion", table(header, comparison.fusion_rows()))
     put(page, "anatomy", table(["", "256x1024", "16384x1024"], comparison.anatomy_rows()))

@@ -5,10 +5,9 @@
 // directory to make one.
 #include <dlfcn.h>
 
-#include <cstdint>
-#include <type_traits>
-#include <utility>
-#include <vector>
+#include <string>
+
+#include "framework/mindspore_ascend/callback.h"
 
 namespace {
 
@@ -27,46 +26,66 @@ int Forward(void*& function, const char* name, Arguments... arguments) {
   return function ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : kNotConnected;
 }
 
-// MindSpore passes a pointer as it is, and a number by its address.
-template <class T>
-T Unpack(void* argument) {
-  if constexpr (std::is_pointer_v<T>) {
-    return static_cast<T>(argument);
-  } else {
-    return *static_cast<T*>(argument);
+// CANN collects tiling functions in aclInit. Those of a library that is loaded later must be handed
+// over, as its own LoadTilingLibrary does, before the library's first call.
+void* Load(const char* path) {
+  void* loaded = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (void* save = loaded ? dlsym(loaded, "TbeLoadSoAndSaveToRegistry") : nullptr) {
+    reinterpret_cast<void (*)(const char*)>(save)(path);
   }
+  return loaded;
 }
 
-template <class... Parameters>
-struct Caller {
-  template <size_t... kIndex>
-  static int With(int (*function)(Parameters...), const std::vector<void*>& arguments,
-                  std::index_sequence<kIndex...>) {
-    return function(Unpack<Parameters>(arguments.at(kIndex))...);
-  }
-};
-
-template <class... Parameters>
-int CallWith(int (*function)(Parameters...), std::vector<void*> arguments,
-             const std::vector<void*>& outputs, uint64_t* bytes, Executor* executor) {
-  arguments.insert(arguments.end(), outputs.begin(), outputs.end());
-  arguments.insert(arguments.end(), {bytes, executor});
-  return Caller<Parameters...>::With(function, arguments, std::index_sequence_for<Parameters...>());
-}
+// The bridge must have an operator's symbols when MindSpore opens it, so users' operators take
+// these places. Each one's own library has its callback.
+struct Place {
+  std::string op;
+  std::string symbol;
+  int (*run)(void* workspace, uint64_t bytes, Executor, void* stream);
+} places[64];
 
 }  // namespace
 
 #define JUMAR_EXPORT extern "C" __attribute__((visibility("default")))
 #define JUMAR_UNPACK(...) __VA_ARGS__
 
-// Returns null, or why the library did not load.
-JUMAR_EXPORT const char* JumarConnect(const char* path, decltype(log_launch) log,
-                                      bool is_simulated) {
+JUMAR_EXPORT void JumarLogTo(decltype(log_launch) log, bool is_simulated) {
   log_launch = log;
   simulated = is_simulated;
-  library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+// These two return null, or why the library did not load.
+JUMAR_EXPORT const char* JumarConnect(const char* path) {
+  library = Load(path);
   return library ? nullptr : dlerror();
 }
+
+JUMAR_EXPORT const char* JumarConnectOwn(const char* path, int place, const char* op,
+                                         const char* symbol) {
+  void* own = Load(path);
+  void* run = own ? dlsym(own, symbol) : nullptr;
+  places[place] = {op, symbol, reinterpret_cast<decltype(Place::run)>(run)};
+  return run ? nullptr : dlerror();
+}
+
+#define JUMAR_PLACE(octal)                                                                        \
+  JUMAR_EXPORT int aclnnJumarPlace##octal##GetWorkspaceSize() { return kNotConnected; }           \
+  JUMAR_EXPORT int aclnnJumarPlace##octal(void* workspace, uint64_t bytes, Executor executor,     \
+                                          void* stream) {                                         \
+    const Place& place = places[0##octal];                                                        \
+    const int status = place.run ? place.run(workspace, bytes, executor, stream) : kNotConnected; \
+    if (status == 0) log_launch(place.op.c_str(), "ascend", place.symbol.c_str(), simulated);     \
+    return status;                                                                                \
+  }
+
+// clang-format off
+#define JUMAR_PLACES(eights)                                                                       \
+  JUMAR_PLACE(eights##0) JUMAR_PLACE(eights##1) JUMAR_PLACE(eights##2) JUMAR_PLACE(eights##3)      \
+  JUMAR_PLACE(eights##4) JUMAR_PLACE(eights##5) JUMAR_PLACE(eights##6) JUMAR_PLACE(eights##7)
+
+JUMAR_PLACES(0) JUMAR_PLACES(1) JUMAR_PLACES(2) JUMAR_PLACES(3)
+JUMAR_PLACES(4) JUMAR_PLACES(5) JUMAR_PLACES(6) JUMAR_PLACES(7)
+// clang-format on
 
 // The callback's name differs from the first phase's in one capital.
 #define JUMAR_FORWARD(Type, op, parameters, arguments)                                             \
@@ -85,8 +104,8 @@ JUMAR_EXPORT const char* JumarConnect(const char* path, decltype(log_launch) log
   JUMAR_EXPORT int aclnnJumar##Type##GetWorkSpaceSize(void*, std::vector<void*> inputs,            \
                                                       std::vector<void*> outputs, uint64_t* bytes, \
                                                       Executor* executor) {                        \
-    return CallWith(aclnnJumar##Type##GetWorkspaceSize, std::move(inputs), outputs, bytes,         \
-                    executor);                                                                     \
+    return jumar::CallWith(aclnnJumar##Type##GetWorkspaceSize, std::move(inputs), outputs, bytes,  \
+                           executor);                                                              \
   }
 
 // ADD, BIAS and GELU below are each one of these.
@@ -140,4 +159,4 @@ JUMAR_FORWARD(SoftmaxBackward, "softmax_backward",
 JUMAR_FORWARD(Gelu, "gelu", (Tensor x, int64_t flavour, Tensor y), (x, flavour, y))
 JUMAR_FORWARD(GeluBackward, "gelu_backward",
     (Tensor dy, Tensor x, int64_t flavour, Tensor dx), (dy, x, flavour, dx))
-// clang-format on
+    // clang-format on

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "op_host/aclnn/operators.h"
+#include "op_host/operators.h"
 
 namespace jumar::aclnn {
 
@@ -27,25 +28,46 @@ using Shape = std::vector<int64_t>;
 constexpr int64_t kUnknownRank = -2;
 
 // jumar/mindspore/_aclnn.py sets the primitive's attributes.
-std::vector<Shape> InferShapes(const Operator& op, const int* ranks, int64_t** shapes,
+template <class Infer>
+std::vector<Shape> InferShapes(size_t inputs, size_t outputs, const Attributes& attributes,
+                               Infer infer, const int* ranks, int64_t** shapes,
                                Primitive& primitive) {
-  const Attributes attributes = Decode(op, primitive.Integers("jumar_integers"));
   Call call(attributes);
-  for (size_t index = 0; index < op.inputs.size() && !op.inputs[index].optional; ++index) {
+  for (size_t index = 0; index < inputs; ++index) {
     if (ranks[index] == 1 && shapes[index][0] == kUnknownRank) {
-      return std::vector<Shape>(op.outputs.size(), {kUnknownRank});
+      return std::vector<Shape>(outputs, {kUnknownRank});
     }
     call.inputs[index].dtype = DType::kFloat32;  // the dtypes do not affect the shapes
     call.inputs[index].shape.Assign(shapes[index], shapes[index] + ranks[index]);
   }
-  op.infer(call);
+  infer(call);
   std::vector<Shape> result;
-  for (size_t index = 0; index < op.outputs.size(); ++index) {
+  for (size_t index = 0; index < outputs; ++index) {
     result.emplace_back(call.outputs[index].shape.begin(), call.outputs[index].shape.end());
   }
   // A graph would take a result of rank 0 for a Python number. The caller reshapes it back.
   if (primitive.Flag("jumar_scalar")) result[0] = {1};
   return result;
+}
+
+std::vector<Shape> InferShapes(const Operator& op, const int* ranks, int64_t** shapes,
+                               Primitive& primitive) {
+  const auto required = std::count_if(op.inputs.begin(), op.inputs.end(),
+                                      [](const Port& port) { return !port.optional; });
+  return InferShapes(required, op.outputs.size(), Decode(op, primitive.Integers("jumar_integers")),
+                     op.infer, ranks, shapes, primitive);
+}
+
+// Any user's operator. The primitive has its declaration.
+struct AnyOwn {};
+
+AnyOwn Own() { return {}; }
+
+std::vector<Shape> InferShapes(AnyOwn, const int* ranks, int64_t** shapes, Primitive& primitive) {
+  const std::string declaration = primitive.Text("jumar_declaration");
+  return InferShapes(
+      primitive.Integer("jumar_inputs"), primitive.Integers("jumar_types").size(), {},
+      [&](Call& call) { InferDeclared(declaration, call); }, ranks, shapes, primitive);
 }
 
 std::vector<int> InferTypes(Primitive& primitive) {
@@ -80,5 +102,6 @@ std::vector<int> InferTypes(Primitive& primitive) {
   }
 
 JUMAR_ACLNN_OPERATORS(JUMAR_INFER)
+JUMAR_INFER(Own)
 
 #pragma GCC visibility pop

@@ -11,10 +11,8 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INSTALL_RPATH $ORIGIN)
 
-# The 910B and the A3 are both dav-2201. Only plain data passes from g++'s code to bisheng's.
-add_library(jumar_kernels SHARED ${JUMAR_ROOT}/kernels/ascend/launch.asc)
-target_compile_options(jumar_kernels PRIVATE $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=dav-2201 -std=c++17 -O3 -fPIC>)
-set_target_properties(jumar_kernels PROPERTIES LINKER_LANGUAGE ASC)
+include(${JUMAR_ROOT}/kernels/ascend/direct_launch.cmake)
+add_kernels(jumar_kernels ${JUMAR_ROOT}/kernels/ascend/launch.asc)
 
 add_subdirectory(${JUMAR_ROOT}/op_host op_host EXCLUDE_FROM_ALL)
 target_compile_options(jumar_op_host PRIVATE -O2 -fvisibility=hidden)
@@ -27,4 +25,4 @@ target_link_directories(jumar_torch_npu PRIVATE ${TORCH_DIR}/lib ${TORCH_NPU_DIR
 # `import torch_npu` has loaded the last four by the time that this is loaded.
 target_link_libraries(jumar_torch_npu PRIVATE jumar_op_host jumar_kernels c10 torch_cpu torch_npu ascendcl)
 
-install(TARGETS jumar_kernels jumar_torch_npu LIBRARY DESTINATION lib)
+install(TARGETS jumar_torch_npu LIBRARY DESTINATION lib)

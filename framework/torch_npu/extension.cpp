@@ -11,6 +11,7 @@
 
 #include "op_host/ascend_backend.h"
 #include "op_host/operators.h"
+#include "op_host/own.h"
 #include "torch_npu/csrc/core/npu/NPUFormat.h"
 #include "torch_npu/csrc/core/npu/NPUStream.h"
 #include "torch_npu/csrc/framework/OpCommand.h"
@@ -75,8 +76,9 @@ class NpuBackend final : public ascend::AscendBackend {
     if (launches_.empty()) return;
     const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
     at_npu::native::OpCommand::RunOpApiV2(name, [launches = std::move(launches_), stream] {
-      for (const ascend::Launch& launch : launches) JumarLaunch(&launch, stream);
-      return 0;
+      aclrtGetLastError(ACL_RT_THREAD_LEVEL);  // clears it: a launch has no other way to fail
+      for (const ascend::Launch& launch : launches) launch.Start(JumarLaunch, stream);
+      return aclrtGetLastError(ACL_RT_THREAD_LEVEL);
     });
   }
 
@@ -153,6 +155,10 @@ TORCH_LIBRARY(jumar_npu, library) {
   library.def(
       "run(str name, int[] integers, float[] reals, int wanted, Tensor?[] inputs) -> (Tensor?[], "
       "str)");
+  library.def("attach(str declaration, int tile, int launch) -> ()",
+              [](std::string_view declaration, int64_t tile, int64_t launch) {
+                DeclareOperator(declaration).Attach(false, tile, launch);
+              });
   // For `jumar tune`.
   library.def("activate_tuning(str text) -> ()",
               [](std::string_view text) { ascend::ActivateTuning(text); });

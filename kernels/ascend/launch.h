@@ -7,24 +7,42 @@
 
 namespace jumar::ascend {
 
-enum class Family : int32_t { kNormForward, kNormBackward, kMap, kSum };
+enum class Family : int32_t { kNormForward, kNormBackward, kMap, kSum, kArithmetic, kOwn };
 
 constexpr int kMaxAddresses = 10;
 
+// That of a user's operator.
+struct OwnTiling {
+  alignas(8) uint8_t bytes[256];
+  int32_t knobs[5];  // the values that its tiling was given, or 0 if it did not ask
+};
+
+struct Launch;
+
+// `stream` is an aclrtStream of the calling thread's device.
+using LaunchFunction = void (*)(const Launch*, void* stream);
+
 struct Launch {
   Family family;
-  int32_t key;  // the Stage or Along; in an operator project, the tiling key
+  int32_t key;  // the Stage, Along or DType; in an operator project, the tiling key
   uint32_t blocks;
-  const void*
-      addresses[kMaxAddresses];  // the pointer parameters of the body in entries.h, in order
+  // The pointer parameters of the kernel's body, in order.
+  const void* addresses[kMaxAddresses];
+  LaunchFunction own_function;  // null unless the kernel is a user's
   union {
     NormTiling norm;
     MapTiling map;
     SumTiling sum;
+    ArithmeticTiling arithmetic;
+    OwnTiling own;
   };
+
+  void Start(LaunchFunction ours, void* stream) const {
+    (own_function ? own_function : ours)(this, stream);
+  }
 };
 
 }  // namespace jumar::ascend
 
-// Defined in launch.asc. `stream` is an aclrtStream of the calling thread's device.
+// The LaunchFunction of launch.asc.
 extern "C" void JumarLaunch(const jumar::ascend::Launch* launch, void* stream);

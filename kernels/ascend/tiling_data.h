@@ -114,4 +114,12 @@ struct SumTiling {
   DType second_dtype;  // unless it is absent, the second batch has an output of its own
 };
 
+struct ArithmeticTiling {
+  ArithmeticProblem problem;
+  Grid grid;
+  Buffers buffers;
+  int32_t second_start;  // the byte of an input buffer at which the second term begins
+  int32_t column_rows;   // that are loaded at a time, of a term that is a column
+};
+
 }  // namespace jumar::ascend

@@ -14,6 +14,7 @@ struct SimdLevel {
   const char* (*norm_backward)(const NormProblem&, const NormBackwardArgs&, int threads);
   const char* (*map)(const MapProblem&, const MapArgs&, int threads);
   const char* (*sum)(const SumProblem&, const void* x, void* y, int threads);
+  const char* (*arithmetic)(const ArithmeticProblem&, const ArithmeticArgs&, int threads);
 };
 
 // The levels that this processor can run, fastest first, ending with a null.

@@ -2,6 +2,7 @@
 //
 // Everything that these builds define has internal linkage, and they use no inline function of the
 // standard library: the linker could pick such a function's AVX copy for the baseline code.
+#include "kernels/cpu/arithmetic.h"
 #include "kernels/cpu/elementwise.h"
 #include "kernels/cpu/norm_backward.h"
 #include "kernels/cpu/norm_columns.h"
@@ -10,7 +11,7 @@
 #include "kernels/cpu/sum.h"
 
 #define JUMAR_DEFINE_LEVEL_AS(name) \
-  extern const SimdLevel level_##name = {#name, NormForward, NormBackward, Map, Sum}
+  extern const SimdLevel level_##name = {#name, NormForward, NormBackward, Map, Sum, Arithmetic}
 #define JUMAR_DEFINE_LEVEL(name) JUMAR_DEFINE_LEVEL_AS(name)
 
 namespace jumar::cpu {

@@ -1,24 +1,26 @@
 """Fused operators for Ascend NPUs, GPUs and CPUs.
 
 The operators and layers are in `jumar.torch`, `jumar.mindspore` and `jumar.reference` (NumPy).
+`jumar.numpy` has arrays on the NPU, and `jumar.operator` declares your own operator.
 Importing `jumar` itself imports no framework.
 """
 
 import importlib as _importlib
-from types import ModuleType as _ModuleType
+from typing import Any as _Any
 
 from jumar._ascend.bridge import announce as _announce
 from jumar._backend import backend
+from jumar._own.declaration import operator
 from jumar._record import record
 from jumar._swap import restore, swap
 
-__all__ = ["backend", "record", "restore", "swap"]
+__all__ = ["backend", "operator", "record", "restore", "swap"]
 __version__ = "0.1.0"
 
 _announce()
 
 
-def __getattr__(name: str) -> _ModuleType:
-    if name in ("torch", "mindspore", "reference"):
+def __getattr__(name: str) -> _Any:
+    if name in ("torch", "mindspore", "numpy", "reference"):
         return _importlib.import_module(f"jumar.{name}")
     raise AttributeError(f"module 'jumar' has no attribute {name!r}")

@@ -66,6 +66,10 @@ def judge(result: Array, exact: Array, baseline: Array) -> Verdict:
     if result.shape != exact.shape:
         return Verdict(np.inf, 0, f"has shape {result.shape}, not {exact.shape}")
     dtype = result.dtype.name
+    if dtype == "int32":
+        return Verdict(
+            relative_error(result, exact), 0, None if (result == exact).all() else "is wrong"
+        )
     with np.errstate(all="ignore"):
         expected = exact.astype(result.dtype).astype(np.float64)
         result, baseline = result.astype(np.float64), baseline.astype(np.float64)

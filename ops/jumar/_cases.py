@@ -59,7 +59,7 @@ class Case:
     def tensors(self) -> tuple[Tensor, ...]:
         """Those that are present."""
         options = dict(self.options)
-        return tuple(t for t in self.operator.tensors if not t.keyword_only or t.name in options)
+        return tuple(t for t in self.operator.tensors if not t.keyword_only or options.get(t.name))
 
     def named(self, present: Tensors) -> dict[str, Any]:
         return {tensor.name: value for tensor, value in zip(self.tensors, present, strict=True)}
@@ -71,6 +71,9 @@ class Case:
 
     @property
     def specs(self) -> tuple[Spec, ...]:
+        if self.operator.example_shapes:
+            shapes = self.operator.example_shapes(self.shape, dict(self.options))
+            return tuple(Spec(shape, self.dtype) for shape in shapes)
         parameter = Spec(
             self.keywords.get("normalized_shape", ()), self.parameter_dtype or self.dtype
         )
@@ -85,8 +88,12 @@ class Case:
     def inputs(self, seed: int = 0, mean: float = 0.125) -> tuple[Tensors, Tensors]:
         """The tensors that are present, and a gradient for each result."""
         random = np.random.default_rng(seed)
+        scale = np.float32(5000 if self.dtype == "int32" else 1)
         arrays = tuple(
-            cast(random.standard_normal(spec.shape, np.float32) + np.float32(mean), spec.dtype)
+            cast(
+                (random.standard_normal(spec.shape, np.float32) + np.float32(mean)) * scale,
+                spec.dtype,
+            )
             for spec in (*self.specs, *self.results)
             if spec
         )
@@ -100,3 +107,11 @@ def oriented(shape: tuple[int, ...], options: Options) -> tuple[int, ...]:
 
 def checked_options(operator: Operator) -> tuple[Options, ...]:
     return (*operator.flavours, operator.corner) if operator.corner else operator.flavours
+
+
+def has_parameters(operator: Operator) -> bool:
+    return any(tensor.is_parameter for tensor in operator.tensors)
+
+
+def takes_integers(operator: Operator) -> bool:
+    return operator.key in ("add", "subtract", "multiply")

@@ -8,13 +8,14 @@ import numpy as np
 
 import jumar
 from jumar._accuracy import Verdict, judge
-from jumar._cases import Case, checked_options, oriented
-from jumar._operators import OPERATORS, Tensors
+from jumar._cases import Case, checked_options, has_parameters, oriented, takes_integers
+from jumar._operators import Operator, Tensors
 from jumar.reference._arrays import Array
 from jumar.reference._oracle import exact, exact_gradients
 
 # (case, tensors, dys) -> the results and, if the operator has a backward kernel, the gradients
 Runner = Callable[[Case, Tensors, Tensors], Tensors]
+Truths = dict[str, tuple[Array, Array]]
 Errors = dict[str, float | None]  # relative, in the L2 norm
 
 
@@ -30,13 +31,13 @@ class Row:
     vendor_errors: Errors = field(default_factory=dict)
 
 
-def acceptance_cases(cuda: bool) -> list[Case]:
+def acceptance_cases(route: str, operators: Iterable[Operator]) -> list[Case]:
     """A few in every dtype. They launch every Ascend C kernel, and every CUDA operator."""
     settings = [
         ((197, 100), "float16", "float32"),
         ((50, 1000), "float32", None),
-        ((3, 40001 if cuda else 20001), "bfloat16", None),
-        *[((8, 33000), "float16", None)] * cuda,
+        ((3, 40001 if route == "cuda" else 20001), "bfloat16", None),
+        *[((8, 33000), "float16", None)] * (route == "cuda"),
     ]
     return [
         Case(
@@ -44,15 +45,16 @@ def acceptance_cases(cuda: bool) -> list[Case]:
             oriented(shape, options),
             dtype,
             options,
-            parameter_dtype if len(operator.tensors) > 1 else None,
+            parameters if has_parameters(operator) else None,
         )
-        for operator in OPERATORS.values()
+        for operator in operators
         for options in checked_options(operator)
-        for shape, dtype, parameter_dtype in settings
+        for shape, dtype, parameters in settings
+        + [((9, 300), "int32", None)] * takes_integers(operator)
     ]
 
 
-def _truths(case: Case, present: Tensors, dys: Tensors) -> dict[str, tuple[Array, Array]]:
+def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
     """Each exact result, with its baseline: the formula in NumPy's float32."""
     operator, tensors, attributes = case.operator, case.placed(present), case.attributes
     results = (exact(operator, tensors, attributes, dtype) for dtype in ("float64", "float32"))
@@ -73,11 +75,14 @@ def _errors(verdicts: dict[str, Verdict]) -> Errors:
 
 
 def check(
-    case: Case, runners: Iterable[tuple[str, Runner]], vendor: Runner | None = None
+    case: Case,
+    runners: Iterable[tuple[str, Runner]],
+    vendor: Runner | None = None,
+    truths: Truths | None = None,
 ) -> Iterator[Row]:
     """A runner's name starts with the back end that it must reach."""
     tensors, dys = case.inputs()
-    truths = _truths(case, tensors, dys)
+    known = truths or truths_of(case, tensors, dys)
 
     def attempt(runner: Runner) -> tuple[dict[str, Verdict], list[str]]:
         try:
@@ -87,7 +92,7 @@ def check(
         with np.errstate(over="ignore"):
             verdicts = {
                 name: judge(result, truth, baseline.astype(result.dtype))
-                for (name, (truth, baseline)), result in zip(truths.items(), results, strict=True)
+                for (name, (truth, baseline)), result in zip(known.items(), results, strict=True)
             }
         return verdicts, [f"{name} {v.fault}" for name, v in verdicts.items() if v.fault]
 

@@ -10,13 +10,30 @@ class ArrayLibrary:
 class Kernel:
     def __init__(self, name: str, integers: Sequence[int], reals: Sequence[float], /) -> None: ...
     def run(
-        self, library: ArrayLibrary, inputs: tuple[Any, ...], wanted: int, simulate: bool, /
+        self,
+        library: ArrayLibrary,
+        inputs: tuple[Any, ...],
+        wanted: int,
+        simulate: bool,
+        into: Any = None,
+        /,
     ) -> tuple[Any, ...] | None:
         """The outputs, with None for those whose bit in `wanted` is clear.
 
         Returns None if an input is not a plain host tensor of a kernel dtype, and raises
-        ValueError if the inputs do not fit the operator.
+        ValueError if the inputs do not fit the operator. The first output is `into`, if given.
         """
+
+    def run_on_npu(
+        self,
+        library: ArrayLibrary,
+        inputs: tuple[Any, ...],
+        wanted: int,
+        npu: tuple[int, int, int, bool],
+        into: Any,
+        /,
+    ) -> tuple[Any, ...] | None:
+        """`npu` is the address of JumarLaunch, the cores, the stream, and if it is simulated."""
 
     def run_on_cuda(
         self,
@@ -71,6 +88,8 @@ class Conditions:
 def copy_time_us(
     loaded: int, stored: int, chip: dict[str, float], conditions: Conditions, /
 ) -> float: ...
+def declare(declaration: str, /) -> None: ...
+def attach(declaration: str, simulated: bool, tile: int, launch: int, /) -> None: ...
 def tuning_file_path() -> bytes: ...
 def parse_tuning(text: bytes, /) -> dict[str, dict[str, int]]:
     """Raises ValueError, with the reason why the file cannot be used."""

@@ -20,10 +20,10 @@ class Adapter:
     """What the native module needs to know about a tensor library."""
 
     types: tuple[type, ...]  # exactly these are read; subclasses are not
-    dtypes: tuple[Any, ...]  # the library's KERNEL_DTYPES
+    dtypes: tuple[Any, ...]  # the library's, in the order of the native DType
     exchange_api: object  # a DLPack exchange capsule, or None to use `describe`
     describe: Callable[[Any], Layout | None]
-    is_lazy: Callable[[Any], bool]  # its memory does not hold its values
+    is_lazy: Callable[[Any], bool] | None  # its memory does not hold its values
     contiguous: Callable[[Any], Any]
     empty_like: Callable[[Any], Any]
     new_empty: Callable[..., Any]  # (like, *shape, dtype=like's)
@@ -56,7 +56,7 @@ def bind(operator: Operator, attributes: Attributes) -> Bound:
     return Bound(
         operator,
         attributes,
-        _core.Kernel(operator.name, *encoded),
+        _core.Kernel(operator.key, *encoded),
         backward,
         operator.keeps_layout(attributes),
         operator.returned,

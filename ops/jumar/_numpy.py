@@ -1,7 +1,8 @@
-"""The native kernels on NumPy arrays, for checking them with no framework installed."""
+"""The native kernels on NumPy arrays, for jumar.numpy and for checks that need no framework."""
 
 import os
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from jumar._checks import Runner
 from jumar._native import ALL_OUTPUTS, Adapter, Layout, bind
 from jumar._operators import Attributes, Operator, Tensors
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._own.kernels import load_for_simulator
 from jumar.reference._arrays import Array, dtype_named
 
 DTYPES = tuple(dtype_named(name) for name in KERNEL_DTYPES)
 
 
 def _describe(array: Array) -> Layout | None:
+    """For bfloat16. The other types are read through the buffer protocol."""
     if array.dtype not in DTYPES or any(step % array.itemsize for step in array.strides):
         return None
     strides = tuple(step // array.itemsize for step in array.strides)
@@ -28,23 +31,29 @@ def _new_empty(like: Array, *shape: Any, dtype: Any = None) -> Array:
     return np.empty(() if shape == ((),) else shape, like.dtype if dtype is None else dtype)
 
 
-_ARRAYS = _core.ArrayLibrary(
+@cache
+def _threads() -> int:
+    asked, cores = os.environ.get("OMP_NUM_THREADS", ""), len(os.sched_getaffinity(0))
+    return min(int(asked), cores) if asked.isdecimal() and int(asked) else cores
+
+
+ARRAYS = _core.ArrayLibrary(
     Adapter(
         types=(np.ndarray,),
-        dtypes=DTYPES,
+        dtypes=(*DTYPES, None, np.dtype("int32")),
         exchange_api=None,
         describe=_describe,
-        is_lazy=lambda array: False,
+        is_lazy=None,
         contiguous=np.ascontiguousarray,
-        empty_like=lambda array: np.empty(array.shape, array.dtype),
+        empty_like=np.empty_like,
         new_empty=_new_empty,
-        threads=lambda: len(os.sched_getaffinity(0)),
+        threads=_threads,
     )
 )
 
 
-# (kernel, its inputs) -> all its outputs
-Launch = Callable[[_core.Kernel, Tensors], Tensors]
+# (operator, one of its kernels, inputs) -> all the outputs
+Launch = Callable[[Operator, _core.Kernel, Tensors], Tensors]
 
 
 def run_kernels(
@@ -52,10 +61,10 @@ def run_kernels(
 ) -> tuple[Tensors, Tensors]:
     """What the public function returns and, with a backward kernel, each tensor's gradient."""
     bound = bind(operator, attributes)
-    outputs = launch(bound.forward, tensors)
+    outputs = launch(operator, bound.forward, tensors)
     if bound.backward is None:
         return outputs[: operator.returned], ()
-    gradients = launch(bound.backward, operator.backward_inputs(dys, tensors, outputs))
+    gradients = launch(operator, bound.backward, operator.backward_inputs(dys, tensors, outputs))
     return outputs[: operator.returned], tuple(
         gradients[slot].astype(tensor.dtype)
         for tensor, slot in zip(tensors, operator.slots, strict=True)
@@ -73,8 +82,10 @@ def runner_of(launch: Launch) -> Runner:
 
 
 def case_runner(simulate: bool) -> Runner:
-    def launch(kernel: _core.Kernel, inputs: Tensors) -> Tensors:
-        outputs = kernel.run(_ARRAYS, inputs, ALL_OUTPUTS, simulate)
+    def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
+        if operator.own:
+            load_for_simulator(operator.own)
+        outputs = kernel.run(ARRAYS, inputs, ALL_OUTPUTS, simulate)
         assert outputs is not None
         return outputs
 

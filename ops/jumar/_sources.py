@@ -8,9 +8,16 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 # A wheel holds a copy. An editable install has the checkout.
 ROOT = PACKAGE / "_native_sources" if (PACKAGE / "_native_sources").is_dir() else PACKAGE.parents[1]
+RUNTIME = PACKAGE / "libjumar_runtime.a"
 
-_FOLDERS = ("kernels/ascend", "op_host", "framework/torch_npu")
-_OPERATORS = ("backend.h", "call.h", "map.cpp", "norm.*", "operators.*", "reduce_sum.cpp")
+_FOLDERS = (
+    *("kernels/ascend", "op_host"),
+    *("framework/acl", "framework/mindspore_ascend", "framework/own", "framework/torch_npu"),
+)
+_OPERATORS = (
+    *("backend.h", "call.h", "operators.*"),
+    *("arithmetic.cpp", "map.cpp", "norm.*", "reduce_sum.cpp"),
+)
 _CUDA_FILES = (
     *("kernels/*.h", "kernels/cuda/*", "framework/cuda/*", "framework/mindspore_aot.*"),
     *(f"op_host/{name}" for name in _OPERATORS),
@@ -34,11 +41,28 @@ def copy(paths: list[Path], folder: Path) -> None:
         shutil.copyfile(ROOT / path, folder / path)
 
 
+def copy_simulated_cann(home: Path) -> None:
+    for folder, target in (("sim/cann", home), ("sim/include", home / "include")):
+        for path in (path for path in (ROOT / folder).rglob("*") if path.is_file()):
+            (copied := target / path.relative_to(ROOT / folder)).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            shutil.copyfile(path, copied)
+
+
 def digest_of(root: Path, paths: list[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
         digest.update(f"{path}\0".encode() + (root / path).read_bytes())
     return digest.hexdigest()[:16]
+
+
+@cache
+def simulator_digests() -> tuple[str, str]:
+    """Of its headers and tools, and of its library."""
+    files = [path for folder in ("sim/cann", "sim/include") for path in (ROOT / folder).rglob("*")]
+    interface = sorted(path.relative_to(ROOT) for path in files if path.is_file())
+    return digest_of(ROOT, interface), digest_of(PACKAGE, [Path(RUNTIME.name)])
 
 
 @cache

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "aclnn/generated.h"
 #include "devices.h"
@@ -21,6 +22,8 @@ struct Registry {
   std::mutex mutex;
   std::deque<ops::OpDef> definitions;
   std::map<std::string, Entry> entries;
+  bool initialised = false;
+  size_t collected = 0;  // of the definitions: CANN knows the tiling functions of no others
 };
 
 Registry& TheRegistry() {
@@ -132,6 +135,20 @@ int RegisterEntry(const char* type, Entry entry) {
   return 0;
 }
 
+extern "C" aclError aclInit(const char*) {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  if (std::exchange(registry.initialised, true)) return kRepeatedInitialisation;
+  registry.collected = registry.definitions.size();
+  return ACL_SUCCESS;
+}
+
+extern "C" uint32_t TbeLoadSoAndSaveToRegistry(const char*) {
+  const std::lock_guard lock(TheRegistry().mutex);
+  TheRegistry().collected = TheRegistry().definitions.size();
+  return 0;
+}
+
 uint64_t TilingKey() { return running->key; }
 
 void CopyTiling(const uint8_t* address, void* to, size_t bytes) {
@@ -148,9 +165,15 @@ aclnnStatus PlanOperator(const char* type, const std::vector<const aclTensor*>& 
   return Api([&] {
     Registry& registry = TheRegistry();
     std::unique_lock lock(registry.mutex);
-    const ops::OpDef& op =
-        *std::find_if(registry.definitions.rbegin(), registry.definitions.rend(),
-                      [&](const auto& it) { return std::strcmp(it.type, type) == 0; });
+    const auto known =
+        std::find_if(registry.definitions.rend() - registry.collected, registry.definitions.rend(),
+                     [&](const auto& it) { return std::strcmp(it.type, type) == 0; });
+    if (known == registry.definitions.rend()) {
+      throw Error(kTilingFailed, type,
+                  " has no tiling function, because its library was not loaded before aclInit. ",
+                  "Cure: link to it, or call its TbeLoadSoAndSaveToRegistry.");
+    }
+    const ops::OpDef& op = *known;
     const Entry entry = registry.entries.at(type);
     lock.unlock();
 

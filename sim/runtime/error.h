@@ -11,6 +11,7 @@ namespace jumar::sim {
 
 // CANN's numbers.
 enum Status : aclError {
+  kRepeatedInitialisation = 100002,
   kInvalidParameter = 107000,
   kInvalidDevice = 107001,
   kNoContext = 107002,

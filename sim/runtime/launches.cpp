@@ -1,6 +1,9 @@
 // Tasks that run a program's own code: kernels launched with <<<...>>>, and host functions.
+#include <cstdio>
 #include <set>
+#include <utility>
 
+#include "acl/acl.h"
 #include "error.h"
 #include "sim/ascendc/entry.h"
 #include "sim/simulator.h"
@@ -8,6 +11,8 @@
 
 namespace jumar::sim {
 namespace {
+
+thread_local aclError last_error = ACL_SUCCESS;
 
 // A launch gives only addresses, so the kernel may reach all of each one's allocation.
 void RunKernel(const DirectLaunch& launch, const Actor& actor) {
@@ -27,15 +32,19 @@ void RunKernel(const DirectLaunch& launch, const Actor& actor) {
 
 }  // namespace
 
-// <<<...>>> has no status to return.
+// <<<...>>> has no status to return. As CANN's does, it prints, and leaves the thread's last error.
 void LaunchOn(void* stream, DirectLaunch launch) {
-  try {
+  const aclError status = Api([&] {
     Submit(stream, Text("the kernel launched at ", launch.site.file, ":", launch.site.line),
            [launch](const Actor& actor) { RunKernel(launch, actor); });
-  } catch (const Error& error) {
-    if (error.status == kNoContext) throw;  // with no device, no synchronisation could report it
-    ReportFault(error.what());
-  }
+  });
+  if (status == ACL_SUCCESS) return;
+  last_error = status;
+  std::fprintf(stderr, "%s\n", aclGetRecentErrMsg());
+}
+
+extern "C" aclError aclrtGetLastError(aclrtLastErrLevel) {
+  return std::exchange(last_error, ACL_SUCCESS);
 }
 
 // Lets jumar/_sim/torch_operators.py compute on the host as a task of a stream.

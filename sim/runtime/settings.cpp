@@ -2,7 +2,6 @@
 #define JUMAR_SUCCEEDS(name) \
   extern "C" int name() { return 0; }
 
-JUMAR_SUCCEEDS(aclInit)
 JUMAR_SUCCEEDS(aclFinalize)
 JUMAR_SUCCEEDS(aclnnInit)
 JUMAR_SUCCEEDS(aclnnFinalize)
@@ -12,7 +11,6 @@ JUMAR_SUCCEEDS(aclrtDestroyContext)
 JUMAR_SUCCEEDS(aclrtCtxSetSysParamOpt)
 JUMAR_SUCCEEDS(aclrtSetSysParamOpt)
 JUMAR_SUCCEEDS(aclrtDeviceEnablePeerAccess)
-JUMAR_SUCCEEDS(aclrtGetLastError)
 JUMAR_SUCCEEDS(aclrtSetDeviceSatMode)
 JUMAR_SUCCEEDS(aclrtSetExceptionInfoCallback)
 JUMAR_SUCCEEDS(aclrtSetOpExecuteTimeOut)

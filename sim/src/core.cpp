@@ -34,7 +34,15 @@ Core::~Core() { current_core = nullptr; }
 
 Core& Core::Current() {
   if (!current_core) throw Fault("Ascend C was called outside Simulator::Launch");
+  current_core->poller->Tick();
   return *current_core;
+}
+
+void Poller::PollIfDue() {
+  const auto now = std::chrono::steady_clock::now();
+  if (!poll_ || now - last_ < std::chrono::milliseconds(100)) return;
+  last_ = now;
+  poll_();
 }
 
 Simulator::Simulator() : Simulator(Options()) {}
@@ -62,8 +70,10 @@ void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel) {
   UnifiedBuffer ub(options_.ub_bytes, options_.mode == Mode::kStrict);
   recorder_->BeginLaunch();
   Stamp last_stamp = 0;
+  Poller poller(options_.poll);
   for (int64_t block = 0; block < blocks; ++block) {
     Core core(block, blocks, options_.mode, *memory_, ub, *recorder_, last_stamp);
+    core.poller = &poller;
     recorder_->BeginBlock();
     kernel();
     // Leaks are found here rather than in ~TPipe, which could not throw.
@@ -79,6 +89,7 @@ void Simulator::CheckOutputsWritten() const { memory_->CheckOutputsWritten(); }
 
 int64_t BlockIndex() { return Core::Current().index; }
 int64_t BlockCount() { return Core::Current().count; }
+void InitState() { Core::Current().has_known_state = true; }
 
 void OpenPipe(void* pipe, Site site) {
   Core& core = Core::Current();
@@ -118,6 +129,11 @@ Local FixedTensor(Type type, int64_t address, int64_t elements, Site site) {
   if (core.pipe_origin) {
     Fail(Check::kQueueMisuse, origin, Text("gives an address beside the ", *core.pipe_origin),
          "take every tensor from the TPipe, or do without one");
+  }
+  if (core.mode == Mode::kStrict && !core.has_known_state) {
+    Fail(Check::kUninitialised, origin,
+         "is made on a core that has the last kernel's masks and modes",
+         "call InitSocState() first, or use a TPipe");
   }
   Local tensor = core.ub.Everything(type, origin);
   const Footprint part{address, elements * SizeOf(type)};
@@ -211,6 +227,23 @@ uint8_t* ScalarAccess(const char* name, const Local& tensor, int64_t index, bool
 }
 
 }  // namespace
+
+void UseWorkTensor(const Local& work, int64_t spoiled_elements, Site site) {
+  Core& core = Core::Current();
+  if (core.mode != Mode::kStrict) return;
+  const Origin origin = core.At("a reduction's work tensor", site);
+  if (!core.pipe) {
+    Fail(Check::kQueueMisuse, origin, "needs a TPipe",
+         "create one, or use WholeReduceSum or WholeReduceMax");
+  }
+  if (spoiled_elements == 0) return;
+  const UnifiedBuffer::Use use{
+      &work, {work.address, BlocksOf(spoiled_elements * SizeOf(work.type)) * kBlockBytes}};
+  core.ub.CheckAddress(work, use.footprint, kBlockBytes, origin);
+  core.ordering.Issue(Pipe::kScalar, origin);
+  core.ub.Touch(nullptr, 0, &use, Pipe::kScalar, core.ordering);
+  core.ub.MarkUndefined(work.address, use.footprint.bytes);
+}
 
 void GetValue(const Local& tensor, int64_t index, void* value, Site site) {
   std::memcpy(value, ScalarAccess("GetValue", tensor, index, false, site), SizeOf(tensor.type));

@@ -1,11 +1,30 @@
 // One vector core, for the length of one block.
 #pragma once
 
+#include <chrono>
+
 #include "../timing/recorder.h"
 #include "global_memory.h"
 #include "queues.h"
 
 namespace jumar::sim {
+
+class Poller {
+ public:
+  explicit Poller(void (*poll)()) : poll_(poll) {}
+
+  // For each instruction. Reading the clock would cost more than many of them.
+  void Tick() {
+    if (++ticks_ % 4096 == 0) PollIfDue();
+  }
+
+ private:
+  void PollIfDue();
+
+  void (*poll_)();
+  uint32_t ticks_ = 0;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
 
 struct Core {
   Core(int64_t index, int64_t count, Mode mode, GlobalMemory& memory, UnifiedBuffer& ub,
@@ -28,6 +47,8 @@ struct Core {
   Recorder& recorder;
   Ordering ordering;
   Queues queues;
+  Poller* poller = nullptr;
+  bool has_known_state = false;  // a core keeps the masks and modes of the last kernel
   void* pipe = nullptr;
   std::optional<Origin> pipe_origin;
 };

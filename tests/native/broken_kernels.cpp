@@ -272,9 +272,23 @@ KERNEL(nine_buffers_at_one_position) {
 
 KERNEL(address_beside_a_pipe) {
   std::optional<TPipe> pipe;
+  InitSocState();
   if (args.broken) pipe.emplace();
   // Stops: queue misuse
   const LocalTensor<float> tensor(TPosition::VECCALC, 0, 8);
+}
+
+KERNEL(address_on_a_core_in_an_unknown_state) {
+  if (!args.broken) InitSocState();
+  // Stops: uninitialised read
+  const LocalTensor<float> tensor(TPosition::VECCALC, 0, 8);
+}
+
+KERNEL(source_read_after_serving_as_work_tensor) {
+  Bench t(args);
+  ReduceMax(t.c, t.a, args.broken ? t.a : t.b, 100);
+  // Stops: uninitialised read
+  Abs(t.c, t.a, 8);
 }
 
 KERNEL(second_pipe) {

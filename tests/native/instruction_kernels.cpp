@@ -195,6 +195,7 @@ KERNEL(reductions_of_a_count) {
 }
 
 KERNEL(tensors_at_given_addresses) {
+  InitSocState();
   const LocalTensor<float> whole(TPosition::VECCALC, 64, 16), part(TPosition::VECCALC, 96, 8);
   DataCopy(whole, args.x, 16);
   SetFlag<HardEvent::MTE2_MTE3>(EVENT_ID0);

@@ -1,6 +1,7 @@
-"""Builds the two routes to the device with CANN's CMake, into the cache.
+"""Builds the routes to the device with CANN's CMake, into the cache.
 
-"torch_npu" is the kernels for direct launch, with the extension. "aclnn" is the operator project.
+"acl" is the kernels for direct launch, and "torch_npu" those with the extension. "aclnn" is the
+operator project. A user's operator has no "torch_npu": our extension launches its "acl".
 """
 
 import importlib.util
@@ -15,19 +16,34 @@ import tempfile
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 from jumar import _cache, _sources
 from jumar._ascend import AscendError
 from jumar._ascend.cann import Cann, compute_unit
 from jumar._device.acceptance import Candidate
+from jumar._operators.own import Own
+from jumar._own import sources
 
-ROUTES = ("torch_npu", "aclnn")
-LIBRARIES = {"torch_npu": "lib/libjumar_torch_npu.so", "aclnn": "lib/libcust_opapi.so"}
-FRAMEWORKS = {"torch_npu": "torch_npu", "aclnn": "mindspore"}
+
+class Route(NamedTuple):
+    framework: str  # that checks it
+    project: str
+    library: str
+    targets: tuple[str, ...] = ("install",)
+
+
+ROUTES = {
+    "torch_npu": Route("torch_npu", "framework/torch_npu", "libjumar_torch_npu.so"),
+    "aclnn": Route("mindspore", "op_host/aclnn", "libcust_opapi.so", ("binary", "install")),
+    "acl": Route("numpy", "framework/acl", "libjumar_acl.so"),
+}
+OWN_ROUTES = {
+    "aclnn": ROUTES["aclnn"]._replace(project="framework/own/aclnn"),
+    "acl": Route("numpy", "framework/own", "libjumar_own_kernel.so"),
+}
+OWN_TILING = "libjumar_own_tiling.so"
 KEY_FILE = "built_for.json"
-
-_PROJECTS = {"torch_npu": "framework/torch_npu", "aclnn": "op_host/aclnn"}
-_TARGETS = {"torch_npu": ("install",), "aclnn": ("binary", "install")}
 
 
 def package_folder(name: str) -> Path | None:
@@ -44,6 +60,19 @@ class Build:
     route: str
     cann: Cann
     chip: str
+    own: Own | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.own.name}.{self.route}" if self.own else self.route
+
+    @property
+    def _route(self) -> Route:
+        return (OWN_ROUTES if self.own else ROUTES)[self.route]
+
+    @property
+    def library(self) -> str:
+        return f"lib/{self._route.library}"
 
     @property
     def key(self) -> dict[str, str]:
@@ -57,11 +86,11 @@ class Build:
         }
         if self.route == "torch_npu":
             key |= {package: metadata.version(package) for package in ("torch", "torch_npu")}
-        return key
+        return key | ({"the operator": sources.digest(self.own)} if self.own else {})
 
     @property
     def folder(self) -> Path:
-        return _cache.path_of(self.route, self.key)
+        return _cache.path_of(self.name, self.key)
 
     def ensure(self) -> Path:
         self.cann.require_supported()
@@ -69,9 +98,16 @@ class Build:
 
     def candidate(self, folder: Path, device: int = 0) -> Candidate:
         """`folder` is the build's own, or a bundle's copy."""
-        library, cann = folder / LIBRARIES[self.route], self.cann
+        library, cann = folder / self.library, self.cann
         return Candidate(
-            self.route, library, self.key, self.chip, device, cann.environment, cann.simulated
+            self.route,
+            library,
+            self.key,
+            self.chip,
+            device,
+            cann.environment,
+            cann.simulated,
+            self.own,
         )
 
     def _options(self) -> list[str]:
@@ -80,7 +116,8 @@ class Build:
                 f"-DASCEND_COMPUTE_UNIT={compute_unit(self.chip)}",
                 f"-DASCEND_PYTHON_EXECUTABLE={sys.executable}",
             ]
-        return [f"-D{name.upper()}_DIR={package_folder(name)}" for name in ("torch", "torch_npu")]
+        packages = ("torch", "torch_npu") if self.route == "torch_npu" else ()
+        return [f"-D{name.upper()}_DIR={package_folder(name)}" for name in packages]
 
     def _make(self, output: Path) -> None:
         environment = dict(self.cann.environment())
@@ -92,18 +129,20 @@ class Build:
                     f"Building for the device needs {tool}. Cure: install it, or load a bundle "
                     "that `jumar build ascend --output` wrote on another machine."
                 )
-        print(f"jumar: building the {self.route} route for {self.chip}, once", file=sys.stderr)
+        print(f"jumar: building the {self.name} route for {self.chip}, once", file=sys.stderr)
         # CANN's scripts split paths at spaces, so they get a copy of the sources in a plain place.
         with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
             source, build, installed = (Path(temporary, n) for n in ("source", "build", "install"))
             _sources.copy(_sources.device_sources(), source)
+            if self.own:
+                sources.stage(self.own, source)
             configure = [
-                *("-S", str(source / _PROJECTS[self.route]), "-B", str(build)),
+                *("-S", str(source / self._route.project), "-B", str(build)),
                 *("-G", "Unix Makefiles", "-DCMAKE_BUILD_TYPE=Release"),
                 *(f"-DCMAKE_INSTALL_PREFIX={installed}", *self._options()),
             ]
             jobs = f"-j{min(len(os.sched_getaffinity(0)), 32)}"
-            steps = [["--build", str(build), jobs, "--target", t] for t in _TARGETS[self.route]]
+            steps = [["--build", str(build), jobs, "--target", t] for t in self._route.targets]
             self._run([configure, *steps], environment, temporary)
             # Its CMake package names the temporary folder.
             shutil.copytree(
@@ -126,6 +165,4 @@ class Build:
                 )
                 if result.returncode != 0:
                     ending = "\n".join(log.read_text(errors="replace").splitlines()[-25:])
-                    raise AscendError(
-                        f"The {self.route} route did not build. {log} ends:\n{ending}"
-                    )
+                    raise AscendError(f"The {self.name} route did not build. {log} ends:\n{ending}")

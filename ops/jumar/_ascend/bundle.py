@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jumar._ascend import AscendError
-from jumar._ascend.build import KEY_FILE, LIBRARIES, Build
+from jumar._ascend.build import KEY_FILE, Build
 
 VARIABLE = "JUMAR_ASCEND_BUNDLE"
 _FORMAT = 1
@@ -25,7 +25,7 @@ def write(builds: Sequence[Build], folder: Path) -> None:
     partial = folder.with_name(f".{folder.name}.{os.getpid()}.partial")
     try:
         for build in builds:
-            shutil.copytree(build.folder, partial / build.route)
+            shutil.copytree(build.folder, partial / build.name)
         (partial / _MANIFEST).write_text(json.dumps({"format": _FORMAT}))
         partial.rename(folder)
     finally:
@@ -63,8 +63,10 @@ def chosen(build: Build) -> Path | None:
         raise AscendError(
             f"The bundle {bundle} has format {version}, and this Jumar reads {_FORMAT}. {cure}"
         )
-    if not (bundle / build.route / LIBRARIES[build.route]).is_file():
-        raise AscendError(f"The bundle {bundle} lacks the {build.route} route. {cure}")
-    if stale := differences(_read(bundle / build.route / KEY_FILE), build):
+    if build.own and not (bundle / build.name).exists():
+        return None
+    if not (bundle / build.name / build.library).is_file():
+        raise AscendError(f"The bundle {bundle} lacks the {build.name} route. {cure}")
+    if stale := differences(_read(bundle / build.name / KEY_FILE), build):
         raise AscendError(f"The bundle {bundle} was built for {'; '.join(stale)}. {cure}")
-    return bundle / build.route
+    return bundle / build.name

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from jumar._ascend import AscendError, bundle
 from jumar._ascend.build import Build
 from jumar._ascend.cann import find_cann, installed_chip, supported_chip
+from jumar._operators.own import Own
 
 
 class Library(NamedTuple):
@@ -18,7 +19,7 @@ class Library(NamedTuple):
 on_trial: Library | None = None
 
 
-def build_for_this_machine(route: str) -> Build:
+def build_for_this_machine(route: str, own: Own | None = None) -> Build:
     cann = find_cann()
     cann.require_supported()
     cann.require_sourced()
@@ -26,13 +27,13 @@ def build_for_this_machine(route: str) -> Build:
         raise AscendError(
             f"CANN at {cann.home} sees no device. Cure: check the driver with `npu-smi info`."
         )
-    return Build(route, cann, supported_chip(chip))
+    return Build(route, cann, supported_chip(chip), own)
 
 
-def library(route: str, device: int = 0) -> Library:
+def library(route: str, device: int = 0, own: Own | None = None) -> Library:
     if on_trial:
         return on_trial
-    build = build_for_this_machine(route)
+    build = build_for_this_machine(route, own)
     candidate = build.candidate(bundle.chosen(build) or build.ensure(), device)
     candidate.accept()
     return Library(candidate.library, build.chip, build.cann.simulated)

@@ -5,9 +5,10 @@ import sys
 from collections.abc import Sequence
 
 import jumar
-from jumar._cli import bench, build, check, doctor, profile, sim, tune
+from jumar._cli import bench, build, check, doctor, new, profile, sim, tune
 from jumar._cli.output import CommandError
 from jumar._device import DeviceError, RefusedError
+from jumar._own.kernels import CompileError
 
 _COMMANDS = {
     "doctor": doctor,
@@ -17,6 +18,7 @@ _COMMANDS = {
     "sim": sim,
     "profile": profile,
     "tune": tune,
+    "new": new,
 }
 _STATUS = "exit status: 0 if all is well, 1 if a check fails, 2 if the command cannot run"
 
@@ -49,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return error.status
     except (DeviceError, OSError) as error:
         print(f"jumar {arguments.command}: {error}", file=sys.stderr)
-        return 1 if isinstance(error, RefusedError) else 2
+        return 1 if isinstance(error, (RefusedError, CompileError)) else 2
     except KeyboardInterrupt:
         return 130
     return status

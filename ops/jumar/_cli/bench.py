@@ -16,6 +16,7 @@ from jumar._cli.output import (
     show_json,
     with_progress,
 )
+from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES
 
 EXAMPLE = "jumar bench layer_norm 2048x4096 --dtype float16 --plot speed.png"
@@ -30,7 +31,7 @@ _FULL_SHAPES = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    selection.add_arguments(parser)
+    selection.add_arguments(parser, list(OPERATORS))
     selection.add_device_argument(parser)
     parser.add_argument("--backward", action="store_true", help="time forward plus backward")
     parser.add_argument(

@@ -12,11 +12,16 @@ _DEVICES = {"ascend": build_ascend, "cuda": build_cuda}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("device", choices=_DEVICES)
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE.py", help="your own operators to build instead"
+    )
     for name, module in _DEVICES.items():
         module.add_arguments(parser.add_argument_group(f"for {name}"))
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.files and arguments.device != "ascend":
+        raise CommandError("your own operators are for `jumar build ascend`")
     for name, module in _DEVICES.items():
         for option in module.OPTIONS if name != arguments.device else ():
             if getattr(arguments, option) is not None:

@@ -1,11 +1,13 @@
 """`jumar build ascend`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from jumar._ascend import bundle
-from jumar._ascend.build import FRAMEWORKS, ROUTES, Build, package_folder
+from jumar._ascend.build import OWN_ROUTES, ROUTES, Build, package_folder
 from jumar._ascend.cann import compute_unit, find_cann, installed_chip, supported_chip
+from jumar._cli.operators import own_named
 from jumar._cli.output import CommandError, new_table, show, show_json
 
 OPTIONS = ("cann", "chip", "route", "output")
@@ -20,7 +22,8 @@ def add_arguments(parser: argparse._ArgumentGroup) -> None:
         "--route",
         action="append",
         choices=ROUTES,
-        help="by default aclnn, for MindSpore and C++, and torch_npu if that is installed",
+        help="by default acl (for jumar.numpy), aclnn (for MindSpore and C++), "
+        "and torch_npu if that is installed",
     )
     parser.add_argument(
         "--output", type=Path, metavar="DIR", help="also write a binary-only bundle"
@@ -31,13 +34,14 @@ def _check(build: Build, chip_here: str | None) -> str:
     """Returns why the build was not checked, or nothing."""
     if chip_here is None or compute_unit(chip_here) != compute_unit(build.chip):
         return "this machine has no such device"
-    if not package_folder(FRAMEWORKS[build.route]):
-        return f"{FRAMEWORKS[build.route]} is not installed"
-    Build(build.route, build.cann, supported_chip(chip_here)).candidate(build.folder).accept()
+    if not package_folder(framework := ROUTES[build.route].framework):
+        return f"{framework} is not installed"
+    replace(build, chip=supported_chip(chip_here)).candidate(build.folder).accept()
     return ""
 
 
 def run(arguments: argparse.Namespace) -> int:
+    owns = [operator.own for text in arguments.files for operator in own_named(text)]
     chosen_chip = arguments.chip and supported_chip(arguments.chip)
     if arguments.output:
         bundle.require_free(arguments.output)
@@ -56,17 +60,23 @@ def run(arguments: argparse.Namespace) -> int:
         )
 
     chip = chosen_chip or supported_chip(chip_here or "")
-    builds = [Build(route, cann, chip) for route in dict.fromkeys(routes)]
+    # A bundle must do without any other build.
+    ours = routes if arguments.output or not owns else []
+    launched = ["acl" if route == "torch_npu" else route for route in routes]
+    wanted = [(route, None) for route in ours] + [
+        (r, own) for own in owns for r in OWN_ROUTES if r in launched
+    ]
+    builds = [Build(route, cann, chip, own) for route, own in dict.fromkeys(wanted)]
     unchecked = {}
     for build in builds:
         build.ensure()
-        unchecked[build.route] = _check(build, chip_here)
+        unchecked[build.name] = _check(build, chip_here)
     if arguments.output:
         bundle.write(builds, arguments.output)
 
     if arguments.json:
         described = {
-            b.route: {"folder": str(b.folder), "checked": not unchecked[b.route]} for b in builds
+            b.name: {"folder": str(b.folder), "checked": not unchecked[b.name]} for b in builds
         }
         show_json(
             {"cann": cann.version, "chip": chip, "simulated": cann.simulated, "routes": described}
@@ -77,9 +87,9 @@ def run(arguments: argparse.Namespace) -> int:
     )
     table = new_table(title, ["route", "check on the device", "folder"])
     for build in builds:
-        reason = unchecked[build.route]
+        reason = unchecked[build.name]
         table.add_row(
-            build.route, f"at first use: {reason}" if reason else "passed", str(build.folder)
+            build.name, f"at first use: {reason}" if reason else "passed", str(build.folder)
         )
     show(table)
     if arguments.output:

@@ -7,11 +7,14 @@ from dataclasses import asdict, replace
 
 from jumar import _core
 from jumar._ascend import bundle
+from jumar._cases import Case, has_parameters
 from jumar._checks import Errors, Row, Runner, check
 from jumar._cli import selection
+from jumar._cli.operators import named
 from jumar._cli.output import CommandError, new_table, show, show_json, with_progress
 from jumar._numpy import case_runner
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._own.kernels import load_for_simulator
 
 EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
 
@@ -22,14 +25,15 @@ _GPU_SHAPES = ((40, 1024), (8, 33000))
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_arguments(parser)
+    selection.add_option_argument(parser)
     selection.add_device_argument(parser)
 
 
-def _host_runners() -> Iterator[tuple[str, Runner]]:
+def _host_runners(case: Case) -> Iterator[tuple[str, Runner]]:
     """Makes each SIMD level the active one in turn, and ends with the simulator."""
     active = _core.simd_level()
     try:
-        for level in _core.simd_levels():
+        for level in [] if case.operator.own else _core.simd_levels():
             _core.set_simd_level(level)
             yield f"cpu/{level}", case_runner(simulate=False)
     finally:
@@ -62,9 +66,13 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
         if any(vendors):
             table.add_row("", "", "built-in", _worst(vendors, True), _worst(vendors, False))
     show(table)
+    # A kernel's mistake mostly stops every case, at one line.
+    first_at: dict[str, str] = {}
     for row in rows:
         for fault in row.faults:
-            show(f"{row.op} {row.shape} {row.dtype} on {row.backend}: {fault}")
+            line = f"{row.op} {row.shape} {row.dtype} on {row.backend}: {fault}"
+            first_at.setdefault(fault.split(": core ")[0] if ": core " in fault else line, line)
+    show(*first_at.values())
     failed = sum(bool(row.faults) for row in rows)
     show(f"{len(rows) - failed} of {len(rows)} checks pass. sim is Ascend C on the simulator.")
     if simulated_device:
@@ -72,26 +80,34 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    gpu = selection.cuda_candidate(arguments)
+    owns = dict.fromkeys(operator.own for operator in named(arguments.op, True))
+    gpu = selection.cuda_candidate(arguments) if None in owns else None
     cases = []
     for case in selection.cases(
         arguments, _SHAPES + _GPU_SHAPES * bool(gpu), KERNEL_DTYPES, corners=True
     ):
         cases.append(case)
-        if len(case.operator.tensors) > 1 and case.dtype != "float32":
+        if has_parameters(case.operator) and case.dtype != "float32":
             cases.append(replace(case, parameter_dtype="float32"))
-    builds = selection.device_builds(arguments)
+    builds = [build for own in owns for build in selection.device_builds(arguments, own=own)]
     candidates = [build.candidate(bundle.chosen(build) or build.ensure()) for build in builds]
     candidates += [gpu] if gpu else []
     rows: list[Row] = []
     try:
         if arguments.device in (None, "cpu"):
             for case in with_progress(cases, "Checking"):
-                rows += check(case, _host_runners())
+                if case.operator.own:
+                    load_for_simulator(case.operator.own)  # a compiler's errors are shown once
+                rows += check(case, _host_runners(case))
         for candidate in with_progress(candidates, "Checking route"):
-            rows += candidate.try_out(cases)
+            if its_cases := [case for case in cases if case.operator in candidate.operators]:
+                rows += candidate.try_out(its_cases)
     except MemoryError as error:
         raise CommandError(f"out of memory: {error}") from error
+    except ValueError as error:
+        raise CommandError(str(error)) from error
+    if not rows:
+        raise CommandError(f"{arguments.op} has no kernel for --device {arguments.device}")
     passed = not any(row.faults for row in rows)
     simulated = any(build.cann.simulated for build in builds)
     if arguments.json:

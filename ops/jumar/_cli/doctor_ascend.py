@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from jumar import _cache
 from jumar._ascend import AscendError, bundle
 from jumar._ascend.autoload import would_break_torch
-from jumar._ascend.build import FRAMEWORKS, KEY_FILE, ROUTES, Build
+from jumar._ascend.build import KEY_FILE, ROUTES, Build
 from jumar._ascend.cann import Cann, find_cann, installed_chip, supported_chip
 from jumar._cli.finding import Finding
 
@@ -68,7 +68,7 @@ def _device(cann: Cann, versions: Versions) -> Iterator[Finding]:
         return
     yield Finding("NPU", "ok", chip + (", simulated" if cann.simulated else ""))
     for route in ROUTES:
-        if versions[FRAMEWORKS[route]] and (route != "torch_npu" or versions["torch"]):
+        if versions[ROUTES[route].framework] and (route != "torch_npu" or versions["torch"]):
             yield _route(Build(route, cann, chip))
 
 

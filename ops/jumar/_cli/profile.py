@@ -47,7 +47,8 @@ def _column(launch: LaunchProfile, cores: int) -> dict[str, str]:
     return {
         "modelled time": f"{launch.time_us:.2f} us",
         "cores": f"{launch.cores} of {cores}",
-        "tile": "x".join(map(str, launch.tile)),
+        **({"tile": "x".join(map(str, launch.tile))} if launch.tile else {}),
+        **{f"knob {name}": str(value) for name, value in launch.knobs.items()},
         "UB of a core": f"{launch.ub_bytes / 2**10:.0f} of {_UB_KIB} KiB",
         "loaded": _size(launch.loaded_bytes),
         "stored": _size(launch.stored_bytes),
@@ -86,6 +87,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     except ValueError as error:
         raise CommandError(str(error)) from error
+    except RuntimeError as error:  # a fault of the kernel
+        raise CommandError(str(error), status=1) from error
     advice, l2 = advise(result, chip), "warm" if arguments.warm else "cold"
     title = f"{case}{' backward' * arguments.backward} on the {name}, L2 {l2}"
     if arguments.trace:

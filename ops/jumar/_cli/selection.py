@@ -10,16 +10,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from jumar._ascend import AscendError, loading
-from jumar._ascend.build import FRAMEWORKS, ROUTES, Build, package_folder
+from jumar._ascend.build import OWN_ROUTES, ROUTES, Build, package_folder
 from jumar._ascend.cann import find_cann
 from jumar._cases import Case, checked_options, oriented
+from jumar._cli.operators import KNOWN, named, one_named
 from jumar._cli.output import CommandError
 from jumar._cuda import CudaError, toolkit
 from jumar._cuda import loading as cuda_loading
 from jumar._device.acceptance import Candidate
-from jumar._operators import OPERATORS
+from jumar._operators import Operator
 from jumar._operators.arguments import KERNEL_DTYPES
-from jumar._operators.declaration import kernels_cover
+from jumar._operators.declaration import Options, kernels_cover
+from jumar._operators.own import Own
 from jumar._timing.chips import DEFAULT_CHIP, chip_names
 
 
@@ -32,13 +34,10 @@ def shape(text: str) -> tuple[int, ...]:
     return sizes
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, choices: Sequence[str] | None = None) -> None:
+    known = ", ".join(choices) if choices else KNOWN
     parser.add_argument(
-        "op",
-        nargs="?",
-        choices=OPERATORS,
-        metavar="OP",
-        help=f"{', '.join(OPERATORS)}; all by default",
+        "op", nargs="?", choices=choices, metavar="OP", help=f"{known}; all of ours by default"
     )
     parser.add_argument("shapes", nargs="*", type=shape, metavar="SHAPE", help="such as 2048x4096")
     parser.add_argument("--dtype", action="append", choices=KERNEL_DTYPES, help="may be repeated")
@@ -55,9 +54,7 @@ def _option(text: str) -> tuple[str, Any]:
     return name, tuple(parsed) if isinstance(parsed, list) else parsed
 
 
-def add_call_arguments(parser: argparse.ArgumentParser) -> None:
-    """For the commands that time particular calls on a chip. They add the shape and the dtype."""
-    parser.add_argument("op", choices=OPERATORS, metavar="OP", help=", ".join(OPERATORS))
+def add_option_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--option",
         action="append",
@@ -66,18 +63,28 @@ def add_call_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="an argument of the operator, such as dim=0 or approximate=tanh; may be repeated",
     )
+
+
+def add_call_arguments(parser: argparse.ArgumentParser) -> None:
+    """For the commands that time particular calls on a chip. They add the shape and the dtype."""
+    parser.add_argument("op", metavar="OP", help=KNOWN)
+    add_option_argument(parser)
     parser.add_argument("--backward", action="store_true", help="the gradient's kernels instead")
     parser.add_argument("--chip", choices=chip_names(), help=f"to model; {DEFAULT_CHIP} by default")
 
 
 def call(arguments: argparse.Namespace, shape: tuple[int, ...], dtype: str) -> Case:
     """By default it works along the last axis."""
-    operator = OPERATORS[arguments.op]
+    operator = one_named(arguments.op)
     if arguments.backward and not operator.backward_kernel:
-        raise CommandError(f"{operator.name} has no backward kernel: its gradient is a view")
+        raise CommandError(f"{operator.name} has no backward kernel")
+    return _case(operator, shape, dtype, (*operator.flavours[0], *arguments.option))
+
+
+def _case(operator: Operator, shape: tuple[int, ...], dtype: str, given: Options) -> Case:
     known = [a.name for a in operator.attributes]
     known += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
-    options = dict(operator.flavours[0]) | dict(arguments.option)
+    options = dict(given)
     if unknown := sorted(options.keys() - set(known)):
         raise CommandError(f"{operator.name} has no option {unknown[0]}, only {', '.join(known)}")
     case = Case(operator, shape, dtype, tuple(options.items()))
@@ -100,17 +107,20 @@ def add_device_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def device_builds(arguments: argparse.Namespace, routes: Sequence[str] = ROUTES) -> list[Build]:
+def device_builds(
+    arguments: argparse.Namespace, routes: Sequence[str] = tuple(ROUTES), own: Own | None = None
+) -> list[Build]:
     """The routes to this machine's NPU that `--device` asks for and a framework can take."""
     if arguments.device != "ascend" and (arguments.device or "ASCEND_HOME_PATH" not in os.environ):
         return []
+    usable = [
+        r for r in routes if package_folder(ROUTES[r].framework) and (not own or r in OWN_ROUTES)
+    ]
     try:
-        builds = [
-            loading.build_for_this_machine(r) for r in routes if package_folder(FRAMEWORKS[r])
-        ]
+        builds = [loading.build_for_this_machine(route, own) for route in usable]
         if not builds:
             find_cann()
-            needed = " or ".join(FRAMEWORKS[route] for route in routes)
+            needed = " or ".join(ROUTES[route].framework for route in routes)
             raise AscendError(f"Using the NPU needs {needed}. Cure: install it.")
     except AscendError as error:
         if arguments.device:
@@ -140,10 +150,12 @@ def cases(
     corners: bool = False,
 ) -> list[Case]:
     """`shapes` and `dtypes` are the defaults."""
+    chosen = getattr(arguments, "option", [])
     return [
-        Case(operator, shape, dtype, options)
-        for operator in OPERATORS.values()
-        if arguments.op in (None, operator.name)
+        _case(operator, shape, dtype, (*options, *chosen))
+        if chosen
+        else Case(operator, shape, dtype, options)
+        for operator in named(arguments.op, with_arithmetic=corners)
         for options in (checked_options(operator) if corners else operator.flavours)
         for shape in arguments.shapes or [oriented(shape, options) for shape in shapes]
         for dtype in arguments.dtype or dtypes

@@ -13,7 +13,9 @@ from jumar._cli.output import (
     show_json,
     with_progress,
 )
+from jumar._device import DeviceError
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.arithmetic import ARITHMETIC
 from jumar._timing import tuning_file
 from jumar._timing.chips import DEFAULT_CHIP, caveat, model_error
 from jumar._timing.judges import Device, Judge, Model
@@ -45,7 +47,9 @@ def _judge(arguments: argparse.Namespace) -> tuple[Judge, bool]:
     """And whether its device is simulated."""
     if arguments.chip and arguments.device == "ascend":
         raise CommandError("--chip names a chip to model. Cure: drop it, or --device ascend.")
-    if arguments.device != "model" and not arguments.chip:
+    if arguments.op in ARITHMETIC and arguments.device == "ascend":
+        raise CommandError(f"{arguments.op} is tuned only in the model. Cure: drop --device.")
+    if arguments.device != "model" and not arguments.chip and arguments.op not in ARITHMETIC:
         for build in selection.device_builds(arguments, ["torch_npu"]):
             if arguments.device or not build.cann.simulated:
                 return Device(build.chip), build.cann.simulated
@@ -83,6 +87,10 @@ def run(arguments: argparse.Namespace) -> int:
         ) from error
     except (ValueError, MemoryError) as error:
         raise CommandError(str(error) or "out of memory") from error
+    except DeviceError:
+        raise
+    except RuntimeError as error:  # a fault of the kernel
+        raise CommandError(str(error), status=1) from error
 
     modelled = judge.basis == tuning_file.MODELLED
     if arguments.json:

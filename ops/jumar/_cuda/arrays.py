@@ -12,7 +12,7 @@ from jumar._checks import Runner
 from jumar._cuda import CudaError
 from jumar._cuda.loading import Library
 from jumar._native import ALL_OUTPUTS, Adapter, Layout
-from jumar._operators import Tensors
+from jumar._operators import Operator, Tensors
 from jumar.reference._arrays import Array
 
 
@@ -69,7 +69,7 @@ _ARRAYS = _core.ArrayLibrary(
         dtypes=_numpy.DTYPES,
         exchange_api=None,
         describe=_DeviceArray.describe,
-        is_lazy=lambda array: False,
+        is_lazy=None,
         contiguous=lambda array: array,
         empty_like=lambda array: array.new_empty(*array.shape),
         new_empty=_DeviceArray.new_empty,
@@ -81,7 +81,7 @@ _ARRAYS = _core.ArrayLibrary(
 def case_runner(library: Library, device: int) -> Runner:
     memory = _Memory(library, device)
 
-    def launch(kernel: _core.Kernel, inputs: Tensors) -> Tensors:
+    def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
         copies = tuple(None if a is None else _DeviceArray.of(memory, a) for a in inputs)
         # On the default stream, which a copy waits for.
         outputs = kernel.run_on_cuda(_ARRAYS, copies, ALL_OUTPUTS, library.make_backend, device, 0)

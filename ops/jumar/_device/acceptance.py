@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -11,19 +12,33 @@ from pathlib import Path
 
 from jumar import _cache
 from jumar._cases import Case
-from jumar._checks import Row, acceptance_cases
+from jumar._checks import Row, acceptance_cases, truths_of
 from jumar._device import RefusedError
+from jumar._operators import DECLARED, OPERATORS, Operator
+from jumar._operators.arithmetic import ARITHMETIC
+from jumar._operators.own import Own
 
 
 @dataclass(frozen=True)
 class Candidate:
-    route: str  # "torch_npu", "aclnn" or "cuda"
+    route: str  # one of the Ascend routes, or "cuda"
     library: Path
     key: Mapping[str, str]  # what it was built for
     chip: str
     device: int
     environment: Callable[[], Mapping[str, str]]
     simulated: bool = False
+    own: Own | None = None  # or else the library is ours
+
+    @property
+    def operators(self) -> list[Operator]:
+        if self.own:
+            return [DECLARED[f"own_{self.own.name}"]]
+        return list((OPERATORS | ARITHMETIC if self.route == "acl" else OPERATORS).values())
+
+    @property
+    def title(self) -> str:
+        return f"the {self.route} route" + (f" of {self.own.name}" if self.own else "")
 
     def try_out(self, cases: Sequence[Case]) -> list[Row]:
         """In a process of its own: the caller may be capturing a graph, and a kernel may crash."""
@@ -32,25 +47,27 @@ class Candidate:
             "library": [str(self.library), self.chip, self.simulated],
             "device": self.device,
             "cases": [
-                [c.operator.name, c.shape, c.dtype, c.options, c.parameter_dtype] for c in cases
+                (c.operator.key, c.shape, c.dtype, c.options, c.parameter_dtype) for c in cases
             ],
+            # A user's formula stays here: importing its file there might start a whole program.
+            "own": self.own,
+            "truths": [truths_of(case, *case.inputs()) if self.own else None for case in cases],
         }
         # The frameworks write into their working directory.
         with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
             report = Path(temporary, "report.json")
             result = subprocess.run(
                 [sys.executable, "-m", "jumar._device.trial", str(report)],
-                input=json.dumps(request),
+                input=pickle.dumps(request),
                 env=self.environment(),
                 cwd=temporary,
                 capture_output=True,
-                text=True,
                 check=False,
             )
             if not report.exists():
-                ending = "\n".join(result.stderr.splitlines()[-15:])
+                ending = "\n".join(result.stderr.decode(errors="replace").splitlines()[-15:])
                 raise RefusedError(
-                    f"Checking the {self.route} route on the device ended with status "
+                    f"Checking {self.title} on the device ended with status "
                     f"{result.returncode}, so it is not used:\n{ending}"
                 )
             return [Row(**fields) for fields in json.loads(report.read_text())]
@@ -70,8 +87,8 @@ class Candidate:
         """Raises unless these binaries have passed the quick check on this chip, now or before."""
 
         def check(_: Path) -> None:
-            print(f"jumar: checking the {self.route} route on the device, once", file=sys.stderr)
-            rows = self.try_out(acceptance_cases(cuda=self.route == "cuda"))
+            print(f"jumar: checking {self.title} on the device, once", file=sys.stderr)
+            rows = self.try_out(acceptance_cases(self.route, self.operators))
             if faults := [f"  {r.op} {r.shape} {r.dtype}: {f}" for r in rows for f in r.faults]:
                 listed = "\n".join(faults[:8])
                 raise RefusedError(

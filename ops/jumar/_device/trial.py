@@ -1,20 +1,25 @@
 """The process that runs cases on the device, by one route. See `Candidate.try_out`."""
 
 import json
+import pickle
 import sys
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jumar import _core
 from jumar._ascend import loading
+from jumar._ascend.npu import Npu
 from jumar._cases import Case
 from jumar._checks import Runner, check
 from jumar._cuda.arrays import case_runner
 from jumar._cuda.loading import Library
-from jumar._operators import OPERATORS, Tensors
+from jumar._native import ALL_OUTPUTS
+from jumar._numpy import runner_of
+from jumar._operators import DECLARED, Operator, Tensors
+from jumar._own.declaration import declare
 from jumar.reference._arrays import Array, cast
 
 
@@ -22,19 +27,36 @@ def _as_tuple(results: Any) -> Tensors:
     return results if isinstance(results, tuple) else (results,)
 
 
+def _arguments(case: Case, tensors: Tensors, framework: Any) -> tuple[str, Tensors, Tensors]:
+    return case.operator.key, case.placed(tensors), tuple(case.keywords_in(framework).values())
+
+
+def _acl_runner(device: int) -> Runner:
+    npu = Npu(device)
+
+    def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
+        copies = tuple(None if array is None else npu.upload(array) for array in inputs)
+        outputs = npu.run(operator, kernel, copies, ALL_OUTPUTS, None)
+        return tuple(None if output is None else npu.download(output) for output in outputs)
+
+    return runner_of(launch)
+
+
 def torch_runner(device: int, ours: bool) -> Runner:
     """Runs Jumar's operators, or else the vendor's."""
     import torch
 
-    import jumar.torch
     from jumar._bench.peers import to_torch
     from jumar._torch_own import torch_own
+    from jumar.torch import _dispatch
 
     def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
-        name = case.operator.name
-        function = getattr(jumar.torch, name) if ours else partial(torch_own, name)
         tensors = tuple(to_torch(a, f"npu:{device}").requires_grad_() for a in arrays)
-        results = _as_tuple(function(**case.named(tensors), **case.keywords_in(torch)))
+        results = _as_tuple(
+            _dispatch.run(*_arguments(case, tensors, torch))
+            if ours
+            else torch_own(case.operator.name, **case.named(tensors), **case.keywords_in(torch))
+        )
         if case.operator.backward_kernel:
             results += torch.autograd.grad(
                 results, tensors, [to_torch(dy, f"npu:{device}") for dy in dys]
@@ -49,7 +71,7 @@ def torch_runner(device: int, ours: bool) -> Runner:
 def _mindspore_runner() -> Runner:
     import mindspore
 
-    import jumar.mindspore
+    from jumar.mindspore import _dispatch
 
     mindspore.set_device("Ascend")
     mindspore.runtime.set_memory(max_size="2GB")  # it would reserve nearly all of the device
@@ -61,8 +83,7 @@ def _mindspore_runner() -> Runner:
 
     def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
         def forward(*tensors: Any) -> Any:
-            function = getattr(jumar.mindspore, case.operator.name)
-            return function(**case.named(tensors), **case.keywords_in(mindspore))
+            return _dispatch.run(*_arguments(case, tensors, mindspore))
 
         tensors, gradients = tuple(map(to_tensor, arrays)), tuple(map(to_tensor, dys))
         results = _as_tuple(forward(*tensors))
@@ -75,9 +96,11 @@ def _mindspore_runner() -> Runner:
 
 
 def main() -> None:
-    request = json.load(sys.stdin)
+    request = pickle.load(sys.stdin.buffer)
     path, chip, simulated = request["library"]
     loading.on_trial = loading.Library(Path(path), chip, simulated)
+    if request["own"]:
+        declare(request["own"], formula=lambda *_: None)
     backend, vendor = f"ascend/{request['route']}", None
     if request["route"] == "cuda":
         backend, ours = "cuda", case_runner(Library(Path(path)), request["device"])
@@ -88,17 +111,15 @@ def main() -> None:
             torch_runner(request["device"], True),
             torch_runner(request["device"], False),
         )
+    elif request["route"] == "acl":
+        ours = _acl_runner(request["device"])
     else:
         ours = _mindspore_runner()
     runners = [(backend, ours)]
     rows = [
         asdict(row)
-        for name, shape, dtype, options, parameter_dtype in request["cases"]
-        for row in check(
-            Case(OPERATORS[name], tuple(shape), dtype, tuple(map(tuple, options)), parameter_dtype),
-            runners,
-            vendor,
-        )
+        for (key, *call), truths in zip(request["cases"], request["truths"], strict=True)
+        for row in check(Case(DECLARED[key], *call), runners, vendor, truths)
     ]
     Path(sys.argv[1]).write_text(json.dumps(rows))
 

@@ -124,6 +124,14 @@ class Axis(Attribute):
         return _clipped((value,))
 
 
+class Integer(Axis):
+    def parse(self, value: Any, dtype_name: DTypeNamer) -> int | None:
+        integer = super().parse(value, dtype_name)
+        if integer is not None and abs(integer) >= 2**62:
+            raise ValueError(f"must be below 2**62 in size, got {value!r}")
+        return integer
+
+
 class BeginAxis(Axis):
     """An axis or None, encoded as whether it is given and its value."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from jumar._operators.arguments import KERNEL_DTYPES, Attribute, DTypeNamer, Tensor
+from jumar._operators.own import Own
 
 
 class Spec(NamedTuple):
@@ -37,6 +38,8 @@ class Arrays(Protocol):
     def magnitude(self, x: Any) -> Any: ...
     def sqrt(self, x: Any) -> Any: ...
     def exp(self, x: Any) -> Any: ...
+    def log(self, x: Any) -> Any: ...
+    def where(self, condition: Any, x: Any, otherwise: Any) -> Any: ...
     def erfc(self, x: Any) -> Any: ...
     def sigmoid(self, x: Any) -> Any: ...
 
@@ -59,11 +62,13 @@ class Operator:
     # MindSpore's graph compiler reads its source.
     formula: Callable[[Arrays, Tensors, Attributes], Tensors]
     # (arrays, the results' gradients, kept, settings) -> what the backward kernel gives.
-    gradient: Callable[[Arrays, Tensors, Tensors, Attributes], Tensors]
-    # The torch operator whose autocast rule applies.
-    torch_counterpart: str
-    # Without one, `gradient` only makes a view of dy, and is given Specs in place of what is kept.
+    gradient: Callable[[Arrays, Tensors, Tensors, Attributes], Tensors] = lambda *_: ()
+    # The torch operator whose autocast rule applies, if any.
+    torch_counterpart: str = ""
+    # Without one, the backward pass is `gradient` itself.
     backward_kernel: bool = True
+    # Then `gradient` is given Specs in place of what is kept.
+    gradient_is_view: bool = False
     results: tuple[str, ...] = ("y",)
     returned: int = 1  # how many of the results the public function returns
     saved: tuple[str, ...] = ()
@@ -80,7 +85,14 @@ class Operator:
     # The calls that lead to different code, which `bench` times, and one more for `check`.
     flavours: tuple[Options, ...] = ((),)
     corner: Options = ()
+    # The tensors' shapes in such a call, from the first one's and the options. By default a tensor
+    # that is not a parameter has the first one's.
+    example_shapes: Callable[[tuple[int, ...], dict[str, Any]], list[tuple[int, ...]]] | None = None
+    # If a user declared it.
+    own: Own | None = None
 
+    # Its name in every registry, which keeps a user's clear of any that we may add.
+    key: str = field(init=False)
     tensors: tuple[Tensor, ...] = field(init=False)
     attributes: tuple[Attribute, ...] = field(init=False)
     # For each that is kept: the index of the result that it is, or -1; and of the tensor otherwise.
@@ -89,6 +101,7 @@ class Operator:
     slots: tuple[int, ...] = field(init=False)
 
     def __post_init__(self) -> None:
+        self.key = f"own_{self.name}" if self.own else self.name
         self.tensors = tuple(a for a in self.arguments if isinstance(a, Tensor))
         self.attributes = tuple(a for a in self.arguments if isinstance(a, Attribute))
         keys = [tensor.kept_as or tensor.name for tensor in self.tensors]
@@ -161,6 +174,18 @@ def converted_to(specs: Specs, attributes: Attributes) -> str | None:
 
 def kernels_cover(specs: Specs) -> bool:
     return all(spec is None or spec.dtype in KERNEL_DTYPES for spec in specs)
+
+
+def kernels_take(
+    operator: Operator, inputs: Specs, results: Specs, backend: str, device: str
+) -> bool:
+    """Whether the call goes to a kernel, on a device that has ours, rather than to the formula."""
+    if backend == "reference" or not kernels_cover((*inputs, *results)):
+        return False
+    if operator.own is None:
+        return True
+    reaches_ascend = device == "npu" or (device, backend) == ("cpu", "sim")
+    return reaches_ascend and not any(size == 0 for s in inputs if s for size in s.shape)
 
 
 def working_dtype(inputs: Specs, results: Specs) -> str:

@@ -57,6 +57,7 @@ REDUCE_SUM = Operator(
     formula=_formula,
     gradient=_gradient,
     backward_kernel=False,
+    gradient_is_view=True,
     torch_counterpart="sum",
     input_dtype=converted_to,
     flavours=tuple((("dim", dim),) for dim in (-1, 0, None)),

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import shutil
 import subprocess
 from importlib import metadata
 from pathlib import Path
@@ -14,7 +13,6 @@ from jumar._ascend.build import package_folder
 from jumar._ascend.cann import CHIPS
 
 _VERSION = "9.1.0"
-_RUNTIME = _sources.PACKAGE / "libjumar_runtime.a"
 # CANN's other libraries, which are all links to libascendcl.so here.
 _ALIASES = (
     *("acl_op_compiler", "acl_rt", "acl_tdt_channel", "ascend_hal", "c_sec", "ge_runner", "graph"),
@@ -70,7 +68,7 @@ def _stubs() -> str:
                     re.findall(r"^ORIGIN_METHOD\w*\((\w+)", header.read_text(), re.MULTILINE)
                 )
     lines = ['extern "C" {', "int jumar_sim_unsupported(const char*);"]
-    for name in sorted(wanted - _symbols("--defined-only", _RUNTIME)):
+    for name in sorted(wanted - _symbols("--defined-only", _sources.RUNTIME)):
         if _CANN_FUNCTION.fullmatch(name):
             lines.append(f'int {name}() {{ return jumar_sim_unsupported("{name}"); }}')
         elif _GRAPH_ENGINE_SYMBOL.fullmatch(name):
@@ -79,15 +77,7 @@ def _stubs() -> str:
 
 
 def _lay_out(home: Path, interface: str) -> None:
-    shutil.copytree(
-        _sources.ROOT / "sim/cann", home, dirs_exist_ok=True, copy_function=shutil.copyfile
-    )
-    shutil.copytree(
-        _sources.ROOT / "sim/include",
-        home / "include",
-        dirs_exist_ok=True,
-        copy_function=shutil.copyfile,
-    )
+    _sources.copy_simulated_cann(home)
     (home / "bin/bisheng").chmod(0o755)
     info = home / f"{platform.machine()}-linux/ascend_toolkit_install.info"
     for folder in (info.parent, *(home / name for name in ("lib64", "opp", "runtime", "compiler"))):
@@ -108,7 +98,7 @@ def _lay_out(home: Path, interface: str) -> None:
             "-x",
             "none",
         ),
-        *("-Wl,--whole-archive", _RUNTIME, "-Wl,--no-whole-archive", "-Wl,-Bsymbolic"),
+        *("-Wl,--whole-archive", _sources.RUNTIME, "-Wl,--no-whole-archive", "-Wl,-Bsymbolic"),
         *("-Wl,-soname,libascendcl.so", "-o", libraries / "libascendcl.so"),
         text=_stubs(),
     )
@@ -117,14 +107,10 @@ def _lay_out(home: Path, interface: str) -> None:
 
 
 def ensure() -> Path:
-    root = _sources.ROOT
-    files = [p for folder in ("sim/cann", "sim/include") for p in (root / folder).rglob("*")]
-    interface = _sources.digest_of(root, sorted(p.relative_to(root) for p in files if p.is_file()))
+    interface, runtime = _sources.simulator_digests()
     key = {
         "interface": interface,
-        "runtime": _sources.digest_of(
-            _sources.PACKAGE, [Path(_RUNTIME.name), Path("_sim/toolkit.py")]
-        ),
+        "runtime": [runtime, _sources.digest_of(_sources.PACKAGE, [Path("_sim/toolkit.py")])],
         **{package: metadata.version(package) for package in _IMPORTERS if package_folder(package)},
     }
     # MindSpore takes CANN's home to be the last folder of that name above its libraries.

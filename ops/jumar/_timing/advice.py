@@ -35,7 +35,7 @@ def _vector(profile: Profile, launch: LaunchProfile) -> Advice:
     suggestion = "Run `jumar tune`. It cannot save arithmetic, but may find larger tiles."
     if profile.variant.startswith(("long", "split")):
         suggestion = "A line does not fit one core's UB, so it is read twice. Run `jumar tune`."
-    elif launch.tile[1] < 64:
+    elif launch.tile and launch.tile[1] < 64:
         suggestion = "Rows of under 64 elements leave lanes idle. Use longer ones, if you can."
     return Advice(
         "vector",

@@ -4,6 +4,7 @@ from jumar import _core
 from jumar._cases import Case
 from jumar._native import ALL_OUTPUTS, bind
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._own.kernels import load_for_simulator
 from jumar._timing.chips import Figures
 
 # L2 holds nothing of use, and every byte that is written is paid for in HBM time.
@@ -16,6 +17,8 @@ def plan_of(
 ) -> _core.Plan:
     """Forward, as for inference unless it `saves` its statistics. Backward, with every gradient."""
     operator = case.operator
+    if operator.own:
+        load_for_simulator(operator.own)
     bound, inputs = bind(operator, case.attributes), case.placed(case.specs)
     kernel, wanted = bound.forward, ALL_OUTPUTS if saves else (1 << operator.returned) - 1
     if backward:

@@ -31,7 +31,8 @@ class LaunchProfile:
     kernel: str
     time_us: float
     cores: int
-    tile: tuple[int, int]
+    tile: tuple[int, int] | None
+    knobs: dict[str, int]  # those that a user's tiling asked for
     ub_bytes: int
     loaded_bytes: int
     stored_bytes: int
@@ -64,7 +65,8 @@ def _launch_profile(planned: dict[str, Any], timed: dict[str, Any]) -> LaunchPro
         kernel=planned["kernel"],
         time_us=timed["time_ns"] / 1e3,
         cores=planned["cores"],
-        tile=planned["tile"],
+        tile=planned.get("tile"),
+        knobs=planned.get("knobs", {}),
         ub_bytes=timed["ub_bytes"],
         loaded_bytes=timed["loaded_bytes"],
         stored_bytes=timed["stored_bytes"],

@@ -1,11 +1,13 @@
 """The search for a faster tiling: one knob at a time, until none gains."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from jumar._cases import Case
-from jumar._timing.model import plan_of
+from jumar._timing.chips import DEFAULT_CHIP, figures_of
+from jumar._timing.model import COLD, plan_of
 from jumar._timing.tuning_file import Entries, Knobs, text_of
 
 # The microseconds that a call takes with this tuning file.
@@ -30,6 +32,11 @@ def _near(value: int) -> list[int]:
 
 
 def _changes(launch: dict[str, Any]) -> Iterator[tuple[str, int]]:
+    if "knobs" in launch:  # a user's kernel
+        yield from (
+            (knob, near) for knob, value in launch["knobs"].items() for near in _near(value)
+        )
+        return
     rows, columns = launch["tile"]
     yield from (("cores", cores) for cores in _near(launch["cores"]))
     yield from (("tile_rows", count) for count in _near(rows))
@@ -44,9 +51,19 @@ def search(case: Case, backward: bool, cores: int, timer: Timer, margin: float) 
 
     def time_with(entries: Entries) -> float:
         text = text_of(entries)
-        launches = repr(plan_of(case, backward, cores, text).launches)
-        if launches not in times:  # many wishes come to the same launches
-            times[launches] = timer(text)
+        try:
+            plan = plan_of(case, backward, cores, text)
+            launches = repr([launch | {"knobs": None} for launch in plan.launches])
+            if launches not in times:  # many wishes come to the same launches
+                if case.operator.own:
+                    plan.replay(
+                        figures_of(DEFAULT_CHIP), COLD
+                    )  # so that no device meets its faults
+                times[launches] = timer(text)
+        except (ValueError, RuntimeError):
+            if not (entries and case.operator.own):
+                raise
+            return math.inf  # a user's tiling need not hold for every wish
         return times[launches]
 
     best: Entries = {}

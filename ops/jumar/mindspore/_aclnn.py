@@ -1,6 +1,8 @@
 """The operators of op_host/aclnn, as `ops.Custom(func_type="aot")` on the Ascend target."""
 
 import ctypes
+import itertools
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -10,6 +12,7 @@ from mindspore._c_expression import typing
 from jumar import _core
 from jumar._ascend import AscendError, bridge, loading
 from jumar._ascend.cann import CHIPS
+from jumar._operators.own import Own
 from jumar.mindspore import _arrays
 from jumar.mindspore._custom import Custom
 
@@ -21,9 +24,12 @@ _ATTRIBUTE_TYPES = {
 }
 
 
-@cache
-def connect() -> int:
-    """Builds and loads the operators if need be. Returns the chip's number of vector cores."""
+_PLACES = 64  # in framework/mindspore_ascend/forwarding.cpp
+_next_place = itertools.count()
+
+
+def _connect(own: Own | None, entry: str, *arguments: Any) -> loading.Library:
+    """Builds and loads the operators if need be."""
     if bridge.announced_after_mindspore_started:
         # If that was before its first operator, this one makes it load the bridge.
         ops.mul(Tensor([1.0]), Tensor([1.0])).asnumpy()
@@ -32,16 +38,34 @@ def connect() -> int:
                 "MindSpore looked for operator libraries before Jumar was imported. "
                 "Cure: `import jumar` before the first operator runs on Ascend."
             )
-    library = loading.library("aclnn")
-    function = ctypes.CDLL(bridge.LIBRARY).JumarConnect
+    library, native = loading.library("aclnn", own=own), ctypes.CDLL(bridge.LIBRARY)
+    native.JumarLogTo(ctypes.c_void_p(_core.log_launch_address()), ctypes.c_bool(library.simulated))
+    function = native[entry]
     function.restype = ctypes.c_char_p
-    log = ctypes.c_void_p(_core.log_launch_address())
-    if failure := function(bytes(library.path), log, ctypes.c_bool(library.simulated)):
+    if failure := function(bytes(library.path), *arguments):
         raise AscendError(
             f"{library.path} does not load: {failure.decode(errors='replace')}. "
             "Cure: source CANN's set_env.sh, and run `jumar doctor`."
         )
-    return CHIPS[library.chip]
+    return library
+
+
+@cache
+def connect() -> int:
+    """Returns the chip's number of vector cores."""
+    return CHIPS[_connect(None, "JumarConnect").chip]
+
+
+@cache
+def _connect_own(own: Own) -> tuple[str, str]:
+    """Returns its symbol in the bridge, and its callback."""
+    if (place := next(_next_place)) >= _PLACES:
+        raise AscendError(
+            f"A process can give MindSpore {_PLACES} operators of your own on Ascend."
+        )
+    symbol = f"aclnnJumar{own.cann_type}"
+    library = _connect(own, "JumarConnectOwn", place, own.name.encode(), symbol.encode())
+    return f"aclnnJumarPlace{place:02o}", f"{library.path}:{symbol}"
 
 
 class _Aclnn(Custom):
@@ -61,12 +85,18 @@ def aclnn_operator(
     attributes: tuple[Any, ...],
     outputs: tuple[str, ...],
     scalar: bool = False,
+    own: Own | None = None,
+    bprop: Callable[..., Any] | None = None,
 ) -> ops.Custom:
     """To be called as op(*inputs, *attributes). `outputs` are the names of their dtypes.
 
     If `scalar`, the result has rank 0, and the op gives it the shape (1,).
     """
-    symbol = f"aclnnJumar{name}"
+    symbol, callback = f"aclnnJumar{name}", f"{bridge.LIBRARY}:aclnnJumar{name}"
+    if own:
+        symbol, callback = _connect_own(own)
+    else:
+        connect()
     info = ops.CustomRegOp(symbol)
     for index in range(input_count):
         info = info.input(index, f"x{index}", "required")
@@ -76,13 +106,15 @@ def aclnn_operator(
         info = info.output(index, f"y{index}", "required")
     info = info.dtype_format(*[ops.DataType.None_None] * (input_count + len(outputs)))
     inference = f"{bridge.LIBRARY}:Jumar{name}{'One' if len(outputs) == 1 else 'Several'}"
-    op = _Aclnn(inference, func_type="aot", reg_info=info.target("Ascend").get_op_info())
+    op = _Aclnn(
+        inference, func_type="aot", bprop=bprop, reg_info=info.target("Ascend").get_op_info()
+    )
 
     c_types = [_ATTRIBUTE_TYPES[type(value)][1] for value in attributes]
     op.add_prim_attr(
         "custom_inputs_type", ["aclTensor*"] * input_count + c_types + ["aclTensor*"] * len(outputs)
     )
-    op.add_prim_attr("custom_callback_func", f"{bridge.LIBRARY}:{symbol}")
+    op.add_prim_attr("custom_callback_func", callback)
     op.del_prim_attr("attr_names")  # or PyNative would take those arguments out of the call
     # For framework/mindspore_ascend/inference.cpp.
     op.add_prim_attr("jumar_integers", [int(v) for v in attributes if not isinstance(v, float)])
@@ -90,4 +122,8 @@ def aclnn_operator(
         "jumar_types", [typing.type_to_type_id(_arrays.dtype_named(d)) for d in outputs]
     )
     op.add_prim_attr("jumar_scalar", scalar)
+    op.add_prim_attr("jumar_declaration", own.text if own else "")
+    op.add_prim_attr("jumar_inputs", input_count)
+    if own:  # primitives with equal attributes share their gradient graphs, whatever their bprop
+        op.add_prim_attr("jumar_call", repr(attributes))
     return op

@@ -5,7 +5,7 @@ import math
 import mindspore
 from mindspore import Tensor, Type, ops
 
-magnitude, sqrt = ops.abs, ops.sqrt
+magnitude, sqrt, log, where = ops.abs, ops.sqrt, ops.log, ops.where
 erfc, sigmoid, constant = ops.erfc, ops.sigmoid, ops.stop_gradient
 
 

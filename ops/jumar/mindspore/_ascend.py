@@ -9,12 +9,15 @@ from jumar._operators import Attributes, Operator, Spec, Specs
 from jumar._operators.arguments import DType
 from jumar._operators.reduce_sum import REDUCE_SUM
 from jumar.mindspore import _arrays
+from jumar.mindspore._aclnn import aclnn_operator
 from jumar.mindspore._chain import (
     ACL_DATA_TYPES,
     Chain,
+    Step,
     aclnn_name,
     step,
 )
+from jumar.mindspore._custom import formula_bprop
 from jumar.mindspore._norm_chain import norm_chain
 from jumar.mindspore._sum_chain import Sum
 
@@ -43,14 +46,24 @@ class _OneLaunch(nn.Cell):
 
 
 @lru_cache(maxsize=1024)
+def own_kernel(operator: Operator, dtype: str, attributes: Attributes) -> Step:
+    """A user's operator, which needs no chain."""
+    integers, reals = operator.encode(attributes)
+    encoded, dtypes = (*integers, *reals), (dtype,) * operator.returned
+    bprop = formula_bprop(operator, attributes, 0, len(encoded))
+    count = len(operator.tensors)
+    return aclnn_operator("Own", count, encoded, dtypes, own=operator.own, bprop=bprop), encoded
+
+
+@lru_cache(maxsize=1024)
 def chain_for(
     operator: Operator, specs: Specs, attributes: Attributes, results: Specs
 ) -> Chain | None:
-    if len(specs) > 1:
-        return norm_chain(operator, specs, attributes, results)
     x, y = specs[0], results[0]
     assert x is not None
     assert y is not None
+    if len(specs) > 1:
+        return norm_chain(operator, specs, attributes, results)
     cell = (
         Sum(x, attributes, y) if operator is REDUCE_SUM else _OneLaunch(operator, x, attributes, y)
     )

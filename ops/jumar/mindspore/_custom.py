@@ -17,6 +17,7 @@ from jumar import _core
 from jumar._native import bit_mask
 from jumar._operators import Attributes, Operator, Tensors
 from jumar.mindspore import _arrays
+from jumar.mindspore._arity import with_arity
 
 _VERSION = 1
 
@@ -105,33 +106,6 @@ def _kernel(
     return Kernel(op, leading)
 
 
-def _with_arity(count: int, rule: Callable[..., Tensors]) -> Callable[..., Tensors]:
-    """The graph compiler takes a bprop only with one named parameter for each of `count` inputs."""
-
-    def of_two(a: Any, b: Any, out: Any, dout: Any) -> Tensors:
-        return rule((a, b), out, dout)
-
-    def of_three(a: Any, b: Any, c: Any, out: Any, dout: Any) -> Tensors:
-        return rule((a, b, c), out, dout)
-
-    def of_four(a: Any, b: Any, c: Any, d: Any, out: Any, dout: Any) -> Tensors:
-        return rule((a, b, c, d), out, dout)
-
-    def of_five(a: Any, b: Any, c: Any, d: Any, e: Any, out: Any, dout: Any) -> Tensors:
-        return rule((a, b, c, d, e), out, dout)
-
-    def of_six(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, out: Any, dout: Any) -> Tensors:
-        return rule((a, b, c, d, e, f), out, dout)
-
-    def of_seven(
-        a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, out: Any, dout: Any
-    ) -> Tensors:
-        return rule((a, b, c, d, e, f, g), out, dout)
-
-    forms: list[Callable[..., Tensors]] = [of_two, of_three, of_four, of_five, of_six, of_seven]
-    return forms[count - 2]
-
-
 def _places(dtypes: DTypes, start: int = 0) -> tuple[Any, ...]:
     """Where each is among those that are present, counting from `start`, or else None."""
     return tuple(start + sum(map(bool, dtypes[:k])) if d else None for k, d in enumerate(dtypes))
@@ -168,7 +142,20 @@ def _kernel_bprop(
         gradients = [found[k] if to is None else _arrays.cast(found[k], to) for k, to in sources]
         return (None,) * output_count + tuple(gradients)
 
-    return _with_arity(count, rule)
+    return with_arity(count, rule)
+
+
+def formula_bprop(
+    operator: Operator, attributes: Attributes, before: int, after: int
+) -> Callable[..., Tensors]:
+    """For an op that has so many other arguments before the tensors, and after them."""
+    gradient, one_result, count = operator.gradient, operator.returned == 1, len(operator.tensors)
+
+    def rule(arguments: Tensors, out: Any, dout: Any) -> Tensors:
+        dys, tensors = (dout,) if one_result else dout, arguments[before : before + count]
+        return (None,) * before + gradient(_arrays, dys, tensors, attributes) + (None,) * after
+
+    return with_arity(before + count + after, rule)
 
 
 def _view_bprop(
@@ -198,9 +185,11 @@ def forward_kernel(
     """
     if operator.backward_kernel:
         bprop = _kernel_bprop(operator, attributes, inputs, outputs, target)
-    else:
+    elif operator.gradient_is_view:
         assert inputs[0] is not None
         bprop = _view_bprop(operator, attributes, inputs[0], scalar)
+    else:
+        bprop = formula_bprop(operator, attributes, operator.returned, 0)
     return _kernel(
-        operator.name, operator.encode(attributes), inputs, outputs, scalar, target, bprop
+        operator.key, operator.encode(attributes), inputs, outputs, scalar, target, bprop
     )

@@ -16,18 +16,20 @@ from mindspore.graph import api
 from jumar import _core, _record
 from jumar._backend import choice, choices_by_thread
 from jumar._cuda import loading
-from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tensors
+from jumar._operators import DECLARED, Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.arguments import Attribute, Shape
-from jumar._operators.declaration import cast_all, kernels_cover, working_dtype
+from jumar._operators.declaration import cast_all, kernels_take, working_dtype
+from jumar._own.kernels import load_for_simulator
 from jumar.mindspore import _arrays
-from jumar.mindspore._ascend import chain_for
+from jumar.mindspore._ascend import chain_for, own_kernel
 from jumar.mindspore._chain import UNKNOWN_RANK, UNKNOWN_SIZE
 from jumar.mindspore._custom import Target, forward_kernel
 
 _record.synchronisers.append(api._pynative_executor.sync)
 
 # The dtype to convert the first tensor to, or None; how many results are returned; the back end;
-# and what that needs: for "aot" (*kernel, whether its result is a scalar), for "ascend" a chain,
+# and what that needs: for "aot" (op, its arguments before the tensors and after them, whether its
+# result is a scalar), for "ascend" a chain,
 # and for "reference" (formula, settings, working dtype, the results' dtypes).
 Plan = tuple[str | None, int, str, Any]
 
@@ -57,6 +59,14 @@ def _checkable(spec: Spec | None, rank_if_unknown: int) -> Spec | None:
     )
 
 
+def _assumed_ranks(operator: Operator, attributes: Attributes) -> list[int]:
+    """For tensors whose own is not known: those with which the checks pass."""
+    if operator.own:
+        return [len(pattern) for pattern in operator.own.inputs]
+    rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
+    return [rank if tensor.is_parameter else 64 for tensor in operator.tensors]
+
+
 def _aot_target(device: str, backend: str) -> Target | None:
     if device == "GPU" and (library := loading.library(mindspore.get_context("device_id"))):
         return Target(device, str(library.path))
@@ -67,10 +77,9 @@ def _aot_target(device: str, backend: str) -> Target | None:
 def _plan(
     operator: Operator, specs: Specs, attributes: Attributes, backend: str, device: str
 ) -> Plan:
-    rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
     checkable = tuple(
-        _checkable(spec, rank if tensor.is_parameter else 64)
-        for tensor, spec in zip(operator.tensors, specs, strict=True)
+        _checkable(spec, rank)
+        for spec, rank in zip(specs, _assumed_ranks(operator, attributes), strict=True)
     )
     results = operator.outputs(checkable, attributes)
     assert results[0] is not None
@@ -80,12 +89,18 @@ def _plan(
         specs = (Spec(specs[0].shape, first_dtype), *specs[1:])
     head = first_dtype, operator.returned
     # An op's scalar result has the shape (1,), which a backward kernel would refuse.
-    fits = kernels_cover((*specs, *results)) and not (scalar and operator.backward_kernel)
-    if backend != "reference" and fits:
+    kind = "npu" if device == "Ascend" else device.lower()
+    fits = operator.gradient_is_view or all(spec.shape for spec in results if spec)
+    if fits and kernels_take(operator, specs, results, backend, kind):
         if target := _aot_target(device, backend):
+            if operator.own:
+                load_for_simulator(operator.own)
             inputs = tuple(spec and spec.dtype for spec in specs)
             kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, target)
-            return *head, "aot", (*kernel, scalar)
+            return *head, "aot", (*kernel, (), scalar)
+        if operator.own:
+            op, trailing = own_kernel(operator, results[0].dtype, attributes)
+            return *head, "aot", (op, (), trailing, False)
         if device == "Ascend" and (chain := chain_for(operator, specs, attributes, results)):
             return *head, "ascend", tuple(chain)
     settings = operator.settings(attributes, specs, results)
@@ -110,14 +125,14 @@ class _Planner(ops.PrimitiveWithInfer):
         self.add_prim_attr("forbid_reuse_result", True)  # it depends on the chosen back end
 
     def __call__(self, name: str, *args: Any) -> Plan:
-        operator = OPERATORS[name]
+        operator = DECLARED[name]
         tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
         operator.check_types(tensors, Tensor, "a mindspore.Tensor")
         specs = tuple(None if t is None else Spec(t.shape, str(t.dtype).lower()) for t in tensors)
         return _plan_call(operator, specs, attributes, choice.name)
 
     def __infer__(self, name: dict[str, Any], *args: dict[str, Any]) -> dict[str, Any]:
-        operator = OPERATORS[name["value"]]
+        operator = DECLARED[name["value"]]
         tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
         specs = tuple(_abstract_spec(tensor) for tensor in tensors)
         operator.check_types(specs, Spec, "a mindspore.Tensor")
@@ -163,8 +178,8 @@ def _abstract_spec(abstract: dict[str, Any]) -> Any:
 _planner = _Planner()
 
 
-def run(name: str, tensors: Tensors, attributes: Attributes) -> Any:
-    first_dtype, returned, backend, plan = _planner(name, *tensors, *attributes)
+def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
+    first_dtype, returned, backend, plan = _planner(key, *tensors, *attributes)
     if first_dtype is not None:
         tensors = (_arrays.cast(tensors[0], first_dtype),) + tensors[1:]  # noqa: RUF005
     if backend == "reference":
@@ -179,8 +194,8 @@ def run(name: str, tensors: Tensors, attributes: Attributes) -> Any:
         ]
         outputs = cell(*inputs)
     else:
-        op, leading, scalar = plan
-        outputs = op(*leading, *[tensor for tensor in tensors if tensor is not None])
+        op, leading, trailing, scalar = plan
+        outputs = op(*leading, *[tensor for tensor in tensors if tensor is not None], *trailing)
         if scalar:
             return _arrays.as_scalar(outputs)
     if not isinstance(outputs, tuple):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 magnitude, sqrt, exp = np.abs, np.sqrt, np.exp
+log, where = np.log, np.where
 erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jumar._operators import OPERATORS, Attributes, Operator, Spec, Specs, Tensors
+from jumar._operators import DECLARED, Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.declaration import cast_all
 from jumar.reference import _arrays
 
@@ -22,9 +22,16 @@ def specs_of(tensors: Tensors) -> Specs:
 
 def _formula(operator: Operator, tensors: Tensors, attributes: Attributes, dtype: str) -> Tensors:
     specs = specs_of(tensors)
-    settings = operator.settings(attributes, specs, operator.outputs(specs, attributes))
+    outputs = operator.outputs(specs, attributes)
+    settings = operator.settings(attributes, specs, outputs)
     with np.errstate(all="ignore"):
         results = operator.formula(_arrays, cast_all(_arrays, tensors, dtype), settings)
+    if operator.own:
+        shapes, declared = [np.shape(r) for r in results], [s.shape for s in outputs if s]
+        if shapes != declared:
+            raise ValueError(
+                f"{operator.name}: the formula gives the shapes {shapes}, and `shapes` {declared}"
+            )
     return tuple(None if result is None else np.asarray(result) for result in results)
 
 
@@ -56,15 +63,15 @@ def exact_gradients(
     settings = operator.settings(attributes, specs, outputs)
     with np.errstate(all="ignore"):
         gradients = operator.gradient(
-            _arrays, dys, kept if operator.backward_kernel else specs_of(kept), settings
+            _arrays, dys, specs_of(kept) if operator.gradient_is_view else kept, settings
         )
     return tuple(
         None if t is None else gradients[s] for t, s in zip(tensors, operator.slots, strict=True)
     )
 
 
-def run(name: str, tensors: Tensors, attributes: Attributes) -> Any:
-    operator = OPERATORS[name]
+def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
+    operator = DECLARED[key]
     attributes = operator.parse(attributes, dtype_name)
     operator.check_types(tensors, (np.ndarray, np.generic), "a NumPy array")
     specs = specs_of(tensors)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 magnitude, sqrt, exp = torch.abs, torch.sqrt, torch.exp
+log, where = torch.log, torch.where
 erfc, sigmoid = torch.erfc, torch.sigmoid
 
 

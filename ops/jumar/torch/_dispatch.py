@@ -13,7 +13,7 @@ from torch.compiler import is_dynamo_compiling
 from jumar import _core
 from jumar._backend import choice
 from jumar._native import Adapter, Bound, bind
-from jumar._operators import OPERATORS, Attributes, Operator, Tensors
+from jumar._operators import DECLARED, Attributes, Operator, Tensors
 from jumar.torch import _cuda, _npu
 from jumar.torch._kernel_ops import frozen, is_transformed
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
@@ -26,12 +26,12 @@ class Jumar(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: tuple[Bound, str, Any, Tensors], *tensors: Tensor | None) -> Any:
         bound, backend, results, kept = call
-        if bound.backward is None:
+        if bound.operator.gradient_is_view:
             ctx.call = bound, backend, specs_of(tensors)
         else:
             ctx.call = bound, backend, None
             ctx.to_save = kept  # all that save_for_backward does
-            if type(results) is tuple:
+            if type(results) is tuple and bound.backward:
                 ctx.set_materialize_grads(False)
         return results
 
@@ -42,14 +42,14 @@ class Jumar(torch.autograd.Function):
 
 def _differentiate(ctx: Any, dys: Tensors, kept: Tensors) -> Tensors:
     bound, backend, specs = ctx.call
-    ops, needed = KERNEL_OPS[bound.operator.name], ctx.needs_input_grad[1:]
+    ops, needed = KERNEL_OPS[bound.operator.key], ctx.needs_input_grad[1:]
     return None, *ops.gradients(dys, specs or kept, bound.attributes, backend, needed)
 
 
 def _apply_backward(ctx: Any, *dys: Tensor | None) -> Tensors:
-    bound, backend, specs = ctx.call
+    bound, backend, _ = ctx.call
     kept = ctx.saved_tensors  # checkpointing lets us unpack them only once
-    gradients = None if specs else _backward(bound, backend, dys, kept, ctx.needs_input_grad)
+    gradients = bound.backward and _backward(bound, backend, dys, kept, ctx.needs_input_grad)
     return gradients or _differentiate(ctx, dys, kept)
 
 
@@ -76,14 +76,16 @@ class Hooks:
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _bind_unparsed(name: str, *attributes: Any) -> Bound:
-    operator = OPERATORS[name]
+def _bind_unparsed(key: str, *attributes: Any) -> Bound:
+    operator = DECLARED[key]
     return bind(operator, operator.parse(attributes, dtype_name))
 
 
 def _run_on_device(
     bound: Bound, backward: bool, inputs: Tensors, wanted: int
 ) -> Sequence[Tensor | None] | None:
+    if bound.operator.own and inputs[0].is_cuda:
+        return None
     run_if_plain = _cuda.run_if_plain if inputs[0].is_cuda else _npu.run_if_plain
     return run_if_plain(bound, backward, inputs, wanted)
 
@@ -111,14 +113,14 @@ HOOKS = Hooks(
 _forward, _backward = _core.torch_shortcut(HOOKS)
 
 
-def run(name: str, tensors: Tensors, attributes: Attributes) -> Any:
+def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
     if not is_dynamo_compiling():
-        results = _forward(name, tensors, attributes)
+        results = _forward(key, tensors, attributes)
         if results is None and list in map(type, attributes):  # which cannot be a key of the cache
-            results = _forward(name, tensors, frozen(attributes))
+            results = _forward(key, tensors, frozen(attributes))
         if results is not None:
             return results
-    return _run_generally(OPERATORS[name], tensors, attributes)
+    return _run_generally(DECLARED[key], tensors, attributes)
 
 
 def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes) -> Any:

@@ -14,6 +14,7 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
 from jumar import _core
+from jumar._backend import backend as chosen_backend
 from jumar._native import ALL_OUTPUTS, Bound, bind, bit_mask
 from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.arguments import DType
@@ -55,6 +56,10 @@ def _run(bound: Bound, backward: bool, inputs: Tensors, wanted: int, backend: st
         return _packed(_npu.run(bound, backward, inputs, wanted))
     if inputs[0].is_cuda:
         return _packed(_cuda.run(bound, backward, inputs, wanted))
+    if bound.operator.own:
+        from jumar._own.kernels import load_for_simulator
+
+        load_for_simulator(bound.operator.own)
     kernel = bound.backward if backward else bound.forward
     assert kernel is not None
     outputs = kernel.run(TENSORS, inputs, wanted, backend == "sim")
@@ -125,7 +130,7 @@ class KernelOps:
 
         names = [tensor.name for tensor in operator.tensors]
         self._forward_op = _define(
-            schema(f"{operator.name}_forward", names, self._results + len(operator.saved)),
+            schema(f"{operator.key}_forward", names, self._results + len(operator.saved)),
             self._run_forward,
             self._fake_forward,
             self._save_forward,
@@ -160,11 +165,14 @@ class KernelOps:
     ) -> Tensors:
         """One for each tensor, which autograd converts to that tensor's dtype.
 
-        `kept` ends with what is saved. Without a backward kernel, it is the tensors' specs.
+        `kept` ends with what is saved. For a gradient that is a view, it is the tensors' specs.
         """
         operator = self.operator
-        if not operator.backward_kernel:
+        if operator.gradient_is_view:
             return operator.gradient(_arrays, dys, kept, attributes)
+        if not operator.backward_kernel:
+            with chosen_backend(backend):  # for the operators that a user's gradient calls
+                return operator.gradient(_arrays, dys, kept, attributes)
         dys, needs = (*dys, None)[: self._results], list(zip(operator.slots, needed, strict=False))
         if dys[0] is None:
             # Only a later result was used, and that is itself one of the kept tensors.
@@ -190,7 +198,7 @@ class KernelOps:
     def _save_forward(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         operator, tensors, outputs = self.operator, inputs[: self._count], _unpacked(output)
         ctx.attributes, ctx.backend = frozen(inputs[self._count : -2]), inputs[-2]
-        if not operator.backward_kernel:
+        if operator.gradient_is_view:
             ctx.specs = specs_of(tensors)
             return
         specs = operator.outputs(specs_of(tensors), ctx.attributes)
@@ -200,7 +208,7 @@ class KernelOps:
                 "for them. Cure: trace it again with inputs that require them."
             )
         ctx.mark_non_differentiable(*outputs[self._results :])
-        ctx.set_materialize_grads(False)
+        ctx.set_materialize_grads(not operator.backward_kernel)
         ctx.save_for_backward(*operator.keep(tensors, outputs), *outputs[self._results :])
 
     def _differentiate_forward(self, ctx: Any, *grads: Tensor | None) -> Tensors:

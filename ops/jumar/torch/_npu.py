@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from jumar import _core
 from jumar._native import Bound
 from jumar._operators import Tensors
+from jumar._operators.own import Own
 from jumar.torch._tensors import ADAPTER
 
 _lock = threading.Lock()
@@ -29,10 +31,21 @@ def load(device: torch.device) -> Callable[..., Any]:
     return _run
 
 
+@cache
+def _attach(own: Own, device: torch.device) -> None:
+    from jumar._own.kernels import load_for_device
+
+    load(device)
+    torch.ops.jumar_npu.attach(*load_for_device(own, device.index))
+
+
 def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Sequence[Tensor | None]:
     """The outputs, with None for those whose bit in `wanted` is clear."""
-    name = bound.operator.backward_name if backward else bound.operator.name
-    outputs, strategy = (_run or load(inputs[0].device))(name, *bound.encoded, wanted, inputs)
+    operator = bound.operator
+    key, name = (operator.backward_name,) * 2 if backward else (operator.key, operator.name)
+    if operator.own:
+        _attach(operator.own, inputs[0].device)
+    outputs, strategy = (_run or load(inputs[0].device))(key, *bound.encoded, wanted, inputs)
     _core.log_launch(name, "ascend", strategy, _simulated)
     return outputs
 

@@ -6,14 +6,15 @@ import torch
 from torch import Tensor
 
 from jumar._backend import check_name, choice
-from jumar._operators import OPERATORS, Attributes, Operator, Tensors, arguments
-from jumar._operators.declaration import kernels_cover
+from jumar._operators import Attributes, Operator, Tensors, arguments, registry
+from jumar._operators.declaration import kernels_take
 from jumar.torch import _arrays, _reference
 from jumar.torch._distributed import is_distributed, on_shards
 from jumar.torch._kernel_ops import LIBRARY, KernelOps, is_plain, is_transformed
 from jumar.torch._tensors import dtype_name, specs_of
 
-KERNEL_OPS = {name: KernelOps(operator) for name, operator in OPERATORS.items()}
+KERNEL_OPS: dict[str, KernelOps] = {}
+_PUBLIC_OPS: dict[str, Any] = {}
 
 
 def _check_tensors(operator: Operator, tensors: Tensors) -> None:
@@ -46,6 +47,7 @@ def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attribut
     device_type = x.device.type
     if (
         x.dtype in (torch.float16, torch.bfloat16)
+        and operator.torch_counterpart
         and torch.amp.is_autocast_available(device_type)
         and torch.is_autocast_enabled(device_type)
         and _torch_upcasts(operator.torch_counterpart, device_type)
@@ -95,12 +97,11 @@ def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backe
     if dtype := operator.input_dtype(specs, attributes):
         tensors = (_arrays.cast(x, dtype), *tensors[1:])
     if (
-        backend != "reference"
+        kernels_take(operator, specs_of(tensors), outputs, backend, x.device.type)
         and not is_transformed()
-        and kernels_cover((*specs_of(tensors), *outputs))
         and all(tensor is None or is_plain(tensor) for tensor in tensors)
     ):
-        return KERNEL_OPS[operator.name].forward(tensors, attributes, backend)
+        return KERNEL_OPS[operator.key].forward(tensors, attributes, backend)
     return _reference.forward(operator, tensors, attributes, outputs)
 
 
@@ -123,10 +124,11 @@ def _schema(operator: Operator) -> str:
     positional = [text(a) for a in operator.arguments if not a.keyword_only]
     keywords = [text(a) for a in operator.arguments if a.keyword_only]
     inputs = ", ".join([*positional, "*", *keywords, "str? backend=None"])
-    return f"{operator.name}({inputs}) -> ({', '.join(['Tensor'] * operator.returned)})"
+    return f"{operator.key}({inputs}) -> ({', '.join(['Tensor'] * operator.returned)})"
 
 
-def _register(operator: Operator) -> Any:
+def _register(operator: Operator) -> None:
+    KERNEL_OPS[operator.key] = KernelOps(operator)
     names = [argument.name for argument in operator.arguments if not argument.keyword_only]
 
     def composite(*args: Any, backend: str | None = None, **kwargs: Any) -> Any:
@@ -140,11 +142,11 @@ def _register(operator: Operator) -> Any:
         )
 
     LIBRARY.define(_schema(operator), tags=(torch.Tag.pt2_compliant_tag,))
-    LIBRARY.impl(operator.name, composite, "CompositeImplicitAutograd")
-    return getattr(torch.ops.jumar, operator.name).default
+    LIBRARY.impl(operator.key, composite, "CompositeImplicitAutograd")
+    _PUBLIC_OPS[operator.key] = getattr(torch.ops.jumar, operator.key).default
 
 
-_PUBLIC_OPS = {name: _register(operator) for name, operator in OPERATORS.items()}
+registry.for_each(_register)
 
 
 def call_op(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Any:
@@ -156,4 +158,4 @@ def call_op(operator: Operator, tensors: Tensors, attributes: Attributes, backen
         one_size = isinstance(attribute, arguments.Shape) and isinstance(value, (int, torch.SymInt))
         values[attribute.name] = (value,) if one_size else value
     # An exported program then follows the back end that is chosen when it runs.
-    return _PUBLIC_OPS[operator.name](**values, backend=None if backend == "auto" else backend)
+    return _PUBLIC_OPS[operator.key](**values, backend=None if backend == "auto" else backend)

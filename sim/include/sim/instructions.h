@@ -70,6 +70,7 @@ struct Global {
 
 int64_t BlockIndex();
 int64_t BlockCount();
+void InitState();
 
 // Buffers and queues. A TBuf is a queue of depth 0.
 void OpenPipe(void* pipe, Site);
@@ -96,6 +97,9 @@ void BarrierAll();
 int64_t ElementCount(const Local&);
 void GetValue(const Local&, int64_t index, void* value, Site);
 void SetValue(const Local&, int64_t index, const void* value, Site);
+
+// For ReduceSum and ReduceMax.
+void UseWorkTensor(const Local&, int64_t spoiled_elements, Site);
 
 // Copies. Lengths and global gaps are in bytes, and gaps in UB in blocks.
 struct Bursts {

@@ -48,6 +48,7 @@ class Simulator {
     Mode mode = Mode::kStrict;
     Trace* trace = nullptr;  // to which each launch is added
     int64_t ub_bytes = kUbBytes;
+    void (*poll)() = nullptr;  // called several times a second, and may throw to end the launch
   };
 
   Simulator();

@@ -27,9 +27,12 @@ typedef enum {
   ACL_DEVICE_INFO_L2_SIZE,
 } aclDeviceInfo;
 
+typedef enum { ACL_RT_THREAD_LEVEL } aclrtLastErrLevel;
+
 aclError aclInit(const char* config_path);
 aclError aclFinalize(void);
 const char* aclGetRecentErrMsg(void);
+aclError aclrtGetLastError(aclrtLastErrLevel level);
 
 const char* aclrtGetSocName(void);
 aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo info, int64_t* value);

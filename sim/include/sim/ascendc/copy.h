@@ -7,7 +7,8 @@ namespace AscendC {
 
 struct DataCopyParams {
   DataCopyParams() = default;
-  DataCopyParams(int64_t count, int64_t length, int64_t source_gap, int64_t destination_gap)
+  DataCopyParams(jumar::sim::Field16 count, jumar::sim::Field16 length,
+                 jumar::sim::Field16 source_gap, jumar::sim::Field16 destination_gap)
       : blockCount(count), blockLen(length), srcStride(source_gap), dstStride(destination_gap) {}
 
   int64_t blockCount = 1;
@@ -18,8 +19,9 @@ struct DataCopyParams {
 
 struct DataCopyExtParams {
   DataCopyExtParams() = default;
-  DataCopyExtParams(int64_t count, int64_t length, int64_t source_gap, int64_t destination_gap,
-                    int64_t /*reserved*/)
+  DataCopyExtParams(jumar::sim::Field16 count, jumar::sim::Field32 length,
+                    jumar::sim::Field32 source_gap, jumar::sim::Field32 destination_gap,
+                    jumar::sim::Field32 /*reserved*/)
       : blockCount(count), blockLen(length), srcStride(source_gap), dstStride(destination_gap) {}
 
   int64_t blockCount = 1;
@@ -31,7 +33,7 @@ struct DataCopyExtParams {
 template <class T>
 struct DataCopyPadExtParams {
   DataCopyPadExtParams() = default;
-  DataCopyPadExtParams(bool pad, int64_t left, int64_t right, T value)
+  DataCopyPadExtParams(bool pad, jumar::sim::Field8 left, jumar::sim::Field8 right, T value)
       : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
 
   bool isPad = false;

@@ -16,7 +16,12 @@ enum KernelMetaType { KERNEL_TYPE_AIV_ONLY };
 #define REGISTER_TILING_DEFAULT(type) using JumarSimTiling = type
 #define GET_TILING_DATA(name, address) \
   const auto name = ::jumar::sim::ReadTiling<JumarSimTiling>(address)
-#define TILING_KEY_IS(key) (::jumar::sim::TilingKey() == (key))
+#define TILING_KEY_IS(key)                                                   \
+  (::jumar::sim::TilingKey() == [] {                                         \
+    static_assert(#key[0] >= '0' && #key[0] <= '9',                          \
+                  "CANN finds only a tiling key that is written in digits"); \
+    return key;                                                              \
+  }())
 
 namespace jumar::sim {
 
@@ -51,8 +56,9 @@ struct Chevrons {
 
     template <class... Parameters>
     friend void operator->*(void (*kernel)(Parameters...), const Bound& bound) {
-      static_assert((std::is_trivially_copyable_v<Parameters> && ...),
-                    "a kernel takes numbers, pointers to global memory and plain structs");
+      static_assert(
+          ((std::is_trivial_v<Parameters> && std::is_standard_layout_v<Parameters>) && ...),
+          "a kernel takes numbers, pointers to global memory and plain structs");
       const std::tuple<Parameters...> values = bound.arguments;
       DirectLaunch launch{
           bound.chevrons.site, bound.chevrons.blocks, {}, [=] { std::apply(kernel, values); }};

@@ -55,8 +55,7 @@ enum class HardEvent : uint8_t {
 
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
 
-// It resets masks and modes that no supported call leaves set.
-inline void InitSocState() {}
+inline void InitSocState() { jumar::sim::InitState(); }
 
 inline int64_t GetBlockIdx() { return jumar::sim::BlockIndex(); }
 inline int64_t GetBlockNum() { return jumar::sim::BlockCount(); }
@@ -64,6 +63,20 @@ inline int64_t GetBlockNum() { return jumar::sim::BlockCount(); }
 }  // namespace AscendC
 
 namespace jumar::sim {
+
+// A field of a parameter struct. The compiler's first pass has the vendor's type, and so finds the
+// braces that would narrow.
+#ifdef JUMAR_SIM_VENDOR_WIDTHS
+template <class Vendors>
+using Field = Vendors;
+#else
+template <class Vendors>
+using Field = int64_t;
+#endif
+
+using Field8 = Field<uint8_t>;
+using Field16 = Field<uint16_t>;
+using Field32 = Field<uint32_t>;
 
 constexpr Event EventOf(AscendC::HardEvent event) {
   const auto code = static_cast<uint8_t>(event);

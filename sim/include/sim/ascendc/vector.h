@@ -9,8 +9,9 @@ namespace AscendC {
 
 struct BinaryRepeatParams {
   BinaryRepeatParams() = default;
-  BinaryRepeatParams(int64_t dst_block, int64_t src0_block, int64_t src1_block, int64_t dst_repeat,
-                     int64_t src0_repeat, int64_t src1_repeat)
+  BinaryRepeatParams(jumar::sim::Field8 dst_block, jumar::sim::Field8 src0_block,
+                     jumar::sim::Field8 src1_block, jumar::sim::Field8 dst_repeat,
+                     jumar::sim::Field8 src0_repeat, jumar::sim::Field8 src1_repeat)
       : dstBlkStride(dst_block),
         src0BlkStride(src0_block),
         src1BlkStride(src1_block),
@@ -24,7 +25,8 @@ struct BinaryRepeatParams {
 
 struct UnaryRepeatParams {
   UnaryRepeatParams() = default;
-  UnaryRepeatParams(int64_t dst_block, int64_t src_block, int64_t dst_repeat, int64_t src_repeat)
+  UnaryRepeatParams(jumar::sim::Field16 dst_block, jumar::sim::Field16 src_block,
+                    jumar::sim::Field8 dst_repeat, jumar::sim::Field8 src_repeat)
       : dstBlkStride(dst_block),
         srcBlkStride(src_block),
         dstRepStride(dst_repeat),
@@ -35,7 +37,8 @@ struct UnaryRepeatParams {
 
 struct CopyRepeatParams {
   CopyRepeatParams() = default;
-  CopyRepeatParams(int64_t dst_block, int64_t src_block, int64_t dst_repeat, int64_t src_repeat)
+  CopyRepeatParams(jumar::sim::Field16 dst_block, jumar::sim::Field16 src_block,
+                   jumar::sim::Field16 dst_repeat, jumar::sim::Field16 src_repeat)
       : dstStride(dst_block),
         srcStride(src_block),
         dstRepeatSize(dst_repeat),
@@ -46,7 +49,7 @@ struct CopyRepeatParams {
 
 struct BrcbRepeatParams {
   BrcbRepeatParams() = default;
-  BrcbRepeatParams(int64_t dst_block, int64_t dst_repeat)
+  BrcbRepeatParams(jumar::sim::Field16 dst_block, jumar::sim::Field16 dst_repeat)
       : dstBlkStride(dst_block), dstRepStride(dst_repeat) {}
 
   int64_t dstBlkStride = 1, dstRepStride = 8;
@@ -71,8 +74,21 @@ inline void Binary(Opcode opcode, Extent extent, const Local& dst, const Local& 
           site);
 }
 
+struct Strides {
+  Strides(int64_t dst_block = 1, int64_t src_block = 1, int64_t dst_repeat = 8,
+          int64_t src_repeat = 8)
+      : dstBlkStride(dst_block),
+        srcBlkStride(src_block),
+        dstRepStride(dst_repeat),
+        srcRepStride(src_repeat) {}
+  Strides(const UnaryRepeatParams& p)
+      : Strides(p.dstBlkStride, p.srcBlkStride, p.dstRepStride, p.srcRepStride) {}
+
+  int64_t dstBlkStride, srcBlkStride, dstRepStride, srcRepStride;
+};
+
 inline void Unary(Opcode opcode, Extent extent, const Local& dst, const Local& src,
-                  const void* scalar, const UnaryRepeatParams& p, Site site,
+                  const void* scalar, const Strides& p, Site site,
                   RoundMode round = RoundMode::CAST_NONE) {
   Execute({opcode,
            extent,
@@ -90,14 +106,17 @@ void Synchronise(Site site) {
   WaitFlag<kEvent>(id, site);
 }
 
-// As in CANN, the scalar unit waits for the result and stores it.
+// As in CANN, the scalar unit waits for the result and stores it. `spoiled` elements of `work` are
+// left as garbage.
 template <class T>
-void ReduceAll(Opcode opcode, const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t count,
-               Site site) {
+void ReduceAll(Opcode opcode, const LocalTensor<T>& dst, const LocalTensor<T>& src,
+               const LocalTensor<T>& work, int64_t spoiled, int64_t count, Site site) {
   if (count == 0) return;
   Unary(opcode, Extent::Count(count), dst.handle, src.handle, nullptr, {}, site);
   Synchronise<HardEvent::V_S>(site);
-  dst.SetValue(0, dst.GetValue(0, site), site);
+  const T result = dst.GetValue(0, site);
+  UseWorkTensor(work.handle, spoiled, site);
+  dst.SetValue(0, result, site);
   Synchronise<HardEvent::S_V>(site);
   Synchronise<HardEvent::S_MTE3>(site);
 }
@@ -187,17 +206,18 @@ JUMAR_SIM_REDUCTION(BlockReduceMax, repeats, mask, JUMAR_SIM_SITE)
 #undef JUMAR_SIM_REDUCTION
 
 template <class T, bool kSetsMask = true>
-void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& /*work*/,
+void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,
                int64_t count, JUMAR_SIM_SITE) {
   static_assert(kSetsMask, "the simulator does not support setting the mask by hand");
-  sim_detail::ReduceAll(sim_detail::Opcode::kReduceSum, dst, src, count, site);
+  sim_detail::ReduceAll(sim_detail::Opcode::kReduceSum, dst, src, work, 0, count, site);
 }
 
 template <class T>
-void ReduceMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& /*work*/,
+void ReduceMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,
                int64_t count, bool with_index = false, JUMAR_SIM_SITE) {
   if (with_index) throw std::invalid_argument("the simulator's ReduceMax gives no index");
-  sim_detail::ReduceAll(sim_detail::Opcode::kReduceMax, dst, src, count, site);
+  const int64_t repeats = (count * sizeof(T) + 255) / 256;
+  sim_detail::ReduceAll(sim_detail::Opcode::kReduceMax, dst, src, work, 2 * repeats, count, site);
 }
 
 template <class T>

@@ -1,0 +1,16 @@
+# A user's operator as a CANN operator project, for MindSpore and C++.
+cmake_minimum_required(VERSION 3.16)
+project(jumar_own_aclnn)
+find_package(ASC REQUIRED)
+
+get_filename_component(JUMAR_ROOT ../../.. ABSOLUTE)
+include(${JUMAR_ROOT}/op_host/aclnn/project.cmake)
+add_operator_project(jumar_OWN_FILE REGISTRATION registration.cpp API callback.cpp
+                     SHARED aclnn/operators.cpp own.cpp tuning.cpp ../framework/own/tile.cpp)
+
+# CANN wants the entry in a file named after the operator, in a folder that holds every header too.
+set(staged ${CMAKE_BINARY_DIR}/op_kernel)
+file(COPY ${JUMAR_ROOT}/own/ ../enter.h DESTINATION ${staged} PATTERN *.cpp EXCLUDE)
+configure_file(entry.cpp ${staged}/jumar_OWN_FILE.cpp COPYONLY)
+npu_op_kernel_library(ascendc_kernels SRC_BASE ${staged} TILING_LIBRARY cust_optiling)
+npu_op_package_add(jumar_OWN_FILE LIBRARY ascendc_kernels)

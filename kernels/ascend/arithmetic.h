@@ -1,0 +1,227 @@
+// add, subtract, multiply and divide. Each term becomes a whole tile of 32-bit words, whatever its
+// type and however it is broadcast, so that one instruction combines them.
+#pragma once
+
+#include "global_array.h"
+#include "matrix.h"
+
+namespace jumar::ascend {
+
+using Integers = AscendC::LocalTensor<int32_t>;
+
+__aicore__ inline Integers AsIntegers(const Floats& floats) {
+  return floats.ReinterpretCast<int32_t>();
+}
+
+// An int32 is stored and moved as a float32 is.
+__aicore__ inline DType StorageOf(DType dtype) {
+  return dtype == DType::kInt32 ? DType::kFloat32 : dtype;
+}
+
+class TermReader {
+ public:
+  // `expanded` has room for a tile.
+  __aicore__ inline TermReader(const ArithmeticTiling& tiling, int32_t side, GM_ADDR data,
+                               const Floats& expanded)
+      : problem_(tiling.problem),
+        grid_(tiling.grid),
+        term_(problem_.terms[side]),
+        array_(data, StorageOf(term_.dtype)),
+        expanded_(expanded),
+        start_(side * tiling.second_start),
+        column_rows_(tiling.column_rows) {}
+
+  // Whether the next tile needs this one's words too.
+  __aicore__ inline bool Lasts() const { return !array_.Exists() || !term_.varies_down; }
+
+  __aicore__ inline void Begin() const {
+    if (array_.Exists()) return;
+    AscendC::Duplicate(AsIntegers(expanded_), problem_.number, TileElements(grid_));
+    VectorBarrier();
+  }
+
+  __aicore__ inline void Load(const Bytes& slot, const Tile& tile) const {
+    if (!IsLoadedFor(tile)) return;
+    const int64_t pitch = term_.varies_across ? problem_.columns : 1;
+    const int64_t offset = BatchOffset(tile.batch) + (term_.varies_down ? tile.row * pitch : 0) +
+                           (term_.varies_across ? tile.column : 0);
+    array_.Load(slot[start_], offset, LoadedShape(tile), pitch);
+  }
+
+  __aicore__ inline Floats Read(const Bytes& slot, const Tile& tile, const Memory& memory) const {
+    if (array_.Exists() && !term_.varies_across) {
+      const Integers blocks = AsIntegers(memory.row_blocks);
+      if (IsLoadedFor(tile)) {
+        const Shape shape = LoadedShape(tile);
+        const Floats column = array_.Read(memory.row_vectors, slot[start_], shape);
+        AscendC::Brcb(blocks, AsIntegers(column), static_cast<uint8_t>(shape.pitch / kBlockFloats),
+                      AscendC::BrcbRepeatParams(1, kRepeatBlocks));
+        VectorBarrier();
+      }
+      const int64_t skipped = HoldsWholeColumn() ? tile.row - tile.row_part * grid_.part_rows : 0;
+      RepeatBlocks(blocks[static_cast<uint32_t>(skipped * kBlockFloats)], tile.shape);
+    } else if (IsLoadedFor(tile)) {
+      const Floats values = array_.Read(expanded_, slot[start_], LoadedShape(tile));
+      if (term_.varies_down) return values;
+      RepeatRow(AsIntegers(values), tile.shape);
+    }
+    return expanded_;
+  }
+
+ private:
+  // Cores take turns at the few lines of a short column, so each loads its part's only once.
+  __aicore__ inline bool HoldsWholeColumn() const { return column_rows_ >= grid_.part_rows; }
+
+  // A core goes down each column of tiles, and the first is the tallest.
+  __aicore__ inline bool IsLoadedFor(const Tile& tile) const {
+    if (!array_.Exists()) return false;
+    if (!term_.varies_across) return !HoldsWholeColumn() || (tile.top && tile.left);
+    return term_.varies_down || tile.top;
+  }
+
+  __aicore__ inline Shape LoadedShape(const Tile& tile) const {
+    const Shape& shape = tile.shape;
+    if (term_.varies_across)
+      return {term_.varies_down ? shape.rows : 1, shape.columns, shape.pitch};
+    const auto rows = static_cast<int32_t>(Smaller<int64_t>(column_rows_, grid_.rows - tile.row));
+    return {1, rows, AlignUp(rows, 2 * kBlockFloats)};
+  }
+
+  __aicore__ inline int64_t BatchOffset(int64_t batch) const {
+    int64_t offset = 0;
+    for (int32_t axis = 0; axis < problem_.batch_axes; ++axis) {
+      const int64_t outer = batch / problem_.batch_sizes[axis];
+      offset += (batch - outer * problem_.batch_sizes[axis]) * term_.batch_strides[axis];
+      batch = outer;
+    }
+    return offset;
+  }
+
+  // Adding an integer 0 copies any bits.
+  __aicore__ inline void RepeatRow(const Integers& row, const Shape& shape) const {
+    const Integers tile = AsIntegers(expanded_);
+    if (array_.IsFloat32()) {
+      AscendC::Adds(tile, row, 0, shape.pitch);
+      VectorBarrier();
+    }
+    for (int32_t done = shape.pitch; done < shape.Size(); done *= 2) {
+      AscendC::Adds(tile[done], tile, 0, Smaller(done, shape.Size() - done));
+      VectorBarrier();
+    }
+  }
+
+  // Each row of the tile is its block, over and over.
+  __aicore__ inline void RepeatBlocks(const Integers& blocks, const Shape& shape) const {
+    const Integers tile = AsIntegers(expanded_);
+    if (StridesReach(shape) && GoesByStrips(shape.rows, shape.pitch)) {
+      const AscendC::CopyRepeatParams down(1, 0, static_cast<uint16_t>(shape.pitch / kBlockFloats),
+                                           1);
+      for (int32_t at = 0; at < shape.pitch; at += kRepeatFloats) {
+        const uint64_t lanes = Smaller(kRepeatFloats, shape.pitch - at);
+        AscendC::Copy(tile[at], blocks, lanes, static_cast<uint8_t>(shape.rows), down);
+      }
+    } else {
+      const AscendC::CopyRepeatParams across(1, 0, kRepeatBlocks, 0);
+      for (int32_t row = 0; row < shape.rows; ++row) {
+        for (int32_t at = 0; at < shape.pitch;) {
+          const Run run(shape.pitch - at);
+          AscendC::Copy(tile[row * shape.pitch + at], blocks[row * kBlockFloats],
+                        static_cast<uint64_t>(run.lanes), static_cast<uint8_t>(run.repeats),
+                        across);
+          at += run.Size();
+        }
+      }
+    }
+    VectorBarrier();
+  }
+
+  const ArithmeticProblem& problem_;
+  const Grid& grid_;
+  const Term& term_;
+  GlobalArray array_;
+  Floats expanded_;
+  int32_t start_;
+  int32_t column_rows_;
+};
+
+class Arithmetic {
+ public:
+  __aicore__ inline Arithmetic(AscendC::TPipe* pipe, const ArithmeticTiling& tiling, GM_ADDR a,
+                               GM_ADDR b, GM_ADDR out)
+      : grid_(tiling.grid),
+        problem_(tiling.problem),
+        memory_(pipe, tiling.buffers),
+        a_(tiling, 0, a, memory_.values),
+        b_(tiling, 1, b, memory_.operand),
+        out_(out, StorageOf(problem_.out_dtype)) {}
+
+  __aicore__ inline void Process() {
+    a_.Begin();
+    b_.Begin();
+    RunPipeline(*this, grid_);
+  }
+
+  __aicore__ inline void CopyIn(const Tile& tile) {
+    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    a_.Load(slot, tile);
+    b_.Load(slot, tile);
+    memory_.input.EnQue(slot);
+  }
+
+  // There are two input buffers, so the terms stay in theirs.
+  __aicore__ inline void Unpack(const Tile&) {}
+
+  __aicore__ inline void Compute(const Tile& tile) {
+    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Floats a = a_.Read(slot, tile, memory_), b = b_.Read(slot, tile, memory_);
+    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Floats combined = out_.IsFloat32() ? AsFloats(result) : a_.Lasts() ? b : a;
+    const int32_t n = tile.shape.Size();
+    if (problem_.out_dtype == DType::kInt32) {
+      Combine(AsIntegers(combined), AsIntegers(a), AsIntegers(b), n);
+    } else if (problem_.operation == Operation::kDivide) {
+      vec::Div(combined, a, b, n);
+    } else {
+      Combine(combined, a, b, n);
+    }
+    if (!out_.IsFloat32()) vec::Narrow(result, combined, problem_.out_dtype, n);
+    memory_.input.FreeTensor(slot);
+    memory_.output.EnQue(result);
+  }
+
+  __aicore__ inline void CopyOut(const Tile& tile) {
+    Bytes result = memory_.output.DeQue<uint8_t>();
+    out_.StoreTile(result, tile, grid_.columns);
+    memory_.output.FreeTensor(result);
+  }
+
+ private:
+  template <class Tensor>
+  __aicore__ inline void Combine(const Tensor& dst, const Tensor& a, const Tensor& b,
+                                 int32_t n) const {
+    if (problem_.operation == Operation::kAdd) {
+      AscendC::Add(dst, a, b, n);
+    } else if (problem_.operation == Operation::kSubtract) {
+      AscendC::Sub(dst, a, b, n);
+    } else {
+      AscendC::Mul(dst, a, b, n);
+    }
+    VectorBarrier();
+  }
+
+  const Grid& grid_;
+  const ArithmeticProblem& problem_;
+  Memory memory_;
+  TermReader a_;
+  TermReader b_;
+  GlobalArray out_;
+};
+
+__aicore__ inline void ArithmeticKernel(GM_ADDR a, GM_ADDR b, GM_ADDR out,
+                                        const ArithmeticTiling& tiling) {
+  AscendC::TPipe pipe;
+  Arithmetic kernel(&pipe, tiling, a, b, out);
+  kernel.Process();
+}
+
+}  // namespace jumar::ascend

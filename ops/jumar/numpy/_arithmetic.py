@@ -1,0 +1,170 @@
+"""The four operations and the matrix product, with NumPy 2's rules for types."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from jumar import _core
+from jumar._backend import choice
+from jumar._operators import DECLARED
+from jumar.numpy._array import FLOAT16, FLOAT32, INT32, Array, device_of, wrap
+from jumar.numpy._devices import CPU
+
+Term = Array | float | np.number[Any]
+
+# The native DType of a result; 3 leaves it to the kernel.
+_CODES = {FLOAT32: 0, FLOAT16: 1, INT32: 3}
+_BETWEEN_ARRAYS = {
+    name: _core.Kernel(name, [0, 3], [0.0]) for name in ("add", "subtract", "multiply", "divide")
+}
+
+
+@lru_cache(maxsize=1024)
+def _kernel(name: str, swapped: bool, dtype: np.dtype[Any], number: str) -> _core.Kernel:
+    """The number is in hexadecimal, because -0.0 would be the same key as 0.0."""
+    return _core.Kernel(name, [swapped, _CODES[dtype]], [float.fromhex(number)])
+
+
+def _result_dtype(name: str, x: np.dtype[Any], other: Any) -> np.dtype[Any]:
+    dtype: np.dtype[Any]
+    if isinstance(other, (Array, np.generic)):
+        dtype = np.promote_types(x, other.dtype)
+    else:  # a Python number, which has a kind and no width
+        dtype = np.dtype("float64") if x == INT32 and isinstance(other, float) else x
+    if name == "divide" and dtype.kind != "f":
+        dtype = np.dtype("float64")
+    if dtype not in (FLOAT32, FLOAT16, INT32):
+        raise TypeError(
+            f"{name}: NumPy's result for {x} and {getattr(other, 'dtype', type(other).__name__)} "
+            f"is {dtype}, which jumar.numpy does not have. "
+            "Cure: use float32 arrays, and Python's numbers."
+        )
+    return dtype
+
+
+def _number(name: str, value: Any, dtype: np.dtype[Any]) -> float:
+    if dtype == INT32 and not -(2**31) <= value < 2**31:
+        raise OverflowError(f"{name}: {value} is out of bounds for int32")
+    return float(dtype.type(value))
+
+
+def run_kernel(
+    name: str,
+    x: Array,
+    other: Array | float,
+    dtype: np.dtype[Any],
+    swapped: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Computes in float32 or int32, and rounds to `dtype`."""
+    data, number = (other._data, 0.0) if isinstance(other, Array) else (None, float(other))
+    if choice.name == "reference" and x._device is CPU:
+        _core.log_reference(name)
+        working = INT32 if dtype == INT32 else FLOAT32
+        terms = tuple(np.asarray(t, working) for t in (x._data, number if data is None else data))
+        with np.errstate(all="ignore"):
+            result = np.asarray(getattr(np, name)(*(terms[::-1] if swapped else terms)), dtype)
+        if out is not None:
+            np.copyto(out._data, result)
+    else:
+        kernel, into = (
+            _kernel(name, swapped, dtype, number.hex()),
+            None if out is None else out._data,
+        )
+        (result,) = x._device.run(DECLARED[name], kernel, (x._data, data), 1, into)
+    return wrap(x._device, result) if out is None else out
+
+
+def _combine(name: str, a: Any, b: Any, out: Array | None) -> Array:
+    if (
+        type(a) is type(b) is Array
+        and out is None
+        and a._device is b._device
+        and a._data.dtype is b._data.dtype
+        and (name != "divide" or a._data.dtype != INT32)
+        and a._data.shape == b._data.shape
+        and choice.name != "reference"
+    ):  # the checks below would take longer than a small call
+        inputs = a._data, b._data
+        return wrap(
+            a._device, a._device.run(DECLARED[name], _BETWEEN_ARRAYS[name], inputs, 1, None)[0]
+        )
+
+    # NumPy hands its own scalars to a ufunc as arrays of no axes.
+    a, b = (t[()] if isinstance(t, np.ndarray) and t.ndim == 0 else t for t in (a, b))
+    named = {
+        key: t for key, t in (("a", a), ("b", b)) if not isinstance(t, (int, float, np.number))
+    }
+    device_of(name, **(named or {"a": a}), **({} if out is None else {"out": out}))
+    swapped = "a" not in named
+    x, other = (b, a) if swapped else (a, b)
+    dtype, shape = _result_dtype(name, x.dtype, other), x.shape
+    if not isinstance(other, Array):
+        other = _number(name, other, dtype)
+    elif other.shape != shape:
+        try:
+            shape = np.broadcast_shapes(shape, other.shape)
+        except ValueError:
+            raise ValueError(
+                f"{name}: the shapes {shape} and {other.shape} do not broadcast"
+            ) from None
+    if out is not None:
+        if out.shape != shape:
+            raise ValueError(f"{name}: out must have the shape {shape}, got {out.shape}")
+        if out.dtype != dtype and (out.dtype, dtype) != (FLOAT16, FLOAT32):
+            raise TypeError(f"{name}: out must be {dtype}, got {out.dtype}")
+        dtype = out.dtype
+    return run_kernel(name, x, other, dtype, swapped, out)
+
+
+def add(a: Term, b: Term, out: Array | None = None) -> Array:
+    return _combine("add", a, b, out)
+
+
+def subtract(a: Term, b: Term, out: Array | None = None) -> Array:
+    return _combine("subtract", a, b, out)
+
+
+def multiply(a: Term, b: Term, out: Array | None = None) -> Array:
+    return _combine("multiply", a, b, out)
+
+
+def divide(a: Term, b: Term, out: Array | None = None) -> Array:
+    return _combine("divide", a, b, out)
+
+
+def converted(function: str, x: Array, dtype: np.dtype[Any]) -> Array:
+    if dtype == x.dtype:
+        return x
+    if INT32 in (dtype, x.dtype):
+        raise TypeError(
+            f"{function}: {x.dtype} cannot become {dtype} on a device. "
+            "Cure: convert it with .numpy().astype."
+        )
+    return run_kernel("multiply", x, 1.0, dtype)
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """By the vendor's operator on an NPU, and by NumPy on the CPU. Each has one to six axes."""
+    device = device_of("matmul", a=a, b=b)
+    if INT32 in (a.dtype, b.dtype):
+        raise TypeError("matmul: the arrays must be float32 or float16, got int32")
+    if not (1 <= a.ndim <= 6 and 1 <= b.ndim <= 6):
+        raise ValueError(f"matmul: each array must have 1 to 6 axes, got {a.shape} and {b.shape}")
+    left, right = (1, *a.shape)[a.ndim > 1 :], b.shape + (1,) * (b.ndim == 1)
+    mismatch = ValueError(f"matmul: the shapes {a.shape} and {b.shape} do not fit")
+    if left[-1] != right[-2]:
+        raise mismatch
+    try:
+        batch = np.broadcast_shapes(left[:-2], right[:-2])
+    except ValueError:
+        raise mismatch from None
+    dtype, shape = np.promote_types(a.dtype, b.dtype), (*batch, left[-2], right[-1])
+    if a.size and b.size:
+        first, second = (converted("matmul", x, dtype)._data for x in (a, b))
+        product = device.matmul(first.reshape(left), second.reshape(right), shape)
+    else:
+        product = device.zeros(shape, dtype)
+    kept = left[-2:-1] * (a.ndim > 1) + right[-1:] * (b.ndim > 1)
+    return wrap(device, product.reshape(batch + kept))

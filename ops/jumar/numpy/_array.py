@@ -1,0 +1,204 @@
+"""The array. What it cannot do on its device, it refuses."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import jumar.numpy as jnp
+from jumar.numpy._devices import CPU, Device
+
+FLOAT32, FLOAT16, INT32 = DTYPES = tuple(map(np.dtype, ("float32", "float16", "int32")))
+
+Axis = int | Sequence[int] | None
+
+_UFUNCS = {np.add: "add", np.subtract: "subtract", np.multiply: "multiply"} | {
+    np.divide: "divide",
+    np.matmul: "matmul",
+}
+_FUNCTIONS: dict[object, str] = {np.sum: "sum", np.mean: "mean", np.reshape: "reshape"}
+
+
+def unsupported(what: str) -> TypeError:
+    return TypeError(f"jumar.numpy does not support {what}. Cure: call .numpy() to use NumPy.")
+
+
+def _refusing(what: str) -> Callable[..., NoReturn]:
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
+        raise unsupported(what)
+
+    return refuse
+
+
+class Array:
+    """Values of float32, float16 or int32 on one device. `asarray` and its kin make one."""
+
+    __slots__ = ("__weakref__", "_data", "_device")
+    _data: Any
+    _device: Device
+
+    def __init__(self) -> None:
+        raise TypeError("make an Array with asarray, zeros, ones or empty")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._data.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = self._data.dtype
+        return dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self._data.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def device(self) -> str:
+        return str(self._device.name)
+
+    def numpy(self) -> NDArray[Any]:
+        """From an NPU a copy, once its work is over. On the CPU, the same memory."""
+        array: NDArray[Any] = self._device.download(self._data)
+        return array
+
+    def reshape(self, *shape: int | Sequence[int]) -> "Array":
+        """As in NumPy, it shares the memory if it can."""
+        return wrap(self._device, self._data.reshape(shape[0] if len(shape) == 1 else shape))
+
+    def sum(
+        self, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    ) -> "Array":
+        return jnp.sum(self, axis, dtype, keepdims=keepdims)
+
+    def mean(
+        self, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    ) -> "Array":
+        return jnp.mean(self, axis, dtype, keepdims=keepdims)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of an array that has no axes")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+
+    def __add__(self, other: "Array | float") -> "Array":
+        return jnp.add(self, other)
+
+    def __radd__(self, other: float) -> "Array":
+        return jnp.add(other, self)
+
+    def __iadd__(self, other: "Array | float") -> "Array":
+        return jnp.add(self, other, out=self)
+
+    def __sub__(self, other: "Array | float") -> "Array":
+        return jnp.subtract(self, other)
+
+    def __rsub__(self, other: float) -> "Array":
+        return jnp.subtract(other, self)
+
+    def __isub__(self, other: "Array | float") -> "Array":
+        return jnp.subtract(self, other, out=self)
+
+    def __mul__(self, other: "Array | float") -> "Array":
+        return jnp.multiply(self, other)
+
+    def __rmul__(self, other: float) -> "Array":
+        return jnp.multiply(other, self)
+
+    def __imul__(self, other: "Array | float") -> "Array":
+        return jnp.multiply(self, other, out=self)
+
+    def __truediv__(self, other: "Array | float") -> "Array":
+        return jnp.divide(self, other)
+
+    def __rtruediv__(self, other: float) -> "Array":
+        return jnp.divide(other, self)
+
+    def __itruediv__(self, other: "Array | float") -> "Array":
+        return jnp.divide(self, other, out=self)
+
+    def __matmul__(self, other: "Array") -> "Array":
+        return jnp.matmul(self, other)
+
+    def __neg__(self) -> "Array":
+        return jnp.multiply(self, -1)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if ufunc not in _UFUNCS or method != "__call__":
+            raise unsupported(f"numpy.{ufunc.__name__}" + f".{method}" * (method != "__call__"))
+        if unknown := kwargs.keys() - (set() if ufunc is np.matmul else {"out"}):
+            raise unsupported(f"the argument {min(unknown)} of numpy.{ufunc.__name__}")
+        return getattr(jnp, _UFUNCS[ufunc])(*inputs, **{key: out for key, (out,) in kwargs.items()})
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: object, args: Any, kwargs: Any
+    ) -> Any:
+        if function in (np.shape, np.ndim, np.size) and len(args) == 1 and not kwargs:
+            return getattr(self, function.__name__)
+        if function not in _FUNCTIONS:
+            raise unsupported(f"numpy.{function.__name__}")
+        return getattr(jnp, _FUNCTIONS[function])(*args, **kwargs)
+
+    def _on_host(self, purpose: str) -> Any:
+        if self._device is not CPU:
+            raise unsupported(f"{purpose} of an array on {self.device}")
+        return self.numpy()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any:
+        array = self._on_host("implicit copies to the host")
+        return np.asarray(array, dtype) if copy is None else np.array(array, dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._on_host("DLPack export").__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._on_host("DLPack export").__dlpack_device__()
+
+    # Python's defaults for some of these would give a wrong answer rather than none.
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refusing("comparisons")
+    __bool__ = __float__ = __int__ = _refusing("conversion to a Python value")
+    __getitem__ = __setitem__ = __iter__ = _refusing("indexing")
+    __reduce_ex__ = _refusing("pickling or copying")
+    __imatmul__ = _refusing("@=")
+
+
+def wrap(device: Device, data: Any) -> Array:
+    array = object.__new__(Array)
+    array._device, array._data = device, data
+    return array
+
+
+def checked_dtype(function: str, value: Any) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = np.dtype(value)
+    if dtype not in DTYPES:
+        raise TypeError(
+            f"{function}: the dtype must be float32, float16 or int32, got {dtype}. "
+            "Cure: pass one of those as dtype."
+        )
+    return dtype
+
+
+def device_of(function: str, **arrays: Any) -> Device:
+    """The one device that they must all be on."""
+    first: Any = next(iter(arrays.values()))
+    for name, array in arrays.items():
+        if not isinstance(array, Array):
+            raise TypeError(
+                f"{function}: {name} must be a jumar.numpy.Array, got {type(array).__name__}. "
+                "Cure: move it with asarray."
+            )
+        if array._device is not first._device:
+            raise ValueError(
+                f"{function}: {name} must be on {first.device}, got {array.device}. "
+                "Cure: move it with asarray."
+            )
+    return first._device

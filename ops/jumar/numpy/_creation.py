@@ -1,0 +1,97 @@
+"""Making arrays, and moving them."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from jumar.numpy._arithmetic import add, converted
+from jumar.numpy._array import Array, checked_dtype, device_of, wrap
+from jumar.numpy._devices import CPU, device_named
+
+Shape = int | Sequence[int]
+
+# NumPy 1 has no more, so an array with more could not come back to the host.
+_MOST_AXES = 32
+
+
+def _from_python(values: Any, dtype: DTypeLike | None) -> Any:
+    """Python's numbers have no width of their own, so they get ours."""
+    found = np.asarray(values)
+    wanted = np.dtype(
+        {"f": "float32", "i": "int32"}.get(found.dtype.kind, found.dtype)
+        if dtype is None
+        else dtype
+    )
+    array = found.astype(checked_dtype("asarray", wanted))
+    if wanted.kind == "i" and found.dtype.kind in "iu" and not np.array_equal(array, found):
+        raise OverflowError("asarray: a value is out of bounds for int32")
+    return array
+
+
+def asarray(a: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """`a` on a device. By default an Array stays where it is, and `set_device` places the rest.
+
+    On the CPU it shares the memory of an ndarray or a torch tensor that has the dtype.
+    """
+    if isinstance(a, Array):
+        if device is None or device_named(device) is a._device:
+            return a if dtype is None else converted("asarray", a, checked_dtype("asarray", dtype))
+        a = a.numpy()
+    if isinstance(a, np.ma.MaskedArray):
+        raise TypeError("asarray: jumar.numpy has no masks. Cure: call .filled() first.")
+    if isinstance(a, (np.ndarray, np.generic)) or hasattr(a, "__dlpack__"):
+        array = np.asarray(a) if isinstance(a, (np.ndarray, np.generic)) else np.from_dlpack(a)
+        array = array.astype(
+            checked_dtype("asarray", array.dtype if dtype is None else dtype), copy=False
+        )
+    else:
+        array = _from_python(a, dtype)
+    target = device_named(device)
+    return wrap(target, target.upload(array.view()))
+
+
+def from_dlpack(x: Any) -> Array:
+    """An array on the CPU that shares the memory of a host tensor."""
+    return asarray(np.from_dlpack(x), device="cpu")
+
+
+def _new(function: str, shape: Shape, dtype: DTypeLike, device: str | None) -> Array:
+    try:
+        sizes = tuple(
+            map(operator.index, shape if isinstance(shape, (Sequence, np.ndarray)) else (shape,))
+        )
+    except TypeError:
+        raise TypeError(f"{function}: shape must be an int or ints, got {shape!r}") from None
+    if min(sizes, default=0) < 0 or len(sizes) > _MOST_AXES:
+        raise ValueError(
+            f"{function}: shape must have up to {_MOST_AXES} sizes, none negative, got {sizes}"
+        )
+    checked, target = (
+        checked_dtype(function, "float32" if dtype is None else dtype),
+        device_named(device),
+    )
+    return wrap(target, (target.empty if function == "empty" else target.zeros)(sizes, checked))
+
+
+def empty(shape: Shape, dtype: DTypeLike = "float32", *, device: str | None = None) -> Array:
+    return _new("empty", shape, dtype, device)
+
+
+def zeros(shape: Shape, dtype: DTypeLike = "float32", *, device: str | None = None) -> Array:
+    return _new("zeros", shape, dtype, device)
+
+
+def ones(shape: Shape, dtype: DTypeLike = "float32", *, device: str | None = None) -> Array:
+    array = _new("ones", shape, dtype, device)
+    if array._device is not CPU:
+        return add(array, 1, out=array)
+    array._data.fill(1)
+    return array
+
+
+def reshape(a: Array, shape: Shape) -> Array:
+    device_of("reshape", a=a)
+    return a.reshape(shape)

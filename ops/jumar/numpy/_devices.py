@@ -1,0 +1,102 @@
+"""Where arrays live. The CPU has the methods that jumar/_ascend/npu.py gives an NPU."""
+
+import os
+import re
+import threading
+from typing import Any
+
+import numpy as np
+
+from jumar import _core
+from jumar._ascend.npu import Npu, device_count
+from jumar._backend import choice
+from jumar._numpy import ARRAYS
+from jumar._operators import Operator, Tensors
+from jumar._own.kernels import load_for_simulator
+from jumar.reference._arrays import Array
+
+
+class Cpu:
+    name = "cpu"
+    empty, zeros = staticmethod(np.empty), staticmethod(np.zeros)
+
+    def synchronize(self) -> None:
+        """Its work is over when a call returns."""
+
+    def upload(self, array: Array) -> Array:
+        return array if array.flags.aligned else array.copy()
+
+    def download(self, array: Array) -> Array:
+        return array.view()  # or a change to its `shape` would be one to ours
+
+    def run(
+        self,
+        operator: Operator,
+        kernel: _core.Kernel,
+        inputs: Tensors,
+        wanted: int,
+        into: Array | None,
+    ) -> Tensors:
+        simulate = choice.name == "sim"
+        if operator.own:
+            load_for_simulator(operator.own)
+        direct = into is None or (not simulate and _can_hold_result(into, inputs))
+        outputs = kernel.run(ARRAYS, inputs, wanted, simulate, into if direct else None)
+        assert outputs is not None
+        if into is not None and not direct:
+            np.copyto(into, outputs[0])
+        return outputs
+
+    def matmul(self, a: Array, b: Array, shape: tuple[int, ...]) -> Array:
+        # NumPy sums float16 in float32 too, but without BLAS.
+        product: Array = np.matmul(
+            a.astype(np.float32, copy=False), b.astype(np.float32, copy=False)
+        )
+        _core.log_launch("matmul", "cpu", "numpy", False)
+        return product.astype(a.dtype, copy=False)
+
+
+def _can_hold_result(into: Array, inputs: Tensors) -> bool:
+    overlaps = (x is not None and x is not into and np.may_share_memory(x, into) for x in inputs)
+    return into.flags.c_contiguous and into.flags.writeable and not any(overlaps)
+
+
+Device = Any  # a Cpu or an Npu, each with its own type of data
+
+CPU = Cpu()
+_opened: dict[str, Device] = {"cpu": CPU}
+_opening = threading.Lock()
+_default: Device = None
+
+
+def device_named(name: str | None) -> Device:
+    global _default
+    if name is None:
+        if _default is None:
+            _default = device_named(
+                "npu" if "ASCEND_HOME_PATH" in os.environ and device_count() else "cpu"
+            )
+        return _default
+    if not isinstance(name, str) or not re.fullmatch(r"cpu|npu(:(0|[1-9][0-9]*))?", name):
+        raise ValueError(f"device must be 'cpu', 'npu' or one such as 'npu:1', got {name!r}")
+    if name == "npu":
+        name = _default.name if isinstance(_default, Npu) else "npu:0"
+    with _opening:
+        if name not in _opened:
+            _opened[name] = Npu(int(name.removeprefix("npu:")))
+    return _opened[name]
+
+
+def set_device(device: str) -> None:
+    """Choose where new arrays go, for the whole process: "cpu", "npu" or one such as "npu:1".
+
+    Until then that is the first NPU, if CANN is set up and sees one, and otherwise the CPU.
+    """
+    global _default
+    _default = device_named("" if device is None else device)
+
+
+def synchronize(device: str | None = None) -> None:
+    """Wait for the work on a device, or by default on all. This raises any error of that work."""
+    for each in list(_opened.values()) if device is None else [device_named(device)]:
+        each.synchronize()

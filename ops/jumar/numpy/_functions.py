@@ -1,0 +1,157 @@
+from collections.abc import Sequence
+
+from numpy.typing import DTypeLike
+
+from jumar.numpy._array import Array
+from jumar.numpy._dispatch import run
+
+
+def layer_norm(
+    x: Array,
+    normalized_shape: int | Sequence[int],
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual: Array | None = None,
+) -> Array:
+    """(x - mean) / sqrt(variance + eps) * weight + bias, over the axes of `normalized_shape`."""
+    return run(
+        "layer_norm",
+        (x, residual, weight, bias),
+        (normalized_shape, eps, begin_dim, weight_offset, round_before_weight, out_dtype),
+    )
+
+
+def layer_norm_gelu(
+    x: Array,
+    normalized_shape: int | Sequence[int],
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
+    approximate: str = "none",
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual: Array | None = None,
+) -> Array:
+    """GELU of `layer_norm`, with no rounding in between. `approximate` is "none" or "tanh"."""
+    return run(
+        "layer_norm_gelu",
+        (x, residual, weight, bias),
+        (
+            normalized_shape,
+            eps,
+            approximate,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+        ),
+    )
+
+
+def rms_norm(
+    x: Array,
+    normalized_shape: int | Sequence[int],
+    weight: Array | None = None,
+    eps: float | None = None,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual: Array | None = None,
+) -> Array:
+    """x / sqrt(mean(x * x) + eps) * weight. As in torch, `eps=None` is float32's epsilon."""
+    return run(
+        "rms_norm",
+        (x, residual, weight),
+        (normalized_shape, eps, begin_dim, weight_offset, round_before_weight, out_dtype),
+    )
+
+
+def add_layer_norm(
+    x: Array,
+    residual: Array,
+    normalized_shape: int | Sequence[int],
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual_dtype: DTypeLike | None = None,
+) -> tuple[Array, Array]:
+    """`layer_norm` of x + residual, and that sum."""
+    return run(
+        "add_layer_norm",
+        (x, residual, weight, bias),
+        (
+            normalized_shape,
+            eps,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+            residual_dtype,
+        ),
+    )
+
+
+def add_rms_norm(
+    x: Array,
+    residual: Array,
+    normalized_shape: int | Sequence[int],
+    weight: Array | None = None,
+    eps: float | None = None,
+    *,
+    begin_dim: int | None = None,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    out_dtype: DTypeLike | None = None,
+    residual_dtype: DTypeLike | None = None,
+) -> tuple[Array, Array]:
+    """`rms_norm` of x + residual, and that sum."""
+    return run(
+        "add_rms_norm",
+        (x, residual, weight),
+        (
+            normalized_shape,
+            eps,
+            begin_dim,
+            weight_offset,
+            round_before_weight,
+            out_dtype,
+            residual_dtype,
+        ),
+    )
+
+
+def reduce_sum(
+    x: Array,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """The sum over the axes `dim`, or over all of them, as `torch.sum`."""
+    return run("reduce_sum", (x,), (dim, keepdim, dtype))
+
+
+def softmax(x: Array, dim: int = -1, *, dtype: DTypeLike | None = None) -> Array:
+    """exp(x) over its sum along the axis `dim`, as `torch.softmax`."""
+    return run("softmax", (x,), (dim, dtype))
+
+
+def gelu(x: Array, approximate: str = "none") -> Array:
+    """x times the normal distribution function of x. `approximate` is "none" or "tanh"."""
+    return run("gelu", (x,), (approximate,))

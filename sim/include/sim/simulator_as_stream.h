@@ -1,0 +1,9 @@
+// Makes the stream of a <<<...>>> launch a Simulator. One file of a library includes this.
+#pragma once
+
+#include "sim/ascendc/entry.h"
+#include "sim/simulator.h"
+
+void jumar::sim::LaunchOn(void* stream, DirectLaunch launch) {
+  static_cast<Simulator*>(stream)->Launch(launch.blocks, launch.kernel);
+}
