@@ -34,6 +34,7 @@ def inputs(shape, dtype):
     [
         ((4096, 4096), torch.float32, "layer_norm"),
         ((600, 37), torch.bfloat16, "erf"),
+        ((600, 72), torch.float16, "layer_norm"),
         ((70, 40001), torch.float32, "tanh"),
     ],
 )
@@ -66,7 +67,7 @@ def test_cpu_results_do_not_depend_on_the_thread_count(shape, flavour, dtype):
 
 
 @pytest.mark.parametrize("shape", [(300, 333), (2, 30_003)], ids=str)
-def test_results_repeat_from_four_threads_at_once(backend, shape):
+def test_results_repeat_from_eight_threads_at_once(backend, shape):
     tensors = inputs(shape, torch.float32)
     expected = everything("erf", *tensors)[1]
 
@@ -74,7 +75,7 @@ def test_results_repeat_from_four_threads_at_once(backend, shape):
         with jumar.backend("sim" if backend == "sim" else "auto"):
             return all(map(torch.equal, everything("erf", *tensors)[1], expected))
 
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(work, range(16)))
 
 

@@ -23,14 +23,20 @@ struct RowStats {
 };
 
 template <bool kCentred, bool kFramed, class Values>
-JUMAR_INLINE Sums BlockMoments(Values x, int64_t begin, int64_t end, Frame frame) {
-  Accumulator sum, squares;
+JUMAR_INLINE void AddMoments(Values x, int64_t begin, int64_t end, Frame frame, Accumulator& sum,
+                             Accumulator& squares) {
   ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
     auto value = Load(x + i, piece);
     if constexpr (kFramed) value = FillPastEnd(Fma(value, frame.scale, -frame.pivot), piece);
     if constexpr (kCentred) sum.Add(value);
     squares.AddProduct(value, value);
   });
+}
+
+template <bool kCentred, bool kFramed, class Values>
+JUMAR_INLINE Sums BlockMoments(Values x, int64_t begin, int64_t end, Frame frame) {
+  Accumulator sum, squares;
+  AddMoments<kCentred, kFramed>(x, begin, end, frame, sum, squares);
   return {kCentred ? sum.Total() : 0.0f, squares.Total()};
 }
 
@@ -74,6 +80,20 @@ class GroupStats {
   JUMAR_INLINE void SetMoments(int64_t k, Sums about_zero) {
     first_[k] = about_zero.first;
     second_[k] = about_zero.second;
+  }
+
+  // The same for a whole group, whose rows are each within a block.
+  template <bool kCentred, class T>
+  __attribute__((noinline)) void MeasureAll(Matrix<T> x, int64_t width) {
+    Native sums[kMaxGroup], squares[kMaxGroup];
+    for (int64_t k = 0; k < kMaxGroup; ++k) {
+      Accumulator sum, square;
+      AddMoments<kCentred, false>(x.Row(k), 0, width, {}, sum, square);
+      if (kCentred) sums[k] = sum.Lanes();
+      squares[k] = square.Lanes();
+    }
+    if (kCentred) StoreNative(first_, SumOfEach(sums));
+    StoreNative(second_, SumOfEach(squares));
   }
 
   // moments_in(k, frame) gives the moments of row k in another frame.
@@ -163,7 +183,9 @@ struct ForwardNorm {
     for (int64_t first = begin; first < end; first += group) {
       const int64_t count = Smaller(group, end - first);
       const Matrix<T> x = ValuesToNormalise<T>(p, args, {first, count, 0, width}, spare, width);
-      for (int64_t k = 0; k < count; ++k) {
+      const bool together = kReducesGroups && count == kMaxGroup;
+      if (together) stats.MeasureAll<kCentred>(x, width);
+      for (int64_t k = 0; k < count && !together; ++k) {
         stats.SetMoments(k, SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
                            return BlockMoments<kCentred, false>(x.Row(k), from, to, {});
                          }));
@@ -229,6 +251,26 @@ struct ForwardNorm {
 };
 
 inline const char* NormaliseRows(const NormProblem& p, const NormForwardArgs& args, int threads) {
+  // Widening float16 parameters for each row would be a sixth of the work. Once is enough, if they
+  // then still fit the first-level cache.
+  constexpr int64_t kMostWidened = 2048, kLeastRows = 16;
+  if (kBuildsEachType && p.rows >= kLeastRows && p.width <= kMostWidened &&
+      p.activation == Activation::kNone &&
+      AreAll(DType::kFloat16, p.dtype, p.residual_dtype, p.sum_dtype, p.out_dtype, p.bias_dtype) &&
+      p.weight_dtype == DType::kFloat16) {
+    alignas(64) float weight[kMostWidened], bias[kMostWidened];
+    NormProblem wide = p;
+    NormForwardArgs with = args;
+    Convert(static_cast<const Half*>(args.weight), weight, p.width);
+    wide.weight_dtype = DType::kFloat32;
+    with.weight = weight;
+    if (args.bias) {
+      Convert(static_cast<const Half*>(args.bias), bias, p.width);
+      wide.bias_dtype = DType::kFloat32;
+      with.bias = bias;
+    }
+    return NormaliseRows(wide, with, threads);
+  }
   return WithNormTypes(p, [&](auto type, auto parameter_type, auto centred, auto act) {
     constexpr bool kOneType = std::is_same_v<decltype(type), decltype(parameter_type)>;
     using T = std::conditional_t<kOneType, InAnyOrder<decltype(type)>, decltype(type)>;

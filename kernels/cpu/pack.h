@@ -129,10 +129,12 @@ class Accumulator {
     JUMAR_EACH(k, N) sums_[k] = NativeFma(a.v[k], b.v[k], sums_[k]);
   }
 
-  JUMAR_INLINE float Total() const {
+  JUMAR_INLINE Native Lanes() const {
     static_assert(kUnroll == 4);
-    return NativeSum((sums_[0] + sums_[1]) + (sums_[2] + sums_[3]));
+    return (sums_[0] + sums_[1]) + (sums_[2] + sums_[3]);
   }
+
+  JUMAR_INLINE float Total() const { return NativeSum(Lanes()); }
 
  private:
   Native sums_[kUnroll] = {};

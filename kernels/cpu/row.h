@@ -76,6 +76,23 @@ constexpr int64_t kMaxGroup = 16;
 
 inline int64_t GroupFor(int64_t width) { return Larger(1, Smaller(kMaxGroup, 2 * kBlock / width)); }
 
+// A whole group of rows reduces its vectors together, where the SIMD level gains by that.
+#ifdef JUMAR_SIMD_avx512
+constexpr bool kReducesGroups = true;
+static_assert(kMaxGroup == kLanes);
+#else
+constexpr bool kReducesGroups = false;
+
+template <class Combine>
+Native ReduceEach(const Native*, Combine) {
+  return Native{};
+}
+#endif
+
+JUMAR_INLINE Native SumOfEach(const Native* vectors) {
+  return ReduceEach(vectors, [](Native a, Native b) JUMAR_LAMBDA { return a + b; });
+}
+
 // How many threads `work` can keep busy for longer than it takes to start them. One unit is what
 // reduce_sum spends on an element.
 inline Workers WorkersFor(int64_t work, int threads) {

@@ -23,20 +23,25 @@ JUMAR_INLINE Values ExpBelow(const Values& x, const Maximum& maximum) {
 }
 
 template <class Values>
-JUMAR_INLINE float RowMaximum(Values x, int64_t begin, int64_t end) {
+JUMAR_INLINE Native LaneMaxima(Values x, int64_t begin, int64_t end) {
   Pack<kUnroll> most = Pack<kUnroll>{} + kMinusInfinity;
   ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
     const auto values = FillPastEnd(Load(x + i, piece), piece, kMinusInfinity);
     constexpr int kVectors = sizeof values / sizeof(Native);
     JUMAR_EACH(k, kVectors) most.v[k] = NativeMax(most.v[k], values.v[k]);
   });
-  return NativeLargest(NativeMax(NativeMax(most.v[0], most.v[1]), NativeMax(most.v[2], most.v[3])));
+  return NativeMax(NativeMax(most.v[0], most.v[1]), NativeMax(most.v[2], most.v[3]));
+}
+
+template <class Values>
+JUMAR_INLINE float RowMaximum(Values x, int64_t begin, int64_t end) {
+  return NativeLargest(LaneMaxima(x, begin, end));
 }
 
 // If kKeeps, leaves the terms in `kept`, and meanwhile fetches `next`.
 template <class T, bool kKeeps>
-JUMAR_INLINE Sums SumExps(Pointer<T> x, float maximum, int64_t begin, int64_t end, float* kept,
-                          Pointer<T> next) {
+JUMAR_INLINE Native LaneSumsOfExps(Pointer<T> x, float maximum, int64_t begin, int64_t end,
+                                   float* kept, Pointer<T> next) {
   Accumulator sum;
   ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
     Prefetch(next + i, piece);
@@ -44,7 +49,27 @@ JUMAR_INLINE Sums SumExps(Pointer<T> x, float maximum, int64_t begin, int64_t en
     if (kKeeps) Store(kept + i, terms, piece);
     sum.Add(terms);
   });
-  return {sum.Total(), 0.0f};
+  return sum.Lanes();
+}
+
+template <class T, bool kKeeps>
+JUMAR_INLINE Sums SumExps(Pointer<T> x, float maximum, int64_t begin, int64_t end, float* kept,
+                          Pointer<T> next) {
+  return {NativeSum(LaneSumsOfExps<T, kKeeps>(x, maximum, begin, end, kept, next)), 0.0f};
+}
+
+// For a whole group of short rows: keeps their terms, and gives the reciprocals of their sums.
+template <class T>
+JUMAR_INLINE void SharesOfGroup(Matrix<T> x, int64_t width, Matrix<float> kept, float* shares) {
+  Native lanes[kMaxGroup];
+  for (int64_t k = 0; k < kMaxGroup; ++k) lanes[k] = LaneMaxima(x.Row(k), 0, width);
+  StoreNative(shares,
+              ReduceEach(lanes, [](Native a, Native b) JUMAR_LAMBDA { return NativeMax(a, b); }));
+  for (int64_t k = 0; k < kMaxGroup; ++k) {
+    lanes[k] =
+        LaneSumsOfExps<T, true>(x.Row(k), shares[k], 0, width, kept.Row(k), x.Row(k + kMaxGroup));
+  }
+  StoreNative(shares, 1.0f / SumOfEach(lanes));
 }
 
 template <class T>
@@ -65,8 +90,12 @@ void SoftmaxRows(const MapProblem& p, const MapArgs& args, Workers workers) {
                                in_place ? width : pitch};
       const int64_t count = Smaller(group, end - first);
       float per_row[kMaxGroup];
-      for (int64_t k = 0; k < count; ++k) per_row[k] = RowMaximum(x.Row(first + k), 0, width);
-      for (int64_t k = 0; k < count; ++k) {
+      const bool together = kReducesGroups && count == kMaxGroup;
+      if (together) SharesOfGroup<T>({x.Row(first), width}, width, kept, per_row);
+      for (int64_t k = 0; k < count && !together; ++k) {
+        per_row[k] = RowMaximum(x.Row(first + k), 0, width);
+      }
+      for (int64_t k = 0; k < count && !together; ++k) {
         const float maximum = per_row[k];
         const Sums sums = SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
           return SumExps<T, true>(x.Row(first + k), maximum, from, to, kept.Row(k),

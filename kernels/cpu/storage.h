@@ -216,10 +216,20 @@ bool AreAll(DType dtype, Others... others) {
   return ((others == dtype || others == DType::kAbsent) && ...);
 }
 
+// Few machines run the portable level, so it gives up some float32 speed for a much quicker build.
+#ifdef JUMAR_SIMD_portable
+constexpr bool kBuildsEachType = false;
+#else
+constexpr bool kBuildsEachType = true;
+#endif
+
 // Calls body(T{}) with the storage type that all those present share, or else with Mixed.
 template <class Body, class... Others>
 auto WithCommonStorage(Body body, DType first, Others... others) {
-  return AreAll(first, others...) ? WithStorage(first, body) : body(Mixed{});
+  if constexpr (kBuildsEachType) {
+    if (AreAll(first, others...)) return WithStorage(first, body);
+  }
+  return body(Mixed{});
 }
 
 // T, for a kernel in which every array has that type, so that a pack's order does not matter.

@@ -33,6 +33,25 @@ JUMAR_INLINE float NativeSum(Native a) {
 
 JUMAR_INLINE float NativeLargest(Native a) { return _mm512_reduce_max_ps(a); }
 
+// Lane k is vectors[k] reduced, in the order of NativeSum, at a third of the cost for each.
+template <class Combine>
+JUMAR_INLINE Native ReduceEach(const Native* vectors, Combine combine) {
+  Native eights[8], fours[4], twos[2];
+#define JUMAR_HALVE(to, from, shuffle, low, high)                                 \
+  _Pragma("GCC unroll 8") for (int k = 0; k < int{sizeof to / sizeof *to}; ++k) { \
+    to[k] = combine(shuffle(from[2 * k], from[2 * k + 1], low),                   \
+                    shuffle(from[2 * k], from[2 * k + 1], high));                 \
+  }
+  JUMAR_HALVE(eights, vectors, _mm512_shuffle_f32x4, 0x44, 0xee)
+  JUMAR_HALVE(fours, eights, _mm512_shuffle_f32x4, 0x88, 0xdd)
+  JUMAR_HALVE(twos, fours, _mm512_shuffle_ps, 0x44, 0xee)
+#undef JUMAR_HALVE
+  const Native ones =
+      combine(_mm512_shuffle_ps(twos[0], twos[1], 0x88), _mm512_shuffle_ps(twos[0], twos[1], 0xdd));
+  return _mm512_permutexvar_ps(
+      _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), ones);
+}
+
 JUMAR_INLINE Native LoadNative(const Half* from) {
   return _mm512_cvtph_ps(LoadBytes<__m256i>(from));
 }

@@ -7,7 +7,7 @@
 //   NativeMin, NativeMax      a NaN in the second operand comes through
 //
 // The x86 sets also have StreamBits, which stores past the caches, and NarrowPair for Half.
-// AVX-512 has its own FillVector and CopyFirst, for tails.
+// AVX-512 has its own FillVector and CopyFirst, for tails, and ReduceEach, for short rows.
 #pragma once
 
 #include <cstdint>
