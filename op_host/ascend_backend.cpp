@@ -24,16 +24,25 @@ const char* AscendBackend::NormForward(const NormProblem& problem, const NormFor
 }
 
 const char* AscendBackend::NormBackward(const NormProblem& problem, const NormBackwardArgs& args) {
-  const NormPlan plan = TileNormBackward(problem, chip_);
+  NormPlan plan = TileNormBackward(problem, chip_);
+  const auto submit = [&](void* dweights, void* dbiases) {
+    SubmitNorm(Family::kNormBackward, plan,
+               {args.dy, args.dsum, args.x, args.weight, args.bias, args.stats, args.dx, dweights,
+                dbiases, WorkspaceOrNull(plan.partial_floats)});
+  };
   const int64_t parts = ParameterSums(plan.stage, plan.main.grid);
+  if (parts == 1 && plan.stage != Stage::kColumns) {
+    plan.main.dweights_dtype = problem.weight_dtype;
+    plan.main.dbiases_dtype = problem.bias_dtype;
+    submit(args.dweight, args.dbias);
+    return plan.strategy;
+  }
   // One after the other, so that a single launch can add up both.
   const int64_t floats = parts * problem.width;
   float* sums = WorkspaceOrNull((problem.want_dweight + problem.want_dbias) * floats);
   float* dweights = problem.want_dweight ? sums : nullptr;
   float* dbiases = problem.want_dbias ? sums + problem.want_dweight * floats : nullptr;
-  SubmitNorm(Family::kNormBackward, plan,
-             {args.dy, args.dsum, args.x, args.weight, args.bias, args.stats, args.dx, dweights,
-              dbiases, WorkspaceOrNull(plan.partial_floats)});
+  submit(dweights, dbiases);
   if (dweights && dbiases && problem.width > 1) {
     SumPlan both = TileSum({2, parts, problem.width, DType::kFloat32, problem.weight_dtype}, chip_);
     if (!both.rest) {

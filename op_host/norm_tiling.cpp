@@ -92,7 +92,8 @@ class NormTiler {
   Work WorkOf() const {
     const double bytes = ElementBytes(p_.dtype), added = p_.residual_dtype != DType::kAbsent;
     Work work = backward_ ? Work{14, 750, 3 * bytes} : Work{8, 550, 2 * bytes};
-    const int means = !p_.centred ? 0 : !backward_ && p_.sum_dtype == DType::kFloat32 ? 2 : 1;
+    const bool fine = p_.sum_dtype == DType::kFloat32 || p_.out_dtype == DType::kFloat32;
+    const int means = !p_.centred ? 0 : !backward_ && fine ? 2 : 1;
     work = {work.per_repeat + 4 * means, work.per_tile + 400 * means, work.bytes};
     if (UsesGelu(Stage::kWhole)) {
       work.per_repeat += backward_ ? 38 : 17;
@@ -196,7 +197,9 @@ class NormTiler {
             static_cast<int32_t>(choice.gelu_piece),
             static_cast<int32_t>(choice.copies),
             choice.narrow_parameters,
-            static_cast<float>(1.0 / p_.width)};
+            static_cast<float>(1.0 / p_.width),
+            DType::kFloat32,
+            DType::kFloat32};
   }
 
   // The panel is not a knob, because the shape of an aclnn operator's output follows from it.

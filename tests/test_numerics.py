@@ -52,6 +52,16 @@ def test_a_large_mean_does_not_cancel_the_variance(backend, layer_norm, shape):
 
 
 @every_strategy
+@pytest.mark.parametrize("dtype", TORCH_DTYPES[1:], ids=str)
+@every_form
+def test_a_float32_result_of_16_bit_rows_is_as_fine(backend, layer_norm, shape, dtype):
+    x = (1000 + 4 * torch.randn(shape)).to(dtype)
+    y = layer_norm(x, shape[1], out_dtype=torch.float32).numpy()
+    exact = jumar.reference.layer_norm(x.double().numpy(), shape[1])
+    assert np.linalg.norm(y - exact) < 2**-21 * np.linalg.norm(exact)
+
+
+@every_strategy
 @pytest.mark.parametrize("kind", ["offset", "outlier first", "ramp", "two levels"])
 @every_form
 def test_awkward_rows_stay_within_a_few_ulp(backend, layer_norm, shape, kind):

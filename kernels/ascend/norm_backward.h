@@ -17,7 +17,7 @@ namespace jumar::ascend {
 template <Stage kStage>
 class NormBackward {
  public:
-  // `dweights` and `dbiases` are float32 [part][width]. `partials` holds the sums of g w and g w n
+  // `dweights` and `dbiases` are [part][width]. `partials` holds the sums of g w and g w n
   // as [row tile][kGradientSumFields][segment][kLongTileRows]: the partial stage's only output, and
   // an input of the final one.
   __aicore__ inline NormBackward(AscendC::TPipe* pipe, const NormTiling& tiling, GM_ADDR dy,
@@ -31,8 +31,8 @@ class NormBackward {
         x_(x, problem_.dtype),
         stats_(stats, DType::kFloat32),
         dx_(dx, problem_.dtype),
-        dweights_(dweights, DType::kFloat32),
-        dbiases_(dbiases, DType::kFloat32),
+        dweights_(dweights, tiling.dweights_dtype),
+        dbiases_(dbiases, tiling.dbiases_dtype),
         partials_(partials, DType::kFloat32),
         memory_(pipe, tiling.buffers),
         lines_(memory_, tiling.grid),
@@ -125,7 +125,8 @@ class NormBackward {
       const int64_t panel = tile.batch * tiling_.grid.column_parts + tile.column_part;
       const int64_t offset = kAlongRow ? tile.row_part * problem_.width + tile.column
                                        : panel * problem_.width + tile.row;
-      const Shape positions = FloatRows(1, lines_.Length(tile.shape));
+      const int32_t length = lines_.Length(tile.shape);
+      const Shape positions = {1, length, AlignUp(length, 2 * kBlockFloats)};
       if (problem_.want_dweight) dweights_.Store(offset, slot, positions);
       if (problem_.want_dbias) dbiases_.Store(offset, slot[DbiasStart()], positions);
       memory_.accumulators.FreeTensor(slot);
@@ -191,20 +192,30 @@ class NormBackward {
     }
     if (problem_.want_dweight) {
       vec::Mul(scratch_, g_, n_, tile.shape.Size());
-      SumPositions(AsFloats(accumulators_), scratch_, tile);
+      SumPositions(AsFloats(accumulators_), tiling_.dweights_dtype, scratch_, tile);
     }
-    if (problem_.want_dbias) SumPositions(AsFloats(accumulators_[DbiasStart()]), g_, tile);
+    if (problem_.want_dbias) {
+      SumPositions(AsFloats(accumulators_[DbiasStart()]), tiling_.dbiases_dtype, g_, tile);
+    }
     if (!kAlongRow || tile.bottom) memory_.accumulators.EnQue(accumulators_);
   }
 
-  __aicore__ inline void SumPositions(const Floats& totals, const Floats& terms, const Tile& tile) {
+  __aicore__ inline void SumPositions(const Floats& totals, DType dtype, const Floats& terms,
+                                      const Tile& tile) {
     const Shape& shape = tile.shape;
     if constexpr (kAlongRow) {
       const Shape copies = {tiling_.copies, shape.columns, shape.pitch};
       for (int32_t at = 0; at < shape.Size(); at += copies.Size()) {
         vec::Add(totals, totals, terms[at], Smaller(copies.Size(), shape.Size() - at));
       }
-      if (tile.bottom) FoldRows(totals, totals, copies);
+      if (!tile.bottom) return;
+      FoldRows(totals, totals, copies);
+      if (dtype == DType::kFloat32) return;
+      // By way of the scratch, so that the Cast overlaps nothing. Adding an integer 0 copies bits.
+      vec::Narrow(AsBytes(scratch_), totals, dtype, shape.pitch);
+      AscendC::Adds(totals.ReinterpretCast<int32_t>(), scratch_.ReinterpretCast<int32_t>(), 0,
+                    shape.pitch / 2);
+      VectorBarrier();
     } else {
       lines_.Reduce(totals, terms, shape);
     }

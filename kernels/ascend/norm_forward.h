@@ -95,7 +95,7 @@ class NormForward {
       CentreAndMeasure(tile.shape);
     } else if (problem_.centred) {
       Subtract(moments_.mean, tile.shape);
-      if (IsFloat32()) Subtract(moments_.mean_low, tile.shape);
+      if (TakesSecondMean()) Subtract(moments_.mean_low, tile.shape);
     }
     if (Writes(tile)) {
       Normalise(tile);
@@ -128,6 +128,11 @@ class NormForward {
 
   __aicore__ inline bool IsFloat32() const { return problem_.sum_dtype == DType::kFloat32; }
   __aicore__ inline bool HasResidual() const { return problem_.residual_dtype != DType::kAbsent; }
+
+  // Only float32 is fine enough to notice the first mean's rounding error.
+  __aicore__ inline bool TakesSecondMean() const {
+    return IsFloat32() || problem_.out_dtype == DType::kFloat32;
+  }
 
   __aicore__ inline bool Writes(const Tile& tile) const {
     return kStage != Stage::kPartial && tile.last_sweep;
@@ -191,8 +196,7 @@ class NormForward {
       vec::Fill(moments_.mean_low, 0.0f, lanes_);
       vec::Fill(moments_.scale, 1.0f, lanes_);
     }
-    // Only float32 data is fine enough to notice the first mean's rounding error.
-    const int32_t means = !problem_.centred ? 0 : IsFloat32() ? 2 : 1;
+    const int32_t means = !problem_.centred ? 0 : TakesSecondMean() ? 2 : 1;
     for (int32_t index = 0; index < means; ++index) {
       const Floats& mean = index == 0 ? moments_.mean : moments_.mean_low;
       Average(mean, values_, shape);

@@ -98,6 +98,9 @@ struct NormTiling {
   int32_t copies;
   bool parameters_stay_narrow;  // and are widened at each use: there is only one, or no room
   float inverse_width;
+  // float32, unless one part has all the rows, and its sums are the gradients themselves.
+  DType dweights_dtype;
+  DType dbiases_dtype;
 };
 
 struct MapTiling {
