@@ -202,3 +202,18 @@ def test_training_gives_torchs_losses_and_leaves_nothing_of_ours_behind(mode, na
     assert sum(launch.op == "layer_norm_gelu_backward" for launch in launches) == 12
     assert {launch.simulated for launch in launches} == {"JUMAR_SIM" in os.environ}
     assert {path.name for path in Path().iterdir()} <= {"offload"}  # MindSpore's own
+
+
+def test_the_graph_engine_is_refused():
+    x = Tensor(np.ones((2, 8), np.float32))
+    assert reduce_sum(x).item() == 16
+    cell = LayerNormGELU((8,))
+    cell.set_jit_config(mindspore.JitConfig(jit_level="O2"))
+
+    @mindspore.jit(backend="GE")
+    def total(x):
+        return reduce_sum(x)
+
+    for call in (total, cell.compile):
+        with pytest.raises(RuntimeError, match="do not run in the graph engine"):
+            call(x)

@@ -140,18 +140,32 @@ class _Planner(ops.PrimitiveWithInfer):
             _abstract_value(operator, attribute, abstract)
             for attribute, abstract in zip(operator.attributes, attributes, strict=True)
         )
-        plan = _plan_call(operator, specs, values, _compiling_threads_choice())
+        thread, config = _compiler()
+        plan = _plan_call(operator, specs, values, choices_by_thread.get(thread, choice.name))
+        if plan[2] != "reference" and _asks_for_graph_engine(config):
+            raise RuntimeError(
+                f"{operator.name}: Jumar's kernels do not run in the graph engine (GE). "
+                "Cure: use jit_level O0 or O1, and the back end 'ms_backend'."
+            )
         return {"dtype": None, "shape": None, "value": plan}
 
 
-def _compiling_threads_choice() -> str:
-    """MindSpore infers the branches of a graph on threads of its own, while the caller waits."""
-    stacks = sys._current_frames()
-    for thread, name in list(choices_by_thread.items()):
-        for frame, _ in traceback.walk_stack(stacks[thread]) if thread in stacks else ():
+def _compiler() -> tuple[int, dict[str, Any]]:
+    """The thread that asked for this graph, and its options.
+
+    MindSpore infers the branches of a graph on threads of its own, while the caller waits.
+    """
+    for thread, stack in sys._current_frames().items():
+        for frame, _ in traceback.walk_stack(stack):
             if frame.f_code.co_name == "compile" and frame.f_globals is vars(api):
-                return name
-    return choice.name
+                return thread, frame.f_locals.get("jit_config_dict") or {}
+    return 0, {}
+
+
+def _asks_for_graph_engine(config: dict[str, Any]) -> bool:
+    level = config.get("jit_level") or mindspore.context.get_jit_config().get("jit_level")
+    asks = config["backend"] == "GE" if config.get("backend") else level == "O2"
+    return bool(asks and mindspore.get_context("device_target") == "Ascend")
 
 
 def _abstract_value(operator: Operator, attribute: Attribute, abstract: dict[str, Any]) -> Any:
