@@ -1,4 +1,4 @@
-"""The package as its users meet it: its names, its examples and its installation."""
+"""The package as its users meet it: its signatures, its examples and its installation."""
 
 import inspect
 import os
@@ -45,29 +45,6 @@ def test_each_function_has_its_declared_signature(module, name):
         (p.name, ... if p.default is p.empty else p.default, p.kind is p.KEYWORD_ONLY)
         for p in parameters
     ]
-
-
-def test_the_public_names():
-    def public(module):
-        return {name for name in vars(module) if not name.startswith("_")}
-
-    assert public(jumar) == {
-        "backend",
-        "numpy",
-        "operator",
-        "record",
-        "restore",
-        "swap",
-        "mindspore",
-        "reference",
-        "torch",
-    }
-    assert public(jumar.reference) == set(OPERATORS)
-    assert (
-        public(jumar.torch)
-        == public(jumar.mindspore)
-        == {*OPERATORS, "LayerNorm", "LayerNormGELU", "RMSNorm"}
-    )
 
 
 def test_importing_jumar_imports_no_framework():

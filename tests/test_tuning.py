@@ -16,7 +16,7 @@ from jumar._timing.tuning_file import text_of
 from strategy_cases import FAMILY, map_case, norm_case, sum_case
 from support import DTYPES, ROOT, check_case, python
 
-SAMPLE = (ROOT / "tests/formats/tuning-1.txt").read_bytes()
+SAMPLE = (ROOT / "tests/released/tuning-1.txt").read_bytes()
 # A call whose default leaves something to gain, and its key.
 CALL, KEY = ("softmax", "256x1024", "--option", "dim=0"), "48-cores softmax 1x256x1024 float16"
 

@@ -23,7 +23,7 @@ _COMMANDS = {
 _STATUS = "exit status: 0 if all is well, 1 if a check fails, 2 if the command cannot run"
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def new_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="jumar",
         description="Fused operators for Ascend NPUs, GPUs and CPUs.",
@@ -43,7 +43,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         if module is not sim:
             command.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = new_parser().parse_args(argv)
     try:
         status: int = _COMMANDS[arguments.command].run(arguments)
     except CommandError as error:
