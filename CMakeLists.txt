@@ -3,6 +3,8 @@ project(jumar LANGUAGES CXX)
 
 option(JUMAR_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 option(JUMAR_TEST_PROGRAMS "Build the programs of the tests and benchmarks, instead of the module" OFF)
+option(JUMAR_PORTABLE_ONLY "Build the CPU kernels without SIMD levels, which is much quicker" OFF)
+set(JUMAR_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,6 +23,20 @@ add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno
 if(JUMAR_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
+
+if(JUMAR_SANITIZE)
+  add_compile_options(-fsanitize=${JUMAR_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${JUMAR_SANITIZE})
+endif()
+
+# The simulator runs the file that CANN compiles, once its launches are plain C++.
+function(rewrite_launches target output)
+  set(launch ${PROJECT_SOURCE_DIR}/kernels/ascend/launch.asc)
+  set(bisheng ${PROJECT_SOURCE_DIR}/sim/cann/bin/bisheng)
+  add_custom_command(OUTPUT ${output} COMMAND sh ${bisheng} --rewrite ${launch} ${output}
+                     DEPENDS ${launch} ${bisheng} VERBATIM)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/kernels/ascend)
+endfunction()
 
 add_subdirectory(kernels/cpu)
 add_subdirectory(op_host)

@@ -1,12 +1,6 @@
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
-# jumar.backend("sim") runs the file that CANN compiles, once its launches are plain C++.
-set(launch ${PROJECT_SOURCE_DIR}/kernels/ascend/launch.asc)
-set(bisheng ${PROJECT_SOURCE_DIR}/sim/cann/bin/bisheng)
-add_custom_command(OUTPUT launch.cpp COMMAND sh ${bisheng} --rewrite ${launch} launch.cpp
-                   DEPENDS ${launch} ${bisheng} VERBATIM)
-
 # One library serves Python and MindSpore's aot entries, so that they share the launch log.
 pybind11_add_module(_core NO_EXTRAS
   array_library.cpp
@@ -24,7 +18,7 @@ set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(array_library.cpp python_kernel.cpp python_module.cpp torch_shortcut.cpp
                             PROPERTIES UNITY_GROUP calls)
 set_source_files_properties(launch.cpp python_profiling.cpp PROPERTIES COMPILE_OPTIONS -O1)
-target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/kernels/ascend)
+rewrite_launches(_core launch.cpp)
 target_link_libraries(_core PRIVATE jumar_cpu jumar_op_host jumar_timing)
 # Under `jumar sim` the runtime has a simulator of its own.
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)

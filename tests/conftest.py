@@ -18,7 +18,9 @@ collect_ignore = [] if environments.FRAMEWORK_ON_DEVICE else ["device"]
 
 # The longest files start first, so that the workers finish together, and so that only one of them
 # waits for the device build.
-_FIRST_FILES = ["device", "cuda", "cuda_build", "new_project", "mindspore", "compile_backend"]
+_FIRST_FILES = [
+    *("device", "cuda", "cuda_build", "sanitizers", "new_project", "mindspore", "compile_backend")
+]
 _BACKENDS = {None: ["cpu", "sim"], "cuda": ["cuda"]}
 
 hypothesis.settings.register_profile(

@@ -15,7 +15,8 @@ CUDA_ON_HOST = os.environ.get("JUMAR_TEST_CUDA_ON_HOST")
 os.environ.pop("JUMAR_BACKEND", None)  # the tests choose their own back ends
 os.environ.pop("JUMAR_ASCEND_BUNDLE", None)
 os.environ["JUMAR_TUNING_FILE"] = f"{os.devnull}/none"
-os.environ["JUMAR_CACHE_DIR"] = str(Path(__file__).parent.parent / "build" / "cache")
+# So every build is tried in a path with a space and Chinese characters.
+os.environ["JUMAR_CACHE_DIR"] = str(Path(__file__).parent.parent / "build" / "缓存 cache")
 
 # `make test` installs torch_npu in a folder of its own.
 _npu_folder = None if importlib.util.find_spec("torch_npu") else str(Path(sys.prefix, "npu"))

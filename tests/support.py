@@ -1,5 +1,6 @@
 """What the tests share: running a case in torch, and judging the results."""
 
+import re
 import subprocess
 import sys
 from functools import partial
@@ -162,3 +163,7 @@ def ran(launches):
 def python(*arguments, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)

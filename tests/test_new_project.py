@@ -15,7 +15,7 @@ from support import ROOT
 @pytest.fixture(scope="module")
 def shell(tmp_path_factory):
     """Runs commands in an environment that has the wheel, and borrows the frameworks."""
-    venv = tmp_path_factory.mktemp("venv")
+    venv = tmp_path_factory.mktemp("venv") / "虚拟 环境"
     python, pip = venv / "bin/python", (sys.executable, "-m", "pip", "--quiet")
     for command in (
         (*pip, "wheel", "--no-build-isolation", "--no-deps", "--wheel-dir", venv, ROOT),

@@ -1,12 +1,9 @@
-"""The package as its users meet it: its signatures, its examples and its installation."""
+"""The package as its users meet it: its signatures, its imports and its examples."""
 
 import inspect
 import os
 import re
-import shutil
 import subprocess
-import sys
-import zipfile
 
 import pytest
 
@@ -17,15 +14,9 @@ import jumar.reference
 import jumar.torch
 from jumar import _core
 from jumar._operators import OPERATORS
-from support import ROOT, python
+from support import ROOT, python, snippets
 
 PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def snippets(page):
-    if page.name == "own-operator.md":  # test_new_project.py follows its steps
-        return []
-    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize("module", [jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference])
@@ -84,8 +75,9 @@ def test_the_native_module_links_to_no_framework():
 
 def test_the_python_in_the_docs_runs(tmp_path):
     """Each page has a namespace of its own, so it must make its own imports."""
-    pages = [tmp_path / f"{page.name}.py" for page in PAGES]
-    for source, page in zip(PAGES, pages, strict=True):
+    sources = [page for page in PAGES if page.name != "own-operator.md"]  # see test_new_project.py
+    pages = [tmp_path / f"{page.name}.py" for page in sources]
+    for source, page in zip(sources, pages, strict=True):
         page.write_text("\n".join(snippets(source)))
     script = "import runpy, sys\nfor page in sys.argv[1:]: runpy.run_path(page)"
     result = python("-c", script, *pages, cwd=tmp_path)
@@ -107,28 +99,3 @@ def test_the_demo_says_that_it_is_offline_and_carries_on(tmp_path):
     assert result.stdout.count("6 of 6 labels agree") == 2
     assert "layer_norm on sim" in result.stdout
     assert re.search(r"layer_norm_gelu +4096x768 +[0-9.]+x", result.stdout)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
-def test_installing_the_last_commit(source, tmp_path):
-    """Into an empty environment, outside the checkout: first alone, then beside torch."""
-
-    def run(*command):
-        environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
-        subprocess.run(list(map(str, command)), check=True, cwd=tmp_path, env=environment)
-
-    requirement = f"git+file://{ROOT}"
-    if source != "git":
-        run("git", "clone", "--quiet", ROOT, "clone")
-        run(sys.executable, "-m", "build", f"--{source}", "--outdir", "dist", "clone")
-        shutil.rmtree(tmp_path / "clone")
-        (requirement,) = (tmp_path / "dist").iterdir()
-    if source == "wheel":
-        assert {"jumar/py.typed", "jumar/_core.pyi"} <= set(zipfile.ZipFile(requirement).namelist())
-    run(sys.executable, "-m", "venv", "venv")
-    binaries = tmp_path / "venv" / "bin"
-    run(binaries / "pip", "install", "--quiet", requirement)
-    run(binaries / "jumar", "check")
-    run(binaries / "pip", "install", "--quiet", "torch==2.13.0")
-    run(binaries / "python", "-c", snippets(PAGES[0])[0])

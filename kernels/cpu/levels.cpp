@@ -22,7 +22,8 @@ using Levels = std::array<const SimdLevel*, 4>;
 Levels DetectLevels() {
   Levels levels{};
   auto next = levels.begin();
-#if defined(__x86_64__)
+#if defined(JUMAR_PORTABLE_ONLY)
+#elif defined(__x86_64__)
   __builtin_cpu_init();
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);

@@ -1,5 +1,11 @@
-// Tiles seeded random problems of up to 2^40 elements, which are too large to run, and checks each
-// plan against the hardware's limits. Prints how often each strategy was chosen.
+// Tiles seeded random problems of up to 2^40 elements, which are too large to run. Checks each plan
+// against the hardware's limits, and that the kernels' own walk of it meets every element once.
+// Prints how often each strategy was chosen.
+//
+//   tiling_sweep TRIALS LEAST_ELEMENTS MOST_TILES
+//
+// Of a plan with more tiles than that, only the starts of its first, last and one other part are
+// walked.
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -7,6 +13,7 @@
 #include <random>
 #include <string>
 
+#include "kernels/ascend/tiles.h"
 #include "op_host/tiling_common.h"
 
 namespace {
@@ -16,6 +23,7 @@ using namespace jumar::ascend;
 
 std::mt19937_64 generator(1);
 std::string problem_text;
+int64_t most_tiles;
 
 #define EXPECT(condition)                                               \
   if (!(condition)) {                                                   \
@@ -45,7 +53,58 @@ struct RandomTuning : Tuning {
   Knobs knobs;
 };
 
-void CheckLaunch(const Grid& grid, const Buffers& b, const Chip& chip, int64_t most_rows) {
+// Whether the walk got to the part's end within `tiles_left`.
+bool WalkPart(TileWalk& walk, const Grid& grid, int64_t part, int64_t& tiles_left) {
+  const int64_t top = part / grid.column_parts % grid.row_parts * grid.part_rows;
+  const int64_t left = part % grid.column_parts * grid.part_columns;
+  const int64_t bottom = std::min(top + grid.part_rows, grid.rows);
+  const int64_t right = std::min(left + grid.part_columns, grid.columns);
+  for (int sweep = 0; sweep < (grid.sweeps == Sweeps::kTwo ? 2 : 1); ++sweep) {
+    for (int64_t column = left, width = 0; column < right; column += width) {
+      width = walk.Current().shape.columns;
+      EXPECT(width >= 1 && width <= grid.tile_columns && column + width <= right);
+      for (int64_t row = top; row < bottom; walk.Advance()) {
+        if (--tiles_left < 0) return false;
+        const Tile& tile = walk.Current();
+        EXPECT(!walk.Done() && tile.batch == part / (grid.row_parts * grid.column_parts));
+        EXPECT(tile.row == row && tile.column == column && tile.shape.columns == width);
+        EXPECT(tile.shape.rows >= 1 && tile.shape.Size() <= TileElements(grid));
+        row += tile.shape.rows;
+        EXPECT(row <= bottom);
+      }
+    }
+  }
+  return true;
+}
+
+void CheckCoverage(const Grid& grid, int64_t elements, const Chip& chip) {
+  EXPECT(grid.batches * grid.rows * grid.columns == elements);
+  const int64_t parts = grid.batches * grid.row_parts * grid.column_parts;
+  const double tiles = 1.0 * parts * CeilDiv(grid.part_rows, grid.tile_rows) *
+                       CeilDiv(grid.part_columns, grid.tile_columns);
+  const int64_t blocks = AscendC::block_count = LaunchOf(Family::kSum, 0, grid, chip).blocks;
+  EXPECT(blocks >= 1 && blocks <= chip.cores);
+  if (tiles > most_tiles) {
+    for (const int64_t part : {int64_t{0}, Below(parts), parts - 1}) {
+      AscendC::block_index = part;
+      TileWalk walk(grid);
+      int64_t tiles_left = 100;
+      WalkPart(walk, grid, part, tiles_left);
+    }
+    return;
+  }
+  int64_t tiles_left = 2 * most_tiles;
+  for (AscendC::block_index = 0; AscendC::block_index < blocks; ++AscendC::block_index) {
+    TileWalk walk(grid);
+    for (int64_t part = AscendC::block_index; part < parts; part += blocks) {
+      EXPECT(WalkPart(walk, grid, part, tiles_left));
+    }
+    EXPECT(walk.Done());
+  }
+}
+
+void CheckLaunch(const Grid& grid, const Buffers& b, int64_t elements, const Chip& chip,
+                 int64_t most_rows) {
   EXPECT(grid.tile_rows >= 1 && grid.tile_rows <= most_rows);
   EXPECT(grid.tile_columns >= 1);
   // RowOps::FoldStrips has 8-bit strides over the block sums.
@@ -54,6 +113,7 @@ void CheckLaunch(const Grid& grid, const Buffers& b, const Chip& chip, int64_t m
   EXPECT(grid.row_parts * grid.part_rows >= grid.rows);
   EXPECT((grid.column_parts - 1) * grid.part_columns < grid.columns);
   EXPECT(grid.column_parts * grid.part_columns >= grid.columns);
+  CheckCoverage(grid, elements, chip);
   EXPECT(TotalBytes(b) <= chip.ub_bytes);
   for (const uint32_t bytes : {b.values, b.companion, b.first_gap, b.operand, b.temporary, b.output,
                                b.parameters, b.accumulators, b.input, b.late_input, b.early_output,
@@ -66,13 +126,15 @@ const char* CheckNorm(const NormProblem& problem, const NormPlan& plan, const Ch
   const Grid& grid = plan.main.grid;
   const bool columns = plan.stage == Stage::kColumns;
   const bool whole = plan.stage == Stage::kWhole && grid.sweeps == Sweeps::kOne;
-  CheckLaunch(grid, plan.main.buffers, chip, whole || columns ? kMaxRepeats : kLongTileRows);
+  const int64_t elements = problem.rows * problem.width * problem.inner;
+  CheckLaunch(grid, plan.main.buffers, elements, chip,
+              whole || columns ? kMaxRepeats : kLongTileRows);
   EXPECT(!whole || (grid.row_parts <= chip.cores && grid.tile_columns == problem.width));
   EXPECT(!columns || (grid.row_parts == 1 && grid.part_columns == grid.tile_columns));
   EXPECT(plan.main.pieces >= 2);
   EXPECT(problem.activation == Activation::kNone || plan.main.gelu_piece >= kRepeatFloats);
   if (plan.partial) {
-    CheckLaunch(plan.partial->grid, plan.partial->buffers, chip, kLongTileRows);
+    CheckLaunch(plan.partial->grid, plan.partial->buffers, elements, chip, kLongTileRows);
     EXPECT(plan.partial->grid.column_parts == plan.main.segments);
     EXPECT(plan.main.segments <= kMaxSegments);
     EXPECT(plan.partial->grid.part_rows == grid.tile_rows);
@@ -85,7 +147,8 @@ const char* CheckMap(const MapProblem& problem, const Chip& chip) {
   const MapPlan plan = TileMap(problem, chip);
   const Grid& grid = plan.tiling.grid;
   const bool along_row = plan.along == Along::kRow;
-  CheckLaunch(grid, plan.tiling.buffers, chip, along_row ? kMaxRepeats : 4095);
+  CheckLaunch(grid, plan.tiling.buffers, problem.outer * problem.n * problem.inner, chip,
+              along_row ? kMaxRepeats : 4095);
   const int64_t length = along_row ? grid.tile_columns : grid.tile_rows;
   const int64_t segments = along_row ? grid.column_parts : grid.row_parts;
   EXPECT(grid.sweeps != Sweeps::kOne || problem.elementwise || length == problem.n);
@@ -98,7 +161,8 @@ const char* CheckMap(const MapProblem& problem, const Chip& chip) {
 const char* CheckSum(const SumProblem& problem, const Chip& chip) {
   const SumPlan plan = TileSum(problem, chip);
   const Grid& grid = plan.tiling.grid;
-  CheckLaunch(grid, plan.tiling.buffers, chip, plan.along == Along::kRow ? kMaxRepeats : 4095);
+  CheckLaunch(grid, plan.tiling.buffers, problem.outer * problem.n * problem.inner, chip,
+              plan.along == Along::kRow ? kMaxRepeats : 4095);
   EXPECT(plan.along == Along::kColumn || grid.part_rows == grid.tile_rows ||
          grid.part_columns == grid.tile_columns);
   if (plan.rest) {
@@ -108,16 +172,30 @@ const char* CheckSum(const SumProblem& problem, const Chip& chip) {
   return plan.strategy;
 }
 
+void CheckArithmetic(int64_t batches, int64_t rows, int64_t columns, const Chip& chip) {
+  ArithmeticProblem problem{batches, rows, columns, {batches}, {}, 1, 0, {}, {}};
+  problem.out_dtype = static_cast<DType>(Below(3));
+  problem.terms[0] = {problem.out_dtype, true, true, {}};
+  const int64_t kind = Below(4);  // a number, a row, a column or a matrix
+  problem.terms[1] = {
+      kind ? static_cast<DType>(Below(3)) : DType::kAbsent, kind > 1, kind % 2 == 1, {}};
+  const ArithmeticTiling tiling = TileArithmetic(problem, chip);
+  CheckLaunch(tiling.grid, tiling.buffers, batches * rows * columns, chip,
+              kind == 2 ? kMaxRepeats : 4095);
+}
+
 }  // namespace
 
-int main() {
+int main(int, char** argv) {
+  const int64_t least_elements = std::atoll(argv[2]);
+  most_tiles = std::atoll(argv[3]);
   std::map<std::string, int> counts;
-  for (int trial = 0; trial < 50000; ++trial) {
+  for (int trial = 0; trial < std::atoi(argv[1]); ++trial) {
     const RandomTuning tuning;
     const Chip chip{SizeUpTo(128), kMinUbBytes + Below(kMaxUbBytes - kMinUbBytes + 1),
-                    Below(2) ? &tuning : nullptr};
+                    Below(2) && least_elements == 1 ? &tuning : nullptr};
     const int64_t n = SizeUpTo(trial % 2 ? 1 << 15 : int64_t{1} << 40);
-    const int64_t rows = SizeUpTo((int64_t{1} << 40) / n);
+    const int64_t rows = std::max(SizeUpTo((int64_t{1} << 40) / n), least_elements / n);
     const auto dtype = static_cast<DType>(Below(3));
     problem_text =
         "trial " + std::to_string(trial) + ": " + std::to_string(rows) + "x" + std::to_string(n);
@@ -144,6 +222,7 @@ int main() {
     if (Below(4) == 0) map = {1, rows * n, 1, {}, dtype, dtype, {}, true, map.backward};
     ++counts[std::string("map:") + CheckMap(map, chip)];
     ++counts[std::string("sum:") + CheckSum({rows / inner, n, inner, dtype, dtype}, chip)];
+    CheckArithmetic(inner, rows / inner, n, chip);
   }
   for (const auto& [strategy, count] : counts) std::printf("%s %d\n", strategy.c_str(), count);
 }

@@ -61,7 +61,15 @@ def measured_keys(path: Path) -> set[str]:
 
 def update(path: Path, dropped: Iterable[str], added: Entries, comment: str) -> None:
     """Changes those entries, and leaves every other line as it is."""
-    path = path.resolve()
+    try:
+        _update(path.resolve(), dropped, added, comment)
+    except OSError as error:
+        raise UnusableFileError(
+            f"the tuning file {path} cannot be written: {error.strerror}"
+        ) from error
+
+
+def _update(path: Path, dropped: Iterable[str], added: Entries, comment: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     draft = path.with_name(f".{path.name}.new")
