@@ -13,7 +13,7 @@ import jumar
 import jumar.torch
 from jumar._accuracy import judge
 from jumar._operators import OPERATORS
-from jumar._torch_own import torch_own
+from jumar._torch_baseline import torch_baseline
 from jumar.reference import _oracle
 from jumar.reference._arrays import cast
 from jumar.reference._oracle import exact, exact_gradients
@@ -99,7 +99,7 @@ def ours(name, tensors, dys, **keywords):
 
 
 def theirs(name, tensors, dys, **keywords):
-    return results_of(partial(torch_own, name), name, tensors, dys, **keywords)
+    return results_of(partial(torch_baseline, name), name, tensors, dys, **keywords)
 
 
 def assert_accurate(result, truth, baseline, what="the result"):

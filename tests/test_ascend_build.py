@@ -207,6 +207,29 @@ def test_a_kernel_that_fails_its_check_is_refused(bundle, tmp_path):
     assert "dweight has relative error" in result.stderr
 
 
+@pytest.mark.parametrize("late", [False, True])
+def test_cann_knows_only_the_operators_that_were_loaded_before_it_started(bundle, late):
+    script = f"""
+from ctypes import CDLL, byref, c_char_p, c_int64, c_void_p
+acl, tensor = CDLL("libascendcl.so"), (c_int64 * 1)(8)
+if {late}:
+    acl.aclInit(None)
+operators = CDLL({str(bundle / "aclnn/lib/libcust_opapi.so")!r})
+if not {late}:
+    acl.aclInit(None)
+acl.aclrtSetDevice(0)
+acl.aclCreateTensor.restype, acl.aclGetRecentErrMsg.restype = c_void_p, c_char_p
+one, address = c_int64(1), c_void_p()
+acl.aclrtMalloc(byref(address), c_int64(64), 0)
+x = c_void_p(acl.aclCreateTensor(tensor, one, 0, byref(one), c_int64(0), 2, tensor, one, address))
+plan = operators.aclnnJumarGeluGetWorkspaceSize
+failed = plan(x, c_int64(0), x, byref(c_int64()), byref(c_void_p()))
+print(acl.aclGetRecentErrMsg() if failed else "planned")
+"""
+    result = simulated("python", "-c", script)
+    assert ("has no tiling function" if late else "planned") in result.stdout, result.stderr
+
+
 def test_doctor_sees_the_device_and_a_stale_build(bundle, tmp_path):
     stale = (
         shutil.copytree(bundle / "torch_npu", tmp_path / f"torch_npu-{'0' * 16}") / "built_for.json"

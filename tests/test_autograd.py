@@ -8,7 +8,7 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 import jumar
-from jumar._torch_own import torch_own
+from jumar._torch_baseline import torch_baseline
 from jumar.torch import add_rms_norm, layer_norm, reduce_sum, rms_norm, softmax
 from strategy_cases import map_case, norm_case
 from support import NORMS, as_tuple, case_in_torch, check_call, norm, ours, with_gradients
@@ -16,7 +16,7 @@ from support import NORMS, as_tuple, case_in_torch, check_call, norm, ours, with
 
 def own(flavour):
     name, options = NORMS[flavour]
-    return lambda x, shape, w=None, b=None: torch_own(
+    return lambda x, shape, w=None, b=None: torch_baseline(
         name, x, weight=w, bias=b, normalized_shape=shape, **options
     )
 
@@ -100,7 +100,7 @@ def test_each_operators_higher_derivatives(backend, case):
         return gradients
 
     results = derivatives(getattr(jumar.torch, case.operator.name), torch.float32)
-    expected = derivatives(partial(torch_own, case.operator.name), torch.float64)
+    expected = derivatives(partial(torch_baseline, case.operator.name), torch.float64)
     for result, value in zip(results, expected, strict=True):
         assert (result - value).norm() < 1e-5 * value.norm()
 

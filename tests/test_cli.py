@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jumar.torch
-from jumar import _backend, _core, _numpy
+from jumar import _backend, _core, _runners
 from jumar._cli import doctor, machine, main
 
 
@@ -62,13 +62,16 @@ def test_check_covers_every_back_end(capsys, operator):
 
 
 def test_check_fails_on_a_wrong_gradient(capsys, monkeypatch):
-    run_kernels = _numpy.run_kernels
+    runner_of = _runners.runner_of
 
-    def spoiled(*args):
-        results, (*others, dweight, dbias) = run_kernels(*args)
-        return results, (*others, np.roll(dweight, 1), dbias)
+    def spoiling(launch):
+        def spoiled(*args):
+            *others, dweight, dbias = runner_of(launch)(*args)
+            return *others, np.roll(dweight, 1), dbias
 
-    monkeypatch.setattr(_numpy, "run_kernels", spoiled)
+        return spoiled
+
+    monkeypatch.setattr(_runners, "runner_of", spoiling)
     status, out, _ = run(capsys, "check", "layer_norm", "4x33", "--dtype", "float32")
     assert status == 1
     assert "FAIL" in out

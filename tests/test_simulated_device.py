@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from environments import simulated
+from environments import run, simulated
 from support import ROOT
 
 
@@ -47,6 +47,21 @@ def test_the_host_cannot_read_device_memory(hazards):
     result = hazards("host_read")
     assert result.returncode == -signal.SIGSEGV
     assert "the host read or wrote device memory" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("#define ENTRY(name) \\\n  __global__ __vector__ void name() {}", "2: error: CANN 8.5"),
+        ("__global__ void a() {}\n__global__ __vector__ void b() {}", "1: error: a kernel beside"),
+    ],
+)
+def test_the_compiler_refuses_entries_that_cann_would_misread(tmp_path, source, message):
+    (tmp_path / "entries.asc").write_text(source)
+    command = "sh", ROOT / "sim/cann/bin/bisheng", "--npu-arch=dav-2201", "-c", "entries.asc"
+    result = run(*command, cwd=tmp_path)
+    assert result.returncode == 1
+    assert f"entries.asc:{message}" in result.stderr
 
 
 def test_the_program_keeps_its_arguments_status_and_sitecustomize(tmp_path):

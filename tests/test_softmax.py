@@ -55,6 +55,12 @@ def test_equal_values_share_equally(backend, length, columns, level):
     torch.testing.assert_close(y, torch.full_like(y, 1 / length), rtol=2e-7, atol=0)
 
 
+@pytest.mark.parametrize("length", [5, 64, 100])
+def test_many_short_rows_far_below_zero(backend, length):
+    x = torch.randn(2000, length) - 1000
+    torch.testing.assert_close(softmax(x).double(), torch.softmax(x.double(), 1), rtol=2e-6, atol=0)
+
+
 @every_strategy
 @pytest.mark.parametrize("slope", [-1, 1])
 def test_a_wide_range_keeps_its_small_results(backend, length, columns, slope):

@@ -108,10 +108,10 @@ RUN_ON_THE_SIMULATOR = """
 import jumar
 from jumar._cases import Case
 from jumar._checks import check
-from jumar._numpy import case_runner
+from jumar._runners import host_runner
 from jumar._operators import OPERATORS
 for _ in range(2):
-    (row,) = check(Case(OPERATORS["rms_norm"], (4, 1024), "float16"), [("sim", case_runner(True))])
+    (row,) = check(Case(OPERATORS["rms_norm"], (4, 1024), "float16"), [("sim", host_runner(True))])
 print(row.variants[0], row.faults)
 """
 
@@ -161,10 +161,10 @@ def test_the_model_does_not_replace_what_a_device_measured(path, tune):
 
 
 def test_a_tiling_that_computes_wrongly_is_refused(path, tune, monkeypatch):
-    def wrong(simulate, right=judges.case_runner):
+    def wrong(simulate, right=judges.host_runner):
         return lambda *call: tuple(result[::-1] for result in right(simulate)(*call))
 
-    monkeypatch.setattr(judges, "case_runner", wrong)
+    monkeypatch.setattr(judges, "host_runner", wrong)
     (outcome,) = tune(*CALL, status=1)
     assert outcome["action"] == "refused"
     assert not path.exists()

@@ -1,19 +1,14 @@
-"""The native kernels on NumPy arrays, for jumar.numpy and for checks that need no framework."""
+"""How NumPy's arrays look to the native module."""
 
 import os
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from jumar import _core
-from jumar._cases import Case
-from jumar._checks import Runner
-from jumar._native import ALL_OUTPUTS, Adapter, Layout, bind
-from jumar._operators import Attributes, Operator, Tensors
+from jumar._native import Adapter, Layout
 from jumar._operators.arguments import KERNEL_DTYPES
-from jumar._own.kernels import load_for_simulator
 from jumar.reference._arrays import Array, dtype_named
 
 DTYPES = tuple(dtype_named(name) for name in KERNEL_DTYPES)
@@ -50,43 +45,3 @@ ARRAYS = _core.ArrayLibrary(
         threads=_threads,
     )
 )
-
-
-# (operator, one of its kernels, inputs) -> all the outputs
-Launch = Callable[[Operator, _core.Kernel, Tensors], Tensors]
-
-
-def run_kernels(
-    operator: Operator, tensors: Tensors, attributes: Attributes, dys: Tensors, launch: Launch
-) -> tuple[Tensors, Tensors]:
-    """What the public function returns and, with a backward kernel, each tensor's gradient."""
-    bound = bind(operator, attributes)
-    outputs = launch(operator, bound.forward, tensors)
-    if bound.backward is None:
-        return outputs[: operator.returned], ()
-    gradients = launch(operator, bound.backward, operator.backward_inputs(dys, tensors, outputs))
-    return outputs[: operator.returned], tuple(
-        gradients[slot].astype(tensor.dtype)
-        for tensor, slot in zip(tensors, operator.slots, strict=True)
-        if tensor is not None
-    )
-
-
-def runner_of(launch: Launch) -> Runner:
-    def run(case: Case, present: Tensors, dys: Tensors) -> Tensors:
-        tensors = case.placed(present)
-        results, gradients = run_kernels(case.operator, tensors, case.attributes, dys, launch)
-        return results + gradients
-
-    return run
-
-
-def case_runner(simulate: bool) -> Runner:
-    def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
-        if operator.own:
-            load_for_simulator(operator.own)
-        outputs = kernel.run(ARRAYS, inputs, ALL_OUTPUTS, simulate)
-        assert outputs is not None
-        return outputs
-
-    return runner_of(launch)

@@ -12,7 +12,7 @@ from environments import CUDA_ON_HOST
 from jumar import _core
 from jumar._cuda import loading
 from jumar._native import DLPACK_CUDA
-from jumar.torch import _cuda, _dispatch, _kernel_ops, _tensors
+from jumar.torch import _cuda, _devices, _dispatch, _tensors
 
 STREAM = 0x5EED
 
@@ -40,14 +40,10 @@ def take_calls_to_cuda(monkeypatch):
 
     # The shortcut then finds host tensors foreign, as it does a GPU's.
     foreign = replace(_tensors.ADAPTER, device_type=DLPACK_CUDA)
-    hooks = replace(_dispatch.HOOKS, adapter=foreign, run_on_device=_cuda.run_if_plain)
+    hooks = replace(_dispatch.HOOKS, adapter=foreign)
     for name, function in zip(("_forward", "_backward"), _core.torch_shortcut(hooks), strict=True):
         monkeypatch.setattr(_dispatch, name, function)
-
-    def launch(bound, backward, inputs, wanted, _):
-        return _kernel_ops._packed(_cuda.run(bound, backward, inputs, wanted))
-
-    monkeypatch.setattr(_kernel_ops, "_run", launch)
+    monkeypatch.setitem(_devices._ACCELERATORS, "cpu", _cuda.run)
     monkeypatch.setattr(_cuda, "_TENSORS", _tensors.TENSORS)
     monkeypatch.setattr(loading, "library", lambda _: library)
     monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)

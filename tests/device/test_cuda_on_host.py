@@ -12,7 +12,7 @@ from device.cuda_detour import STREAM, host_device, library
 from jumar._cases import Case
 from jumar._cli import main
 from jumar._cuda import build, loading, toolkit
-from jumar._cuda.arrays import case_runner
+from jumar._cuda.arrays import host_runner
 from jumar._operators import OPERATORS
 from jumar.mindspore import _dispatch
 from jumar.torch import layer_norm
@@ -29,7 +29,7 @@ def test_launches_go_to_torchs_stream(backend):
 def test_launches_go_to_the_device_that_is_named():
     case = Case(OPERATORS["gelu"], (3, 8), "float32")
     arrays, dys = case.inputs()
-    judge_arrays(case, arrays, dys, case_runner(library, 3)(case, arrays, dys))
+    judge_arrays(case, arrays, dys, host_runner(library, 3)(case, arrays, dys))
     assert host_device.current == 3
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from jumar._ascend import AscendError
 
-HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE = 1, 2, 3
+HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
 HUGE_PAGES_FIRST = 0
 VECTOR_CORE_COUNT = 1
 THREAD_LEVEL = 0

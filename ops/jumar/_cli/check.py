@@ -12,9 +12,9 @@ from jumar._checks import Errors, Row, Runner, check
 from jumar._cli import selection
 from jumar._cli.operators import named
 from jumar._cli.output import CommandError, new_table, show, show_json, with_progress
-from jumar._numpy import case_runner
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._own.kernels import load_for_simulator
+from jumar._runners import host_runner
 
 EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
 
@@ -35,10 +35,10 @@ def _host_runners(case: Case) -> Iterator[tuple[str, Runner]]:
     try:
         for level in [] if case.operator.own else _core.simd_levels():
             _core.set_simd_level(level)
-            yield f"cpu/{level}", case_runner(simulate=False)
+            yield f"cpu/{level}", host_runner(simulate=False)
     finally:
         _core.set_simd_level(active)
-    yield "sim", case_runner(simulate=True)
+    yield "sim", host_runner(simulate=True)
 
 
 def _worst(all_errors: list[Errors], forward: bool) -> str:

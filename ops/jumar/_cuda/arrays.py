@@ -13,6 +13,7 @@ from jumar._cuda import CudaError
 from jumar._cuda.loading import Library
 from jumar._native import ALL_OUTPUTS, Adapter, Layout
 from jumar._operators import Operator, Tensors
+from jumar._runners import runner_of
 from jumar.reference._arrays import Array
 
 
@@ -78,7 +79,7 @@ _ARRAYS = _core.ArrayLibrary(
 )
 
 
-def case_runner(library: Library, device: int) -> Runner:
+def host_runner(library: Library, device: int) -> Runner:
     memory = _Memory(library, device)
 
     def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
@@ -88,4 +89,4 @@ def case_runner(library: Library, device: int) -> Runner:
         assert outputs is not None
         return tuple(None if output is None else output.numpy() for output in outputs)
 
-    return _numpy.runner_of(launch)
+    return runner_of(launch)

@@ -14,12 +14,12 @@ from jumar._ascend import loading
 from jumar._ascend.npu import Npu
 from jumar._cases import Case
 from jumar._checks import Runner, check
-from jumar._cuda.arrays import case_runner
+from jumar._cuda.arrays import host_runner
 from jumar._cuda.loading import Library
 from jumar._native import ALL_OUTPUTS
-from jumar._numpy import runner_of
 from jumar._operators import DECLARED, Operator, Tensors
 from jumar._own.declaration import declare
+from jumar._runners import runner_of
 from jumar.reference._arrays import Array, cast
 
 
@@ -47,7 +47,7 @@ def torch_runner(device: int, ours: bool) -> Runner:
     import torch
 
     from jumar._bench.peers import to_torch
-    from jumar._torch_own import torch_own
+    from jumar._torch_baseline import torch_baseline
     from jumar.torch import _dispatch
 
     def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
@@ -55,7 +55,9 @@ def torch_runner(device: int, ours: bool) -> Runner:
         results = _as_tuple(
             _dispatch.run(*_arguments(case, tensors, torch))
             if ours
-            else torch_own(case.operator.name, **case.named(tensors), **case.keywords_in(torch))
+            else torch_baseline(
+                case.operator.name, **case.named(tensors), **case.keywords_in(torch)
+            )
         )
         if case.operator.backward_kernel:
             results += torch.autograd.grad(
@@ -103,7 +105,7 @@ def main() -> None:
         declare(request["own"], formula=lambda *_: None)
     backend, vendor = f"ascend/{request['route']}", None
     if request["route"] == "cuda":
-        backend, ours = "cuda", case_runner(Library(Path(path)), request["device"])
+        backend, ours = "cuda", host_runner(Library(Path(path)), request["device"])
     elif request["route"] == "torch_npu":
         import torch_npu  # noqa: F401 (torch may have been told not to load it)
 

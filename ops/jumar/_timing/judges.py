@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from jumar import _core
 from jumar._cases import Case
 from jumar._checks import check
-from jumar._numpy import case_runner
+from jumar._runners import host_runner
 from jumar._timing.chips import figures_of
 from jumar._timing.model import plan_of, time_us
 from jumar._timing.search import Timer
@@ -39,7 +39,7 @@ class Model:
     def faults(self, case: Case, tuning: str) -> list[str]:
         _core.set_simulated_chip(self.cores, _core.simulated_chip()[1])
         _core.activate_tuning(tuning)
-        return next(check(case, [("sim", case_runner(simulate=True))])).faults
+        return next(check(case, [("sim", host_runner(simulate=True))])).faults
 
 
 class Device:

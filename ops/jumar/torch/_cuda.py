@@ -1,10 +1,8 @@
 """Tensors on "cuda" go to the CUDA library, which is built and loaded at first use."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
 from jumar import _core
 from jumar._cuda import loading
@@ -29,7 +27,10 @@ def has_kernels(device: int) -> bool:
 has_kernels._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
-def _launch(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Tensors | None:
+def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Tensors | None:
+    """Gives None if there is no kernel for these inputs."""
+    if bound.operator.own or torch.version.hip:
+        return None
     device, kernel = inputs[0].get_device(), bound.backward if backward else bound.forward
     library = loading.library(device)
     if library is None or any(t is not None and t.get_device() != device for t in inputs):
@@ -39,23 +40,3 @@ def _launch(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Tenso
     with torch.cuda.device(device):
         stream = torch._C._cuda_getCurrentRawStream(device)
         return kernel.run_on_cuda(_TENSORS, inputs, wanted, library.make_backend, device, stream)
-
-
-def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Sequence[Tensor | None]:
-    """The outputs, with None for those whose bit in `wanted` is clear."""
-    if (outputs := _launch(bound, backward, inputs, wanted)) is None:
-        raise TypeError(
-            "Jumar's CUDA kernels take tensors of float32, float16 or bfloat16 on one GPU, "
-            "for which `jumar build cuda` succeeds"
-        )
-    return outputs
-
-
-def run_if_plain(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Tensors | None:
-    """For the shortcut, which takes None as leave for the general route."""
-    x = inputs[0]
-    if x.dtype not in ADAPTER.dtypes or torch.version.hip:
-        return None
-    if x.dtype != torch.float32 and not backward and torch.is_autocast_enabled("cuda"):
-        return None
-    return _launch(bound, backward, inputs, wanted)

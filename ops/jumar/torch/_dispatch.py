@@ -1,6 +1,6 @@
 """From a public function to a kernel: by the native shortcut if it can, else the general route."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,8 +14,8 @@ from jumar import _core
 from jumar._backend import choice
 from jumar._native import Adapter, Bound, bind
 from jumar._operators import DECLARED, Attributes, Operator, Tensors
-from jumar.torch import _cuda, _npu
-from jumar.torch._kernel_ops import frozen, is_transformed
+from jumar.torch._devices import Outputs, is_transformed, run_if_plain
+from jumar.torch._kernel_ops import frozen
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
 from jumar.torch._tensors import ADAPTER, dtype_name, specs_of
 
@@ -66,7 +66,7 @@ class Hooks:
     choice: object
     bind: Callable[..., Bound]
     link: Callable[..., Any]
-    run_on_device: Callable[[Bound, bool, Tensors, int], Sequence[Tensor | None] | None]
+    run_on_device: Callable[[Bound, bool, Tensors, int], Outputs | None]
     is_grad_enabled: Callable[[], bool]
     is_contiguous: Callable[[Tensor], bool]
     # Something may be watching the dispatcher if a watcher returns true, or if one of these
@@ -81,22 +81,13 @@ def _bind_unparsed(key: str, *attributes: Any) -> Bound:
     return bind(operator, operator.parse(attributes, dtype_name))
 
 
-def _run_on_device(
-    bound: Bound, backward: bool, inputs: Tensors, wanted: int
-) -> Sequence[Tensor | None] | None:
-    if bound.operator.own and inputs[0].is_cuda:
-        return None
-    run_if_plain = _cuda.run_if_plain if inputs[0].is_cuda else _npu.run_if_plain
-    return run_if_plain(bound, backward, inputs, wanted)
-
-
 HOOKS = Hooks(
     adapter=ADAPTER,
     choice=choice,
     bind=_bind_unparsed,
     # Function.apply itself only prepares for functorch, which never comes this way.
     link=super(torch.autograd.Function, Jumar).apply,
-    run_on_device=_run_on_device,
+    run_on_device=run_if_plain,
     is_grad_enabled=torch.is_grad_enabled,
     is_contiguous=Tensor.is_contiguous,
     watchers=(

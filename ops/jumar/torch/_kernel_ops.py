@@ -9,63 +9,22 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.autograd import forward_ad
 
 from jumar import _core
 from jumar._backend import backend as chosen_backend
-from jumar._native import ALL_OUTPUTS, Bound, bind, bit_mask
+from jumar._native import ALL_OUTPUTS, bind, bit_mask
 from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.arguments import DType
-from jumar.torch import _arrays, _cuda, _npu, _reference
+from jumar.torch import _arrays, _devices, _reference
 from jumar.torch._compile.direct import offer_to_inductor
-from jumar.torch._tensors import TENSORS, specs_of
+from jumar.torch._devices import is_plain, is_transformed
+from jumar.torch._tensors import specs_of
 
 LIBRARY = torch.library.Library("jumar", "DEF")
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
-
-
-def is_transformed() -> bool:
-    """Whether vmap, torch.func or forward-mode AD is at work. They take the formula."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-
-
-def is_on_kernels_device(tensor: Tensor) -> bool:
-    device = tensor.device
-    return _cuda.has_kernels(device.index) if tensor.is_cuda else device.type in ("cpu", "npu")
-
-
-def is_plain(tensor: Tensor) -> bool:
-    return (
-        # A collective's result is waited for, and unwrapped, on its way through the dispatcher.
-        (type(tensor) in _PLAIN_TYPES or type(tensor).__name__ == "AsyncCollectiveTensor")
-        and (tensor.is_meta or is_on_kernels_device(tensor))
-        and (
-            torch.compiler.is_compiling() or not torch._C._functorch.is_legacy_batchedtensor(tensor)
-        )
-    )
 
 
 def frozen(values: Sequence[Any]) -> Attributes:
     return tuple([tuple(value) if isinstance(value, list) else value for value in values])
-
-
-def _run(bound: Bound, backward: bool, inputs: Tensors, wanted: int, backend: str) -> Any:
-    if inputs[0].device.type == "npu":
-        return _packed(_npu.run(bound, backward, inputs, wanted))
-    if inputs[0].is_cuda:
-        return _packed(_cuda.run(bound, backward, inputs, wanted))
-    if bound.operator.own:
-        from jumar._own.kernels import load_for_simulator
-
-        load_for_simulator(bound.operator.own)
-    kernel = bound.backward if backward else bound.forward
-    assert kernel is not None
-    outputs = kernel.run(TENSORS, inputs, wanted, backend == "sim")
-    if outputs is None:
-        raise TypeError("Jumar's kernels take host tensors of float32, float16 or bfloat16")
-    return _packed(outputs)
 
 
 # torch returns one result bare, and several as a tuple.
@@ -189,7 +148,7 @@ class KernelOps:
 
     def _run_forward(self, *args: Any) -> Any:
         bound = bind(self.operator, frozen(args[self._count : -2]))
-        return _run(bound, False, args[: self._count], args[-1], args[-2])
+        return _packed(_devices.run(bound, False, args[: self._count], args[-1], args[-2]))
 
     def _fake_forward(self, *args: Any) -> Any:
         specs = self.operator.outputs(specs_of(args[: self._count]), frozen(args[self._count : -2]))
@@ -218,7 +177,7 @@ class KernelOps:
 
     def _run_backward(self, *args: Any) -> Any:
         bound = bind(self.operator, frozen(args[self._saved_end : -2]))
-        return _run(bound, True, args[: self._saved_end], args[-1], args[-2])
+        return _packed(_devices.run(bound, True, args[: self._saved_end], args[-1], args[-2]))
 
     def _fake_backward(self, *args: Any) -> Any:
         return _fake(args[0], specs_of(args[self._results : self._kept_end]), args[-1])

@@ -12,7 +12,6 @@ from jumar import _core
 from jumar._native import Bound
 from jumar._operators import Tensors
 from jumar._operators.own import Own
-from jumar.torch._tensors import ADAPTER
 
 _lock = threading.Lock()
 _run: Callable[..., tuple[list[Tensor | None], str]] | None = None
@@ -40,7 +39,6 @@ def _attach(own: Own, device: torch.device) -> None:
 
 
 def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Sequence[Tensor | None]:
-    """The outputs, with None for those whose bit in `wanted` is clear."""
     operator = bound.operator
     key, name = (operator.backward_name,) * 2 if backward else (operator.key, operator.name)
     if operator.own:
@@ -48,15 +46,3 @@ def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Sequence[
     outputs, strategy = (_run or load(inputs[0].device))(key, *bound.encoded, wanted, inputs)
     _core.log_launch(name, "ascend", strategy, _simulated)
     return outputs
-
-
-def run_if_plain(
-    bound: Bound, backward: bool, inputs: Tensors, wanted: int
-) -> Sequence[Tensor | None] | None:
-    """For the shortcut, which takes a ValueError, like None, as leave for the general route."""
-    x = inputs[0]
-    if x.device.type != "npu" or x.dtype not in ADAPTER.dtypes:
-        return None
-    if x.dtype != torch.float32 and not backward and torch.is_autocast_enabled("npu"):
-        return None
-    return run(bound, backward, inputs, wanted)

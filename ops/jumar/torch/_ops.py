@@ -9,8 +9,9 @@ from jumar._backend import check_name, choice
 from jumar._operators import Attributes, Operator, Tensors, arguments, registry
 from jumar._operators.declaration import kernels_take
 from jumar.torch import _arrays, _reference
+from jumar.torch._devices import is_plain, is_transformed
 from jumar.torch._distributed import is_distributed, on_shards
-from jumar.torch._kernel_ops import LIBRARY, KernelOps, is_plain, is_transformed
+from jumar.torch._kernel_ops import LIBRARY, KernelOps
 from jumar.torch._tensors import dtype_name, specs_of
 
 KERNEL_OPS: dict[str, KernelOps] = {}

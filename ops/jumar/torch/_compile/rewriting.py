@@ -27,7 +27,7 @@ from jumar.torch._compile.nodes import (
     reads_no_values,
     value_of,
 )
-from jumar.torch._kernel_ops import is_transformed
+from jumar.torch._devices import is_transformed
 
 _VIEWS = (
     *PERMUTATIONS,

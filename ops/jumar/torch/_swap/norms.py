@@ -19,9 +19,9 @@ from jumar._swap.recognition import recognise_norm, sample_call
 from jumar._swap.subject import RefusalError, Settings, Subject
 from jumar.reference._arrays import cast
 from jumar.torch._compile.tracing import hand_over
+from jumar.torch._devices import is_on_kernels_device, is_plain
 from jumar.torch._dispatch import run
 from jumar.torch._distributed import is_distributed
-from jumar.torch._kernel_ops import is_on_kernels_device, is_plain
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.probing import saves_its_input, subject_of
 

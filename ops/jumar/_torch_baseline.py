@@ -53,7 +53,7 @@ def _norm(
     return (y, total) if name.startswith("add_") else y
 
 
-def torch_own(name: str, x: Tensor, **keywords: Any) -> Any:
+def torch_baseline(name: str, x: Tensor, **keywords: Any) -> Any:
     """Takes the keyword arguments of Jumar's function."""
     if name == "reduce_sum":
         return torch.sum(x, **keywords)

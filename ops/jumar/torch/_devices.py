@@ -1,0 +1,69 @@
+"""Which of torch's tensors the kernels take, and running a kernel wherever those are."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import forward_ad
+
+from jumar._native import Bound
+from jumar._operators import Tensors
+from jumar._own.kernels import load_for_simulator
+from jumar.torch import _cuda, _npu
+from jumar.torch._tensors import ADAPTER, TENSORS
+
+# Each output is None unless its bit in `wanted` is set.
+Outputs = Sequence[Tensor | None]
+
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
+_ACCELERATORS = {"npu": _npu.run, "cuda": _cuda.run}
+
+
+def is_transformed() -> bool:
+    """Whether vmap, torch.func or forward-mode AD is at work. They take the formula."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def is_on_kernels_device(tensor: Tensor) -> bool:
+    device = tensor.device
+    return _cuda.has_kernels(device.index) if tensor.is_cuda else device.type in ("cpu", "npu")
+
+
+def is_plain(tensor: Tensor) -> bool:
+    return (
+        # A collective's result is waited for, and unwrapped, on its way through the dispatcher.
+        (type(tensor) in _PLAIN_TYPES or type(tensor).__name__ == "AsyncCollectiveTensor")
+        and (tensor.is_meta or is_on_kernels_device(tensor))
+        and (
+            torch.compiler.is_compiling() or not torch._C._functorch.is_legacy_batchedtensor(tensor)
+        )
+    )
+
+
+def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int, backend: str) -> Outputs:
+    if on_accelerator := _ACCELERATORS.get(inputs[0].device.type):
+        outputs = on_accelerator(bound, backward, inputs, wanted)
+    else:
+        if bound.operator.own:
+            load_for_simulator(bound.operator.own)
+        kernel = bound.backward if backward else bound.forward
+        assert kernel is not None
+        outputs = kernel.run(TENSORS, inputs, wanted, backend == "sim")
+    if outputs is None:
+        raise TypeError(
+            "Jumar's kernels take tensors of float32, float16 or bfloat16 on one device: the host, "
+            "an NPU, or a GPU for which `jumar build cuda` succeeds"
+        )
+    return outputs
+
+
+def run_if_plain(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Outputs | None:
+    """For the shortcut, which takes None, or a ValueError, as leave for the general route."""
+    dtype, device_type = inputs[0].dtype, inputs[0].device.type
+    if device_type not in _ACCELERATORS or dtype not in ADAPTER.dtypes:
+        return None
+    if dtype != torch.float32 and not backward and torch.is_autocast_enabled(device_type):
+        return None
+    return _ACCELERATORS[device_type](bound, backward, inputs, wanted)
