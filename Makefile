@@ -7,14 +7,14 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
 NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc' -o -name '*.cu')
-CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/*/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp ops/jumar/_own/template/ascend/*)
+CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/*/*.h tests/*/*/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp ops/jumar/_own/template/ascend/*)
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
 # Idle OpenMP threads would spin on the core that the other worker needs.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 BENCH ?= --full
 ON_GPU = PATH="$(dir $(shell command -v $(PYTHON))):$$PATH" PYTHONPATH=$(CURDIR)/build/gpu JUMAR_CACHE_DIR=$(CURDIR)/build/cache $(PYTHON)
 
-.PHONY: demo test test-full lint format bench model gpu clean
+.PHONY: demo test test-full campaign faults lint format bench model gpu clean
 
 demo: $(VENV)/demo-ready
 	$(BIN)/python examples/sentiment.py
@@ -26,6 +26,12 @@ test:
 
 test-full: test
 	$(BIN)/pytest -q -m slow
+
+campaign: $(VENV)/dev-ready
+	$(BIN)/python tests/campaign.py
+
+faults: $(VENV)/dev-ready
+	$(BIN)/python tests/planted_faults.py
 
 lint: $(VENV)/dev-packages
 	$(BIN)/ruff format --check .
@@ -42,6 +48,7 @@ bench: $(VENV)/dev-ready
 	$(BIN)/jumar bench --full --plot docs/speed.png
 	$(BIN)/python benchmarks/simulator_speed.py
 	$(BIN)/python benchmarks/whole_models.py
+	$(BIN)/python benchmarks/scaling.py
 
 model: $(VENV)/dev-ready
 	$(BIN)/python benchmarks/ascend/report.py

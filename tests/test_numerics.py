@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import jumar
+from jumar import _core
 from jumar.torch import gelu, layer_norm, layer_norm_gelu, reduce_sum
 from strategy_cases import EVERY_NORM_STRATEGY
 from support import (
@@ -86,6 +87,13 @@ def test_a_constant_row_gives_exactly_the_bias(backend, layer_norm, shape, dtype
     weight, bias = torch.randn(2, shape[1]).to(dtype)
     y = layer_norm(torch.full(shape, value, dtype=dtype), shape[1], weight, bias, eps)
     assert torch.equal(y, bias.expand(shape))
+
+
+@pytest.mark.parametrize("width", [8199, 9001, 12001])
+def test_a_constant_float16_row_whose_sum_outgrows_float32s_digits(backend, width):
+    _core.set_simulated_chip(48, 188160)  # such a row would fit a tile here
+    x = torch.full((2, width), 2047.0, dtype=torch.float16)
+    assert not layer_norm(x, width, eps=1e-12).any()
 
 
 @pytest.mark.parametrize("shape", [(1, 2), *SHAPES], ids=str)
