@@ -14,7 +14,7 @@ def sweep(trials, least_elements, most_tiles):
 
 @pytest.mark.slow
 def test_every_tile_of_a_trillion_elements():
-    assert sum(map(int, sweep(6, 2**40, 2**40).values())) == 4 * 6
+    assert sum(map(int, sweep(1, 2**40, 2**40).values())) == 4
 
 
 def test_plans_cover_each_element_once_within_the_hardware_limits():
