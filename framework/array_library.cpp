@@ -12,6 +12,11 @@ py::object CallWith(const py::object& function, py::handle argument) {
   return Checked(PyObject_CallOneArg(function.ptr(), argument.ptr()));
 }
 
+template <class... Text>
+py::object Names(Text... names) {
+  return py::make_tuple(Checked(PyUnicode_InternFromString(names))...);
+}
+
 DType DTypeOf(const dlpack::TensorView& view) {
   if (view.type_lanes != 1) return DType::kAbsent;
   if (view.type_code == dlpack::kFloat && view.type_bits == 32) return DType::kFloat32;
@@ -25,7 +30,7 @@ DType DTypeOf(const dlpack::TensorView& view) {
 ArrayLibrary::ArrayLibrary(const py::object& adapter)
     : types_(adapter.attr("types")),
       dtypes_(adapter.attr("dtypes")),
-      dtype_keyword_(py::make_tuple(Checked(PyUnicode_InternFromString("dtype")))),
+      keywords_{{{}, Names("dtype")}, {Names("size"), Names("size", "dtype")}},
       describe_(adapter.attr("describe")),
       is_lazy_(adapter.attr("is_lazy")),
       contiguous_(adapter.attr("contiguous")),
@@ -107,17 +112,20 @@ py::object ArrayLibrary::Pack(py::handle object, Tensor& tensor) const {
 }
 
 py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType its_dtype) const {
-  // Sizes as separate arguments, and a dtype only if it differs, are what torch parses fastest.
+  // What torch parses fastest: sizes as separate arguments, an empty size by its keyword, and a
+  // dtype only if it differs.
+  const bool scalar = output.shape.size() == 0;
   const int count = std::max(output.shape.size(), 1);
   py::tuple sizes(count);
-  if (output.shape.size() == 0) sizes[0] = py::tuple();
+  if (scalar) sizes[0] = py::tuple();
   for (int axis = 0; axis < output.shape.size(); ++axis) sizes[axis] = output.shape[axis];
   PyObject* arguments[Dims::kMaxRank + 2];
   arguments[0] = object.ptr();
   for (int k = 0; k < count; ++k) arguments[1 + k] = PyTuple_GET_ITEM(sizes.ptr(), k);
   arguments[1 + count] = PyTuple_GET_ITEM(dtypes_.ptr(), static_cast<int>(output.dtype));
-  PyObject* keywords = output.dtype == its_dtype ? nullptr : dtype_keyword_.ptr();
-  return Adopt(Checked(PyObject_Vectorcall(new_empty_.ptr(), arguments, 1 + count, keywords)),
+  PyObject* keywords = keywords_[scalar][output.dtype != its_dtype].ptr();
+  const int positional = 1 + output.shape.size();
+  return Adopt(Checked(PyObject_Vectorcall(new_empty_.ptr(), arguments, positional, keywords)),
                output);
 }
 

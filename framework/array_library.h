@@ -39,7 +39,8 @@ class ArrayLibrary {
   static bool ReadBuffer(pybind11::handle object, Tensor& tensor);
   bool ReadThroughPython(pybind11::handle object, Tensor& tensor) const;
 
-  pybind11::tuple types_, dtypes_, dtype_keyword_;
+  pybind11::tuple types_, dtypes_;
+  pybind11::object keywords_[2][2];  // of `new_empty_`, by whether a size and a dtype are named
   pybind11::object describe_, is_lazy_, contiguous_, empty_like_, new_empty_, threads_;
   int32_t device_type_;
   const dlpack::ExchangeApi* exchange_ = nullptr;

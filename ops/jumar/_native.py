@@ -26,7 +26,7 @@ class Adapter:
     is_lazy: Callable[[Any], bool] | None  # its memory does not hold its values
     contiguous: Callable[[Any], Any]
     empty_like: Callable[[Any], Any]
-    new_empty: Callable[..., Any]  # (like, *shape, dtype=like's)
+    new_empty: Callable[..., Any]  # (like, *shape, dtype=like's); a scalar's shape is `size=()`
     threads: Callable[[], int]
     device_type: int = DLPACK_CPU  # where the exchange API must find a tensor
 

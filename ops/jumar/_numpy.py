@@ -22,8 +22,8 @@ def _describe(array: Array) -> Layout | None:
     return array.ctypes.data, DTYPES.index(array.dtype), array.shape, strides
 
 
-def _new_empty(like: Array, *shape: Any, dtype: Any = None) -> Array:
-    return np.empty(() if shape == ((),) else shape, like.dtype if dtype is None else dtype)
+def _new_empty(like: Array, *shape: int, size: tuple[()] = (), dtype: Any = None) -> Array:
+    return np.empty(shape or size, like.dtype if dtype is None else dtype)
 
 
 @cache

@@ -54,8 +54,8 @@ def _describe(buffer: Buffer) -> Layout:
     return buffer.block.address, _DTYPE_CODES[buffer.dtype], buffer.shape, tuple(buffer.steps)
 
 
-def _new_empty(like: Buffer, *shape: Any, dtype: Any = None) -> Buffer:
-    return like.npu.empty(() if shape == ((),) else shape, like.dtype if dtype is None else dtype)
+def _new_empty(like: Buffer, *shape: int, size: tuple[()] = (), dtype: Any = None) -> Buffer:
+    return like.npu.empty(shape or size, like.dtype if dtype is None else dtype)
 
 
 _BUFFERS = _core.ArrayLibrary(

@@ -58,10 +58,8 @@ class _DeviceArray:
         strides = tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
         return self.address, _numpy.DTYPES.index(self.dtype), self.shape, strides
 
-    def new_empty(self, *shape: Any, dtype: Any = None) -> "_DeviceArray":
-        return _DeviceArray(
-            self.memory, () if shape == ((),) else shape, self.dtype if dtype is None else dtype
-        )
+    def new_empty(self, *shape: int, size: tuple[()] = (), dtype: Any = None) -> "_DeviceArray":
+        return _DeviceArray(self.memory, shape or size, self.dtype if dtype is None else dtype)
 
 
 _ARRAYS = _core.ArrayLibrary(
