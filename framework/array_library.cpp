@@ -114,18 +114,16 @@ py::object ArrayLibrary::Pack(py::handle object, Tensor& tensor) const {
 py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType its_dtype) const {
   // What torch parses fastest: sizes as separate arguments, an empty size by its keyword, and a
   // dtype only if it differs.
-  const bool scalar = output.shape.size() == 0;
-  const int count = std::max(output.shape.size(), 1);
+  const int rank = output.shape.size(), count = std::max(rank, 1);
   py::tuple sizes(count);
-  if (scalar) sizes[0] = py::tuple();
-  for (int axis = 0; axis < output.shape.size(); ++axis) sizes[axis] = output.shape[axis];
+  if (rank == 0) sizes[0] = py::tuple();
+  for (int axis = 0; axis < rank; ++axis) sizes[axis] = output.shape[axis];
   PyObject* arguments[Dims::kMaxRank + 2];
   arguments[0] = object.ptr();
   for (int k = 0; k < count; ++k) arguments[1 + k] = PyTuple_GET_ITEM(sizes.ptr(), k);
   arguments[1 + count] = PyTuple_GET_ITEM(dtypes_.ptr(), static_cast<int>(output.dtype));
-  PyObject* keywords = keywords_[scalar][output.dtype != its_dtype].ptr();
-  const int positional = 1 + output.shape.size();
-  return Adopt(Checked(PyObject_Vectorcall(new_empty_.ptr(), arguments, positional, keywords)),
+  PyObject* keywords = keywords_[rank == 0][output.dtype != its_dtype].ptr();
+  return Adopt(Checked(PyObject_Vectorcall(new_empty_.ptr(), arguments, 1 + rank, keywords)),
                output);
 }
 

@@ -116,6 +116,10 @@ JUMAR_INLINE Pack<N> LowBitsAsExponent(const Pack<N>& a) {
 constexpr int kUnroll = 4;
 constexpr int kPackElements = kUnroll * kLanes;
 
+JUMAR_INLINE Native Fold(const Native (&registers)[4]) {
+  return (registers[0] + registers[1]) + (registers[2] + registers[3]);
+}
+
 // Running sums, spread over enough registers to hide the adder's latency.
 class Accumulator {
  public:
@@ -129,10 +133,7 @@ class Accumulator {
     JUMAR_EACH(k, N) sums_[k] = NativeFma(a.v[k], b.v[k], sums_[k]);
   }
 
-  JUMAR_INLINE Native Lanes() const {
-    static_assert(kUnroll == 4);
-    return (sums_[0] + sums_[1]) + (sums_[2] + sums_[3]);
-  }
+  JUMAR_INLINE Native Lanes() const { return Fold(sums_); }
 
   JUMAR_INLINE float Total() const { return NativeSum(Lanes()); }
 

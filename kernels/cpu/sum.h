@@ -20,7 +20,7 @@ JUMAR_INLINE float SumRun(const T* x, int64_t count) {
     Pack<kUnroll> folded;
     JUMAR_EACH(k, kUnroll) {
       const auto pack = Load(x + i + k * kPackElements, Whole<kUnroll>{});
-      folded.v[k] = (pack.v[0] + pack.v[1]) + (pack.v[2] + pack.v[3]);
+      folded.v[k] = Fold(pack.v);
     }
     sum.Add(folded);
   }
