@@ -26,7 +26,8 @@ class _AfterTorchNpu(importlib.abc.MetaPathFinder):
 
         def execute_and_prepare(module: ModuleType) -> None:
             execute(module)
-            _load("_jumar_sim_torch_operators", _HERE.parent / "torch_operators.py")
+            _load("_jumar_sim_torch", _HERE.parent / "torch_device/__init__.py")
+            importlib.import_module("_jumar_sim_torch.install").install()
 
         spec.loader.exec_module = execute_and_prepare  # type: ignore[method-assign]
         return spec

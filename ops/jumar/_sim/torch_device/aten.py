@@ -1,0 +1,37 @@
+"""Replaces torch_npu's ATen operators, which need CANN's kernels, with torch's CPU ones."""
+
+import torch
+
+from ._compat import COMPOSITE_KEY, NPU_AUTOGRAD_KEY, NPU_KEY, operators_with_kernels
+from .host_call import on_host
+
+# Allocation, copies and views need no kernel but the runtime's own.
+_KEPT = {
+    *(
+        "empty",
+        "empty_like",
+        "empty_strided",
+        "new_empty",
+        "new_empty_strided",
+        "resize_",
+        "resize_as_",
+    ),
+    *("copy_", "_copy_from", "_copy_from_and_resize", "_to_copy", "clone", "contiguous", "to"),
+    *("set_", "is_set_to", "record_stream", "_local_scalar_dense", "_pin_memory", "is_pinned"),
+    *("_has_compatible_shallow_copy_type", "_reshape_alias", "_unsafe_view"),
+}
+
+
+def replace_kernels() -> torch.library.Library:
+    library = torch.library.Library("aten", "IMPL")
+    composite = dict(operators_with_kernels("aten", COMPOSITE_KEY))
+    for name, op in operators_with_kernels("aten", "CPU", NPU_KEY, NPU_AUTOGRAD_KEY):
+        if name.partition(".")[0] in _KEPT or op.is_view or torch.Tag.inplace_view in op.tags:
+            continue
+        if name in composite:
+            # torch_npu's versions of these call operators of its own, and have their own gradients.
+            for key in (NPU_KEY, NPU_AUTOGRAD_KEY):
+                library.impl(name, op.decompose, key)
+        else:
+            library.impl(name, on_host(op, str(op), op), NPU_KEY)
+    return library

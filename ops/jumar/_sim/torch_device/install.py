@@ -1,0 +1,16 @@
+"""Prepares torch_npu for the simulated device, once it has been imported."""
+
+import warnings
+
+import torch
+
+from . import aten, npu_operators
+
+# A library's kernels last only as long as it does.
+_libraries: list[torch.library.Library] = []
+
+
+def install() -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # torch warns when a kernel is replaced
+        _libraries.extend((aten.replace_kernels(), npu_operators.replace_kernels()))

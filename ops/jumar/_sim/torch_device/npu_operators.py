@@ -1,0 +1,69 @@
+"""Replaces the kernels of torch_npu's own operators with formulas, or else with a refusal.
+
+torch_npu's autograd stays, and calls the backward operators. So an operator has a gradient here if,
+and only if, it has one on a device.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import torch
+
+from ._compat import NPU_KEY, operators_with_kernels, parameters_of
+from .formulas import FORMULAS
+from .formulas.checks import NotSimulatedError, RefusedError
+from .host_call import on_host
+
+# Allocation, formats and copies need no kernel but the runtime's own.
+_KEPT = {
+    *("get_npu_format", "get_storage_size", "copy_memory_", "npu_change_data_ptr"),
+    *("npu_format_cast", "npu_format_cast_", "_npu_format_cast"),
+    *("npu_dtype_cast", "npu_dtype_cast_", "_npu_dtype_cast"),
+    *("npu_dtype_cast_backward", "_npu_dtype_cast_backward"),
+}
+
+
+def _by_schema(op: Any, name: str, formula: Callable[..., Any]) -> Callable[..., Any]:
+    """Passes the arguments that the formula names, and refuses any other that is not its default.
+
+    So an option that a later torch_npu adds is never ignored.
+    """
+    defaults = {parameter.name: parameter.default for parameter in parameters_of(op)}
+    simulated = inspect.signature(formula).parameters
+
+    def compute(*args: Any, **kwargs: Any) -> Any:
+        given = defaults | dict(zip(defaults, args, strict=False)) | kwargs
+        # Releases differ in what they call the first tensor.
+        if "self" in given:
+            given["input"] = given.pop("self")
+        try:
+            for option in [option for option in given if option not in simulated]:
+                value = given.pop(option)
+                if isinstance(value, torch.Tensor) or value != defaults[option]:
+                    raise NotSimulatedError(f"the argument {option}")
+            return formula(**given)
+        except NotSimulatedError as what:
+            raise NotImplementedError(f"jumar sim: {name} is not simulated with {what}") from None
+        except RefusedError as reason:
+            raise RuntimeError(f"jumar sim: {name}: {reason}") from None
+
+    return compute
+
+
+def refusal(name: str) -> Callable[..., NoReturn]:
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(f"jumar sim: {name} is not simulated")
+
+    return refuse
+
+
+def replace_kernels() -> torch.library.Library:
+    library = torch.library.Library("npu", "IMPL")
+    for overload, op in operators_with_kernels("npu", NPU_KEY):
+        name = f"torch_npu.{overload}"
+        if formula := FORMULAS.get(overload):
+            library.impl(overload, on_host(op, name, _by_schema(op, name, formula)), NPU_KEY)
+        elif overload.partition(".")[0] not in _KEPT:
+            library.impl(overload, refusal(name), NPU_KEY)
+    return library
