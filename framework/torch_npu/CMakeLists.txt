@@ -17,9 +17,18 @@ add_kernels(jumar_kernels ${JUMAR_ROOT}/kernels/ascend/launch.asc)
 add_subdirectory(${JUMAR_ROOT}/op_host op_host EXCLUDE_FROM_ALL)
 target_compile_options(jumar_op_host PRIVATE -O2 -fvisibility=hidden)
 
+# A wheel has its headers inside the package. conda's are beside the real place of its libraries.
+get_filename_component(torch_library ${TORCH_DIR}/lib/libtorch_cpu.so REALPATH)
+get_filename_component(torch_libraries ${torch_library} DIRECTORY)
+find_path(TORCH_HEADERS ATen/core/Tensor.h PATHS ${TORCH_DIR}/include ${torch_libraries}/../include
+          NO_DEFAULT_PATH)
+if(NOT TORCH_HEADERS)
+  message(FATAL_ERROR "The torch in ${TORCH_DIR} has no C++ headers. Cure: install it from its wheel.")
+endif()
+
 add_library(jumar_torch_npu SHARED extension.cpp)
 target_compile_options(jumar_torch_npu PRIVATE -O1 -fvisibility=hidden -Wall -Wextra)
-target_include_directories(jumar_torch_npu SYSTEM PRIVATE ${TORCH_DIR}/include ${TORCH_NPU_DIR}/include
+target_include_directories(jumar_torch_npu SYSTEM PRIVATE ${TORCH_HEADERS} ${TORCH_NPU_DIR}/include
                            ${TORCH_NPU_DIR}/include/third_party/acl/inc)
 target_link_directories(jumar_torch_npu PRIVATE ${TORCH_DIR}/lib ${TORCH_NPU_DIR}/lib $ENV{ASCEND_HOME_PATH}/lib64)
 # `import torch_npu` has loaded the last four by the time that this is loaded.

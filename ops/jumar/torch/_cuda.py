@@ -8,6 +8,7 @@ from jumar import _core
 from jumar._cuda import loading
 from jumar._native import DLPACK_CUDA, Bound
 from jumar._operators import Tensors
+from jumar.torch import _compat
 from jumar.torch._tensors import ADAPTER, describe
 
 _TENSORS = _core.ArrayLibrary(
@@ -15,6 +16,7 @@ _TENSORS = _core.ArrayLibrary(
 )
 
 
+@_compat.constant_result
 def has_kernels(device: int) -> bool:
     """Fake tensors may name a GPU that is not there, and ROCm's call themselves "cuda"."""
     return (
@@ -22,9 +24,6 @@ def has_kernels(device: int) -> bool:
         and torch.cuda.is_available()
         and loading.library(device) is not None
     )
-
-
-has_kernels._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Tensors | None:
@@ -38,5 +37,5 @@ def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Tensors |
     assert kernel is not None
     # torch's guard, unlike cudaSetDevice, makes no context on the device that it returns to.
     with torch.cuda.device(device):
-        stream = torch._C._cuda_getCurrentRawStream(device)
+        stream = _compat.current_cuda_stream(device)
         return kernel.run_on_cuda(_TENSORS, inputs, wanted, library.make_backend, device, stream)

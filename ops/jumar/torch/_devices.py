@@ -4,31 +4,26 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.autograd import forward_ad
 
 from jumar._native import Bound
 from jumar._operators import Tensors
 from jumar._own.kernels import load_for_simulator
-from jumar.torch import _cuda, _npu
+from jumar.torch import _compat, _cuda, _npu
 from jumar.torch._tensors import ADAPTER, TENSORS
 
 # Each output is None unless its bit in `wanted` is set.
 Outputs = Sequence[Tensor | None]
 
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter, _compat.FakeTensor, _compat.FunctionalTensor)
 _ACCELERATORS = {"npu": _npu.run, "cuda": _cuda.run}
 
 
-def is_transformed() -> bool:
-    """Whether vmap, torch.func or forward-mode AD is at work. They take the formula."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-
-
 def is_on_kernels_device(tensor: Tensor) -> bool:
+    # `is_cuda` would not do: torch_npu's `transfer_to_npu` makes it true on an NPU.
     device = tensor.device
-    return _cuda.has_kernels(device.index) if tensor.is_cuda else device.type in ("cpu", "npu")
+    return (
+        _cuda.has_kernels(device.index) if device.type == "cuda" else device.type in ("cpu", "npu")
+    )
 
 
 def is_plain(tensor: Tensor) -> bool:
@@ -36,9 +31,7 @@ def is_plain(tensor: Tensor) -> bool:
         # A collective's result is waited for, and unwrapped, on its way through the dispatcher.
         (type(tensor) in _PLAIN_TYPES or type(tensor).__name__ == "AsyncCollectiveTensor")
         and (tensor.is_meta or is_on_kernels_device(tensor))
-        and (
-            torch.compiler.is_compiling() or not torch._C._functorch.is_legacy_batchedtensor(tensor)
-        )
+        and (torch.compiler.is_compiling() or not _compat.is_batched_gradient(tensor))
     )
 
 
@@ -64,6 +57,6 @@ def run_if_plain(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> 
     dtype, device_type = inputs[0].dtype, inputs[0].device.type
     if device_type not in _ACCELERATORS or dtype not in ADAPTER.dtypes:
         return None
-    if dtype != torch.float32 and not backward and torch.is_autocast_enabled(device_type):
+    if dtype != torch.float32 and not backward and _compat.is_autocast_enabled(device_type):
         return None
     return _ACCELERATORS[device_type](bound, backward, inputs, wanted)

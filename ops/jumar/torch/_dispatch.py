@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
 from jumar import _core
 from jumar._backend import choice
 from jumar._native import Adapter, Bound, bind
 from jumar._operators import DECLARED, Attributes, Operator, Tensors
-from jumar.torch._devices import Outputs, is_transformed, run_if_plain
+from jumar.torch import _compat
+from jumar.torch._devices import Outputs, run_if_plain
 from jumar.torch._kernel_ops import frozen
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
 from jumar.torch._tensors import ADAPTER, dtype_name, specs_of
@@ -30,7 +30,7 @@ class Jumar(torch.autograd.Function):
             ctx.call = bound, backend, specs_of(tensors)
         else:
             ctx.call = bound, backend, None
-            ctx.to_save = kept  # all that save_for_backward does
+            ctx.to_save = kept  # This is all that save_for_backward does.
             if type(results) is tuple and bound.backward:
                 ctx.set_materialize_grads(False)
         return results
@@ -53,9 +53,8 @@ def _apply_backward(ctx: Any, *dys: Tensor | None) -> Tensors:
     return gradients or _differentiate(ctx, dys, kept)
 
 
-# The autograd engine calls this, and would otherwise spend two Python calls on finding `backward`.
-# Compiled autograd traces `backward` itself.
-Jumar._backward_cls.apply = _apply_backward  # type: ignore[attr-defined]
+# Compiled autograd still traces `backward` itself.
+_compat.set_backward_entry(Jumar, _apply_backward)
 
 
 @dataclass(frozen=True)
@@ -90,16 +89,8 @@ HOOKS = Hooks(
     run_on_device=run_if_plain,
     is_grad_enabled=torch.is_grad_enabled,
     is_contiguous=Tensor.is_contiguous,
-    watchers=(
-        torch._C._len_torch_dispatch_stack,
-        torch._C._is_torch_function_mode_enabled,
-        torch._C._are_functorch_transforms_active,
-        torch._C._is_tracing,
-    ),
-    flags=(
-        (vars(forward_ad), "_current_level", -1),
-        (vars(profiler), "_is_profiler_enabled", False),
-    ),
+    watchers=_compat.WATCHERS,
+    flags=_compat.WATCHER_FLAGS,
 )
 _forward, _backward = _core.torch_shortcut(HOOKS)
 
@@ -122,6 +113,6 @@ def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes)
         or torch.jit.is_tracing()
         or any(isinstance(tensor, torch.fx.Proxy) for tensor in tensors)
     )
-    if traced and not is_transformed():
+    if traced and not _compat.is_transformed():
         return call_op(operator, tensors, attributes, choice.name)
     return compute(operator, tensors, operator.parse(attributes, dtype_name), choice.name)

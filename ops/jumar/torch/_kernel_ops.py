@@ -16,8 +16,9 @@ from jumar._native import ALL_OUTPUTS, bind, bit_mask
 from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.arguments import DType
 from jumar.torch import _arrays, _devices, _reference
+from jumar.torch._compat import is_transformed
 from jumar.torch._compile.direct import offer_to_inductor
-from jumar.torch._devices import is_plain, is_transformed
+from jumar.torch._devices import is_plain
 from jumar.torch._tensors import specs_of
 
 LIBRARY = torch.library.Library("jumar", "DEF")

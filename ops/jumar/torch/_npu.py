@@ -12,6 +12,7 @@ from jumar import _core
 from jumar._native import Bound
 from jumar._operators import Tensors
 from jumar._operators.own import Own
+from jumar.torch import _compat
 
 _lock = threading.Lock()
 _run: Callable[..., tuple[list[Tensor | None], str]] | None = None
@@ -26,7 +27,8 @@ def load(device: torch.device) -> Callable[..., Any]:
         if _run is None:
             library = loading.library("torch_npu", device.index)
             torch.ops.load_library(str(library.path))
-            _run, _simulated = torch.ops.jumar_npu.run.default._op, library.simulated
+            _simulated = library.simulated
+            _run = _compat.without_python_wrapper(torch.ops.jumar_npu.run.default)
     return _run
 
 

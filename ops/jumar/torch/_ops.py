@@ -8,8 +8,9 @@ from torch import Tensor
 from jumar._backend import check_name, choice
 from jumar._operators import Attributes, Operator, Tensors, arguments, registry
 from jumar._operators.declaration import kernels_take
-from jumar.torch import _arrays, _reference
-from jumar.torch._devices import is_plain, is_transformed
+from jumar.torch import _arrays, _compat, _reference
+from jumar.torch._compat import is_transformed
+from jumar.torch._devices import is_plain
 from jumar.torch._distributed import is_distributed, on_shards
 from jumar.torch._kernel_ops import LIBRARY, KernelOps
 from jumar.torch._tensors import dtype_name, specs_of
@@ -33,14 +34,10 @@ def _check_tensors(operator: Operator, tensors: Tensors) -> None:
             )
 
 
+@_compat.constant_result
 def _torch_upcasts(counterpart: str, device_type: str) -> bool:
     """Wherever torch has an autocast rule for these operators, it is to compute in float32."""
-    key = f"Autocast{torch._C._dispatch_key_for_device(device_type)}"
-    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{counterpart}", key))
-
-
-# What torch.compiler.assume_constant_result does, without its slow import of the compiler.
-_torch_upcasts._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return _compat.has_autocast_rule(counterpart, device_type)
 
 
 def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attributes:
@@ -50,7 +47,7 @@ def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attribut
         x.dtype in (torch.float16, torch.bfloat16)
         and operator.torch_counterpart
         and torch.amp.is_autocast_available(device_type)
-        and torch.is_autocast_enabled(device_type)
+        and _compat.is_autocast_enabled(device_type)
         and _torch_upcasts(operator.torch_counterpart, device_type)
     ):
         for index, attribute in enumerate(operator.attributes):

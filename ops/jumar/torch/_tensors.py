@@ -9,6 +9,7 @@ from jumar import _core
 from jumar._native import Adapter, Layout
 from jumar._operators import Spec, Specs, Tensors
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar.torch import _compat
 
 _DTYPES = tuple(getattr(torch, name) for name in KERNEL_DTYPES)
 
@@ -30,7 +31,7 @@ def describe(tensor: Tensor, device_type: str = "cpu") -> Layout | None:
     readable = (
         tensor.device.type == device_type and tensor.dtype in _DTYPES and not tensor.is_nested
     )
-    if not readable or not torch._C._has_storage(tensor):
+    if not readable or not _compat.has_storage(tensor):
         return None
     return tensor.data_ptr(), _DTYPES.index(tensor.dtype), tuple(tensor.shape), tensor.stride()
 

@@ -3,29 +3,37 @@
 from typing import Any
 
 import torch
-from torch._dynamo.guards import GuardBuilder, install_guard
-from torch._dynamo.source import AttrSource
-from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.fx import GraphModule
 
+from jumar.torch import _compat
 from jumar.torch._compile.nodes import value_of
 from jumar.torch._compile.rewriting import fuse_norms
 
+# Inductor needs Triton for an NPU, so there each mode goes to the back end that does its job.
+_NPU_BACKENDS = {None: "aot_eager", "default": "aot_eager", "reduce-overhead": "npugraphs"}
 
-def _recompile_for_each_back_end() -> None:
-    """The fused calls carry the present choice, which the traced code itself never read."""
-    module = InstructionTranslator.current_tx().import_source("jumar._backend")
-    name = AttrSource(AttrSource(module, "choice"), "name")
-    install_guard(name.make_guard(GuardBuilder.EQUALS_MATCH))
+
+def _npu_backend(mode: str | None, options: Any) -> Any:
+    if options:
+        raise ValueError(
+            f'backend="jumar" does not use Inductor on an NPU, and so takes no options there, '
+            f"got {options!r}"
+        )
+    if mode not in _NPU_BACKENDS:
+        raise ValueError(
+            f'backend="jumar" takes mode="default" or "reduce-overhead" on an NPU, got {mode!r}'
+        )
+    return _compat.backend_named(_NPU_BACKENDS[mode])
 
 
 def compile_graph(
     module: GraphModule, example_inputs: list[Any], mode: str | None = None, options: Any = None
 ) -> Any:
-    """`mode` and `options` are Inductor's."""
-    _recompile_for_each_back_end()
-    fuse_norms(module)
+    """Fuses the graph's norms, and compiles the rest as `mode` and `options` say."""
     values = map(value_of, module.graph.nodes)
-    if any(isinstance(value, torch.Tensor) and value.device.type == "npu" for value in values):
-        return torch._dynamo.lookup_backend("aot_eager")(module, example_inputs)
-    return torch._TorchCompileInductorWrapper(mode, options, None)(module, example_inputs)
+    is_on_npu = any(isinstance(v, torch.Tensor) and v.device.type == "npu" for v in values)
+    compile_rest = _npu_backend(mode, options) if is_on_npu else _compat.inductor(mode, options)
+    # The fused calls carry the present choice of back end, which the traced code never read.
+    _compat.recompile_on_change("jumar._backend", "choice", "name")
+    fuse_norms(module)
+    return compile_rest(module, example_inputs)

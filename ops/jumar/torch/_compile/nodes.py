@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import guard_scalar, statically_known_true, sym_eq
 from torch.nn import functional
+
+from jumar.torch import _compat
 
 HALVES = (torch.float16, torch.bfloat16)
 PERMUTATIONS = ("permute", "transpose", "movedim", "moveaxis", "swapaxes")
@@ -39,7 +40,7 @@ def is_tensor(node: Any) -> bool:
     """Whether the kernels could take it."""
     value = value_of(node)
     return (
-        type(value) is FakeTensor
+        type(value) is _compat.FakeTensor
         and value.dtype in (torch.float32, *HALVES)
         and value.device.type in ("cpu", "npu")
         and value.layout == torch.strided
@@ -105,8 +106,8 @@ def has_effects(node: Node) -> bool:
     """Whether it may write to a tensor, or change the grad mode or autocast."""
     if node.op in ("placeholder", "get_attr"):
         return False
-    if schema := getattr(node.target, "_schema", None):
-        return bool(schema.is_mutable)
+    if (is_mutating := _compat.is_mutating_op(node.target)) is not None:
+        return is_mutating
     name = name_of(node)
     if not name:
         return node.target is not getattr

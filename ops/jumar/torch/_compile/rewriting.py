@@ -7,13 +7,13 @@ from itertools import filterfalse
 from typing import Any
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import is_concrete_int, statically_known_true
 from torch.fx.node import map_arg
 
 import jumar
 from jumar._backend import choice
+from jumar.torch import _compat
 from jumar.torch._compile.matching import Match, match_at
 from jumar.torch._compile.nodes import (
     PERMUTATIONS,
@@ -27,7 +27,6 @@ from jumar.torch._compile.nodes import (
     reads_no_values,
     value_of,
 )
-from jumar.torch._devices import is_transformed
 
 _VIEWS = (
     *PERMUTATIONS,
@@ -97,7 +96,9 @@ class _Rewrite:
     def is_safe(self) -> bool:
         first = min(node for node in self.inner if node.op != "placeholder")
         # The backward kernel reads x, so x must not be changed in place later.
-        is_changed = value_of(self.match.end).requires_grad and value_of(self.match.x)._version
+        is_changed = value_of(self.match.end).requires_grad and _compat.was_changed_in_place(
+            value_of(self.match.x)
+        )
         return _is_undisturbed(first, self.result) and not is_changed
 
     def is_better_left(self) -> bool:
@@ -217,15 +218,15 @@ def fuse_norms(module: GraphModule) -> None:
     """Checkpointed regions and branches are graphs of their own."""
     parts = [part for part in module.modules() if isinstance(part, GraphModule)]
     names = (getattr(node.target, "__name__", "") for part in parts for node in part.graph.nodes)
-    has_tangents = is_transformed() or "_make_dual" in names
+    has_tangents = _compat.is_transformed() or "_make_dual" in names
     if choice.name == "reference" or has_tangents:
         return
     for part in parts:
         # From the end, so that a norm sees whether the add after it has been fused already.
         for node in reversed(list(part.graph.nodes)):
-            if node._erased or not (match := match_at(node)):
+            if _compat.is_erased(node) or not (match := match_at(node)):
                 continue
-            with value_of(node).fake_mode, enable_python_dispatcher():
+            with value_of(node).fake_mode, _compat.python_dispatcher():
                 rewrite = _Rewrite(match)
                 if rewrite.is_safe() and not rewrite.is_better_left():
                     rewrite.apply()

@@ -8,25 +8,18 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling, is_exporting
 
 from jumar._backend import choice
+from jumar.torch import _compat
 from jumar.torch._distributed import is_distributed
 
 
+@_compat.constant_result
 def _pass_will_run() -> bool:
-    from torch._dynamo.symbolic_convert import InstructionTranslator
-
     from jumar.torch._compile.rewriting import fuse_norms
 
-    graph = InstructionTranslator.current_tx().output
-    # DistributedDataParallel puts an optimiser of its own in front of the back end.
-    owner = getattr(graph.compiler_fn, "__self__", None)
-    name = getattr(getattr(owner, "backend_compile_fn", graph.compiler_fn), "__name__", "")
-    if name == "inductor" and fuse_norms not in graph.register_finalizer_fns:
-        graph.add_graph_finalizer(fuse_norms)
+    name = _compat.current_backend_name()
+    if name == "inductor":
+        _compat.run_before_backend(fuse_norms)
     return name in ("inductor", "jumar")
-
-
-# What torch.compiler.assume_constant_result does, without its slow import of the compiler.
-_pass_will_run._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def hand_over(x: Tensor) -> bool:

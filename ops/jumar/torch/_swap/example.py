@@ -1,7 +1,6 @@
 """Running a torch model on example inputs without leaving a trace."""
 
 import copy
-import sys
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
 from jumar._swap.probing import host_random_state_kept
 from jumar.reference._arrays import Array
+from jumar.torch import _compat
 from jumar.torch._distributed import is_distributed
 from jumar.torch._swap.probing import to_array
 
@@ -34,11 +34,16 @@ def _state_kept(model: nn.Module) -> Iterator[None]:
     with ExitStack() as undo:
         for layer in model.modules():
             for value in (vars(layer), *vars(layer).values()):
-                if type(value) in (dict, OrderedDict, list, set) and value is not layer._parameters:
+                if type(value) in (
+                    dict,
+                    OrderedDict,
+                    list,
+                    set,
+                ) and value is not _compat.parameters_of(layer):
                     undo.callback(_refill, value, value.copy())
         for layer in model.modules():
-            for name, buffer in layer._buffers.items():
-                layer._buffers[name] = copies.get(id(buffer), buffer)
+            for name, buffer in _compat.buffers_of(layer).items():
+                _compat.buffers_of(layer)[name] = copies.get(id(buffer), buffer)
         yield
 
 
@@ -67,7 +72,7 @@ def evaluate(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
                 device.type
             ):
                 dtypes.add(str(torch.get_autocast_dtype(device.type)).removeprefix("torch."))
-        if "torch._dynamo" in sys.modules:
+        if _compat.is_compiler_loaded():
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         # A model may change its inputs, as it does a key-value cache.
         args, kwargs = copy.deepcopy((args, kwargs), {id(x): x.clone() for x in inputs})

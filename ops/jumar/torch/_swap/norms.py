@@ -18,6 +18,7 @@ from jumar._swap.norm import Arithmetic, Norm
 from jumar._swap.recognition import recognise_norm, sample_call
 from jumar._swap.subject import RefusalError, Settings, Subject
 from jumar.reference._arrays import cast
+from jumar.torch import _compat
 from jumar.torch._compile.tracing import hand_over
 from jumar.torch._devices import is_on_kernels_device, is_plain
 from jumar.torch._dispatch import run
@@ -126,7 +127,7 @@ class Form:
             x = x.clone()
         out_dtype, rounds = arithmetic
         try:
-            if not self.is_torchs_own and torch._C._is_any_autocast_enabled():
+            if not self.is_torchs_own and _compat.is_any_autocast_enabled():
                 out_dtype = self._dtype_under_autocast(layer, x)
             y: Tensor = self._call(x, weight, bias, approximate, rounds, out_dtype)
         except (TypeError, ValueError, IndexError):  # its own code may take this, or will say why
@@ -143,7 +144,7 @@ class Form:
         if not x.requires_grad:
             return parameter is not None and parameter.requires_grad
         is_widened = (
-            not x.is_cpu and x.dtype != torch.float32 and torch.is_autocast_enabled(x.device.type)
+            not x.is_cpu and x.dtype != torch.float32 and _compat.is_autocast_enabled(x.device.type)
         )
         return is_widened or x.dtype not in self.saved_dtypes
 

@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from jumar._swap.classes import unswapped
 from jumar._swap.subject import Call, RefusalError, Subject, sort_attributes
 from jumar.reference._arrays import Array, cast
+from jumar.torch import _compat
 from jumar.torch._tensors import spec_of
 
 Result = TypeVar("Result")
@@ -108,7 +109,7 @@ def _run_here(subject: Subject, call: Call) -> list[Array]:
     leaves = _leaves(call, call.dy is not None)
     with torch.set_grad_enabled(call.dy is not None), _Watch(call.known_sizes):
         y = _forward(subject, call, leaves)
-    if any(leaf._version for leaf in leaves):
+    if any(map(_compat.was_changed_in_place, leaves)):
         raise RefusalError("changes its input or parameters in place")
     if not isinstance(y, Tensor):
         raise RefusalError(f"returns a {type(y).__name__}")
@@ -136,12 +137,12 @@ def saves_its_input(subject: Subject, call: Call) -> bool:
 
 def subject_of(layer: nn.Module) -> Subject:
     cls: Any = unswapped(type(layer))
-    if layer._modules:
+    if any(True for _ in layer.children()):
         raise RefusalError("has layers inside, which are judged by themselves")
     if isinstance(layer, torch.jit.ScriptModule):
         raise RefusalError("is TorchScript")
     own = {name: value for name, value in vars(layer).items() if name not in _NOT_SETTINGS}
-    own |= layer._parameters | layer._buffers
+    own |= _compat.parameters_of(layer) | _compat.buffers_of(layer)
     tensors = {name: own.pop(name) for name in list(own) if isinstance(own[name], Tensor)}
     if any(map(nn.parameter.is_lazy, tensors.values())):
         raise RefusalError("is lazy, and has not run yet")

@@ -8,11 +8,11 @@ from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
 from torch import nn
-from torch.nn.modules import module as hooks
 
 from jumar._swap.classes import own_methods, subclass, unswapped
 from jumar._swap.recognition import recognise_gelu
 from jumar._swap.subject import RefusalError, Settings
+from jumar.torch import _compat
 from jumar.torch._swap.norms import SwappedLayer, SwappedNorm, disguised, has_settings
 from jumar.torch._swap.probing import subject_of
 
@@ -37,17 +37,7 @@ def _can_take_gelu(layer: Any) -> bool:
 
 def _is_observed(layer: nn.Module) -> bool:
     """Hooks must see the value between the two layers."""
-    return bool(
-        layer._forward_hooks
-        or layer._forward_pre_hooks
-        or layer._backward_hooks
-        or layer._backward_pre_hooks
-        or hooks._global_forward_hooks
-        or hooks._global_forward_pre_hooks
-        or hooks._global_backward_hooks
-        or hooks._global_backward_pre_hooks
-        or "forward" in layer.__dict__
-    )
+    return _compat.has_hooks(layer) or "forward" in layer.__dict__
 
 
 def _fused(activations: tuple[_Activation, ...], norm: Any, after: nn.Module, x: Any) -> Any:

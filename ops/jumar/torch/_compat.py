@@ -1,0 +1,200 @@
+"""Every use of torch's private API, for torch 2.7 and later.
+
+Where an older torch lacks a hook, the function here takes a slower public way to the same result.
+The compiler's modules are imported where they are used, because importing them takes seconds.
+"""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch._subclasses.fake_tensor import FakeTensor as FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor as FunctionalTensor
+from torch.autograd import forward_ad, profiler
+from torch.fx import GraphModule, Node
+from torch.nn.modules import module as module_hooks
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Tensors
+
+has_storage = torch._C._has_storage
+is_batched_gradient = torch._C._functorch.is_legacy_batchedtensor
+
+
+def was_changed_in_place(tensor: Tensor) -> bool:
+    return tensor._version > 0
+
+
+def current_cuda_stream(device: int) -> int:
+    return torch._C._cuda_getCurrentRawStream(device)
+
+
+# The dispatcher and autograd
+
+# torch_npu's `transfer_to_npu` wraps the public name in code that torch.compile cannot trace.
+is_autocast_enabled = torch._C.is_autocast_enabled
+is_any_autocast_enabled = torch._C._is_any_autocast_enabled
+
+# Something may be watching the dispatcher if one of these functions returns true, or if one of
+# these module variables does not have its usual value.
+WATCHERS = (
+    torch._C._len_torch_dispatch_stack,
+    torch._C._is_torch_function_mode_enabled,
+    torch._C._are_functorch_transforms_active,
+    torch._C._is_tracing,
+)
+WATCHER_FLAGS = (
+    (vars(forward_ad), "_current_level", -1),
+    (vars(profiler), "_is_profiler_enabled", False),
+)
+
+
+def is_transformed() -> bool:
+    """Says whether vmap, torch.func or forward-mode AD is at work."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def has_autocast_rule(name: str, device_type: str) -> bool:
+    key = f"Autocast{torch._C._dispatch_key_for_device(device_type)}"
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key))
+
+
+def without_python_wrapper(op: Any) -> Callable[..., Any]:
+    native: Callable[..., Any] = op._op
+    return native
+
+
+def is_mutating_op(target: Any) -> bool | None:
+    """Gives None for anything but a registered operator."""
+    schema = getattr(target, "_schema", None)
+    return None if schema is None else bool(schema.is_mutable)
+
+
+def set_backward_entry(function: Any, entry: Callable[..., Any]) -> None:
+    """Has the autograd engine call `entry` itself, which spares two Python calls."""
+    function._backward_cls.apply = entry
+
+
+# Modules
+
+
+def parameters_of(layer: nn.Module) -> dict[str, Any]:
+    """Gives the layer's own table, which also holds the parameters that are None."""
+    return layer._parameters
+
+
+def buffers_of(layer: nn.Module) -> dict[str, Any]:
+    return layer._buffers
+
+
+def has_hooks(layer: nn.Module) -> bool:
+    return bool(
+        layer._forward_hooks
+        or layer._forward_pre_hooks
+        or layer._backward_hooks
+        or layer._backward_pre_hooks
+        or module_hooks._global_forward_hooks
+        or module_hooks._global_forward_pre_hooks
+        or module_hooks._global_backward_hooks
+        or module_hooks._global_backward_pre_hooks
+    )
+
+
+# Dynamo
+
+
+def is_compiler_loaded() -> bool:
+    return "torch._dynamo" in sys.modules
+
+
+def constant_result(function: Function) -> Function:
+    """Does what torch.compiler.assume_constant_result does, without importing the compiler."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+def _translator() -> Any:
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+
+    return InstructionTranslator.current_tx()
+
+
+def recompile_on_change(module: str, *attributes: str) -> None:
+    """Guards the graph that is being compiled on a value that its code never read."""
+    from torch._dynamo.guards import GuardBuilder, install_guard
+    from torch._dynamo.source import AttrSource
+
+    source = _translator().import_source(module)
+    for attribute in attributes:
+        source = AttrSource(source, attribute)
+    install_guard(source.make_guard(GuardBuilder.EQUALS_MATCH))
+
+
+def current_backend_name() -> str:
+    compiler = _translator().output.compiler_fn
+    # DistributedDataParallel puts an optimiser of its own in front of the back end.
+    owner = getattr(compiler, "__self__", None)
+    return str(getattr(getattr(owner, "backend_compile_fn", compiler), "__name__", ""))
+
+
+def run_before_backend(graph_pass: Callable[[GraphModule], None]) -> None:
+    """Has the graph that is being traced go through the pass, once."""
+    output = _translator().output
+    if graph_pass not in output.register_finalizer_fns:
+        output.add_graph_finalizer(graph_pass)
+
+
+def backend_named(name: str) -> Any:
+    return torch._dynamo.lookup_backend(name)
+
+
+def python_dispatcher() -> AbstractContextManager[Any]:
+    """Fake tensors need this for symbolic sizes."""
+    from torch._dispatch.python import enable_python_dispatcher
+
+    return enable_python_dispatcher()
+
+
+def is_erased(node: Node) -> bool:
+    return node._erased
+
+
+# Inductor
+
+
+def inductor(mode: str | None, options: Any) -> Any:
+    return torch._TorchCompileInductorWrapper(mode, options, None)
+
+
+def is_profiling() -> bool:
+    return profiler._is_profiler_enabled
+
+
+@cache
+def _custom_codegen() -> Any:
+    name = "torch._inductor.codegen.custom_extern_kernel_codegen"
+    return importlib.import_module(name) if importlib.util.find_spec(name) else None
+
+
+def inductor_can_call_attributes() -> bool:
+    return _custom_codegen() is not None
+
+
+def have_inductor_call(op: Any, attribute: str) -> None:
+    """Makes Inductor's Python code for the CPU call this attribute of the operator."""
+    from torch._inductor.codegen.wrapper import ExternKernelAllocLine
+    from torch._inductor.virtualized import V
+
+    def write_call(node: Any, writeline: Callable[[Any], None]) -> None:
+        if node.get_device().type == "cpu" and not V.graph.cpp_wrapper:
+            node.python_kernel_name += f".{attribute}"
+        writeline(ExternKernelAllocLine(V.graph.wrapper_code, node))
+
+    codegen = _custom_codegen()
+    codegen.CUSTOM_EXTERN_KERNEL_CODEGEN[f"torch.ops.{op}"] = codegen.CustomCodegen(write_call)
