@@ -36,6 +36,7 @@ add_library(jumar_runtime STATIC $<TARGET_OBJECTS:jumar_sim>
   runtime/launches.cpp
   runtime/legacy_operators.cpp
   runtime/memory.cpp
+  runtime/setting_names.cpp
   runtime/settings.cpp
   runtime/streams.cpp
   runtime/tensors.cpp)

@@ -6,6 +6,7 @@ It must work in a Python that has no Jumar, so it finds its neighbour by path.
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import os
 import runpy
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 _HERE = Path(__file__).parent
+_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 
 class _AfterTorchNpu(importlib.abc.MetaPathFinder):
@@ -25,12 +27,28 @@ class _AfterTorchNpu(importlib.abc.MetaPathFinder):
         execute = spec.loader.exec_module
 
         def execute_and_prepare(module: ModuleType) -> None:
-            execute(module)
             _load("_jumar_sim_torch", _HERE.parent / "torch_device/__init__.py")
+            _import_torch_alone()
+            compat = importlib.import_module("_jumar_sim_torch._compat")
+            with compat.absent_gpu_hidden(Path(module.__path__[0])):
+                execute(module)
             importlib.import_module("_jumar_sim_torch.install").install()
 
         spec.loader.exec_module = execute_and_prepare  # type: ignore[method-assign]
         return spec
+
+
+def _import_torch_alone() -> None:
+    """Keeps torch from loading torch_npu, whose own import is under way."""
+    before = os.environ.get(_AUTOLOAD)
+    os.environ[_AUTOLOAD] = "0"
+    try:
+        importlib.import_module("torch")
+    finally:
+        if before is None:
+            del os.environ[_AUTOLOAD]
+        else:
+            os.environ[_AUTOLOAD] = before
 
 
 def _load(name: str, path: Path) -> None:

@@ -2,8 +2,16 @@
 
 import torch
 
-from ._compat import COMPOSITE_KEY, NPU_AUTOGRAD_KEY, NPU_KEY, operators_with_kernels
+from ._compat import (
+    COMPOSITE_KEY,
+    NPU_AUTOGRAD_KEY,
+    NPU_KEY,
+    has_host_kernel,
+    host_autograd_kernel,
+    operators_with_kernels,
+)
 from .host_call import on_host
+from .refusals import refusal
 
 # Allocation, copies and views need no kernel but the runtime's own.
 _KEPT = {
@@ -25,6 +33,7 @@ _KEPT = {
 def replace_kernels() -> torch.library.Library:
     library = torch.library.Library("aten", "IMPL")
     composite = dict(operators_with_kernels("aten", COMPOSITE_KEY))
+    own_gradient = dict(operators_with_kernels("aten", NPU_AUTOGRAD_KEY))
     for name, op in operators_with_kernels("aten", "CPU", NPU_KEY, NPU_AUTOGRAD_KEY):
         if name.partition(".")[0] in _KEPT or op.is_view or torch.Tag.inplace_view in op.tags:
             continue
@@ -32,6 +41,10 @@ def replace_kernels() -> torch.library.Library:
             # torch_npu's versions of these call operators of its own, and have their own gradients.
             for key in (NPU_KEY, NPU_AUTOGRAD_KEY):
                 library.impl(name, op.decompose, key)
-        else:
+        elif has_host_kernel(op):
             library.impl(name, on_host(op, str(op), op), NPU_KEY)
+            if name in own_gradient:
+                library.impl(name, host_autograd_kernel(op), NPU_AUTOGRAD_KEY)
+        else:
+            library.impl(name, refusal(f"torch.ops.{op}"), NPU_KEY)
     return library

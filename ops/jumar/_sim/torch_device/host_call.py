@@ -1,6 +1,6 @@
 """Makes an NPU kernel of a function that computes on the host's tensors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
@@ -23,12 +23,9 @@ def _host_generator(generator: torch.Generator) -> torch.Generator:
 
 class _HostCall:
     def __init__(
-        self, op: Any, name: str, function: Callable[..., Any], given: tuple[Any, dict[str, Any]]
+        self, name: str, function: Callable[..., Any], given: Any, written: list[Any]
     ) -> None:
         self.name, self.function, self.given = name, function, given
-        parameters = parameters_of(op)
-        values = dict(zip((p.name for p in parameters), given[0], strict=False)) | given[1]
-        written = [values.get(p.name) for p in parameters if p.is_written]
         self.written = [t for t in _tensors_in(written) if _is_on_npu(t)]
 
     def run(self, device: torch.device) -> Any:
@@ -90,14 +87,19 @@ def _tensors_in(tree: Any) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
 
 
-def on_host(op: Any, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def on_host(
+    op: Any, name: str, function: Callable[..., Any], also_written: Collection[str] = ()
+) -> Callable[..., Any]:
     """Returns a kernel for `op` that runs `function`, in tasks that faults call `name`."""
 
     def run(*args: Any, **kwargs: Any) -> Any:
+        parameters = parameters_of(op)
+        values = dict(zip((p.name for p in parameters), args, strict=False)) | kwargs
+        written = [values.get(p.name) for p in parameters if p.is_written or p.name in also_written]
         places = [getattr(v, "device", v) for v in tree_leaves((args, kwargs)) if _is_on_npu(v)]
         with torch_npu.npu.device(places[0].index if places[0].index is not None else -1):
             torch_npu.npu.init()
             device = torch.device("npu", torch_npu.npu.current_device())
-            return _HostCall(op, name, function, (args, kwargs)).run(device)
+            return _HostCall(name, function, (args, kwargs), written).run(device)
 
     return run

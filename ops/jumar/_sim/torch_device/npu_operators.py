@@ -6,14 +6,15 @@ and only if, it has one on a device.
 
 import inspect
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
-from ._compat import NPU_KEY, operators_with_kernels, parameters_of
-from .formulas import FORMULAS
+from ._compat import NPU_KEY, operators_with_kernels, parameters_of, result_count
+from .formulas import FORMULAS, TUNING_OPTIONS, UNDECLARED_WRITES
 from .formulas.checks import NotSimulatedError, RefusedError
 from .host_call import on_host
+from .refusals import refusal
 
 # Allocation, formats and copies need no kernel but the runtime's own.
 _KEPT = {
@@ -40,22 +41,18 @@ def _by_schema(op: Any, name: str, formula: Callable[..., Any]) -> Callable[...,
         try:
             for option in [option for option in given if option not in simulated]:
                 value = given.pop(option)
-                if isinstance(value, torch.Tensor) or value != defaults[option]:
+                is_default = not isinstance(value, torch.Tensor) and value == defaults[option]
+                if not is_default and option not in TUNING_OPTIONS:
                     raise NotSimulatedError(f"the argument {option}")
-            return formula(**given)
+            result = formula(**given)
         except NotSimulatedError as what:
             raise NotImplementedError(f"jumar sim: {name} is not simulated with {what}") from None
         except RefusedError as reason:
             raise RuntimeError(f"jumar sim: {name}: {reason}") from None
+        # Older releases lack the last results of some operators.
+        return result[: result_count(op)] if isinstance(result, tuple) else result
 
     return compute
-
-
-def refusal(name: str) -> Callable[..., NoReturn]:
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(f"jumar sim: {name} is not simulated")
-
-    return refuse
 
 
 def replace_kernels() -> torch.library.Library:
@@ -63,7 +60,9 @@ def replace_kernels() -> torch.library.Library:
     for overload, op in operators_with_kernels("npu", NPU_KEY):
         name = f"torch_npu.{overload}"
         if formula := FORMULAS.get(overload):
-            library.impl(overload, on_host(op, name, _by_schema(op, name, formula)), NPU_KEY)
+            written = UNDECLARED_WRITES.get(overload, ())
+            kernel = on_host(op, name, _by_schema(op, name, formula), written)
+            library.impl(overload, kernel, NPU_KEY)
         elif overload.partition(".")[0] not in _KEPT:
             library.impl(overload, refusal(name), NPU_KEY)
     return library

@@ -5,7 +5,8 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
-FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+HALVES = (torch.float16, torch.bfloat16)
+FLOATS = (torch.float32, *HALVES)
 
 
 class NotSimulatedError(Exception):
@@ -40,3 +41,11 @@ def require_floats(**tensors: Tensor) -> None:
 def require_shape(name: str, tensor: Tensor, *shapes: tuple[int, ...]) -> None:
     listed = " or ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
     require(tensor.shape in shapes, f"{name} must have shape {listed}, not {list(tensor.shape)}")
+
+
+def require_broadcasts(name: str, tensor: Tensor, shape: tuple[int, ...]) -> None:
+    pairs = zip(reversed(tensor.shape), reversed(shape), strict=False)
+    require(
+        tensor.dim() <= len(shape) and all(size in (1, whole) for size, whole in pairs),
+        f"{name} has shape {list(tensor.shape)}, which does not broadcast to {list(shape)}",
+    )
