@@ -234,11 +234,16 @@ aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent
   return Api([&] { *milliseconds = std::chrono::duration<float, std::milli>(elapsed).count(); });
 }
 
+// The stream's earlier tasks count as over. torch_npu 2.7 fills its random generator's state on
+// this stream as a capture begins, and again on another stream at each replay, with no wait
+// between.
 aclError aclmdlRICaptureBegin(aclrtStream handle, int) {
   return Api([&] {
-    const Lock lock(state.mutex);
-    RequireNotCapturing(StreamOf(handle));
-    StreamOf(handle).capturing = new Graph;
+    Lock lock(state.mutex);
+    Stream& stream = StreamOf(handle);
+    RequireNotCapturing(stream);
+    stream.capturing = new Graph;
+    HostLearns(std::move(lock), stream.clock);
   });
 }
 

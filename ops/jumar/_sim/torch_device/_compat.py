@@ -66,6 +66,11 @@ def atb_functions() -> Iterator[tuple[ModuleType, str]]:
             yield sys.modules[module], name
 
 
+def has_python_kernel(op: Any) -> bool:
+    """Whether Python has given the operator an NPU kernel, which torch lets nobody replace."""
+    return f"{op.namespace}/{op.name().partition('::')[2]}/{NPU_KEY}" in torch.library._impls
+
+
 def has_host_kernel(op: Any) -> bool:
     return bool(torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), "CPU"))
 
@@ -173,7 +178,8 @@ def _load_npu_library(package: Path) -> None:
     runtime, names = ctypes.CDLL("libascendcl.so"), ctypes.c_void_p(get_names())
     runtime.jumar_sim_set_names_aside(names)
     with suppress(OSError):  # torch_npu's own import will then fail too, and say why.
-        ctypes.CDLL(str(package / "lib/libtorch_npu.so"))
+        for library in package.glob("_C.*.so"):
+            ctypes.CDLL(str(library))
     runtime.jumar_sim_add_names_back(names)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ._compat import NPU_KEY, operators_with_kernels, parameters_of, result_count
+from ._compat import NPU_KEY, has_python_kernel, operators_with_kernels, parameters_of, result_count
 from .formulas import FORMULAS, TUNING_OPTIONS, UNDECLARED_WRITES
 from .formulas.checks import NotSimulatedError, RefusedError
 from .host_call import on_host
@@ -63,6 +63,6 @@ def replace_kernels() -> torch.library.Library:
             written = UNDECLARED_WRITES.get(overload, ())
             kernel = on_host(op, name, _by_schema(op, name, formula), written)
             library.impl(overload, kernel, NPU_KEY)
-        elif overload.partition(".")[0] not in _KEPT:
+        elif overload.partition(".")[0] not in _KEPT and not has_python_kernel(op):
             library.impl(overload, refusal(name), NPU_KEY)
     return library
