@@ -11,8 +11,13 @@ CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
 # Idle OpenMP threads would spin on the core that the other worker needs.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
-BENCH ?= --full
-ON_GPU = PATH="$(dir $(shell command -v $(PYTHON))):$$PATH" PYTHONPATH=$(CURDIR)/build/gpu JUMAR_CACHE_DIR=$(CURDIR)/build/cache $(PYTHON)
+BENCH ?= --dtype bfloat16
+# The cache is that of the tests, so that the kernels are built once.
+ON_GPU = PATH="$(dir $(shell command -v $(PYTHON))):$$PATH" PYTHONPATH="$(CURDIR)/build/gpu" \
+	JUMAR_CACHE_DIR="$(CURDIR)/build/缓存 cache" HF_HUB_OFFLINE=1 PYTHONUNBUFFERED=1 $(PYTHON)
+GPU_STEPS := check swap models bench accuracy compile
+GPU_TESTS := tests/test_cuda.py::test_on_a_gpu
+GPU_BENCH = $(ON_GPU) -m jumar bench --device cuda
 
 .PHONY: demo test test-full campaign faults lint format bench model gpu clean
 
@@ -53,13 +58,43 @@ bench: $(VENV)/dev-ready
 model: $(VENV)/dev-ready
 	$(BIN)/python benchmarks/ascend/report.py
 
-# With the packages that $(PYTHON) already has, so that it needs no network.
-gpu:
-	$(ON_GPU) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade --target build/gpu .
+# The steps come in order of how much they tell, and a failed one does not stop the rest.
+gpu: gpu-build
+	@$(MAKE) --no-print-directory --keep-going -j1 $(addprefix gpu-,$(GPU_STEPS))
+
+# Each step may be asked for alone, as in `make gpu-swap`, and ends within ten minutes.
+gpu-%:
+	timeout --foreground --kill-after=10 570 $(MAKE) --no-print-directory on-gpu-$*
+
+# It uses the packages that $(PYTHON) already has, so that it needs no network.
+build/gpu/installed: $(BUILD_INPUTS) $(shell find ops -name '*.py')
+	$(ON_GPU) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade --target $(@D) .
+	touch $@
+
+on-gpu-build: build/gpu/installed
+	$(ON_GPU) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch sees no GPU")'
 	$(ON_GPU) -m jumar build cuda
+
+on-gpu-check: on-gpu-build
 	$(ON_GPU) -m jumar check --device cuda
-	$(ON_GPU) -m pytest -q tests/test_cuda.py::test_on_a_gpu
-	$(ON_GPU) -m jumar bench --device cuda $(BENCH)
+
+on-gpu-swap: on-gpu-build
+	$(ON_GPU) -m pytest -q -n 2 $(GPU_TESTS) -k 'swap or features'
+
+on-gpu-models: on-gpu-build
+	$(ON_GPU) benchmarks/whole_models.py --device cuda --random-weights --mode eager
+
+on-gpu-bench: on-gpu-build
+	$(GPU_BENCH) --peer eager --dtype bfloat16
+	$(GPU_BENCH) --peer eager --dtype bfloat16 --backward
+	$(GPU_BENCH) layer_norm 8192x4096 8x131072 --peer eager --dtype bfloat16
+	$(GPU_BENCH) add_rms_norm 8192x4096 --peer eager --dtype bfloat16
+
+on-gpu-accuracy: on-gpu-build
+	$(ON_GPU) -m pytest -q -n 7 $(GPU_TESTS) -k 'not (swap or features)'
+
+on-gpu-compile: on-gpu-build
+	$(GPU_BENCH) $(BENCH)
 
 clean:
 	rm -rf $(VENV) build ops/jumar.egg-info ops/jumar/*.so ops/jumar/*.a ops/jumar/_bridge

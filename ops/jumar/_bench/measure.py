@@ -103,7 +103,7 @@ def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
             return
 
 
-def _peak_device_bytes(call: Callable[[], Any]) -> int:
+def peak_device_bytes(call: Callable[[], Any]) -> int:
     device: Any = torch.get_device_module()
     device.reset_peak_memory_stats()
     before = device.memory_allocated()
@@ -167,7 +167,7 @@ def _checked_contenders(
 def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) -> Result:
     # A sum must not be all cancellation, which no tolerance could judge, nor overflow float16.
     job = Job(case, backward, *case.inputs(mean=min(0.125, 30_000 / math.prod(case.shape))), device)
-    peak = peak_bytes if device == "cpu" else _peak_device_bytes
+    peak = peak_bytes if device == "cpu" else peak_device_bytes
     with jumar.backend("auto"):
         contenders, left_out, variant = _checked_contenders(job, peer_names)
         samples: dict[str, list[int]] = {name: [] for name in contenders}
