@@ -14,9 +14,23 @@ import pytest
 
 from environments import WITH_TORCH_NPU, run, simulated
 from jumar import _cache, _sources
-from jumar._ascend import AscendError, cann
+from jumar._ascend import AscendError, cann, chips, flags
+from jumar._ascend import bundle as bundles
+from jumar._ascend.build import Build
+from jumar._ascend.chips import Chip
 from jumar._cli import doctor_ascend, main
+from jumar._sim import toolkit
 
+# No table of Jumar's has the chip 9399.
+CHIPS = [
+    Chip("Ascend310P3", "Ascend310P", 7, 1060),
+    Chip("Ascend910B", "Ascend910", 0, 900),
+    Chip("Ascend910B1", "Ascend910B", 48, 1850),
+    Chip("Ascend910B3", "Ascend910B", 40, 1800),
+    Chip("Ascend910_9391", "Ascend910_93", 48, 1850),
+    Chip("Ascend910_9399", "Ascend910_93", 44, 1700),
+    Chip("Ascend950PR_9599", "Ascend950", 72, 1800),
+]
 USE_THE_NPU = """
 import torch, jumar.torch
 with jumar.record() as launches:
@@ -29,6 +43,8 @@ def install_cann(home, version):
     info = f"package_name=Ascend-cann-toolkit\nversion={version}\ninnerversion=V100\n"
     (home / f"{platform.machine()}-linux/ascend_toolkit_install.info").write_text(info)
     (home / "set_env.sh").write_text(f"echo noise\nexport ASCEND_HOME_PATH='{home}'\n")
+    for chip in CHIPS:
+        toolkit.write_platform_file(home, chip)
     return home
 
 
@@ -43,11 +59,12 @@ def no_cann(monkeypatch, tmp_path):
     [
         (None, (), "CANN was not found"),
         (None, ("--cann", "nowhere"), "There is no CANN toolkit at nowhere"),
-        ("8.1.RC1", ("--chip", "910B3"), "is not supported. Cure: install CANN 8.5 or 9"),
-        ("10.0.0", ("--chip", "910B3"), "is not supported. Cure: install CANN 8.5 or 9"),
+        ("8.1.RC1", ("--chip", "910B3"), "is not supported. Cure: install CANN 8.5 to 9.2"),
+        ("10.0.0", ("--chip", "910B3"), "is not supported. Cure: install CANN 8.5 to 9.2"),
         ("8.5.0", (), "CANN sees no device here. Cure: name the chip"),
         ("9.0.0", ("--chip", "Ascend310P3"), "for the 910B and the A3: Ascend910B1,"),
         ("9.0.0", ("--chip", "Ascend910B"), "The chip Ascend910B is not supported"),
+        ("9.2.0", ("--chip", "950PR_9599"), "The chip 950PR_9599 is not supported"),
         ("9.0.0", ("--chip", "910B3", "--output", "."), ". is in the way"),
     ],
 )
@@ -56,6 +73,76 @@ def test_what_cannot_be_built_is_named(no_cann, capsys, version, arguments, mess
         install_cann(no_cann, version)
     assert main(["build", "ascend", *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_chips_are_those_that_cann_describes(no_cann):
+    found = cann.find_cann(install_cann(no_cann, "9.2.0"))
+    assert found.chip("910_9399") == Chip("Ascend910_9399", "Ascend910_93", 44, 1700)
+    assert Build("acl", found, "Ascend910_9399").key["chip family"] == "ascend910_93"
+    assert Build("acl", found, "Ascend910B3").key["chip family"] == "ascend910b"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(None, "describes no chips"), ("Short_SoC_version=Ascend910B\r\n", "lacks vector_core_cnt")],
+)
+def test_damaged_platform_files(tmp_path, text, message):
+    (tmp_path / chips.FOLDER).mkdir(parents=True)
+    if text:
+        (tmp_path / chips.FOLDER / "Ascend910B1.ini").write_text(text)
+    with pytest.raises(AscendError, match=message):
+        chips.described_in(tmp_path)
+
+
+@pytest.mark.parametrize("version", ["8.5.0", "8.5.RC1", "9.0.1", "9.2.0", "9.3.0", "9.10.0"])
+def test_a_later_cann_9_may_try_and_is_called_newer(no_cann, version):
+    found = cann.find_cann(install_cann(no_cann, version))
+    found.require_supported()
+    assert found.is_newer_than_supported == (version in ("9.3.0", "9.10.0"))
+
+
+@pytest.mark.parametrize("value", ["-DA='b", "-DA=1,2", "'-g;-O0'", "'-DA=$(id)'", "-DA=`id`"])
+def test_flags_that_would_be_misread_are_refused(no_cann, monkeypatch, capsys, value):
+    install_cann(no_cann, "9.1.0")
+    monkeypatch.setenv(flags.VARIABLE, value)
+    assert main(["build", "ascend", "--chip", "910B3", "--route", "acl"]) == 2
+    assert f"jumar build: {flags.VARIABLE}" in capsys.readouterr().err
+
+
+def test_flags_key_the_cache_and_a_bundle_loads_without_them(no_cann, monkeypatch, tmp_path):
+    build = Build("acl", cann.find_cann(install_cann(no_cann, "9.1.0")), "Ascend910B3")
+    monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path / "cache"))
+    folders = []
+    for value in ("", " ", "-I'a b'", "-Ia b", " -Ia   b"):
+        monkeypatch.setenv(flags.VARIABLE, value)
+        folders.append(build.folder)
+    assert [folders.index(folder) for folder in folders] == [0, 0, 2, 3, 3]
+    (build.folder / "lib").mkdir(parents=True)
+    (build.folder / build.library).touch()
+    (build.folder / "built_for.json").write_text(json.dumps(build.key))
+    bundles.write([build], tmp_path / "bundle")
+    monkeypatch.setenv(bundles.VARIABLE, str(tmp_path / "bundle"))
+    monkeypatch.setenv(flags.VARIABLE, "-g")
+    with pytest.raises(AscendError, match="built for compiler flags -Ia b, not -g"):
+        bundles.chosen(build)
+    monkeypatch.delenv(flags.VARIABLE)
+    assert bundles.chosen(build) == tmp_path / "bundle/acl"
+
+
+@pytest.mark.parametrize("route", ["acl", pytest.param("aclnn", marks=pytest.mark.slow)])
+def test_flags_reach_the_compiler_of_a_cann_that_cmake_is_not_told_of(tmp_path, route):
+    """Without ASC_DIR, only the build's own CMAKE_PREFIX_PATH finds CANN's modules."""
+    for name in ("one", "two"):
+        (tmp_path / f"头 {name}.h").write_text(f"#error {name} was included\n")
+    value = "-mllvm -cce-aicore-jump-expand=true -mllvm -cce-aicore-addr-transform "
+    value += f"-include '{tmp_path}/头 one.h' -include '{tmp_path}/头 two.h'"
+    variables = "-u", "ASC_DIR", f"JUMAR_CACHE_DIR={tmp_path}", f"{flags.VARIABLE}={value}"
+    result = simulated("env", *variables, "jumar", "build", "ascend", "--route", route)
+    assert result.returncode == 2
+    (log,) = tmp_path.glob("*.log")
+    assert "#error one was included" in log.read_text(), result.stderr
+    assert "#error two was included" in log.read_text()
+    assert "unrecognized" not in log.read_text()
 
 
 def test_an_installation_that_is_not_sourced_is_sourced_for_the_build(no_cann):
@@ -155,6 +242,13 @@ def bundle(tmp_path_factory):
     return folder
 
 
+def test_each_aclnn_operator_is_compiled_once_into_one_binary(bundle):
+    script = "from jumar._ascend import loading; print(loading.build_for_this_machine('aclnn').log)"
+    log = Path(simulated("python", "-c", script).stdout.strip()).read_text()
+    compiled = [line for line in log.splitlines() if line.startswith("Compiling the binary")]
+    assert len(compiled) == len(list(bundle.glob("aclnn/include/aclnn_jumar_*.h"))) == 20
+
+
 def test_a_bundle_has_no_kernel_sources_and_needs_no_compiler(bundle, tmp_path):
     files = [path for path in bundle.rglob("*") if path.is_file()]
     assert {path.suffix for path in files if not path.name.startswith("aclnn_jumar_")} == {
@@ -249,10 +343,10 @@ def test_doctor_sees_the_device_and_a_stale_build(bundle, tmp_path):
 @pytest.mark.parametrize(
     ("version", "sourced", "packages", "subject", "status", "cure"),
     [
-        (None, False, {}, "CANN", "note", "install CANN 8.5 or 9"),
+        (None, False, {}, "CANN", "note", "install CANN 8.5 to 9.2"),
         (None, True, {}, "CANN", "problem", "give the folder that holds its set_env.sh"),
         ("9.1.0", False, {}, "CANN", "problem", "/set_env.sh"),
-        ("8.3.RC1", True, {}, "CANN", "problem", "install CANN 8.5 or 9"),
+        ("8.3.RC1", True, {}, "CANN", "problem", "install CANN 8.5 to 9.2"),
         ("9.2.0", True, {"mindspore": "2.10.0"}, "CANN", "problem", "install one of 8.5, 9.0, 9.1"),
         ("9.1.0", True, {}, "NPU", "note", "npu-smi info"),
         (

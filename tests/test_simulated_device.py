@@ -74,7 +74,28 @@ def test_the_program_keeps_its_arguments_status_and_sitecustomize(tmp_path):
     assert "JUMAR_SIM" not in os.environ
 
 
+def test_an_a3_is_simulated_with_its_cores():
+    script = """
+from jumar._ascend.cann import find_cann, installed_chip
+from jumar._ascend.npu import Npu
+print(*find_cann().chip(installed_chip(find_cann())), Npu(0)._cores)
+"""
+    result = simulated("python", "-c", script, options=("--chip", "Ascend910_9363"))
+    assert result.stdout == "Ascend910_9363 Ascend910_93 40 1500 40\n", result.stderr
+
+
 def test_the_chip_and_the_number_of_devices():
     script = "import torch; print(torch.npu.device_count(), torch.npu.get_device_name(2))"
     result = simulated("python", "-c", script, options=("--chip", "910b4", "--devices", "3"))
     assert result.stdout == "3 Ascend910B4\n", result.stderr
+
+
+@pytest.mark.slow
+def test_jumar_runs_on_an_a3_of_40_cores():
+    script = """
+import jumar.numpy
+from jumar._ascend import loading
+print(float((jumar.numpy.ones(3) + 1).sum()), loading.library("acl").cores)
+"""
+    result = simulated("python", "-c", script, options=("--chip", "Ascend910_9363"))
+    assert result.stdout == "6.0 40\n", result.stderr

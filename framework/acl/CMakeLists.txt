@@ -1,6 +1,7 @@
 # The kernels for direct launch alone, which jumar.numpy calls. `jumar build ascend` runs:
 #
-#   cmake -S framework/acl -B BUILD -DCMAKE_INSTALL_PREFIX=DIR
+#   cmake -S framework/acl -B BUILD -DCMAKE_INSTALL_PREFIX=DIR \
+#         -DCMAKE_PREFIX_PATH=$ASCEND_HOME_PATH/lib64/cmake
 #   cmake --build BUILD --target install
 cmake_minimum_required(VERSION 3.16)
 find_package(ASC REQUIRED)

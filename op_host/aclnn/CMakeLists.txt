@@ -1,7 +1,7 @@
 # The CANN operator project, which yields aclnnJumar* in libcust_opapi.so. `jumar build ascend` runs:
 #
-#   cmake -S op_host/aclnn -B BUILD -DASCEND_COMPUTE_UNIT=ascend910b -DCMAKE_INSTALL_PREFIX=DIR
-#   cmake --build BUILD --target binary
+#   cmake -S op_host/aclnn -B BUILD -DASCEND_COMPUTE_UNIT=ascend910b -DCMAKE_INSTALL_PREFIX=DIR \
+#         -DCMAKE_PREFIX_PATH=$ASCEND_HOME_PATH/lib64/cmake
 #   cmake --build BUILD --target install
 cmake_minimum_required(VERSION 3.16)
 project(jumar_aclnn)

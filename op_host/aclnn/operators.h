@@ -33,8 +33,8 @@
 
 namespace jumar::aclnn {
 
-// A kernel is compiled for each variant that its operator lists. That gives a dtype to each slot
-// but the last, and a tensor has the dtype of its slot.
+// An operator accepts the variants that it lists. A variant gives a dtype to each slot but the
+// last, and a tensor has the dtype of its slot.
 enum class Slot { kInput, kResult, kParameter, kStream, kFloat32 };
 using Variant = std::array<DType, 4>;
 

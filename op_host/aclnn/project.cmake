@@ -33,3 +33,13 @@ macro(add_operator_project package)
   target_link_libraries(cust_op_proto PRIVATE jumar_shared)
   npu_op_package_add(${package} LIBRARY cust_optiling cust_opapi cust_op_proto)
 endmacro()
+
+# The kernel side, from a folder that holds the entries and their headers. JUMAR_KERNEL_FLAGS is a
+# list of the user's options for the device's compiler.
+macro(add_operator_kernels package folder)
+  npu_op_kernel_library(ascendc_kernels SRC_BASE ${folder} TILING_LIBRARY cust_optiling)
+  if(JUMAR_KERNEL_FLAGS)
+    npu_op_kernel_options(ascendc_kernels ALL OPTIONS ${JUMAR_KERNEL_FLAGS})
+  endif()
+  npu_op_package_add(${package} LIBRARY ascendc_kernels)
+endmacro()

@@ -158,8 +158,11 @@ ops::OpParamDef& Declare(ops::OpParamDef& parameter, const Port& port, const Ope
     const auto slot = static_cast<size_t>(port.slot);
     dtypes.push_back(ToGe(port.slot == Slot::kFloat32 ? kF32 : variant[slot]));
   }
+  // The first variant's binary serves them all. Its DTYPE_ macros are therefore that variant's, and
+  // a kernel must learn its types from the tiling.
   return parameter.ParamType(port.optional ? ops::OPTIONAL : ops::REQUIRED)
       .DataType(dtypes)
+      .DataTypeForBinQuery(std::vector<ge::DataType>(dtypes.size(), dtypes.front()))
       .Format(std::vector<ge::Format>(dtypes.size(), ge::FORMAT_ND));
 }
 

@@ -1,8 +1,10 @@
 """The one tolerance policy. Truth is the formula in float64, on the already rounded inputs.
 
 A result is judged beside a baseline: the same computation at the same precision by other means.
+`judge` is the fine measure. `judge_build` asks only whether a build is broken.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +15,11 @@ from jumar.reference._arrays import Array
 BASELINE_FACTOR = 1.5
 FLOAT32_FLOOR = 4 * 2.0**-23
 FLOAT16_CEILING = 1e-3
+# A device's Exp, Div and Sqrt have no documented bound, so a build gets room for many roundings.
+_BUILD_BASELINE_FACTOR = 4
+_BUILD_FLOORS = {"float32": 2.0**-12, "float16": 2.0**-9, "bfloat16": 2.0**-6}
+# One wrong element in a long row hardly shows in the norm. This is a share of the largest value.
+_BUILD_STRAY = 2.0**-5
 
 
 class _Standard(NamedTuple):
@@ -62,7 +69,33 @@ def _meets_standard(result: Array, expected: Array, baseline: Array, standard: _
     return bool(np.all(_outliers(result, expected, standard) <= allowed))
 
 
-def judge(result: Array, exact: Array, baseline: Array) -> Verdict:
+def _finely(dtype: str, result: Array, exact: Array, expected: Array, baseline: Array) -> Verdict:
+    limit = max(BASELINE_FACTOR * relative_error(baseline, exact), FLOAT32_FLOOR)
+    if dtype == "float16":
+        # Subnormal results cannot be that close, even when they are correctly rounded.
+        limit = min(limit, max(FLOAT16_CEILING, BASELINE_FACTOR * relative_error(expected, exact)))
+    error = relative_error(result, exact)
+    if not error <= limit:
+        return Verdict(error, limit, f"has relative error {error:.2e}, above {limit:.2e}")
+    if not _meets_standard(result, expected, baseline, _STANDARDS[dtype]):
+        return Verdict(error, limit, "has too many elements out of tolerance")
+    return Verdict(error, limit, None)
+
+
+def _coarsely(dtype: str, result: Array, exact: Array, _: Array, baseline: Array) -> Verdict:
+    limit = max(_BUILD_BASELINE_FACTOR * relative_error(baseline, exact), _BUILD_FLOORS[dtype])
+    error = relative_error(result, exact)
+    if not error <= limit:
+        return Verdict(error, limit, f"has relative error {error:.2e}, above {limit:.2e}")
+    if np.abs(result - exact).max() > max(_BUILD_STRAY, limit) * np.abs(exact).max():
+        return Verdict(error, limit, "has an element that is far off")
+    return Verdict(error, limit, None)
+
+
+def _judge(
+    result: Array, exact: Array, baseline: Array, measure: Callable[..., Verdict]
+) -> Verdict:
+    """`measure` gets the elements whose right value is finite, in float64."""
     if result.shape != exact.shape:
         return Verdict(np.inf, 0, f"has shape {result.shape}, not {exact.shape}")
     dtype = result.dtype.name
@@ -80,15 +113,13 @@ def judge(result: Array, exact: Array, baseline: Array) -> Verdict:
         return Verdict(0, 0, None)
     # Where the baseline is broken, it excuses nothing.
     baseline = np.where(np.isfinite(baseline), baseline, expected)
-    result, exact, expected, baseline = (a[finite] for a in (result, exact, expected, baseline))
+    return measure(dtype, *(a[finite] for a in (result, exact, expected, baseline)))
 
-    limit = max(BASELINE_FACTOR * relative_error(baseline, exact), FLOAT32_FLOOR)
-    if dtype == "float16":
-        # Subnormal results cannot be that close, even when they are correctly rounded.
-        limit = min(limit, max(FLOAT16_CEILING, BASELINE_FACTOR * relative_error(expected, exact)))
-    error = relative_error(result, exact)
-    if not error <= limit:
-        return Verdict(error, limit, f"has relative error {error:.2e}, above {limit:.2e}")
-    if not _meets_standard(result, expected, baseline, _STANDARDS[dtype]):
-        return Verdict(error, limit, "has too many elements out of tolerance")
-    return Verdict(error, limit, None)
+
+def judge(result: Array, exact: Array, baseline: Array) -> Verdict:
+    return _judge(result, exact, baseline, _finely)
+
+
+def judge_build(result: Array, exact: Array, baseline: Array) -> Verdict:
+    """A refusal locks a user out, so this passes whatever a device's rounding may cause."""
+    return _judge(result, exact, baseline, _coarsely)

@@ -79,6 +79,7 @@ def check(
     runners: Iterable[tuple[str, Runner]],
     vendor: Runner | None = None,
     truths: Truths | None = None,
+    judge: Callable[[Array, Array, Array], Verdict] = judge,
 ) -> Iterator[Row]:
     """A runner's name starts with the back end that it must reach."""
     tensors, dys = case.inputs()

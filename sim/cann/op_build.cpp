@@ -1,7 +1,9 @@
 // Stands in for CANN's op_build. Linked with an operator project's definitions, it writes each
-// operator's aclnn header and source into a folder, and kernels.cpp, which takes in their entries.
+// operator's aclnn header and source into a folder. Beside them go kernels.cpp, which takes in
+// an entry for each binary that CANN would compile, and binaries.txt, which lists those.
 #include <cctype>
 #include <fstream>
+#include <set>
 #include <string>
 
 #include "register/op_def_registry.h"
@@ -55,12 +57,32 @@ void WriteApi(const ops::OpDef& op, const std::string& folder) {
       << " {\n  return jumar::sim::RunExecutor(workspace, workspaceSize, executor, stream);\n}\n";
 }
 
-void WriteEntry(const ops::OpDef& op, std::ostream& out) {
-  const std::string name = SnakeCase(op.type);
-  out << "#include \"" << name << ".cpp\"\nstatic const int registered_" << name
-      << " = jumar::sim::RegisterEntry(\"" << op.type << "\", [](uint8_t* const* a) { " << name
-      << "(a[0]";
-  for (size_t k = 1; k < op.inputs.size() + op.outputs.size() + 2; ++k) out << ", a[" << k << "]";
+// The macro that tells a kernel the type of x is DTYPE_X.
+std::string MacroOf(const ops::OpParamDef& port) {
+  std::string name = std::string("DTYPE_") + port.name;
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+const char* KernelTypeOf(ge::DataType dtype) {
+  return dtype == ge::DT_FLOAT ? "float" : dtype == ge::DT_FLOAT16 ? "half" : "bfloat16_t";
+}
+
+// A binary sees the types of the variant that it is compiled for, whichever others it serves. All
+// are in one file here, which compiles far sooner, so only an entry's own file may use the macros.
+void WriteBinary(const ops::OpDef& op, size_t variant, std::ostream& out) {
+  const std::string name = SnakeCase(op.type), entry = name + "_" + std::to_string(variant);
+  std::deque<ops::OpParamDef> ports = op.inputs;
+  ports.insert(ports.end(), op.outputs.begin(), op.outputs.end());
+  for (const ops::OpParamDef& port : ports) {
+    out << "#define " << MacroOf(port) << " " << KernelTypeOf(port.dtypes.at(variant)) << "\n";
+  }
+  out << "#define " << name << " " << entry << "\n#include \"" << name << ".cpp\"\n";
+  out << "#undef " << name << "\n";
+  for (const ops::OpParamDef& port : ports) out << "#undef " << MacroOf(port) << "\n";
+  out << "static const int registered_" << entry << " = jumar::sim::RegisterEntry(\"" << op.type
+      << "\", " << variant << ", [](uint8_t* const* a) { " << entry << "(a[0]";
+  for (size_t k = 1; k < ports.size() + 2; ++k) out << ", a[" << k << "]";
   out << "); });\n";
 }
 
@@ -68,11 +90,18 @@ void WriteEntry(const ops::OpDef& op, std::ostream& out) {
 
 int main(int, char** argv) {
   const std::string folder = argv[1];
-  std::ofstream kernels(folder + "/kernels.cpp");
+  std::ofstream kernels(folder + "/kernels.cpp"), binaries(folder + "/binaries.txt");
   kernels << "#include \"aclnn/generated.h\"\n";
   for (const ops::OpDef& op : jumar::sim::RegisteredOperators()) {
     WriteApi(op, folder);
-    WriteEntry(op, kernels);
+    std::set<size_t> variants;
+    for (size_t k = 0; k < op.inputs.at(0).dtypes.size(); ++k) {
+      variants.insert(jumar::sim::BinaryOf(op, k));
+    }
+    for (const size_t variant : variants) {
+      WriteBinary(op, variant, kernels);
+      binaries << "Compiling the binary " << op.type << "_" << variant << "\n";
+    }
   }
-  return kernels.flush() ? 0 : 1;
+  return kernels.flush() && binaries.flush() ? 0 : 1;
 }

@@ -21,7 +21,7 @@ using Tiling = gert::TilingContext::Result;
 struct Registry {
   std::mutex mutex;
   std::deque<ops::OpDef> definitions;
-  std::map<std::string, Entry> entries;
+  std::map<std::pair<std::string, size_t>, Entry> entries;  // by type and variant
   bool initialised = false;
   size_t collected = 0;  // of the definitions: CANN knows the tiling functions of no others
 };
@@ -37,7 +37,8 @@ const ops::OpParamDef& PortOf(const ops::OpDef& op, size_t index) {
   return index < op.inputs.size() ? op.inputs[index] : op.outputs.at(index - op.inputs.size());
 }
 
-void CheckTensors(const ops::OpDef& op, const std::vector<const aclTensor*>& tensors) {
+// Returns the variant that the tensors match.
+size_t CheckTensors(const ops::OpDef& op, const std::vector<const aclTensor*>& tensors) {
   const bool auto_contiguous = std::any_of(op.inputs.begin(), op.inputs.end(),
                                            [](const auto& port) { return port.auto_contiguous; });
   std::vector<bool> kernel_fits(op.inputs.at(0).dtypes.size(), true);
@@ -59,9 +60,11 @@ void CheckTensors(const ops::OpDef& op, const std::vector<const aclTensor*>& ten
       if (port.dtypes[k] != static_cast<int>(tensor->dtype)) kernel_fits[k] = false;
     }
   }
-  if (std::count(kernel_fits.begin(), kernel_fits.end(), true) == 0) {
+  const auto fitting = std::find(kernel_fits.begin(), kernel_fits.end(), true);
+  if (fitting == kernel_fits.end()) {
     throw Error(kOperatorInvalid, op.type, " has no kernel for these dtypes");
   }
+  return fitting - kernel_fits.begin();
 }
 
 // CANN runs the inference only in a graph. Here it must agree with every call.
@@ -93,7 +96,7 @@ std::vector<uint8_t> Gather(const aclTensor& tensor, const uint8_t* storage) {
 
 void RunKernel(const ops::OpDef& op, Entry entry, const Tiling& tiling, const Actor& actor,
                const aclOpExecutor::Tensors& tensors, void* workspace) {
-  Simulator simulator;
+  Simulator simulator(TheMachine().simulator);
   std::vector<uint8_t*> addresses(tensors.size() + 2);
   std::deque<std::vector<uint8_t>> gathered;
   for (size_t index = 0; index < tensors.size(); ++index) {
@@ -129,9 +132,9 @@ int RegisterOperator(const ops::OpDef& op) {
 
 const std::deque<ops::OpDef>& RegisteredOperators() { return TheRegistry().definitions; }
 
-int RegisterEntry(const char* type, Entry entry) {
+int RegisterEntry(const char* type, size_t variant, Entry entry) {
   const std::lock_guard lock(TheRegistry().mutex);
-  TheRegistry().entries[type] = entry;
+  TheRegistry().entries[{type, variant}] = entry;
   return 0;
 }
 
@@ -174,10 +177,9 @@ aclnnStatus PlanOperator(const char* type, const std::vector<const aclTensor*>& 
                   "Cure: link to it, or call its TbeLoadSoAndSaveToRegistry.");
     }
     const ops::OpDef& op = *known;
-    const Entry entry = registry.entries.at(type);
+    const Entry entry = registry.entries.at({type, BinaryOf(op, CheckTensors(op, tensors))});
     lock.unlock();
 
-    CheckTensors(op, tensors);
     Node node{op.type, attributes, {}, {}};
     for (const aclTensor* tensor : tensors) {
       std::optional<gert::ExtendedKernelContext::Port> port;

@@ -31,6 +31,9 @@ const Machine& TheMachine() {
     const char* text = std::getenv("JUMAR_SIM");
     std::istringstream(text ? text : "") >> described->chip >> described->vector_cores >>
         described->devices >> described->cann_version;
+    if (const char* seed = std::getenv("JUMAR_SIM_ULP_SEED")) {
+      described->simulator.ulp_seed = std::strtoul(seed, nullptr, 10);
+    }
     return described;
   }();
   return machine;

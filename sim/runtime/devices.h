@@ -3,14 +3,17 @@
 
 #include <string>
 
+#include "sim/simulator.h"
+
 namespace jumar::sim {
 
-// As `jumar sim` describes it in the variable JUMAR_SIM.
+// As `jumar sim` describes it in the variables JUMAR_SIM and JUMAR_SIM_ULP_SEED.
 struct Machine {
   std::string chip;
   int vector_cores;
   int devices;
   std::string cann_version;
+  Simulator::Options simulator;
 };
 
 const Machine& TheMachine();

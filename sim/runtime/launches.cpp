@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "acl/acl.h"
+#include "devices.h"
 #include "error.h"
 #include "sim/ascendc/entry.h"
 #include "sim/simulator.h"
@@ -16,7 +17,7 @@ thread_local aclError last_error = ACL_SUCCESS;
 
 // A launch gives only addresses, so the kernel may reach all of each one's allocation.
 void RunKernel(const DirectLaunch& launch, const Actor& actor) {
-  Simulator simulator;
+  Simulator simulator(TheMachine().simulator);
   std::set<const uint8_t*> mapped;
   for (size_t index = 0; index < launch.addresses.size(); ++index) {
     const Allocation memory = AllocationAt(launch.addresses[index]);

@@ -74,6 +74,7 @@ void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel) {
   for (int64_t block = 0; block < blocks; ++block) {
     Core core(block, blocks, options_.mode, *memory_, ub, *recorder_, last_stamp);
     core.poller = &poller;
+    core.ulp_seed = options_.ulp_seed;
     recorder_->BeginBlock();
     kernel();
     // Leaks are found here rather than in ~TPipe, which could not throw.

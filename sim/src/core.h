@@ -48,6 +48,7 @@ struct Core {
   Ordering ordering;
   Queues queues;
   Poller* poller = nullptr;
+  std::optional<uint32_t> ulp_seed;
   bool has_known_state = false;  // a core keeps the masks and modes of the last kernel
   void* pipe = nullptr;
   std::optional<Origin> pipe_origin;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "sim/instructions.h"
 
@@ -90,6 +91,23 @@ inline double RoundToInteger(double value, RoundMode mode) {
 // 2e-3, which is what keeping nine significant bits gives.
 inline float Coarsen(float exact) {
   return std::isnan(exact) ? exact : BitCast<float>(BitCast<uint32_t>(exact) & 0xffff8000);
+}
+
+// Moves a float or a Half to one of its two neighbours. The direction depends only on the seed and
+// the value, because a device's errors repeat too. No zero, infinity or NaN is changed or made.
+template <class T>
+T Perturb(T value, uint32_t seed) {
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint16_t>;
+  const Bits bits = BitCast<Bits>(value);
+  // This is the finaliser of SplitMix64.
+  uint64_t hash = (uint64_t{seed} << 32 | bits) + 0x9e3779b97f4a7c15;
+  hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9;
+  hash = (hash ^ hash >> 27) * 0x94d049bb133111eb;
+  const T neighbour = BitCast<T>(static_cast<Bits>(hash >> 63 ? bits + 1 : bits - 1));
+  const auto is_ordinary = [](T number) {
+    return std::isfinite(static_cast<float>(number)) && static_cast<float>(number) != 0;
+  };
+  return is_ordinary(value) && is_ordinary(neighbour) ? neighbour : value;
 }
 
 }  // namespace jumar::sim

@@ -28,8 +28,9 @@ constexpr auto kAdd = [](auto a, auto b) { return a + b; };
 
 class Unit {
  public:
-  Unit(const VectorInstruction& in, const VectorLayout& layout, UnifiedBuffer& ub)
-      : in_(in), layout_(layout), ub_(ub) {}
+  Unit(const VectorInstruction& in, const VectorLayout& layout, UnifiedBuffer& ub,
+       std::optional<uint32_t> ulp_seed)
+      : in_(in), layout_(layout), ub_(ub), ulp_seed_(ulp_seed) {}
 
   template <class T>
   void Arithmetic() {
@@ -148,6 +149,15 @@ class Unit {
     });
   }
 
+  // This is Map for the instructions whose rounding the documents leave open.
+  template <class T, class Function>
+  void MapInexactly(Function function) {
+    if (!ulp_seed_) return Map<T>(function);
+    Map<T>([function, seed = *ulp_seed_](float a, float b, float d) {
+      return static_cast<float>(Perturb(Narrow<T>(function(a, b, d)), seed));
+    });
+  }
+
   template <class To, class From, class Function>
   void Convert(Function function) {
     const int64_t lanes = layout_.lanes;
@@ -221,15 +231,15 @@ class Unit {
     constexpr float kLowest = -std::numeric_limits<float>::infinity();
     using W = float;
     switch (in_.opcode) {
-      case Opcode::kDiv: return Map<T>([](W a, W b, W) { return a / b; });
+      case Opcode::kDiv: return MapInexactly<T>([](W a, W b, W) { return a / b; });
       case Opcode::kMulAddDst: return Map<T>([](W a, W b, W d) { return a * b + d; });
       case Opcode::kFusedMulAdd: return Map<T>([](W a, W b, W d) { return a * d + b; });
       case Opcode::kAxpy: return Map<T>([s](W a, W, W d) { return a * s + d; });
       case Opcode::kAbs: return Map<T>([](W a, W, W) { return std::fabs(a); });
       case Opcode::kRelu: return Map<T>([](W a, W, W) { return kMax(a, 0.0f); });
-      case Opcode::kExp: return Map<T>([](W a, W, W) { return std::exp(a); });
+      case Opcode::kExp: return MapInexactly<T>([](W a, W, W) { return std::exp(a); });
       case Opcode::kLn: return Map<T>([](W a, W, W) { return std::log(a); });
-      case Opcode::kSqrt: return Map<T>([](W a, W, W) { return std::sqrt(a); });
+      case Opcode::kSqrt: return MapInexactly<T>([](W a, W, W) { return std::sqrt(a); });
       case Opcode::kRsqrt: return Map<T>([](W a, W, W) { return Coarsen(1 / std::sqrt(a)); });
       case Opcode::kReciprocal: return Map<T>([](W a, W, W) { return Coarsen(1 / a); });
       case Opcode::kWholeReduceSum: return Reduce<T, kRepeat>(kAdd, 0.0f);
@@ -245,12 +255,14 @@ class Unit {
   const VectorInstruction& in_;
   const VectorLayout& layout_;
   UnifiedBuffer& ub_;
+  const std::optional<uint32_t> ulp_seed_;
 };
 
 }  // namespace
 
-void Compute(const VectorInstruction& in, const VectorLayout& layout, UnifiedBuffer& ub) {
-  Unit unit(in, layout, ub);
+void Compute(const VectorInstruction& in, const VectorLayout& layout, UnifiedBuffer& ub,
+             std::optional<uint32_t> ulp_seed) {
+  Unit unit(in, layout, ub, ulp_seed);
   const Type type = in.destination.tensor.type;
   const bool wide = SizeOf(type) == 4;
   if (in.opcode == Opcode::kCast) return unit.Cast();

@@ -245,7 +245,7 @@ void Execute(const VectorInstruction& in, Site site) {
   core.ordering.Issue(Pipe::kVector, origin);
   core.ub.Touch(reads, read_count, &write, Pipe::kVector, core.ordering);
   core.recorder.Vector(in, layout, origin);
-  Compute(in, layout, core.ub);
+  Compute(in, layout, core.ub, core.ulp_seed);
 }
 
 }  // namespace jumar::sim

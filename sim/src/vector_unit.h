@@ -1,6 +1,8 @@
 // The two halves of a vector instruction: what it may do, and what it computes.
 #pragma once
 
+#include <optional>
+
 #include "footprint.h"
 #include "unified_buffer.h"
 
@@ -18,6 +20,7 @@ struct VectorLayout {
 VectorLayout InRepeats(const VectorInstruction&, VectorLayout);
 
 // The instruction has passed every check.
-void Compute(const VectorInstruction&, const VectorLayout&, UnifiedBuffer&);
+void Compute(const VectorInstruction&, const VectorLayout&, UnifiedBuffer&,
+             std::optional<uint32_t> ulp_seed);
 
 }  // namespace jumar::sim

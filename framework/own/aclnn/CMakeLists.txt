@@ -12,5 +12,4 @@ add_operator_project(jumar_OWN_FILE REGISTRATION registration.cpp API callback.c
 set(staged ${CMAKE_BINARY_DIR}/op_kernel)
 file(COPY ${JUMAR_ROOT}/own/ ../enter.h DESTINATION ${staged} PATTERN *.cpp EXCLUDE)
 configure_file(entry.cpp ${staged}/jumar_OWN_FILE.cpp COPYONLY)
-npu_op_kernel_library(ascendc_kernels SRC_BASE ${staged} TILING_LIBRARY cust_optiling)
-npu_op_package_add(jumar_OWN_FILE LIBRARY ascendc_kernels)
+add_operator_kernels(jumar_OWN_FILE ${staged})

@@ -47,5 +47,4 @@ add_entries(map.cpp softmax_backward FUNCTION kSoftmaxBackward TENSORS dy x out)
 add_entries(elementwise.cpp gelu FUNCTION kGelu TENSORS x out ABSENT dy)
 add_entries(elementwise.cpp gelu_backward FUNCTION kGeluBackward TENSORS dy x out)
 
-npu_op_kernel_library(ascendc_kernels SRC_BASE ${staged} TILING_LIBRARY cust_optiling)
-npu_op_package_add(jumar LIBRARY ascendc_kernels)
+add_operator_kernels(jumar ${staged})

@@ -8,6 +8,7 @@ import importlib.util
 import json
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,8 +20,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jumar import _cache, _sources
-from jumar._ascend import AscendError
-from jumar._ascend.cann import Cann, compute_unit
+from jumar._ascend import AscendError, flags
+from jumar._ascend.cann import SUPPORTED_RELEASES, Cann
 from jumar._device.acceptance import Candidate
 from jumar._operators.own import Own
 from jumar._own import sources
@@ -30,12 +31,11 @@ class Route(NamedTuple):
     framework: str  # that checks it
     project: str
     library: str
-    targets: tuple[str, ...] = ("install",)
 
 
 ROUTES = {
     "torch_npu": Route("torch_npu", "framework/torch_npu", "libjumar_torch_npu.so"),
-    "aclnn": Route("mindspore", "op_host/aclnn", "libcust_opapi.so", ("binary", "install")),
+    "aclnn": Route("mindspore", "op_host/aclnn", "libcust_opapi.so"),
     "acl": Route("numpy", "framework/acl", "libjumar_acl.so"),
 }
 OWN_ROUTES = {
@@ -44,6 +44,7 @@ OWN_ROUTES = {
 }
 OWN_TILING = "libjumar_own_tiling.so"
 KEY_FILE = "built_for.json"
+FLAGS_KEY = "compiler flags"
 
 
 def package_folder(name: str) -> Path | None:
@@ -81,16 +82,22 @@ class Build:
             "Jumar's sources": _sources.device_digest(),
             "CANN": self.cann.version
             + (f" (simulator {self.cann.simulator})" if self.cann.simulated else ""),
-            "chip family": compute_unit(self.chip),
+            "chip family": self.cann.chip(self.chip).compute_unit,
             "processor": platform.machine(),
         }
         if self.route == "torch_npu":
             key |= {package: metadata.version(package) for package in ("torch", "torch_npu")}
+        if chosen := flags.chosen():
+            key[FLAGS_KEY] = shlex.join(chosen)
         return key | ({"the operator": sources.digest(self.own)} if self.own else {})
 
     @property
     def folder(self) -> Path:
         return _cache.path_of(self.name, self.key)
+
+    @property
+    def log(self) -> Path:
+        return self.folder.with_name(f"{self.folder.name}.log")
 
     def ensure(self) -> Path:
         self.cann.require_supported()
@@ -113,7 +120,7 @@ class Build:
     def _options(self) -> list[str]:
         if self.route == "aclnn":
             return [
-                f"-DASCEND_COMPUTE_UNIT={compute_unit(self.chip)}",
+                f"-DASCEND_COMPUTE_UNIT={self.cann.chip(self.chip).compute_unit}",
                 f"-DASCEND_PYTHON_EXECUTABLE={sys.executable}",
             ]
         packages = ("torch", "torch_npu") if self.route == "torch_npu" else ()
@@ -130,6 +137,11 @@ class Build:
                     "that `jumar build ascend --output` wrote on another machine."
                 )
         print(f"jumar: building the {self.name} route for {self.chip}, once", file=sys.stderr)
+        if self.cann.is_newer_than_supported:
+            print(
+                f"jumar: CANN {self.cann.version} is newer than the supported {SUPPORTED_RELEASES}",
+                file=sys.stderr,
+            )
         # CANN's scripts split paths at spaces, so they get a copy of the sources in a plain place.
         with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
             source, build, installed = (Path(temporary, n) for n in ("source", "build", "install"))
@@ -140,10 +152,13 @@ class Build:
                 *("-S", str(source / self._route.project), "-B", str(build)),
                 *("-G", "Unix Makefiles", "-DCMAKE_BUILD_TYPE=Release"),
                 *(f"-DCMAKE_INSTALL_PREFIX={installed}", *self._options()),
+                f"-DCMAKE_PREFIX_PATH={self.cann.home / 'lib64/cmake'}",
+                f"-DJUMAR_KERNEL_FLAGS={';'.join(flags.chosen())}",
             ]
             jobs = f"-j{min(len(os.sched_getaffinity(0)), 32)}"
-            steps = [["--build", str(build), jobs, "--target", t] for t in self._route.targets]
-            self._run([configure, *steps], environment, temporary)
+            # One target does it all: CANN would compile the kernels again for each other one.
+            install = ["--build", str(build), jobs, "--target", "install"]
+            self._run([configure, install], environment, temporary)
             # Its CMake package names the temporary folder.
             shutil.copytree(
                 installed, output, dirs_exist_ok=True, ignore=shutil.ignore_patterns("cmake")
@@ -151,7 +166,7 @@ class Build:
         (output / KEY_FILE).write_text(json.dumps(self.key, indent=1))
 
     def _run(self, steps: list[list[str]], environment: dict[str, str], directory: str) -> None:
-        log = self.folder.with_name(f"{self.folder.name}.log")
+        log = self.log
         with log.open("w") as stream:
             for step in steps:
                 print("cmake", *step, file=stream, flush=True)

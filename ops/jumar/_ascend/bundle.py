@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jumar._ascend import AscendError
-from jumar._ascend.build import KEY_FILE, Build
+from jumar._ascend.build import FLAGS_KEY, KEY_FILE, Build
 
 VARIABLE = "JUMAR_ASCEND_BUNDLE"
 _FORMAT = 1
@@ -46,10 +46,12 @@ def _read(path: Path) -> dict[str, object]:
 
 
 def differences(built_for: dict[str, object], build: Build) -> list[str]:
+    no_flags = {FLAGS_KEY: "none"}
+    found = {**no_flags, **built_for}
     return [
-        f"{name} {built_for.get(name)}, not {value}"
-        for name, value in build.key.items()
-        if built_for.get(name) != value
+        f"{name} {found.get(name)}, not {value}"
+        for name, value in (no_flags | build.key).items()
+        if found.get(name) != value
     ]
 
 
@@ -67,6 +69,9 @@ def chosen(build: Build) -> Path | None:
         return None
     if not (bundle / build.name / build.library).is_file():
         raise AscendError(f"The bundle {bundle} lacks the {build.name} route. {cure}")
-    if stale := differences(_read(bundle / build.name / KEY_FILE), build):
+    built_for = _read(bundle / build.name / KEY_FILE)
+    if FLAGS_KEY not in build.key:  # Whoever loads a bundle need not know the flags that made it.
+        built_for.pop(FLAGS_KEY, None)
+    if stale := differences(built_for, build):
         raise AscendError(f"The bundle {bundle} was built for {'; '.join(stale)}. {cure}")
     return bundle / build.name

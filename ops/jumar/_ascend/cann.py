@@ -9,15 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from jumar._ascend import AscendError
+from jumar._ascend import AscendError, chips
 
-# Vector cores, from CANN's platform files.
-CHIPS = {
-    **dict.fromkeys(("Ascend910B1", "Ascend910B2", "Ascend910B2C"), 48),
-    **dict.fromkeys(("Ascend910B3", "Ascend910B4", "Ascend910B4-1"), 40),
-    **dict.fromkeys(("Ascend910_9391", "Ascend910_9392", "Ascend910_9381", "Ascend910_9382"), 48),
-    **dict.fromkeys(("Ascend910_9372", "Ascend910_9362"), 40),
-}
+SUPPORTED_RELEASES = "8.5 to 9.2"
+_OLDEST, _NEWEST = (8, 5), (9, 2)
 
 _USUAL_HOMES = (
     *("/usr/local/Ascend/cann", "~/Ascend/cann"),
@@ -50,11 +45,25 @@ class Cann:
     def release(self) -> str:
         return ".".join(self.version.split(".")[:2])
 
+    @property
+    def _numbers(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.release)))
+
+    @property
+    def is_newer_than_supported(self) -> bool:
+        return self._numbers > _NEWEST
+
     def require_supported(self) -> None:
-        if self.release != "8.5" and not self.release.startswith("9."):
+        """A later release of the same series may try, because its build is checked anyway."""
+        if self._numbers < _OLDEST or self._numbers[0] > _NEWEST[0]:
             raise AscendError(
-                f"CANN {self.version} at {self.home} is not supported. Cure: install CANN 8.5 or 9."
+                f"CANN {self.version} at {self.home} is not supported. "
+                f"Cure: install CANN {SUPPORTED_RELEASES}."
             )
+
+    def chip(self, name: str) -> chips.Chip:
+        """Raises unless this CANN describes the chip, and our kernels can run on it."""
+        return chips.named(name, chips.described_in(self.home))
 
     def require_sourced(self) -> None:
         if not self.is_sourced:
@@ -105,8 +114,8 @@ def find_cann(home: Path | None = None) -> Cann:
         )
     raise AscendError(
         "CANN was not found: ASCEND_HOME_PATH is not set, and it is not in /usr/local/Ascend or "
-        "~/Ascend. Cure: install CANN 8.5 or 9 and source its set_env.sh, or use a simulated "
-        "device: jumar sim -- COMMAND."
+        f"~/Ascend. Cure: install CANN {SUPPORTED_RELEASES} and source its set_env.sh, or use a "
+        "simulated device: jumar sim -- COMMAND."
     )
 
 
@@ -121,15 +130,13 @@ def installed_chip(cann: Cann) -> str | None:
 
 
 def supported_chip(name: str) -> str:
-    """The chip's name as CANN spells it, given that or npu-smi's, which lacks "Ascend"."""
-    for chip in CHIPS:
-        if name.lower() in (chip.lower(), chip.lower().removeprefix("ascend")):
-            return chip
-    raise AscendError(
-        f"The chip {name} is not supported. Jumar's kernels are for the 910B and the A3: "
-        f"{', '.join(CHIPS)}. On another, JUMAR_BACKEND=reference uses the framework's operators."
-    )
+    """The chip's name as this machine's CANN spells it."""
+    return find_cann().chip(name).name
 
 
-def compute_unit(chip: str) -> str:
-    return "ascend910_93" if chip.startswith("Ascend910_93") else "ascend910b"
+class _VectorCores:
+    def __getitem__(self, chip: str) -> int:
+        return find_cann().chip(chip).cores
+
+
+CHIPS = _VectorCores()

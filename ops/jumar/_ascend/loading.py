@@ -1,11 +1,12 @@
 """Gives a framework its route's library: from a bundle or the cache, and checked on the device."""
 
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from jumar._ascend import AscendError, bundle
 from jumar._ascend.build import Build
-from jumar._ascend.cann import find_cann, installed_chip, supported_chip
+from jumar._ascend.cann import find_cann, installed_chip
 from jumar._operators.own import Own
 
 
@@ -13,6 +14,10 @@ class Library(NamedTuple):
     path: Path
     chip: str
     simulated: bool
+
+    @property
+    def cores(self) -> int:
+        return find_cann().chip(self.chip).cores
 
 
 # Set by the process that checks a library, which must load it unchecked.
@@ -27,12 +32,20 @@ def build_for_this_machine(route: str, own: Own | None = None) -> Build:
         raise AscendError(
             f"CANN at {cann.home} sees no device. Cure: check the driver with `npu-smi info`."
         )
-    return Build(route, cann, supported_chip(chip), own)
+    return Build(route, cann, cann.chip(chip).name, own)
 
 
-def library(route: str, device: int = 0, own: Own | None = None) -> Library:
+def _mindspores_device() -> int:
+    """MindSpore uses one device for a whole process. A process without it gets the first."""
+    mindspore = sys.modules.get("mindspore")
+    return int(mindspore.get_context("device_id")) if mindspore else 0
+
+
+def library(route: str, device: int | None = None, own: Own | None = None) -> Library:
+    """The check runs on `device`, because any other may be someone else's."""
     if on_trial:
         return on_trial
+    device = _mindspores_device() if device is None else device
     build = build_for_this_machine(route, own)
     candidate = build.candidate(bundle.chosen(build) or build.ensure(), device)
     candidate.accept()

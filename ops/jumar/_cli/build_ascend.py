@@ -6,7 +6,8 @@ from pathlib import Path
 
 from jumar._ascend import bundle
 from jumar._ascend.build import OWN_ROUTES, ROUTES, Build, package_folder
-from jumar._ascend.cann import compute_unit, find_cann, installed_chip, supported_chip
+from jumar._ascend.cann import find_cann, installed_chip
+from jumar._ascend.chips import described_in
 from jumar._cli.operators import own_named
 from jumar._cli.output import CommandError, new_table, show, show_json
 
@@ -32,21 +33,22 @@ def add_arguments(parser: argparse._ArgumentGroup) -> None:
 
 def _check(build: Build, chip_here: str | None) -> str:
     """Returns why the build was not checked, or nothing."""
-    if chip_here is None or compute_unit(chip_here) != compute_unit(build.chip):
+    chips = {chip.name: chip for chip in described_in(build.cann.home)}
+    if chip_here not in chips or chips[chip_here].family != chips[build.chip].family:
         return "this machine has no such device"
     if not package_folder(framework := ROUTES[build.route].framework):
         return f"{framework} is not installed"
-    replace(build, chip=supported_chip(chip_here)).candidate(build.folder).accept()
+    replace(build, chip=chip_here).candidate(build.folder).accept()
     return ""
 
 
 def run(arguments: argparse.Namespace) -> int:
     owns = [operator.own for text in arguments.files for operator in own_named(text)]
-    chosen_chip = arguments.chip and supported_chip(arguments.chip)
     if arguments.output:
         bundle.require_free(arguments.output)
     cann = find_cann(arguments.cann)
     cann.require_supported()
+    chosen_chip = arguments.chip and cann.chip(arguments.chip).name
     chip_here = installed_chip(cann)
     if not (chosen_chip or chip_here):
         raise CommandError(
@@ -59,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
             "the torch_npu route needs torch and torch_npu. Cure: install the npu extra."
         )
 
-    chip = chosen_chip or supported_chip(chip_here or "")
+    chip = chosen_chip or cann.chip(chip_here or "").name
     # A bundle must do without any other build.
     ours = routes if arguments.output or not owns else []
     launched = ["acl" if route == "torch_npu" else route for route in routes]

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 
 from jumar import _core
 from jumar._ascend import bundle
+from jumar._ascend.build import ROUTES
 from jumar._cases import Case, has_parameters
 from jumar._checks import Errors, Row, Runner, check
 from jumar._cli import selection
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_arguments(parser)
     selection.add_option_argument(parser)
     selection.add_device_argument(parser)
+    selection.add_route_argument(parser)
 
 
 def _host_runners(case: Case) -> Iterator[tuple[str, Runner]]:
@@ -80,6 +82,11 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.route and arguments.device not in (None, "ascend"):
+        raise CommandError("--route is for --device ascend")
+    if arguments.route:
+        arguments.device = "ascend"
+    routes = list(dict.fromkeys(arguments.route or ROUTES))
     owns = dict.fromkeys(operator.own for operator in named(arguments.op, True))
     gpu = selection.cuda_candidate(arguments) if None in owns else None
     cases = []
@@ -89,7 +96,7 @@ def run(arguments: argparse.Namespace) -> int:
         cases.append(case)
         if has_parameters(case.operator) and case.dtype != "float32":
             cases.append(replace(case, parameter_dtype="float32"))
-    builds = [build for own in owns for build in selection.device_builds(arguments, own=own)]
+    builds = [build for own in owns for build in selection.device_builds(arguments, routes, own)]
     candidates = [build.candidate(bundle.chosen(build) or build.ensure()) for build in builds]
     candidates += [gpu] if gpu else []
     rows: list[Row] = []

@@ -107,6 +107,15 @@ def add_device_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_route_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--route",
+        action="append",
+        choices=ROUTES,
+        help="only this route to the NPU; may be repeated",
+    )
+
+
 def device_builds(
     arguments: argparse.Namespace, routes: Sequence[str] = tuple(ROUTES), own: Own | None = None
 ) -> list[Build]:

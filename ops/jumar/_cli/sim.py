@@ -4,12 +4,17 @@ import argparse
 import os
 import signal
 
-from jumar._ascend.cann import supported_chip
 from jumar._cli.output import CommandError
 from jumar._sim import toolkit
 
 EXAMPLE = "jumar sim -- python train.py"
 STATUS = "exit status: the program's own, or 2 if it cannot start"
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"expected 0 to {2**32 - 1}, got {text!r}")
+    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="1 to 16; default: 2",
     )
+    parser.add_argument(
+        "--ulp-seed",
+        type=_seed,
+        metavar="SEED",
+        help="make Exp, Div and Sqrt err by one unit in the last place, as a device's may",
+    )
     parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
 
 
@@ -29,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     command = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
     if not command or not command[0]:
         raise CommandError(f"give a command to run, as in: {EXAMPLE}")
-    environment = toolkit.environment(supported_chip(arguments.chip), arguments.devices)
+    environment = toolkit.environment(arguments.chip, arguments.devices, arguments.ulp_seed)
     # Python ignores these, and the program would inherit that.
     handlers = {n: signal.signal(n, signal.SIG_DFL) for n in (signal.SIGPIPE, signal.SIGXFSZ)}
     try:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from pathlib import Path
 from jumar import _cache
 from jumar._cases import Case
 from jumar._checks import Row, acceptance_cases, truths_of
-from jumar._device import RefusedError
+from jumar._device import ULP_SEED_VARIABLE, RefusedError
 from jumar._operators import DECLARED, OPERATORS, Operator
 from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.own import Own
@@ -40,9 +41,13 @@ class Candidate:
     def title(self) -> str:
         return f"the {self.route} route" + (f" of {self.own.name}" if self.own else "")
 
-    def try_out(self, cases: Sequence[Case]) -> list[Row]:
-        """In a process of its own: the caller may be capturing a graph, and a kernel may crash."""
+    def try_out(self, cases: Sequence[Case], *, for_acceptance: bool = False) -> list[Row]:
+        """In a process of its own: the caller may be capturing a graph, and a kernel may crash.
+
+        Acceptance has the looser bound, and does not run the vendor's operators for comparison.
+        """
         request = {
+            "for_acceptance": for_acceptance,
             "route": self.route,
             "library": [str(self.library), self.chip, self.simulated],
             "device": self.device,
@@ -76,9 +81,11 @@ class Candidate:
         binaries = hashlib.sha256()
         for path in sorted(self.library.parent.glob("*.so")):
             binaries.update(path.read_bytes())
-        return _cache.path_of(
-            "checked", {**self.key, "chip": self.chip, "binaries": binaries.hexdigest()}
-        )
+        key = {**self.key, "chip": self.chip, "binaries": binaries.hexdigest()}
+        # A simulated device that rounds otherwise is another device.
+        if self.simulated and (seed := os.environ.get(ULP_SEED_VARIABLE)):
+            key["ULP seed"] = seed
+        return _cache.path_of("checked", key)
 
     def is_accepted(self) -> bool:
         return self._certificate().is_dir()
@@ -88,7 +95,7 @@ class Candidate:
 
         def check(_: Path) -> None:
             print(f"jumar: checking {self.title} on the device, once", file=sys.stderr)
-            rows = self.try_out(acceptance_cases(self.route, self.operators))
+            rows = self.try_out(acceptance_cases(self.route, self.operators), for_acceptance=True)
             if faults := [f"  {r.op} {r.shape} {r.dtype}: {f}" for r in rows for f in r.faults]:
                 listed = "\n".join(faults[:8])
                 raise RefusedError(

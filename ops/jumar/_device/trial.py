@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from jumar import _core
+from jumar._accuracy import judge, judge_build
 from jumar._ascend import loading
 from jumar._ascend.npu import Npu
 from jumar._cases import Case
@@ -46,6 +48,8 @@ def torch_runner(device: int, ours: bool) -> Runner:
     """Runs Jumar's operators, or else the vendor's."""
     import torch
 
+    torch.get_device_module("npu").set_device(device)  # or torch_npu would open the first one too
+
     from jumar._bench.peers import to_torch
     from jumar._torch_baseline import torch_baseline
     from jumar.torch import _dispatch
@@ -70,24 +74,38 @@ def torch_runner(device: int, ours: bool) -> Runner:
     return run
 
 
-def _mindspore_runner() -> Runner:
+def start_mindspore(device: int) -> None:
     import mindspore
 
-    from jumar.mindspore import _dispatch
-
-    mindspore.set_device("Ascend")
+    mindspore.set_device("Ascend", device)
     mindspore.runtime.set_memory(max_size="2GB")  # it would reserve nearly all of the device
     # Programs run other operators before ours is loaded, so the check does too.
     (mindspore.Tensor([1.0]) * mindspore.Tensor([2.0])).asnumpy()
 
-    def to_tensor(array: Array) -> Any:
-        return mindspore.Tensor(array.astype(np.float32), getattr(mindspore, array.dtype.name))
+
+def to_mindspore(array: Array) -> Any:
+    import mindspore
+
+    return mindspore.Tensor(array.astype(np.float32), getattr(mindspore, array.dtype.name))
+
+
+def mindspore_function(case: Case) -> Callable[..., Any]:
+    """It takes the case's tensors."""
+    import mindspore
+
+    from jumar.mindspore import _dispatch
+
+    return lambda *tensors: _dispatch.run(*_arguments(case, tensors, mindspore))
+
+
+def _mindspore_runner(device: int) -> Runner:
+    import mindspore
+
+    start_mindspore(device)
 
     def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
-        def forward(*tensors: Any) -> Any:
-            return _dispatch.run(*_arguments(case, tensors, mindspore))
-
-        tensors, gradients = tuple(map(to_tensor, arrays)), tuple(map(to_tensor, dys))
+        forward = mindspore_function(case)
+        tensors, gradients = tuple(map(to_mindspore, arrays)), tuple(map(to_mindspore, dys))
         results = _as_tuple(forward(*tensors))
         if case.operator.backward_kernel:
             backward = mindspore.ops.GradOperation(get_all=True, sens_param=True)(forward)
@@ -109,19 +127,18 @@ def main() -> None:
     elif request["route"] == "torch_npu":
         import torch_npu  # noqa: F401 (torch may have been told not to load it)
 
-        ours, vendor = (
-            torch_runner(request["device"], True),
-            torch_runner(request["device"], False),
-        )
+        ours = torch_runner(request["device"], True)
+        if not request["for_acceptance"]:
+            vendor = torch_runner(request["device"], False)
     elif request["route"] == "acl":
         ours = _acl_runner(request["device"])
     else:
-        ours = _mindspore_runner()
-    runners = [(backend, ours)]
+        ours = _mindspore_runner(request["device"])
+    runners, measure = [(backend, ours)], judge_build if request["for_acceptance"] else judge
     rows = [
         asdict(row)
         for (key, *call), truths in zip(request["cases"], request["truths"], strict=True)
-        for row in check(Case(DECLARED[key], *call), runners, vendor, truths)
+        for row in check(Case(DECLARED[key], *call), runners, vendor, truths, measure)
     ]
     Path(sys.argv[1]).write_text(json.dumps(rows))
 

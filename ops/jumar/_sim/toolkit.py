@@ -5,10 +5,37 @@ import platform
 from pathlib import Path
 
 from jumar import _cache, _sources
-from jumar._ascend.cann import CHIPS
+from jumar._ascend import chips
+from jumar._ascend.chips import Chip
+from jumar._device import ULP_SEED_VARIABLE
 from jumar._sim import libraries
 
 _VERSION = "9.1.0"
+# The figures are those of the platform files in CANN's runtime repository.
+_CHIPS = (
+    Chip("Ascend910B1", "Ascend910B", 48, 1850),
+    Chip("Ascend910B2", "Ascend910B", 48, 1800),
+    Chip("Ascend910B2C", "Ascend910B", 48, 1800),
+    Chip("Ascend910B3", "Ascend910B", 40, 1800),
+    Chip("Ascend910B4", "Ascend910B", 40, 1500),
+    Chip("Ascend910B4-1", "Ascend910B", 40, 1500),
+    Chip("Ascend910_9362", "Ascend910_93", 40, 1500),
+    Chip("Ascend910_9363", "Ascend910_93", 40, 1500),
+    Chip("Ascend910_9372", "Ascend910_93", 40, 1800),
+    Chip("Ascend910_9381", "Ascend910_93", 48, 1800),
+    Chip("Ascend910_9382", "Ascend910_93", 48, 1800),
+    Chip("Ascend910_9391", "Ascend910_93", 48, 1850),
+    Chip("Ascend910_9392", "Ascend910_93", 48, 1850),
+)
+
+
+def write_platform_file(home: Path, chip: Chip) -> None:
+    """It has only the entries that Jumar reads."""
+    (home / chips.FOLDER).mkdir(parents=True, exist_ok=True)
+    (home / chips.FOLDER / f"{chip.name}.ini").write_text(
+        f"[version]\nSoC_version={chip.name}\nShort_SoC_version={chip.family}\n\n"
+        f"[SoCInfo]\nvector_core_cnt={chip.cores}\n\n[AICoreSpec]\ncube_freq={chip.clock_mhz}\n"
+    )
 
 
 def _lay_out(home: Path, interface: str) -> None:
@@ -19,6 +46,9 @@ def _lay_out(home: Path, interface: str) -> None:
         folder.mkdir()
     info.write_text(f"version={_VERSION}\njumar_simulator={interface}\n")
     (home / "compiler/version.info").write_text(f"Version={_VERSION}\n")
+    (home / "cmake").rename(home / "lib64/cmake")
+    for chip in _CHIPS:
+        write_platform_file(home, chip)
 
     libraries.link(home / "lib64")
 
@@ -38,14 +68,17 @@ def ensure() -> Path:
     )
 
 
-def environment(chip: str, devices: int) -> dict[str, str]:
-    home = ensure()
+def environment(chip_name: str, devices: int, ulp_seed: int | None = None) -> dict[str, str]:
+    chip, home = chips.named(chip_name, _CHIPS), ensure()
     variables = os.environ | {
-        "JUMAR_SIM": f"{chip} {CHIPS[chip]} {devices} {_VERSION}",
+        "JUMAR_SIM": f"{chip.name} {chip.cores} {devices} {_VERSION}",
         "ASCEND_HOME_PATH": str(home),
         "ASCEND_OPP_PATH": str(home / "opp"),
-        "ASC_DIR": str(home / "cmake"),
+        "ASC_DIR": str(home / "lib64/cmake"),
     }
+    variables.pop(ULP_SEED_VARIABLE, None)
+    if ulp_seed is not None:
+        variables[ULP_SEED_VARIABLE] = str(ulp_seed)
     search_paths = {
         "LD_LIBRARY_PATH": f"{home}/lib64",
         "PYTHONPATH": str(Path(__file__).parent / "site"),

@@ -54,7 +54,20 @@ function(npu_op_kernel_library name)
   add_library(${name} OBJECT ${ASCEND_AUTOGEN_PATH}/kernels.cpp)
   target_include_directories(${name} PRIVATE ${ARG_SRC_BASE} ${ASCEND_CANN_PACKAGE_PATH}/include)
   target_compile_options(${name} PRIVATE -std=c++17 -O0 -ffp-contract=off -fPIC -fvisibility=hidden)
+  # CANN compiles the binaries again whenever a target that needs them is built. This lists them.
+  add_custom_target(${name}_binaries COMMAND cat ${ASCEND_AUTOGEN_PATH}/binaries.txt VERBATIM)
+  add_dependencies(${name} ${name}_binaries)
   add_dependencies(binary ${name})
+endfunction()
+
+function(npu_op_kernel_options name op_type)
+  cmake_parse_arguments(ARG "" "" "COMPUTE_UNIT;OPTIONS" ${ARGN})
+  if(NOT op_type STREQUAL ALL OR NOT DEFINED ARG_OPTIONS)
+    message(FATAL_ERROR "The simulator needs OPTIONS, and applies them to ALL operators.")
+  endif()
+  # The host's compiler does not know the options that steer the device's code generator.
+  string(REGEX REPLACE ";(-mllvm;|--cce-)[^;]*" "" options ";${ARG_OPTIONS}")
+  set_property(SOURCE ${ASCEND_AUTOGEN_PATH}/kernels.cpp APPEND PROPERTY COMPILE_OPTIONS ${options})
 endfunction()
 
 cmake_policy(SET CMP0079 NEW)

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -49,6 +50,8 @@ class Simulator {
     Trace* trace = nullptr;  // to which each launch is added
     int64_t ub_bytes = kUbBytes;
     void (*poll)() = nullptr;  // called several times a second, and may throw to end the launch
+    // With a seed, Exp, Div and Sqrt are one unit in the last place off, as a device's may be.
+    std::optional<uint32_t> ulp_seed = std::nullopt;
   };
 
   Simulator();

@@ -10,7 +10,7 @@ namespace jumar::sim {
 
 // Calls an operator's entry with its inputs, outputs, workspace and tiling.
 using Entry = void (*)(uint8_t* const* addresses);
-int RegisterEntry(const char* type, Entry);
+int RegisterEntry(const char* type, size_t variant, Entry);
 
 inline gert::RuntimeAttrs::Value AttributeOf(int64_t value) { return {value}; }
 inline gert::RuntimeAttrs::Value AttributeOf(bool value) { return {{}, value}; }

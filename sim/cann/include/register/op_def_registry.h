@@ -16,12 +16,16 @@ enum Option { OPTIONAL = 1, REQUIRED = 2 };
 struct OpParamDef {
   OpParamDef& ParamType(Option value) { return option = value, *this; }
   OpParamDef& DataType(std::vector<ge::DataType> values) { return dtypes = values, *this; }
+  OpParamDef& DataTypeForBinQuery(std::vector<ge::DataType> values) {
+    return binary_dtypes = values, *this;
+  }
   OpParamDef& Format(std::vector<ge::Format> values) { return formats = values, *this; }
   OpParamDef& AutoContiguous() { return auto_contiguous = true, *this; }
 
   const char* name;
   Option option = REQUIRED;
   std::vector<ge::DataType> dtypes = {};
+  std::vector<ge::DataType> binary_dtypes = {};
   std::vector<ge::Format> formats = {};
   bool auto_contiguous = false;
 };
@@ -77,6 +81,22 @@ struct OpDef {
 }  // namespace ops
 
 namespace jumar::sim {
+
+// A variant is one position in all the DataType lists. This gives the variant whose binary serves
+// it: the one that has its DataTypeForBinQuery types, or itself if none has.
+inline size_t BinaryOf(const ops::OpDef& op, size_t variant) {
+  for (size_t other = 0; other < op.inputs.at(0).dtypes.size(); ++other) {
+    bool serves = true;
+    for (const auto* ports : {&op.inputs, &op.outputs}) {
+      for (const ops::OpParamDef& port : *ports) {
+        const auto& wanted = port.binary_dtypes.empty() ? port.dtypes : port.binary_dtypes;
+        serves = serves && port.dtypes.at(other) == wanted.at(variant);
+      }
+    }
+    if (serves) return other;
+  }
+  return variant;
+}
 
 // Of two definitions of a type, the later one holds.
 int RegisterOperator(const ops::OpDef&);
