@@ -17,7 +17,9 @@ def run(capsys, *arguments):
     return status, output.out, output.err
 
 
-@pytest.mark.parametrize("command", [(), ("doctor",), ("check",), ("bench",), ("build",), ("sim",)])
+@pytest.mark.parametrize(
+    "command", [(), ("doctor",), ("check",), ("bench",), ("build",), ("sim",), ("report",)]
+)
 def test_help_has_an_example(capsys, command):
     status, out, _ = run(capsys, *command, "--help")
     assert status == 0
@@ -36,6 +38,10 @@ def test_help_has_an_example(capsys, command):
         (("sim",), "give a command to run"),
         (("sim", "--", "no-such-program"), "cannot run no-such-program"),
         (("sim", "--chip", "310P3", "--", "true"), "The chip 310P3 is not supported"),
+        (("sim", "--ulp-seed", "-1", "--", "true"), "expected 0 to 4294967295"),
+        (("check", "--device", "cpu", "--route", "acl"), "--route is for --device ascend"),
+        (("report", "--timeout", "0"), "expected 1 to"),
+        (("report", "--output", "no/such/folder/report.json"), "cannot write"),
         (("build", "tpu"), "invalid choice"),
         (("bench", "--dtype", "int8"), "invalid choice"),
         (("bench", "--plot", "speed.txt"), "--plot must end in"),

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import jumar
-from jumar._cli import bench, build, check, doctor, new, profile, sim, tune
+from jumar._cli import bench, build, check, doctor, new, profile, report, sim, tune
 from jumar._cli.output import CommandError
 from jumar._device import DeviceError, RefusedError
 from jumar._own.kernels import CompileError
@@ -19,6 +19,7 @@ _COMMANDS = {
     "profile": profile,
     "tune": tune,
     "new": new,
+    "report": report,
 }
 _STATUS = "exit status: 0 if all is well, 1 if a check fails, 2 if the command cannot run"
 
