@@ -95,7 +95,7 @@ def test_jumar_runs_on_an_a3_of_40_cores():
     script = """
 import jumar.numpy
 from jumar._ascend import loading
-print(float((jumar.numpy.ones(3) + 1).sum()), loading.library("acl").cores)
+print((jumar.numpy.ones(3) + 1).sum().numpy(), loading.library("acl").cores)
 """
     result = simulated("python", "-c", script, options=("--chip", "Ascend910_9363"))
     assert result.stdout == "6.0 40\n", result.stderr
