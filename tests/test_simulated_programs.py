@@ -39,3 +39,10 @@ def test_two_ranks_train_to_the_losses_of_one_process(start):
 def test_qwen3_trains_with_trainer_lora_and_transfer_to_npu():
     """It has a process of its own, because transfer_to_npu cannot be undone."""
     run_tests("test_trainer.py")
+
+
+def test_expandable_segments_on_each_device():
+    """With this common setting, torch_npu reserves addresses before it has a device."""
+    script = "import torch; print([torch.ones(3, device=d).sum().item() for d in (1, 0)])"
+    result = simulated("python", "-c", script, PYTORCH_NPU_ALLOC_CONF="expandable_segments:True")
+    assert (result.returncode, result.stdout) == (0, "[3.0, 3.0]\n"), result.stderr

@@ -72,7 +72,8 @@ void WatchForHostAccess() {
 void* Allocate(size_t bytes, bool reserved) {
   static std::once_flag once;
   std::call_once(once, WatchForHostAccess);
-  const int device = CurrentDevice();
+  // torch_npu reserves a range before it has chosen a device, to find out whether it can.
+  const int device = reserved ? Actor::kAnyDevice : CurrentDevice();
   if (bytes == 0) throw Error(kInvalidParameter, "an allocation must have at least one byte");
   const std::lock_guard lock(mutex);
   // The addresses are the first half of the mapping, and the bytes the second.
@@ -172,7 +173,7 @@ aclError aclrtFree(void* address) {
   });
 }
 
-// A reserved range has its bytes from the start, so mapping physical memory into it does nothing.
+// A reserved range has its bytes from the start. Mapping memory into it only gives it a device.
 aclError aclrtReserveMemAddress(void** address, size_t bytes, size_t, void*, uint64_t) {
   return Api([&] { *address = Allocate(bytes, true); });
 }
@@ -187,7 +188,16 @@ aclError aclrtFreePhysical(void* handle) {
   return Api([&] { delete static_cast<char*>(handle); });
 }
 
-aclError aclrtMapMem(void*, size_t, size_t, void*, uint64_t) { return ACL_SUCCESS; }
+aclError aclrtMapMem(void* address, size_t, size_t, void*, uint64_t) {
+  return Api([&] {
+    const int device = CurrentDevice();
+    const std::lock_guard lock(mutex);
+    Block* block = BlockAt(address);
+    if (!block || !block->reserved) throw Error(kInvalidParameter, address, " is not reserved");
+    block->device = device;
+  });
+}
+
 aclError aclrtUnmapMem(void*) { return ACL_SUCCESS; }
 
 aclError aclrtGetMemInfo(int, size_t* free, size_t* total) {

@@ -191,7 +191,7 @@ def absent_gpu_hidden(package: Path) -> Iterator[None]:
     device, torch names that one.
     """
     get_accelerator = torch._C._get_accelerator
-    if get_accelerator().type != "cuda" or torch.cuda.device_count() > 0:
+    if not torch.backends.cuda.is_built() or torch.cuda.device_count() > 0:
         yield
         return
 
