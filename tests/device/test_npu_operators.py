@@ -245,3 +245,8 @@ REFUSED = {
 def test_what_the_documents_rule_out_is_refused(message):
     with pytest.raises(RuntimeError, match=f"^jumar sim: torch_npu.{message}"):
         REFUSED[message](on_npu(2, 8))
+
+
+def test_a_device_without_a_number_is_the_current_one_and_stays_so():
+    with torch.npu.device(1):
+        assert [torch.zeros(2, device="npu").device.index for _ in range(2)] == [1, 1]

@@ -97,9 +97,11 @@ def on_host(
         values = dict(zip((p.name for p in parameters), args, strict=False)) | kwargs
         written = [values.get(p.name) for p in parameters if p.is_written or p.name in also_written]
         places = [getattr(v, "device", v) for v in tree_leaves((args, kwargs)) if _is_on_npu(v)]
-        with torch_npu.npu.device(places[0].index if places[0].index is not None else -1):
-            torch_npu.npu.init()
-            device = torch.device("npu", torch_npu.npu.current_device())
+        torch_npu.npu.init()
+        # torch_npu 2.7 would leave device 0 current after a guard that names no device.
+        index = torch_npu.npu.current_device() if places[0].index is None else places[0].index
+        with torch_npu.npu.device(index):
+            device = torch.device("npu", index)
             return _HostCall(name, function, (args, kwargs), written).run(device)
 
     return run
