@@ -10,22 +10,30 @@ struct aclOpExecutor;
 
 namespace jumar {
 
-// MindSpore passes a pointer as it is, and a number by its address.
-template <class T>
-T Unpack(void* argument) {
-  if constexpr (std::is_pointer_v<T>) {
-    return static_cast<T>(argument);
-  } else {
-    return *static_cast<T*>(argument);
-  }
-}
-
 template <class... Parameters>
 struct Caller {
+  // MindSpore passes a pointer as it is, and a number by its address in a std::vector for its type.
+  // It appends to those vectors whenever a dynamic graph's shapes change, so in 2.7 a vector may
+  // move between two numbers of one call. Only the last one's address is sure to be valid, and the
+  // others are found just before it.
+  template <class T>
+  static T Unpack(const std::vector<void*>& arguments, std::size_t index) {
+    if constexpr (std::is_pointer_v<T>) {
+      return static_cast<T>(arguments.at(index));
+    } else {
+      constexpr bool kIsSameType[] = {std::is_same_v<T, Parameters>...};
+      std::size_t last = index, later = 0;
+      for (std::size_t k = index + 1; k < sizeof...(Parameters); ++k) {
+        if (kIsSameType[k]) last = k, ++later;
+      }
+      return *(static_cast<T*>(arguments.at(last)) - later);
+    }
+  }
+
   template <std::size_t... kIndex>
   static int With(int (*function)(Parameters...), const std::vector<void*>& arguments,
                   std::index_sequence<kIndex...>) {
-    return function(Unpack<Parameters>(arguments.at(kIndex))...);
+    return function(Unpack<Parameters>(arguments, kIndex)...);
   }
 };
 

@@ -5,7 +5,9 @@
 // directory to make one.
 #include <dlfcn.h>
 
+#include <mutex>
 #include <string>
+#include <unordered_map>
 
 #include "framework/mindspore_ascend/callback.h"
 
@@ -20,9 +22,41 @@ void* library = nullptr;
 void (*log_launch)(const char* op, const char* backend, const char* variant, bool simulated);
 bool simulated = false;
 
+// An operator's name in the log, and its second phase.
+struct Operator {
+  std::string name;
+  std::string symbol;
+  int (*run)(void* workspace, uint64_t bytes, Executor, void* stream);
+};
+
+// MindSpore 2.7 gives every executor to the second phase of whichever operator ran first. So the
+// first phase notes whose executor it has made.
+std::mutex owners_mutex;
+std::unordered_map<Executor, const Operator*> owners;
+
+int NoteOwner(int status, const Operator& op, const Executor* executor) {
+  const std::lock_guard lock(owners_mutex);
+  if (status == 0) owners[*executor] = &op;
+  return status;
+}
+
+int Run(void* workspace, uint64_t bytes, Executor executor, void* stream) {
+  std::unique_lock lock(owners_mutex);
+  const auto owner = owners.find(executor);
+  if (owner == owners.end() || !owner->second->run) return kNotConnected;
+  const Operator& op = *owner->second;
+  lock.unlock();
+  const int status = op.run(workspace, bytes, executor, stream);
+  if (status == 0) log_launch(op.name.c_str(), "ascend", op.symbol.c_str(), simulated);
+  return status;
+}
+
+Operator Find(void* in, const char* name, const char* symbol) {
+  return {name, symbol, reinterpret_cast<decltype(Operator::run)>(dlsym(in, symbol))};
+}
+
 template <class... Arguments>
-int Forward(void*& function, const char* name, Arguments... arguments) {
-  if (!function && library) function = dlsym(library, name);
+int Forward(void* function, Arguments... arguments) {
   return function ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : kNotConnected;
 }
 
@@ -39,9 +73,8 @@ void* Load(const char* path) {
 // The bridge must have an operator's symbols when MindSpore opens it, so users' operators take
 // these places. Each one's own library has its callback.
 struct Place {
-  std::string op;
-  std::string symbol;
-  int (*run)(void* workspace, uint64_t bytes, Executor, void* stream);
+  Operator op;
+  void* callback;
 } places[64];
 
 }  // namespace
@@ -63,19 +96,27 @@ JUMAR_EXPORT const char* JumarConnect(const char* path) {
 JUMAR_EXPORT const char* JumarConnectOwn(const char* path, int place, const char* op,
                                          const char* symbol) {
   void* own = Load(path);
-  void* run = own ? dlsym(own, symbol) : nullptr;
-  places[place] = {op, symbol, reinterpret_cast<decltype(Place::run)>(run)};
-  return run ? nullptr : dlerror();
+  if (!own) return dlerror();
+  Place& taken = places[place];
+  taken.op = Find(own, op, symbol);
+  if (taken.op.run) taken.callback = dlsym(own, (taken.op.symbol + "GetWorkSpaceSize").c_str());
+  return taken.callback ? nullptr : dlerror();
 }
 
+#define JUMAR_SECOND_PHASE(symbol)                                                            \
+  JUMAR_EXPORT int symbol(void* workspace, uint64_t bytes, Executor executor, void* stream) { \
+    return Run(workspace, bytes, executor, stream);                                           \
+  }
+
 #define JUMAR_PLACE(octal)                                                                        \
+  JUMAR_SECOND_PHASE(aclnnJumarPlace##octal)                                                      \
   JUMAR_EXPORT int aclnnJumarPlace##octal##GetWorkspaceSize() { return kNotConnected; }           \
-  JUMAR_EXPORT int aclnnJumarPlace##octal(void* workspace, uint64_t bytes, Executor executor,     \
-                                          void* stream) {                                         \
+  JUMAR_EXPORT int aclnnJumarPlace##octal##GetWorkSpaceSize(                                      \
+      void* unused, std::vector<void*> inputs, std::vector<void*> outputs, uint64_t* bytes,       \
+      Executor* executor) {                                                                       \
     const Place& place = places[0##octal];                                                        \
-    const int status = place.run ? place.run(workspace, bytes, executor, stream) : kNotConnected; \
-    if (status == 0) log_launch(place.op.c_str(), "ascend", place.symbol.c_str(), simulated);     \
-    return status;                                                                                \
+    return NoteOwner(Forward(place.callback, unused, inputs, outputs, bytes, executor), place.op, \
+                     executor);                                                                   \
   }
 
 // clang-format off
@@ -91,16 +132,12 @@ JUMAR_PLACES(4) JUMAR_PLACES(5) JUMAR_PLACES(6) JUMAR_PLACES(7)
 #define JUMAR_FORWARD(Type, op, parameters, arguments)                                             \
   JUMAR_EXPORT int aclnnJumar##Type##GetWorkspaceSize(JUMAR_UNPACK parameters, uint64_t* bytes,    \
                                                       Executor* executor) {                        \
-    static thread_local void* function;                                                            \
-    return Forward(function, __func__, JUMAR_UNPACK arguments, bytes, executor);                   \
+    if (!library) return kNotConnected;                                                            \
+    static void* const function = dlsym(library, __func__);                                        \
+    static const Operator owner = Find(library, op, "aclnnJumar" #Type);                           \
+    return NoteOwner(Forward(function, JUMAR_UNPACK arguments, bytes, executor), owner, executor); \
   }                                                                                                \
-  JUMAR_EXPORT int aclnnJumar##Type(void* workspace, uint64_t bytes, Executor executor,            \
-                                    void* stream) {                                                \
-    static thread_local void* function;                                                            \
-    const int status = Forward(function, __func__, workspace, bytes, executor, stream);            \
-    if (status == 0) log_launch(op, "ascend", __func__, simulated);                                \
-    return status;                                                                                 \
-  }                                                                                                \
+  JUMAR_SECOND_PHASE(aclnnJumar##Type)                                                             \
   JUMAR_EXPORT int aclnnJumar##Type##GetWorkSpaceSize(void*, std::vector<void*> inputs,            \
                                                       std::vector<void*> outputs, uint64_t* bytes, \
                                                       Executor* executor) {                        \

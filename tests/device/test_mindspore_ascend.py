@@ -114,6 +114,28 @@ def test_dynamic_shapes(shape):
             check(sum_case((rows, 64), 0, "float32"), total)
 
 
+def test_attributes_arrive_however_often_a_dynamic_graph_is_planned_again():
+    case = norm_case("rms", (1, 24), ("float32",) * 2, eps=0.5, weight_offset=1.0)
+    with in_mode("graph", Call(case)) as cell:
+        cell.set_inputs(Tensor(shape=(None, 24), dtype=mindspore.float32), ops.ones(24))
+        for rows in range(1, 20):
+            arrays, _ = replace(case, shape=(rows, 24)).inputs()
+            expected = jumar.reference.rms_norm(arrays[0], 24, arrays[1], 0.5, weight_offset=1.0)
+            np.testing.assert_allclose(
+                to_numpy(cell(*map(from_numpy, arrays))), expected, atol=1e-5
+            )
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_graph_is_exported_to_mindir_and_loaded_again(mode):
+    x = np.random.default_rng(0).standard_normal((5, 24), np.float32)
+    with in_mode(mode, LayerNormGELU((24,), epsilon=0.5)) as cell:
+        mindspore.export(cell, Tensor(x), file_name="norm", file_format="MINDIR")
+    with in_mode("graph", nn.GraphCell(mindspore.load("norm.mindir"))) as loaded:
+        y = loaded(Tensor(x)).asnumpy()
+    np.testing.assert_allclose(y, jumar.reference.layer_norm_gelu(x, 24, eps=0.5), atol=1e-5)
+
+
 def test_a_width_that_is_known_only_when_the_graph_runs():
     @mindspore.jit(dynamic=1)
     def function(x, weight, bias):

@@ -13,6 +13,10 @@ announced_after_mindspore_started = False
 
 
 def _has_mindspore_started() -> bool:
+    """This is the one use of MindSpore's private API outside jumar.mindspore._compat.
+
+    It runs during `import jumar`, which must not import MindSpore, and that module does.
+    """
     native = sys.modules.get("mindspore._c_expression")
     context = native and native.DeviceContextManager.get_instance().get_device_context("Ascend")
     return bool(context and context.initialized())

@@ -7,14 +7,12 @@ from functools import cache
 from typing import Any
 
 from mindspore import Tensor, ops
-from mindspore._c_expression import typing
 
 from jumar import _core
 from jumar._ascend import AscendError, bridge, loading
 from jumar._ascend.cann import CHIPS
 from jumar._operators.own import Own
-from jumar.mindspore import _arrays
-from jumar.mindspore._custom import Custom
+from jumar.mindspore import _arrays, _compat
 
 # Each Python type's name in a registration, and in C.
 _ATTRIBUTE_TYPES = {
@@ -57,26 +55,15 @@ def connect() -> int:
 
 
 @cache
-def _connect_own(own: Own) -> tuple[str, str]:
-    """Returns its symbol in the bridge, and its callback."""
+def _connect_own(own: Own) -> str:
+    """Returns its symbol in the bridge."""
     if (place := next(_next_place)) >= _PLACES:
         raise AscendError(
             f"A process can give MindSpore {_PLACES} operators of your own on Ascend."
         )
     symbol = f"aclnnJumar{own.cann_type}"
-    library = _connect(own, "JumarConnectOwn", place, own.name.encode(), symbol.encode())
-    return f"aclnnJumarPlace{place:02o}", f"{library.path}:{symbol}"
-
-
-class _Aclnn(Custom):
-    def _generate_get_workspace_size_func(self) -> None:
-        """MindSpore's would compile a callback in the working directory. The bridge has ours."""
-
-    def call(self, *args: Any) -> Any:
-        """In PyNative, Custom's own call refuses any argument that is not a tensor."""
-        return ops.Primitive.__call__(
-            self, *[a.contiguous() if isinstance(a, Tensor) else a for a in args]
-        )
+    _connect(own, "JumarConnectOwn", place, own.name.encode(), symbol.encode())
+    return f"aclnnJumarPlace{place:02o}"
 
 
 def aclnn_operator(
@@ -92,11 +79,11 @@ def aclnn_operator(
 
     If `scalar`, the result has rank 0, and the op gives it the shape (1,).
     """
-    symbol, callback = f"aclnnJumar{name}", f"{bridge.LIBRARY}:aclnnJumar{name}"
     if own:
-        symbol, callback = _connect_own(own)
+        symbol = _connect_own(own)
     else:
         connect()
+        symbol = f"aclnnJumar{name}"
     info = ops.CustomRegOp(symbol)
     for index in range(input_count):
         info = info.input(index, f"x{index}", "required")
@@ -106,21 +93,16 @@ def aclnn_operator(
         info = info.output(index, f"y{index}", "required")
     info = info.dtype_format(*[ops.DataType.None_None] * (input_count + len(outputs)))
     inference = f"{bridge.LIBRARY}:Jumar{name}{'One' if len(outputs) == 1 else 'Several'}"
-    op = _Aclnn(
+    op = _compat.AclnnCustom(
         inference, func_type="aot", bprop=bprop, reg_info=info.target("Ascend").get_op_info()
     )
 
     c_types = [_ATTRIBUTE_TYPES[type(value)][1] for value in attributes]
-    op.add_prim_attr(
-        "custom_inputs_type", ["aclTensor*"] * input_count + c_types + ["aclTensor*"] * len(outputs)
-    )
-    op.add_prim_attr("custom_callback_func", callback)
-    op.del_prim_attr("attr_names")  # or PyNative would take those arguments out of the call
+    c_types = ["aclTensor*"] * input_count + c_types + ["aclTensor*"] * len(outputs)
+    op.set_callback(f"{bridge.LIBRARY}:{symbol}", c_types)
     # For framework/mindspore_ascend/inference.cpp.
     op.add_prim_attr("jumar_integers", [int(v) for v in attributes if not isinstance(v, float)])
-    op.add_prim_attr(
-        "jumar_types", [typing.type_to_type_id(_arrays.dtype_named(d)) for d in outputs]
-    )
+    op.add_prim_attr("jumar_types", [_compat.type_id(_arrays.dtype_named(d)) for d in outputs])
     op.add_prim_attr("jumar_scalar", scalar)
     op.add_prim_attr("jumar_declaration", own.text if own else "")
     op.add_prim_attr("jumar_inputs", input_count)

@@ -10,13 +10,11 @@ from typing import Any, NamedTuple
 import mindspore
 import numpy as np
 from mindspore import Tensor, ops
-from mindspore._c_expression import MixedPrecisionType
-from mindspore.graph.api import _pynative_executor
 
 from jumar import _core
 from jumar._native import bit_mask
 from jumar._operators import Attributes, Operator, Tensors
-from jumar.mindspore import _arrays
+from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._arity import with_arity
 
 _VERSION = 1
@@ -36,19 +34,6 @@ class Kernel(NamedTuple):
 
     op: ops.Custom
     leading: Tensors
-
-
-class Custom(ops.Custom):
-    def __call__(self, *args: Tensor) -> Any:
-        """In PyNative, `Cell.to_float` would cast every argument, the statistics too."""
-        _pynative_executor.set_mixed_precision_type(MixedPrecisionType.NOTSET)
-        try:
-            return self.call(*args)
-        finally:
-            _pynative_executor.set_mixed_precision_type(MixedPrecisionType.NOTSET, False)
-
-    def call(self, *args: Any) -> Any:
-        return super().__call__(*args)
 
 
 def _empty(shape: tuple[int, ...], dtype: str) -> Tensor:
@@ -95,7 +80,7 @@ def _kernel(
         info = info.output(index, f"y{index}")
     # Naming dtypes here would make MindSpore cast to them.
     info = info.dtype_format(*[ops.DataType.None_None] * (argument_count + len(leading)))
-    op = Custom(
+    op = _compat.Custom(
         f"{target.library}:Jumar{input_count}To{len(leading)}",
         func_type="aot",
         bprop=bprop,

@@ -4,14 +4,11 @@
 `_Planner`, at each PyNative call or once as a graph is compiled.
 """
 
-import sys
-import traceback
 from functools import lru_cache
 from typing import Any
 
 import mindspore
-from mindspore import Tensor, ops
-from mindspore.graph import api
+from mindspore import Tensor
 
 from jumar import _core, _record
 from jumar._backend import choice, choices_by_thread
@@ -20,12 +17,12 @@ from jumar._operators import DECLARED, Attributes, Operator, Spec, Specs, Tensor
 from jumar._operators.arguments import Attribute, Shape
 from jumar._operators.declaration import cast_all, kernels_take, working_dtype
 from jumar._own.kernels import load_for_simulator
-from jumar.mindspore import _arrays
+from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._ascend import chain_for, own_kernel
 from jumar.mindspore._chain import UNKNOWN_RANK, UNKNOWN_SIZE
 from jumar.mindspore._custom import Target, forward_kernel
 
-_record.synchronisers.append(api._pynative_executor.sync)
+_record.synchronisers.append(_compat.synchronise)
 
 # The dtype to convert the first tensor to, or None; how many results are returned; the back end;
 # and what that needs: for "aot" (op, its arguments before the tensors and after them, whether its
@@ -115,14 +112,8 @@ def _plan_call(operator: Operator, specs: Specs, attributes: Attributes, backend
     return plan
 
 
-class _Planner(ops.PrimitiveWithInfer):
-    """Like an `ops.constexpr`, but it also sees the shapes of a dynamic graph's tensors."""
-
-    def __init__(self) -> None:
-        super().__init__("JumarPlan")
-        self.set_const_prim(True)
-        self.add_prim_attr("constexpr_prim", True)
-        self.add_prim_attr("forbid_reuse_result", True)  # it depends on the chosen back end
+class _Planner(_compat.CompileTimePrimitive):
+    """Gives the plan of a call, which depends on the chosen back end and so is never reused."""
 
     def __call__(self, name: str, *args: Any) -> Plan:
         operator = DECLARED[name]
@@ -131,7 +122,8 @@ class _Planner(ops.PrimitiveWithInfer):
         specs = tuple(None if t is None else Spec(t.shape, str(t.dtype).lower()) for t in tensors)
         return _plan_call(operator, specs, attributes, choice.name)
 
-    def __infer__(self, name: dict[str, Any], *args: dict[str, Any]) -> dict[str, Any]:
+    def value_in_graph(self, *abstracts: dict[str, Any]) -> Plan:
+        name, *args = abstracts
         operator = DECLARED[name["value"]]
         tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
         specs = tuple(_abstract_spec(tensor) for tensor in tensors)
@@ -140,32 +132,14 @@ class _Planner(ops.PrimitiveWithInfer):
             _abstract_value(operator, attribute, abstract)
             for attribute, abstract in zip(operator.attributes, attributes, strict=True)
         )
-        thread, config = _compiler()
+        thread, in_graph_engine = _compat.current_compilation()
         plan = _plan_call(operator, specs, values, choices_by_thread.get(thread, choice.name))
-        if plan[2] != "reference" and _asks_for_graph_engine(config):
+        if plan[2] != "reference" and in_graph_engine:
             raise RuntimeError(
                 f"{operator.name}: Jumar's kernels do not run in the graph engine (GE). "
                 "Cure: use jit_level O0 or O1, and the back end 'ms_backend'."
             )
-        return {"dtype": None, "shape": None, "value": plan}
-
-
-def _compiler() -> tuple[int, dict[str, Any]]:
-    """The thread that asked for this graph, and its options.
-
-    MindSpore infers the branches of a graph on threads of its own, while the caller waits.
-    """
-    for thread, stack in sys._current_frames().items():
-        for frame, _ in traceback.walk_stack(stack):
-            if frame.f_code.co_name == "compile" and frame.f_globals is vars(api):
-                return thread, frame.f_locals.get("jit_config_dict") or {}
-    return 0, {}
-
-
-def _asks_for_graph_engine(config: dict[str, Any]) -> bool:
-    level = config.get("jit_level") or mindspore.context.get_jit_config().get("jit_level")
-    asks = config["backend"] == "GE" if config.get("backend") else level == "O2"
-    return bool(asks and mindspore.get_context("device_target") == "Ascend")
+        return plan
 
 
 def _abstract_value(operator: Operator, attribute: Attribute, abstract: dict[str, Any]) -> Any:
@@ -189,7 +163,7 @@ def _abstract_spec(abstract: dict[str, Any]) -> Any:
     return abstract["value"]
 
 
-_planner = _Planner()
+_planner = _Planner("JumarPlan")
 
 
 def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:

@@ -4,10 +4,10 @@ from typing import Any
 import mindspore
 from mindspore import Parameter, Tensor, nn, ops
 from mindspore.common.initializer import initializer
-from mindspore.rewrite.common import namespace as rewriter
 
 from jumar._operators import OPERATORS
 from jumar._operators.gelu import GELU
+from jumar.mindspore import _compat
 from jumar.mindspore._dispatch import dtype_name
 from jumar.mindspore._functions import gelu, layer_norm, layer_norm_gelu, rms_norm
 
@@ -118,4 +118,4 @@ class RMSNorm(nn.Cell):
 
 
 # amp's level O1 rewrites the source of Cells, and cannot tell ours from their namesake base class.
-rewriter._subtree_black_list.extend([LayerNorm, LayerNormGELU, RMSNorm])
+_compat.keep_from_rewriting(LayerNorm, LayerNormGELU, RMSNorm)

@@ -1,7 +1,6 @@
 """The `Framework` protocol of jumar._swap, for MindSpore."""
 
 import copy
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -15,6 +14,7 @@ from jumar._swap.classes import Swapped
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
 from jumar._swap.probing import host_random_state_kept
 from jumar._swap.subject import RefusalError
+from jumar.mindspore import _compat
 from jumar.mindspore._swap.norms import SwappedLayer, norm_class
 from jumar.mindspore._swap.probing import own_attributes, pynative, to_array
 from jumar.mindspore._swap.sequential import Fused, fused_list, plain_list
@@ -49,10 +49,8 @@ def unfuse(layer: nn.Cell) -> None:
 
 
 def invalidate(model: nn.Cell) -> None:
-    """MindSpore looks up a Cell's compiled graphs by the time at which the Cell was made."""
     for _, cell in layers(model):
-        vars(cell)["_create_time"] = time.time_ns()
-        cell.phase_cache.clear()
+        _compat.forget_graphs(cell)
 
 
 def evaluate(model: nn.Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outputs:

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import mindspore
 from mindspore import Tensor, mint, nn, ops
-from mindspore.rewrite.common import namespace as rewriter
 
 from jumar._swap.classes import Swapped, become, subclass, unswapped
 from jumar._swap.norm import Norm
 from jumar._swap.recognition import recognise_norm
 from jumar._swap.subject import RefusalError
+from jumar.mindspore import _compat
 from jumar.mindspore._functions import layer_norm, layer_norm_gelu, rms_norm
 from jumar.mindspore._layers import (
     LayerNorm,
@@ -118,7 +118,7 @@ _KNOWN = {
 }
 
 # amp's level O1 would rewrite the source that it finds under the class's name, which is not ours.
-rewriter._subtree_black_list.append(SwappedLayer)
+_compat.keep_from_rewriting(SwappedLayer)
 
 
 def check_plain(cell: nn.Cell) -> None:

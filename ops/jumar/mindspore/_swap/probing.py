@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import mindspore
@@ -11,15 +10,8 @@ from mindspore import Tensor, nn, ops
 
 from jumar._swap.classes import unswapped
 from jumar._swap.subject import Call, RefusalError, Subject, sort_attributes
+from jumar.mindspore import _compat
 from jumar.reference._arrays import Array, cast
-
-
-@cache
-def _not_settings() -> frozenset[str]:
-    """What every Cell has, or gets when it is compiled or given a precision."""
-    later = ("fp16", "fp32", "bf16", "_func_graph_flags", "init_args", "__compile_cell_hook__")
-    compiled = ("sequence_modified", "__parse_method__", "current_phase", "output_recompute")
-    return frozenset((*vars(nn.Cell()), *later, *compiled))
 
 
 @contextmanager
@@ -67,14 +59,15 @@ def _run(subject: Subject, call: Call) -> list[Array]:
 
 
 def own_attributes(cell: nn.Cell) -> dict[str, Any]:
-    return {name: value for name, value in vars(cell).items() if name not in _not_settings()}
+    base = _compat.base_attributes()
+    return {name: value for name, value in vars(cell).items() if name not in base}
 
 
 def subject_of(cell: nn.Cell) -> Subject:
     cls: Any = unswapped(type(cell))
-    if cell._cells:
+    if _compat.has_children(cell):
         raise RefusalError("has layers inside, which are judged by themselves")
-    own = own_attributes(cell) | cell._primitives | cell._params | cell._buffers
+    own = own_attributes(cell) | _compat.registered_attributes(cell)
     tensors = {name: own.pop(name) for name in list(own) if isinstance(own[name], Tensor)}
     shapes = tuple((name, tensor.shape) for name, tensor in tensors.items())
     attributes = sort_attributes(cell, own, (mindspore.Type,), (ops.Primitive,))

@@ -7,23 +7,12 @@ list changes. MindSpore rebuilds it whenever the container is edited, which ends
 from typing import Any
 
 from mindspore import Tensor, nn
-from mindspore.rewrite.common import namespace as rewriter
 
 from jumar._swap.recognition import recognise_gelu
 from jumar._swap.subject import RefusalError
+from jumar.mindspore import _compat
 from jumar.mindspore._swap.norms import SwappedLayer, check_plain
 from jumar.mindspore._swap.probing import subject_of
-
-# What makes a call of a Cell more than a call of its `construct`.
-_EXTRAS = (
-    *("_lazy_forward_pre_hook", "_lazy_forward_hook", "_lazy_backward_pre_hook"),
-    *("_lazy_backward_hook", "_recompute_cell", "_shard_fn", "mixed_precision_type"),
-    "_saved_tensors_pack_hook",
-)
-
-
-def _is_observed(cell: nn.Cell) -> bool:
-    return any(vars(cell).get(name) for name in _EXTRAS)
 
 
 class Fused(nn.Cell):
@@ -34,8 +23,8 @@ class Fused(nn.Cell):
 
     @property
     def is_fused(self) -> bool:
-        is_swapped = isinstance(self.norm, SwappedLayer)
-        return is_swapped and not _is_observed(self.norm) and not _is_observed(self.activation)
+        is_observed = _compat.is_observed(self.norm) or _compat.is_observed(self.activation)
+        return isinstance(self.norm, SwappedLayer) and not is_observed
 
     def construct(self, x: Tensor) -> Tensor:
         if self.is_fused:
@@ -43,7 +32,7 @@ class Fused(nn.Cell):
         return self.activation(self.norm(x))
 
 
-rewriter._subtree_black_list.append(Fused)
+_compat.keep_from_rewriting(Fused)
 
 
 def _approximate(cell: nn.Cell) -> str | None:
