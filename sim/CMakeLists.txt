@@ -23,18 +23,36 @@ add_library(jumar_timing STATIC
 target_link_libraries(jumar_timing PUBLIC jumar_sim)
 target_compile_options(jumar_timing PRIVATE -O2)
 
+# CANN's own operators, computed on the host. They are compiled as one unit, because they share
+# most of their templates.
+add_library(jumar_builtins OBJECT
+  runtime/builtins/aclnn.cpp
+  runtime/builtins/aclop.cpp
+  runtime/builtins/activations.cpp
+  runtime/builtins/array.cpp
+  runtime/builtins/copies.cpp
+  runtime/builtins/device_tensor.cpp
+  runtime/builtins/elementwise.cpp
+  runtime/builtins/indexing.cpp
+  runtime/builtins/losses.cpp
+  runtime/builtins/norms.cpp
+  runtime/builtins/optimisers.cpp
+  runtime/builtins/products.cpp
+  runtime/builtins/random.cpp
+  runtime/builtins/reductions.cpp)
+target_include_directories(jumar_builtins PRIVATE . include cann/include)
+target_compile_options(jumar_builtins PRIVATE -O1)
+set_target_properties(jumar_builtins PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
 # The simulated CANN runtime, with the simulator for the kernels that are built over it. `jumar sim`
 # links it into a libascendcl.so, with stubs for whatever else the installed frameworks import.
-add_library(jumar_runtime STATIC $<TARGET_OBJECTS:jumar_sim>
-  runtime/builtin_operators.cpp
+add_library(jumar_runtime STATIC $<TARGET_OBJECTS:jumar_sim> $<TARGET_OBJECTS:jumar_builtins>
   runtime/copies.cpp
   runtime/custom_operators.cpp
   runtime/devices.cpp
   runtime/error.cpp
   runtime/graph_engine.cpp
-  runtime/host_arithmetic.cpp
   runtime/launches.cpp
-  runtime/legacy_operators.cpp
   runtime/memory.cpp
   runtime/setting_names.cpp
   runtime/settings.cpp
@@ -46,4 +64,4 @@ if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
   set_target_properties(jumar_runtime PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 endif()
 set_target_properties(jumar_sim jumar_timing PROPERTIES UNITY_BUILD ON)
-set_target_properties(jumar_sim jumar_runtime PROPERTIES CXX_VISIBILITY_PRESET default)
+set_target_properties(jumar_sim jumar_builtins jumar_runtime PROPERTIES CXX_VISIBILITY_PRESET default)

@@ -11,6 +11,20 @@ thread_local std::string recent, handed_out;
 
 }  // namespace
 
+Error MissingOperator(const std::string& name) {
+  return Error(kNotSupported, "the built-in operator ", name, " is not simulated");
+}
+
+void InOperator(const std::string& name, const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    throw Error(error.status, name, ": ", error.what());
+  } catch (const std::exception& error) {
+    throw Error(kOperatorInvalid, name, ": ", error.what());
+  }
+}
+
 void SetRecentMessage(const std::string& message) { recent = "jumar sim: " + message; }
 
 extern "C" const char* aclGetRecentErrMsg() {
@@ -21,6 +35,11 @@ extern "C" const char* aclGetRecentErrMsg() {
 // What a function that a framework links to, and that we do not simulate, returns.
 extern "C" aclError jumar_sim_unsupported(const char* name) {
   return Api([&] { throw Error(kNotSupported, name, " is not simulated"); });
+}
+
+// The same, for both phases of an aclnn operator.
+extern "C" aclError jumar_sim_missing_operator(const char* name) {
+  return Api([&] { throw MissingOperator(name); });
 }
 
 }  // namespace jumar::sim

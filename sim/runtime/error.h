@@ -1,6 +1,7 @@
 // How the runtime's C functions fail: a status, and a message for aclGetRecentErrMsg.
 #pragma once
 
+#include <functional>
 #include <stdexcept>
 #include <string>
 
@@ -32,6 +33,12 @@ struct Error : std::runtime_error {
 
   Status status;
 };
+
+// The error for one of CANN's own operators that the simulation lacks.
+Error MissingOperator(const std::string& name);
+
+// Runs `body`, and puts the operator's name before the message of whatever it throws.
+void InOperator(const std::string& name, const std::function<void()>& body);
 
 void SetRecentMessage(const std::string&);
 

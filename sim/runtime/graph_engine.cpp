@@ -1,6 +1,5 @@
 // The little of CANN's graph engine that MindSpore needs even when it runs one operator at a time.
 // The rest are stubs that return 0. Naming these by their symbols spares us its classes.
-// names.
 #include <cstdint>
 #include <map>
 

@@ -21,8 +21,6 @@ JUMAR_SUCCEEDS(aclrtSubscribeReport)
 JUMAR_SUCCEEDS(aclSetTensorDescName)
 JUMAR_SUCCEEDS(aclSetTensorFormat)
 JUMAR_SUCCEEDS(aclSetTensorShape)
-JUMAR_SUCCEEDS(aclopSetAttrInt)
-JUMAR_SUCCEEDS(aclopSetAttrString)
 JUMAR_SUCCEEDS(aclSetCompileopt)
 JUMAR_SUCCEEDS(aclopSetCompileFlag)
 JUMAR_SUCCEEDS(acltdtCreateChannelWithCapacity)  // a null channel, which MindSpore does without

@@ -1,5 +1,6 @@
 #include "tensors.h"
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <numeric>
@@ -76,6 +77,9 @@ void StoreElement(uint8_t* to, aclDataType dtype, double value) {
     using T = decltype(stored);
     if constexpr (std::is_class_v<T>) {
       stored = T::Nearest(static_cast<float>(value));
+    } else if constexpr (std::is_integral_v<T> && sizeof(T) < 8 && !std::is_same_v<T, bool>) {
+      // An integer that does not fit wraps around, which a direct conversion does not promise.
+      stored = static_cast<T>(static_cast<int64_t>(value));
     } else {
       stored = static_cast<T>(value);
     }
@@ -178,3 +182,43 @@ aclnnStatus aclSetTensorAddr(aclOpExecutor* executor, size_t index, aclTensor* t
     }
   });
 }
+
+// The simulated toolkit's headers do not declare these, which only the frameworks call.
+extern "C" {
+
+// The caller frees the sizes with delete[].
+aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** sizes, uint64_t* rank) {
+  return Api([&] {
+    *rank = tensor->shape.size();
+    *sizes = new int64_t[*rank];
+    std::copy(tensor->shape.begin(), tensor->shape.end(), *sizes);
+  });
+}
+
+aclBoolArray* aclCreateBoolArray(const bool* values, uint64_t count) {
+  return new aclBoolArray{std::vector<bool>(values, values + count)};
+}
+
+aclnnStatus aclDestroyBoolArray(const aclBoolArray* array) {
+  return Api([&] { delete array; });
+}
+
+aclTensorList* aclCreateTensorList(const aclTensor* const* tensors, uint64_t count) {
+  return new aclTensorList{{tensors, tensors + count}};
+}
+
+aclnnStatus aclDestroyTensorList(const aclTensorList* list) {
+  if (!list) return ACL_SUCCESS;
+  for (const aclTensor* tensor : list->tensors) delete tensor;
+  delete list;
+  return ACL_SUCCESS;
+}
+
+// Only built-in operators take lists, and they know a tensor by its handle and not by `index`.
+aclnnStatus aclSetDynamicTensorAddr(aclOpExecutor* executor, size_t index, size_t place,
+                                    aclTensorList* list, void* storage) {
+  if (place >= list->tensors.size()) return kOperatorInvalid;
+  return aclSetTensorAddr(executor, index, const_cast<aclTensor*>(list->tensors[place]), storage);
+}
+
+}  // extern "C"

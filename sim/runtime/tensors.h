@@ -26,6 +26,14 @@ struct aclIntArray {
   std::vector<int64_t> values;
 };
 
+struct aclBoolArray {
+  std::vector<bool> values;
+};
+
+struct aclTensorList {
+  std::vector<const aclTensor*> tensors;  // which the list owns
+};
+
 struct aclScalar {
   double value;
 };

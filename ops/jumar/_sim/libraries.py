@@ -14,6 +14,10 @@ from jumar._ascend.build import package_folder
 _ALIASES = (
     *("acl_op_compiler", "acl_rt", "acl_tdt_channel", "ascend_hal", "c_sec", "ge_runner", "graph"),
     *("hccl", "msprofiler", "nnopbase", "opapi", "platform", "runtime"),
+    # MindSpore 2.7 and 2.8 also link to these.
+    *("acl_dvpp_mpi", "acl_dvpp_op", "aoe_executor", "cann_kb", "compress", "datatransfer"),
+    *("error_manager", "hcom_graph_adaptor", "hcom_opskernel_builder", "host_cpu_engine"),
+    *("opskernel", "opt_feature", "ra", "register", "slice", "tsdclient"),
 )
 # The frameworks' libraries that bind to CANN as they load.
 _IMPORTERS = {
@@ -30,11 +34,14 @@ _IMPORTERS = {
             "lib/plugin/ascend/libmindspore_ascend_res_manager.so",
             "lib/plugin/ascend/**/libshmem.so",
         ),
-        "lib/plugin/ascend/libhccl_plugin.so",
+        *("lib/plugin/ascend/libhccl_plugin.so", "lib/plugin/ascend/libascend_collective.so"),
     ),
 }
 _CANN_FUNCTION = re.compile(r"(acl|rt[A-Z]|Msprof|Hccl|hal[A-Z])\w*")
+_OPERATOR_NAME = re.compile(rb"aclnn([A-Z][A-Za-z0-9]*?)(?:GetWorkspaceSize)?\0")
 _GRAPH_ENGINE_SYMBOL = re.compile(r"_Z(NK?|T[VI]N)2ge\w*")
+# MindSpore 2.7.0 binds to these functions for logs and dumps.
+_LOGGING_SYMBOL = re.compile(r"_ZN3Adx\w*|_Z13CheckLogLevelii|_Z9DlogFlushv|mmGetTid")
 
 
 def _run(*command: str | Path, text: str = "") -> str:
@@ -52,6 +59,14 @@ def _symbols(options: str, *libraries: Path) -> set[str]:
     return {line.split()[-1] for line in listing.splitlines() if line}
 
 
+def _mindspore_operators() -> set[str]:
+    """The aclnn operators that MindSpore may look up, whose names are strings in its libraries."""
+    folder = package_folder("mindspore")
+    libraries = folder.glob("lib/plugin/libmindspore*_ascend.so*") if folder else ()
+    names = {name for path in libraries for name in _OPERATOR_NAME.findall(path.read_bytes())}
+    return {name.decode() for name in names}
+
+
 def _stubs() -> str:
     """A definition of all that the installed frameworks ask CANN for and the runtime lacks."""
     wanted: set[str] = set()
@@ -60,15 +75,22 @@ def _stubs() -> str:
             libraries = [path for pattern in patterns for path in folder.glob(pattern)]
             wanted |= _symbols("--dynamic --undefined-only", *libraries)
             # MindSpore lists here what it will look up by name.
-            for header in folder.glob("include/mindspore/ccsrc/plugin/ascend/**/*_symbol.h"):
+            for header in folder.glob("include/mindspore/ccsrc/plugin/**/*_symbol.h"):
                 wanted.update(
                     re.findall(r"^ORIGIN_METHOD\w*\((\w+)", header.read_text(), re.MULTILINE)
                 )
+    defined = _symbols("--defined-only", _sources.RUNTIME)
     lines = ['extern "C" {', "int jumar_sim_unsupported(const char*);"]
-    for name in sorted(wanted - _symbols("--defined-only", _sources.RUNTIME)):
+    lines.append("int jumar_sim_missing_operator(const char*);")
+    for operator in sorted(_mindspore_operators()):
+        phases = {f"aclnn{operator}GetWorkspaceSize", f"aclnn{operator}"}
+        if not phases & (defined | wanted):
+            body = f'return jumar_sim_missing_operator("{operator}");'
+            lines += [f"int {phase}() {{ {body} }}" for phase in sorted(phases)]
+    for name in sorted(wanted - defined):
         if _CANN_FUNCTION.fullmatch(name):
             lines.append(f'int {name}() {{ return jumar_sim_unsupported("{name}"); }}')
-        elif _GRAPH_ENGINE_SYMBOL.fullmatch(name):
+        elif _GRAPH_ENGINE_SYMBOL.fullmatch(name) or _LOGGING_SYMBOL.fullmatch(name):
             lines.append(f"long {name}() {{ return 0; }}")
     return "\n".join([*lines, "}"])
 

@@ -11,6 +11,8 @@ from jumar._device import ULP_SEED_VARIABLE
 from jumar._sim import libraries
 
 _VERSION = "9.1.0"
+# MindSpore 2.7 refuses a toolkit that has no opp_kernel.
+_FOLDERS = ("lib64", "opp", "opp_kernel", "runtime", "compiler")
 # The figures are those of the platform files in CANN's runtime repository.
 _CHIPS = (
     Chip("Ascend910B1", "Ascend910B", 48, 1850),
@@ -42,7 +44,7 @@ def _lay_out(home: Path, interface: str) -> None:
     _sources.copy_simulated_cann(home)
     (home / "bin/bisheng").chmod(0o755)
     info = home / f"{platform.machine()}-linux/ascend_toolkit_install.info"
-    for folder in (info.parent, *(home / name for name in ("lib64", "opp", "runtime", "compiler"))):
+    for folder in (info.parent, *(home / name for name in _FOLDERS)):
         folder.mkdir()
     info.write_text(f"version={_VERSION}\njumar_simulator={interface}\n")
     (home / "compiler/version.info").write_text(f"Version={_VERSION}\n")
@@ -51,6 +53,10 @@ def _lay_out(home: Path, interface: str) -> None:
         write_platform_file(home, chip)
 
     libraries.link(home / "lib64")
+    # MindSpore 2.7.0 takes CANN's home to be the folder called "latest" above its libraries.
+    (home / "latest").mkdir()
+    for name in ("lib64", "opp", "compiler"):
+        (home / "latest" / name).symlink_to(f"../{name}")
 
 
 def ensure() -> Path:
@@ -80,7 +86,7 @@ def environment(chip_name: str, devices: int, ulp_seed: int | None = None) -> di
     if ulp_seed is not None:
         variables[ULP_SEED_VARIABLE] = str(ulp_seed)
     search_paths = {
-        "LD_LIBRARY_PATH": f"{home}/lib64",
+        "LD_LIBRARY_PATH": f"{home}/latest/lib64:{home}/lib64",
         "PYTHONPATH": str(Path(__file__).parent / "site"),
     }
     for name, folders in search_paths.items():

@@ -1,0 +1,172 @@
+// Defines one of CANN's own aclnn operators by a function that computes it on the host:
+//
+//   JUMAR_ACLNN(Add, In x, In y, Scalar alpha, Out out) { out.Write(x + alpha * y); }
+//
+// The parameters are those of aclnnAddGetWorkspaceSize in CANN's header, in order, without the last
+// two. The body runs as a task of the stream, so what it throws is a fault of the device.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "aclnn/generated.h"
+#include "device_tensor.h"
+#include "runtime/error.h"
+
+namespace jumar::sim {
+
+struct ScalarValue : Array {
+  using Array::Array;
+};
+
+// An output whose shape depends on the data. The caller gives it room for the largest result, and
+// asks its handle for the shape after the launch.
+struct ResizedTensor {
+  void Write(const Array&) const;
+
+  DeviceTensor room;
+  aclTensor* handle;
+};
+
+// The kinds of parameter. Numbers, bools and enumerations are declared as CANN declares them.
+using In = const Array&;          // an aclTensor whose values are read
+using Out = const DeviceTensor&;  // an aclTensor that is written
+using Ref = const DeviceTensor&;  // an aclTensor that is updated, or is needed as it is stored
+using ResizedOut = const ResizedTensor&;
+using OptionalIn = const std::optional<Array>&;
+using OptionalOut = const std::optional<DeviceTensor>&;
+using TensorList = const std::vector<DeviceTensor>&;
+using Scalar = const ScalarValue&;
+using OptionalScalar = const std::optional<ScalarValue>&;
+using IntArray = const Sizes&;  // null is empty
+using BoolArray = const std::vector<bool>&;
+using String = const std::string&;
+
+// What the second phase gives its parameters to make their values from.
+struct Running {
+  DeviceTensor Tensor(size_t place) const { return {*tensors[place], &actor}; }
+
+  const Actor& actor;
+  const aclOpExecutor::Tensors& tensors;
+};
+
+// Copies a tensor into the executor, where its address may yet change, and returns its place.
+size_t KeepTensor(aclOpExecutor&, const aclTensor*);
+
+// A caller may destroy its arguments between the phases. So the first phase keeps what it is
+// `Passed`, and the second gets the parameter's value from that.
+template <class Number>
+struct Parameter {
+  using Passed = Number;
+  static Number Keep(aclOpExecutor&, Number value) { return value; }
+  static Number Get(const Running&, Number value) { return value; }
+};
+
+template <>
+struct Parameter<Out> {
+  using Passed = const aclTensor*;
+  static size_t Keep(aclOpExecutor& executor, Passed x) { return KeepTensor(executor, x); }
+  static DeviceTensor Get(const Running& running, size_t place) { return running.Tensor(place); }
+};
+
+template <>
+struct Parameter<In> : Parameter<Out> {
+  static Array Get(const Running& running, size_t place) { return running.Tensor(place).Read(); }
+};
+
+template <>
+struct Parameter<ResizedOut> {
+  using Passed = aclTensor*;
+  using Kept = std::pair<size_t, Passed>;
+  static Kept Keep(aclOpExecutor& executor, Passed x) { return {KeepTensor(executor, x), x}; }
+  static ResizedTensor Get(const Running& running, Kept kept) {
+    return {running.Tensor(kept.first), kept.second};
+  }
+};
+
+template <>
+struct Parameter<TensorList> {
+  using Passed = const aclTensorList*;
+  static std::vector<size_t> Keep(aclOpExecutor&, Passed);
+  static std::vector<DeviceTensor> Get(const Running&, const std::vector<size_t>& places);
+};
+
+template <class Value, class Handle>
+struct CopiedParameter {
+  using Passed = const Handle*;
+  static Value Keep(aclOpExecutor&, Passed);
+  static const Value& Get(const Running&, const Value& value) { return value; }
+};
+
+// clang-format off
+template <> struct Parameter<Scalar> : CopiedParameter<ScalarValue, aclScalar> {};
+template <> struct Parameter<IntArray> : CopiedParameter<Sizes, aclIntArray> {};
+template <> struct Parameter<BoolArray> : CopiedParameter<std::vector<bool>, aclBoolArray> {};
+template <> struct Parameter<String> : CopiedParameter<std::string, char> {};
+// clang-format on
+
+template <class Value>
+struct Parameter<const std::optional<Value>&> {
+  using Present = Parameter<const Value&>;
+  using Passed = typename Present::Passed;
+
+  static auto Keep(aclOpExecutor& executor, Passed handle) {
+    return handle ? std::optional(Present::Keep(executor, handle)) : std::nullopt;
+  }
+  template <class Kept>
+  static std::optional<Value> Get(const Running& running, const Kept& kept) {
+    return kept ? std::optional<Value>(Present::Get(running, *kept)) : std::nullopt;
+  }
+};
+
+using BuiltinRun = std::function<void(const Running&)>;
+
+// Makes an executor, which `keep` fills and gives its work to.
+aclnnStatus PlanBuiltin(const char* name, const std::function<BuiltinRun(aclOpExecutor&)>& keep,
+                        uint64_t* workspace_bytes, aclOpExecutor**);
+
+template <class Body>
+struct FirstPhase;
+
+template <class... Kinds>
+struct FirstPhase<void(Kinds...)> {
+  // Operators with the same kinds of parameter share this code, which keeps the build short.
+  static aclnnStatus Plan(const char* name, void (*body)(Kinds...),
+                          typename Parameter<Kinds>::Passed... passed, uint64_t* workspace_bytes,
+                          aclOpExecutor** executor) {
+    const auto keep = [&](aclOpExecutor& new_executor) {
+      return Bind(body, Parameter<Kinds>::Keep(new_executor, passed)...);
+    };
+    return PlanBuiltin(name, keep, workspace_bytes, executor);
+  }
+
+  template <class... Kept>
+  static BuiltinRun Bind(void (*body)(Kinds...), Kept... kept) {
+    return [=](const Running& running) { body(Parameter<Kinds>::Get(running, kept)...); };
+  }
+
+  template <const char* kName, void (*kBody)(Kinds...)>
+  static aclnnStatus Entry(typename Parameter<Kinds>::Passed... passed, uint64_t* workspace_bytes,
+                           aclOpExecutor** executor) {
+    return Plan(kName, kBody, passed..., workspace_bytes, executor);
+  }
+};
+
+}  // namespace jumar::sim
+
+// A template cannot have a C name, so the first phase is an indirect function that resolves to one.
+#define JUMAR_ACLNN(name, ...)                                                                 \
+  static void Aclnn##name(__VA_ARGS__);                                                        \
+  static constexpr char kAclnn##name[] = "aclnn" #name;                                        \
+  extern "C" auto jumar_sim_resolve_##name() -> void (*)() {                                   \
+    return reinterpret_cast<void (*)()>(                                                       \
+        &FirstPhase<decltype(Aclnn##name)>::Entry<kAclnn##name, Aclnn##name>);                 \
+  }                                                                                            \
+  extern "C" void aclnn##name##GetWorkspaceSize()                                              \
+      __attribute__((ifunc("jumar_sim_resolve_" #name)));                                      \
+  extern "C" aclnnStatus aclnn##name(void* workspace, uint64_t bytes, aclOpExecutor* executor, \
+                                     aclrtStream stream) {                                     \
+    return RunExecutor(workspace, bytes, executor, stream);                                    \
+  }                                                                                            \
+  static void Aclnn##name(__VA_ARGS__)
