@@ -29,6 +29,8 @@ class _HostCall:
         self.written = [t for t in _tensors_in(written) if _is_on_npu(t)]
 
     def run(self, device: torch.device) -> Any:
+        # A captured task must not refer to `self`, which would keep the tensors alive.
+        function = self.function
         capturing = torch_npu.npu.is_current_stream_capturing()
         memories: dict[int, Memory] = {}
         arguments = tree_map(lambda value: self._detached(value, memories), self.given)
@@ -47,7 +49,7 @@ class _HostCall:
 
             tensors = {memory: tensor_of(memory) for memory in memories.values()}
             args, kwargs = tree_map_only(Memory, tensors.__getitem__, arguments)
-            return self.function(*args, **kwargs), [tensors[memory] for memory in changed]
+            return function(*args, **kwargs), [tensors[memory] for memory in changed]
 
         computed = [compute(None)] if capturing else []
         if not capturing:
