@@ -1,14 +1,15 @@
 """Random cases of operator, shape, stride, dtype, chip and special values, against float64.
 
-    python tests/campaign.py [--cases 20000] [--first 0] [--jobs 2]
+    python tests/campaign.py [--cases 20000] [--first 0] [--jobs 2] [--strict]
 
 A case is a function of its number alone, so `--first N --cases 1` repeats one. Each runs forward
 and backward on one SIMD level and on the simulator, and needs no framework.
 
-The accuracy policy compares two rounding errors, so on a few values or an ill-conditioned line
-chance decides it. A result that misses it must then be backward stable: as near to the truth as a
-change of the inputs by 4 float32 ULP takes that, and one rounding. It is also allowed what the
-limits in docs/operators.md allow: see `stated_errors`.
+Every result must be within the bound of the accuracy policy. The first 400 cases, which the tests
+run, or with `--strict` all of them, must also pass a comparison with NumPy's float32. On a few
+values or an ill-conditioned line chance decides that. A result that misses it must then be backward
+stable: as near to the truth as a change of the inputs by 4 float32 ULP takes that, and one
+rounding. It is also allowed what the limits in docs/operators.md allow: see `stated_errors`.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import os
 import sys
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import Pool
 
 import ml_dtypes
@@ -24,7 +26,7 @@ import numpy as np
 
 import jumar
 from jumar import _core
-from jumar._accuracy import judge
+from jumar._accuracy import judge, judge_bound
 from jumar._native import ALL_OUTPUTS, bind
 from jumar._numpy import ARRAYS
 from jumar._operators import DECLARED, Operator
@@ -33,10 +35,12 @@ from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.declaration import cast_all
 from jumar.reference import _arrays
 from jumar.reference._oracle import dtype_name, specs_of
+from jumar.reference._truth import truths
 
 NORMS = ["layer_norm", "layer_norm_gelu", "rms_norm", "add_layer_norm", "add_rms_norm"]
 NAMES = [*NORMS, *["reduce_sum", "softmax"] * 2, "gelu", "arithmetic", "arithmetic"]
 CORES, UB_BYTES = (1, 2, 3, 7, 40, 48), (65536, 100_000, 188160)
+STRICT_CASES = 400
 
 
 @dataclass
@@ -200,8 +204,15 @@ def is_backward_stable(result, truth, nearby, slack):
     return bool((np.abs(result - truth) <= allowed)[sure].all())
 
 
-def verdicts(results, formula, inputs, random, slack):
-    """For each result: "policy", "stable", or what is wrong with it."""
+def bound_verdicts(kind, results, expected):
+    """For each result: "policy", or what is wrong with it."""
+    for index, (result, truth) in enumerate(zip(results, expected, strict=True)):
+        if result is not None:
+            fault = judge_bound(result, truth).fault
+            yield f"{kind} {index} {fault}" if fault else "policy"
+
+
+def strict_faults(results, formula, inputs, random, slack):
     wide = cast_all(_arrays, inputs, "float64")
 
     def nudged(array):
@@ -209,20 +220,19 @@ def verdicts(results, formula, inputs, random, slack):
             array if array is None else array * (1 + random.choice([-4, 4], array.shape) * 2.0**-23)
         )
 
-    truths, baselines, nearby = formula(wide), formula(cast_all(_arrays, inputs, "float32")), None
+    exact, baselines, nearby = formula(wide), formula(cast_all(_arrays, inputs, "float32")), None
     for index, result in enumerate(results):
         if result is None:
             continue
-        truth, baseline = np.asarray(truths[index]), np.asarray(baselines[index])
+        truth, baseline = np.asarray(exact[index]), np.asarray(baselines[index])
         if (fault := judge(result, truth, baseline.astype(result.dtype)).fault) is None:
-            yield "policy"
             continue
         nearby = nearby or [formula(tuple(map(nudged, wide))) for _ in range(16)]
-        stable = is_backward_stable(result, truth, [each[index] for each in nearby], slack[index])
-        yield "stable" if stable else f"{formula.__name__} {index} {fault}"
+        if not is_backward_stable(result, truth, [each[index] for each in nearby], slack[index]):
+            yield f"beside NumPy's float32, {formula.__name__} {index} {fault}"
 
 
-def run_on(call, simulate, drawer):
+def run_on(call, simulate, drawer, strict):
     operator, tensors, bound = call.operator, call.tensors, bind(call.operator, call.attributes)
     specs, count = specs_of(tensors), len(operator.results)
     settings = operator.settings(call.attributes, specs, operator.outputs(specs, call.attributes))
@@ -231,26 +241,34 @@ def run_on(call, simulate, drawer):
     def result(t):
         return operator.formula(_arrays, t, settings)
 
-    slack = stated_errors(call, outputs)
-    yield from verdicts(outputs[:count], result, tensors, drawer.random, slack)
+    if strict:
+        slack = stated_errors(call, outputs)
+        yield from strict_faults(outputs[:count], result, tensors, drawer.random, slack)
     if bound.backward is None:
+        expected, _ = truths(operator, tensors, call.attributes)
+        yield from bound_verdicts("result", outputs[:count], expected)
         return
     dys = tuple(
         drawer.tensor(y.shape, y.dtype.name, "normal") for y in outputs[: operator.returned]
     )
     inputs = operator.backward_inputs(dys, tensors, outputs)
     gradients = bound.backward.run(ARRAYS, inputs, ALL_OUTPUTS, simulate)
+    expected, expected_gradients = truths(operator, tensors, call.attributes, dys)
+    yield from bound_verdicts("result", outputs[:count], expected)
+    yield from bound_verdicts("gradient", gradients, expected_gradients)
 
     def gradient(t):
         return operator.gradient(_arrays, t[:count], t[count:], settings)
 
-    given, slack = inputs[: count + len(operator.kept)], stated_errors(call, outputs, dys[0])
-    yield from verdicts(gradients, gradient, given, drawer.random, slack)
+    if strict:
+        given, slack = inputs[: count + len(operator.kept)], stated_errors(call, outputs, dys[0])
+        yield from strict_faults(gradients, gradient, given, drawer.random, slack)
 
 
-def run_case(number):
+def run_case(number, strict=False):
     """Returns counts, and a line for each fault."""
     drawer, counts, faults = Drawer(number), Counter(), []
+    strict = strict or number < STRICT_CASES
     with np.errstate(all="ignore"), jumar.record() as launches:
         call = drawer.call()
         before = [t if t is None else t.tobytes() for t in call.tensors]
@@ -258,17 +276,13 @@ def run_case(number):
         _core.set_simulated_chip(*call.chip)
         for backend in (call.level, "sim"):
             try:
-                found = list(run_on(call, backend == "sim", drawer))
+                found = list(run_on(call, backend == "sim", drawer, strict))
             except (RuntimeError, ValueError) as error:
                 found = [str(error)]
             if before != [t if t is None else t.tobytes() for t in call.tensors]:
                 found.append("an input was changed")
-            counts.update(v if v in ("policy", "stable") else "faults" for v in found)
-            faults += [
-                f"case {number} on {backend}: {v}: {call}"
-                for v in found
-                if v not in ("policy", "stable")
-            ]
+            counts.update(v if v == "policy" else "faults" for v in found)
+            faults += [f"case {number} on {backend}: {v}: {call}" for v in found if v != "policy"]
     counts.update(f"{each.backend} {each.variant.split('/')[0]}" for each in launches)
     return counts, faults
 
@@ -278,19 +292,21 @@ def main():
     parser.add_argument("--cases", type=int, default=20_000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--strict", action="store_true")
     arguments = parser.parse_args()
     numbers, totals = range(arguments.first, arguments.first + arguments.cases), Counter()
     with Pool(arguments.jobs) as pool:
-        for done, (counts, faults) in enumerate(pool.imap(run_case, numbers, 20), 1):
+        outcomes = pool.imap(partial(run_case, strict=arguments.strict), numbers, 20)
+        for done, (counts, faults) in enumerate(outcomes, 1):
             totals.update(counts)
             for fault in faults:
                 print(fault, flush=True)
             if done % 1000 == 0:
                 print(f"{done} cases", file=sys.stderr)
-    policy, stable, wrong = (totals.pop(key, 0) for key in ("policy", "stable", "faults"))
+    policy, wrong = (totals.pop(key, 0) for key in ("policy", "faults"))
     print(", ".join(f"{name}: {count}" for name, count in sorted(totals.items())))
     print(f"{len(numbers)} cases, whose results are:", end=" ")
-    print(f"{policy} within the policy, {stable} only backward stable, {wrong} wrong")
+    print(f"{policy} within the policy, {wrong} wrong")
     return int(wrong > 0)
 
 

@@ -4,18 +4,16 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
-
 import jumar
-from jumar._accuracy import Verdict, judge
+from jumar._accuracy import Verdict, judge_bound
 from jumar._cases import Case, checked_options, has_parameters, oriented, takes_integers
 from jumar._operators import Operator, Tensors
 from jumar.reference._arrays import Array
-from jumar.reference._oracle import exact, exact_gradients
+from jumar.reference._truth import Truth, truths
 
 # (case, tensors, dys) -> the results and, if the operator has a backward kernel, the gradients
 Runner = Callable[[Case, Tensors, Tensors], Tensors]
-Truths = dict[str, tuple[Array, Array]]
+Truths = dict[str, Truth]
 Errors = dict[str, float | None]  # relative, in the L2 norm
 
 
@@ -55,19 +53,17 @@ def acceptance_cases(route: str, operators: Iterable[Operator]) -> list[Case]:
 
 
 def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
-    """Each exact result, with its baseline: the formula in NumPy's float32."""
-    operator, tensors, attributes = case.operator, case.placed(present), case.attributes
-    results = (exact(operator, tensors, attributes, dtype) for dtype in ("float64", "float32"))
-    truths = dict(zip(operator.results, zip(*results, strict=True), strict=False))
-    if operator.backward_kernel:
-        gradients = (
-            exact_gradients(operator, dys, tensors, attributes, dtype)
-            for dtype in ("float64", "float32")
-        )
-        for tensor, truth, baseline in zip(operator.tensors, *gradients, strict=True):
-            if truth is not None:
-                truths[f"d{tensor.name}"] = truth, baseline
-    return truths
+    """By name, in the order of a runner's results."""
+    operator, tensors = case.operator, case.placed(present)
+    results, gradients = truths(
+        operator, tensors, case.attributes, dys if operator.backward_kernel else None
+    )
+    returned = zip(operator.results[: operator.returned], results, strict=False)
+    found = {name: truth for name, truth in returned if truth}
+    for argument, tensor, slot in zip(operator.tensors, tensors, operator.slots, strict=True):
+        if gradients and tensor is not None and (truth := gradients[slot]):
+            found[f"d{argument.name}"] = truth.converted(tensor.dtype.name)
+    return found
 
 
 def _errors(verdicts: dict[str, Verdict]) -> Errors:
@@ -78,23 +74,22 @@ def check(
     case: Case,
     runners: Iterable[tuple[str, Runner]],
     vendor: Runner | None = None,
-    truths: Truths | None = None,
-    judge: Callable[[Array, Array, Array], Verdict] = judge,
+    given: Truths | None = None,
+    judge: Callable[[Array, Truth], Verdict] = judge_bound,
 ) -> Iterator[Row]:
     """A runner's name starts with the back end that it must reach."""
     tensors, dys = case.inputs()
-    known = truths or truths_of(case, tensors, dys)
+    known = given or truths_of(case, tensors, dys)
 
     def attempt(runner: Runner) -> tuple[dict[str, Verdict], list[str]]:
         try:
             results = runner(case, tensors, dys)
         except RuntimeError as error:
             return {}, [str(error)]
-        with np.errstate(over="ignore"):
-            verdicts = {
-                name: judge(result, truth, baseline.astype(result.dtype))
-                for (name, (truth, baseline)), result in zip(known.items(), results, strict=True)
-            }
+        verdicts = {
+            name: judge(result, truth)
+            for (name, truth), result in zip(known.items(), results, strict=True)
+        }
         return verdicts, [f"{name} {v.fault}" for name, v in verdicts.items() if v.fault]
 
     for backend, runner in runners:

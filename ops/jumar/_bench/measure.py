@@ -14,12 +14,11 @@ import numpy as np
 import torch
 
 import jumar
-from jumar._accuracy import BASELINE_FACTOR, FLOAT32_FLOOR, relative_error
+from jumar._accuracy import judge_bound, relative_error
 from jumar._bench import peers
 from jumar._bench.peers import COPY, OURS, Contender, Job
 from jumar._cases import Case
-from jumar.reference._arrays import Array
-from jumar.reference._oracle import exact, exact_gradients
+from jumar.reference._truth import Truth, truths
 
 _TURN_SECONDS = 0.02
 _ROUNDS = 5
@@ -59,8 +58,8 @@ class Result:
         return self.timings[name].median_us / self.timings[OURS].median_us
 
 
-def _truth(job: Job) -> tuple[Any, Array]:
-    """An index into the result, and its exact value. Lines are sampled, unless they are summed."""
+def _truth(job: Job) -> tuple[Any, Truth]:
+    """An index into the result, and the truth there. Lines are sampled, unless they are summed."""
     case = job.case
     index: tuple[Any, ...] = (...,)
     if job.dys[0].shape == case.shape and len(case.shape) > 1:
@@ -71,10 +70,11 @@ def _truth(job: Job) -> tuple[Any, Array]:
         index = (..., lines) if axis else (lines, ...)
     pairs = zip(case.tensors, job.tensors, strict=True)
     tensors = case.placed(tuple(a if tensor.is_parameter else a[index] for tensor, a in pairs))
-    if job.backward:
-        dys = tuple(dy[index] for dy in job.dys)
-        return index, exact_gradients(case.operator, dys, tensors, case.attributes)[0]
-    return index, exact(case.operator, tensors, case.attributes)[0]
+    dys = tuple(dy[index] for dy in job.dys) if job.backward else None
+    results, gradients = truths(case.operator, tensors, case.attributes, dys)
+    truth = (gradients or results)[0]
+    assert truth is not None
+    return index, truth
 
 
 def _wait_until_idle() -> None:
@@ -137,17 +137,16 @@ def _checked_contenders(
     rows, truth = _truth(job)
 
     def error_of(contender: Contender) -> float:
-        return relative_error(contender.read(contender.call())[rows], truth)
+        return relative_error(contender.read(contender.call())[rows], truth.value)
 
     contenders, left_out = {OURS: peers.ours(job)}, {}
     with jumar.record() as launches:
-        error = error_of(contenders[OURS])
+        result = contenders[OURS].read(contenders[OURS].call())[rows]
     if {launch.backend for launch in launches} != {job.device.replace("npu", "ascend")}:
         raise WrongResultError(f"{job.case}: expected Jumar's kernels, but ran {launches}")
-    eager = peers.PEERS["eager"](job)
-    assert eager is not None
-    if not error <= max(BASELINE_FACTOR * error_of(eager), FLOAT32_FLOOR):
-        raise WrongResultError(f"{job.case}: relative error {error:.2e} is out of tolerance")
+    if fault := judge_bound(result, truth).fault:
+        raise WrongResultError(f"{job.case}: the result {fault}")
+    del result
 
     for name in peer_names:
         try:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jumar import _core
-from jumar._accuracy import judge, judge_build
+from jumar._accuracy import judge_acceptance, judge_bound
 from jumar._ascend import loading
 from jumar._ascend.npu import Npu
 from jumar._cases import Case
@@ -134,7 +134,8 @@ def main() -> None:
         ours = _acl_runner(request["device"])
     else:
         ours = _mindspore_runner(request["device"])
-    runners, measure = [(backend, ours)], judge_build if request["for_acceptance"] else judge
+    runners = [(backend, ours)]
+    measure = judge_acceptance if request["for_acceptance"] else judge_bound
     rows = [
         asdict(row)
         for (key, *call), truths in zip(request["cases"], request["truths"], strict=True)

@@ -177,7 +177,7 @@ def _norm(
     names = tuple(a.name for a in arguments if isinstance(a, Attribute))
     place = names.index("begin_dim")
     stream = ("residual_dtype", "float32") if adds else ("residual", True)
-    # Beside a bias, a flipped rounding would be too large a share of some results to judge.
+    # Beside a bias, a flipped rounding is too large a share of some results to compare with torch.
     arithmetic = ("out_dtype", "float32") if centred else ("round_before_weight", True)
     return Operator(
         name=name,

@@ -20,6 +20,13 @@ def specs_of(tensors: Tensors) -> Specs:
     return tuple(None if t is None else Spec(t.shape, t.dtype.name) for t in tensors)
 
 
+def check_shapes(operator: Operator, shapes: list[tuple[int, ...]], outputs: Specs) -> None:
+    if shapes != (declared := [spec.shape for spec in outputs if spec]):
+        raise ValueError(
+            f"{operator.name}: the formula gives the shapes {shapes}, and `shapes` {declared}"
+        )
+
+
 def _formula(operator: Operator, tensors: Tensors, attributes: Attributes, dtype: str) -> Tensors:
     specs = specs_of(tensors)
     outputs = operator.outputs(specs, attributes)
@@ -27,11 +34,7 @@ def _formula(operator: Operator, tensors: Tensors, attributes: Attributes, dtype
     with np.errstate(all="ignore"):
         results = operator.formula(_arrays, cast_all(_arrays, tensors, dtype), settings)
     if operator.own:
-        shapes, declared = [np.shape(r) for r in results], [s.shape for s in outputs if s]
-        if shapes != declared:
-            raise ValueError(
-                f"{operator.name}: the formula gives the shapes {shapes}, and `shapes` {declared}"
-            )
+        check_shapes(operator, [np.shape(result) for result in results], outputs)
     return tuple(None if result is None else np.asarray(result) for result in results)
 
 
