@@ -17,13 +17,13 @@ from environments import run
 
 ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "build" / "planted"
-# The kernels' share of `make test`, without the campaign.
+# The kernels' share of `make test`, without the campaign. A run ends at the first failure, so the
+# random checks, which reach the most code in a few seconds, come first.
 TESTS = [
-    f"tests/test_{name}.py"
-    for name in (
-        *("strategies", "softmax", "rms_norm", "numerics", "dtypes", "numpy", "layouts"),
-        *("properties", "determinism", "tuning", "tiling"),
-    )
+    "tests/test_bounds.py::test_our_kernels_pass_random_checks",
+    *(f"tests/test_{name}.py" for name in ("strategies", "softmax", "rms_norm", "numerics")),
+    *(f"tests/test_{name}.py" for name in ("dtypes", "numpy", "layouts", "properties")),
+    *(f"tests/test_{name}.py" for name in ("determinism", "tuning", "tiling")),
 ]
 
 # The file, its right text, and the wrong one.
@@ -197,6 +197,8 @@ def copy_the_checkout():
             shutil.copy(source, target)
     checked(
         *("cmake", "-B", "build/native", "-G", "Ninja"),
+        # With ccache, whatever a fault does not touch is compiled only once on this machine.
+        f"-DCMAKE_CXX_COMPILER_LAUNCHER={shutil.which('ccache') or ''}",
         f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={COPY / 'ops/jumar'}",
         f"-DPython_EXECUTABLE={sys.executable}",
         f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",

@@ -23,8 +23,8 @@ from jumar._operators.arithmetic import ARITHMETIC
 def random_shape(drawer):
     if drawer.chance(0.3):
         return tuple(drawer.size(5) for _ in range(drawer.size(3)))
-    if drawer.chance(0.02):
-        return (drawer.size(3), 20_000 + drawer.size(130_000))[:: drawer.one_of([1, 1, -1])]
+    if drawer.chance(0.1):
+        return (drawer.size(4), 12_000 + drawer.size(130_000))[:: drawer.one_of([1, 1, -1])]
     room = drawer.one_of([300, 3000, 3000, 20_000])
     last = drawer.size(room)
     return (*drawer.axes(room // last), last)
@@ -62,6 +62,8 @@ def random_case(number):
     options = random_options(drawer, operator, len(shape))
     parameters = drawer.mixed() if has_parameters(operator) else None
     chip = drawer.one_of(CORES), drawer.one_of(UB_BYTES)
+    if drawer.chance(0.5):  # only on a small chip does one core take many tiles of a line
+        chip = drawer.size(2), min(UB_BYTES)
     return Case(operator, shape, drawer.dtype, options, parameters), chip
 
 
