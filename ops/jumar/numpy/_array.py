@@ -178,13 +178,13 @@ def wrap(device: Device, data: Any) -> Array:
 
 
 def checked_dtype(function: str, value: Any) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = np.dtype(value)
+    dtype: np.dtype[Any] = np.dtype(value).newbyteorder("=")
     if dtype not in DTYPES:
         raise TypeError(
             f"{function}: the dtype must be float32, float16 or int32, got {dtype}. "
             "Cure: pass one of those as dtype."
         )
-    return dtype
+    return DTYPES[DTYPES.index(dtype)]
 
 
 def device_of(function: str, **arrays: Any) -> Device:

@@ -9,26 +9,13 @@ from numpy.typing import DTypeLike
 
 from jumar.numpy._arithmetic import add, converted
 from jumar.numpy._array import Array, checked_dtype, device_of, wrap
+from jumar.numpy._conversion import shared, to_ndarray
 from jumar.numpy._devices import CPU, device_named
 
 Shape = int | Sequence[int]
 
 # NumPy 1 has no more, so an array with more could not come back to the host.
 _MOST_AXES = 32
-
-
-def _from_python(values: Any, dtype: DTypeLike | None) -> Any:
-    """Python's numbers have no width of their own, so they get ours."""
-    found = np.asarray(values)
-    wanted = np.dtype(
-        {"f": "float32", "i": "int32"}.get(found.dtype.kind, found.dtype)
-        if dtype is None
-        else dtype
-    )
-    array = found.astype(checked_dtype("asarray", wanted))
-    if wanted.kind == "i" and found.dtype.kind in "iu" and not np.array_equal(array, found):
-        raise OverflowError("asarray: a value is out of bounds for int32")
-    return array
 
 
 def asarray(a: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
@@ -40,22 +27,16 @@ def asarray(a: Any, dtype: DTypeLike | None = None, *, device: str | None = None
         if device is None or device_named(device) is a._device:
             return a if dtype is None else converted("asarray", a, checked_dtype("asarray", dtype))
         a = a.numpy()
-    if isinstance(a, np.ma.MaskedArray):
-        raise TypeError("asarray: jumar.numpy has no masks. Cure: call .filled() first.")
-    if isinstance(a, (np.ndarray, np.generic)) or hasattr(a, "__dlpack__"):
-        array = np.asarray(a) if isinstance(a, (np.ndarray, np.generic)) else np.from_dlpack(a)
-        array = array.astype(
-            checked_dtype("asarray", array.dtype if dtype is None else dtype), copy=False
-        )
-    else:
-        array = _from_python(a, dtype)
+    array = to_ndarray(a, dtype)
     target = device_named(device)
-    return wrap(target, target.upload(array.view()))
+    return wrap(target, target.upload(array))
 
 
 def from_dlpack(x: Any) -> Array:
     """An array on the CPU that shares the memory of a host tensor."""
-    return asarray(np.from_dlpack(x), device="cpu")
+    if isinstance(x, Array) and x._device is CPU:
+        return x
+    return asarray(x if isinstance(x, np.ndarray) else shared(x), device="cpu")
 
 
 def _new(function: str, shape: Shape, dtype: DTypeLike, device: str | None) -> Array:
