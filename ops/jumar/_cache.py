@@ -1,11 +1,16 @@
-"""Folders that are made once and then kept, safely against concurrent and killed makers."""
+"""Folders that are made once and then kept, safely against concurrent and killed makers.
+
+Beside each is a listing of its files. A folder that no longer matches it is made again.
+"""
 
 import fcntl
 import hashlib
 import json
 import os
 import shutil
+import zlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -21,9 +26,52 @@ def path_of(name: str, key: Mapping[str, object]) -> Path:
     return root() / f"{name}-{digest[:16]}"
 
 
+def _fingerprint(path: Path) -> str:
+    if path.is_symlink():
+        return f"link to {path.readlink()}"
+    if not path.is_file():
+        return "folder" if path.is_dir() else "missing"
+    content, is_program = path.read_bytes(), bool(path.stat().st_mode & 0o100)
+    return f"{'program' if is_program else 'file'} {len(content)} {zlib.crc32(content):08x}"
+
+
+def _listing_of(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.files")
+
+
+def is_whole(folder: Path) -> bool:
+    """Files that were added later, such as Python's bytecode, do no harm."""
+    try:
+        listed = json.loads(_listing_of(folder).read_bytes())
+        return (
+            folder.is_dir()
+            and isinstance(listed, dict)
+            and all(_fingerprint(folder / name) == known for name, known in listed.items())
+        )
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return False
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        return False
+
+
+def _partial_name(folder: Path) -> Path:
+    """Each is new, because a killed maker's compilers may still be writing to theirs."""
+    return folder.with_name(f"{folder.name}.{os.urandom(4).hex()}.partial")
+
+
+def _discard(folder: Path) -> None:
+    """It is renamed first, so that it is gone even if some of it cannot be deleted."""
+    if folder.is_symlink() or folder.is_file():
+        folder.unlink()
+    with suppress(FileNotFoundError):
+        folder.rename(_partial_name(folder))
+    for abandoned in folder.parent.glob(f"{folder.name}.*.partial"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+
+
 def ensure(folder: Path, make: Callable[[Path], None]) -> Path:
-    """Unless `folder` exists, has `make` fill a new one, and then gives that its name."""
-    if folder.is_dir():
+    """Unless `folder` is whole, has `make` fill a new one, and then gives that its name."""
+    if is_whole(folder):
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -35,15 +83,15 @@ def ensure(folder: Path, make: Callable[[Path], None]) -> Path:
         ) from error
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the system releases it if we are killed
-        if folder.is_dir():
+        if is_whole(folder):
             return folder
-        for abandoned in folder.parent.glob(f"{folder.name}.*.partial"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        # A name of its own, because a killed maker's compilers may still be writing to theirs.
-        partial = folder.with_name(f"{folder.name}.{os.urandom(4).hex()}.partial")
+        _discard(folder)
+        partial = _partial_name(folder)
         partial.mkdir()
         try:
             make(partial)
+            files = {str(p.relative_to(partial)): _fingerprint(p) for p in partial.rglob("*")}
+            _listing_of(folder).write_text(json.dumps(files, indent=1))
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)

@@ -23,8 +23,10 @@ from jumar import _cache, _sources
 from jumar._ascend import AscendError, flags
 from jumar._ascend.cann import SUPPORTED_RELEASES, Cann
 from jumar._device.acceptance import Candidate
+from jumar._notice import notify
 from jumar._operators.own import Own
 from jumar._own import sources
+from jumar._paths import plain, plain_temporary_root
 
 
 class Route(NamedTuple):
@@ -105,7 +107,7 @@ class Build:
 
     def candidate(self, folder: Path, device: int = 0) -> Candidate:
         """`folder` is the build's own, or a bundle's copy."""
-        library, cann = folder / self.library, self.cann
+        library, cann = plain(folder) / self.library, self.cann
         return Candidate(
             self.route,
             library,
@@ -136,14 +138,11 @@ class Build:
                     f"Building for the device needs {tool}. Cure: install it, or load a bundle "
                     "that `jumar build ascend --output` wrote on another machine."
                 )
-        print(f"jumar: building the {self.name} route for {self.chip}, once", file=sys.stderr)
+        notify(f"building the {self.name} route for {self.chip}, once")
         if self.cann.is_newer_than_supported:
-            print(
-                f"jumar: CANN {self.cann.version} is newer than the supported {SUPPORTED_RELEASES}",
-                file=sys.stderr,
-            )
+            notify(f"CANN {self.cann.version} is newer than the supported {SUPPORTED_RELEASES}")
         # CANN's scripts split paths at spaces, so they get a copy of the sources in a plain place.
-        with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
+        with tempfile.TemporaryDirectory(prefix="jumar-", dir=plain_temporary_root()) as temporary:
             source, build, installed = (Path(temporary, n) for n in ("source", "build", "install"))
             _sources.copy(_sources.device_sources(), source)
             if self.own:
@@ -152,7 +151,7 @@ class Build:
                 *("-S", str(source / self._route.project), "-B", str(build)),
                 *("-G", "Unix Makefiles", "-DCMAKE_BUILD_TYPE=Release"),
                 *(f"-DCMAKE_INSTALL_PREFIX={installed}", *self._options()),
-                f"-DCMAKE_PREFIX_PATH={self.cann.home / 'lib64/cmake'}",
+                f"-DCMAKE_PREFIX_PATH={plain(self.cann.home) / 'lib64/cmake'}",
                 f"-DJUMAR_KERNEL_FLAGS={';'.join(flags.chosen())}",
             ]
             jobs = f"-j{min(len(os.sched_getaffinity(0)), 32)}"
@@ -167,7 +166,7 @@ class Build:
 
     def _run(self, steps: list[list[str]], environment: dict[str, str], directory: str) -> None:
         log = self.log
-        with log.open("w") as stream:
+        with log.open("w", errors="backslashreplace") as stream:
             for step in steps:
                 print("cmake", *step, file=stream, flush=True)
                 result = subprocess.run(

@@ -61,7 +61,13 @@ def chosen(build: Build) -> Path | None:
         return None
     bundle = Path(name).resolve()
     cure = "Cure: run `jumar build ascend --output` again, on a machine that has the same versions."
-    if (version := _read(bundle / _MANIFEST).get("format")) != _FORMAT:
+    version = _read(bundle / _MANIFEST).get("format")
+    if type(version) is not int:
+        raise AscendError(
+            f'The bundle {bundle} is damaged: "format" in its {_MANIFEST} must be an integer, '
+            f"got {'nothing' if version is None else json.dumps(version)}. {cure}"
+        )
+    if version != _FORMAT:
         raise AscendError(
             f"The bundle {bundle} has format {version}, and this Jumar reads {_FORMAT}. {cure}"
         )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import jumar
 from jumar._cli import bench, build, check, doctor, new, profile, report, sim, tune
 from jumar._cli.output import CommandError
+from jumar._cli.streams import guarded_streams
 from jumar._device import DeviceError, RefusedError
 from jumar._own.kernels import CompileError
 
@@ -48,7 +49,15 @@ def new_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = new_parser().parse_args(argv)
+    with guarded_streams():
+        try:
+            arguments = new_parser().parse_args(argv)
+        except OSError:  # The help could not be written.
+            return 2
+        return _run(arguments)
+
+
+def _run(arguments: argparse.Namespace) -> int:
     try:
         status: int = _COMMANDS[arguments.command].run(arguments)
     except CommandError as error:

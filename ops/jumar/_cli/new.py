@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import keyword
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -55,5 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         show_json({"folder": str(folder), "files": files})
     else:
-        show(*(f"{folder}/{file}" for file in files), f"Next: cd {folder}; jumar check {name}.py")
+        show(*(f"{folder}/{file}" for file in files))
+        place = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
+        show(f"Next: cd {place}; jumar check {name}.py")
     return 0

@@ -58,9 +58,13 @@ def new_table(title: str, labels: Sequence[str], figures: Sequence[str] = ()) ->
 
 def show(*items: Table | str) -> None:
     # A file or pipe has no width to keep to.
-    console = Console(width=None if sys.stdout.isatty() else 200, markup=False, highlight=False)
+    width = None if sys.stdout.isatty() else 200
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
     for item in items:
-        console.print(item)
+        if isinstance(item, str):
+            print(item)  # rich would wrap a long path, and expand its tabs.
+        else:
+            console.print(item)
 
 
 def show_json(data: Any) -> None:

@@ -4,7 +4,6 @@ import os
 import platform
 import shutil
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,8 @@ from jumar import _cache, _sources
 from jumar._cuda import CudaError
 from jumar._cuda.toolkit import Gpu, Nvcc
 from jumar._device.acceptance import Candidate
+from jumar._notice import notify
+from jumar._paths import plain, plain_temporary_root
 
 LIBRARY = "libjumar_cuda.so"
 ARCHITECTURES = ("sm_80", "sm_90")
@@ -51,11 +52,11 @@ class Build:
         return _cache.ensure(self.folder, self._make)
 
     def on(self, gpu: Gpu) -> Candidate:
-        library = self.folder / LIBRARY
+        library = plain(self.folder) / LIBRARY
         return Candidate("cuda", library, self.key, gpu.name, gpu.index, lambda: os.environ)
 
     def _make(self, output: Path) -> None:
-        print(f"jumar: building the CUDA kernels with {self.nvcc.path}, once", file=sys.stderr)
+        notify(f"building the CUDA kernels with {self.nvcc.path}, once")
         sources = _sources.cuda_sources()
         command = [
             *(self.nvcc.path, *_OPTIONS, "-o", LIBRARY),
@@ -64,7 +65,7 @@ class Build:
             *(path for path in sources if path.suffix != ".h"),
         ]
         # nvcc splits paths at commas, so it gets a copy of the sources in a plain place.
-        with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
+        with tempfile.TemporaryDirectory(prefix="jumar-", dir=plain_temporary_root()) as temporary:
             _sources.copy(sources, Path(temporary))
             result = subprocess.run(
                 list(map(str, command)),

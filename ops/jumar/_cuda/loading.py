@@ -41,6 +41,8 @@ def _load(device: int) -> Library | None:
         built = candidate(device)
         built.accept()
         return Library(built.library)
+    except TimeoutError:  # Nothing here has a time limit, so a signal handler raised it.
+        raise
     except (DeviceError, OSError) as error:
         notice = f"CUDA tensors take Jumar's reference back end, which is slower. {error}"
         if isinstance(error, RefusedError):

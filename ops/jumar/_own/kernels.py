@@ -4,7 +4,6 @@ import ctypes
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -13,8 +12,10 @@ from jumar import _cache, _core, _sources
 from jumar._ascend import loading
 from jumar._ascend.build import OWN_TILING
 from jumar._device import DeviceError
+from jumar._notice import notify
 from jumar._operators.own import Own
 from jumar._own import sources
+from jumar._paths import plain_temporary_root
 
 _LIBRARY = "libown.so"
 
@@ -31,7 +32,7 @@ def _compile(own: Own, output: Path) -> None:
     compiler = os.environ.get("CXX") or "c++"
     if not shutil.which(compiler):
         raise DeviceError(f"Simulating {own.name} needs {compiler}. Cure: install g++.")
-    print(f"jumar: building {own.name} for the simulator", file=sys.stderr)
+    notify(f"building {own.name} for the simulator")
     options = ["-fPIC", "-fvisibility=hidden", "-Iown", "-Iop_host/include"]
     options += [f"-fmacro-prefix-map=own/={own.folder.name.replace('=', '_')}/"]
     steps: list[list[str | Path]] = [
@@ -51,7 +52,7 @@ def _compile(own: Own, output: Path) -> None:
             *(_sources.RUNTIME, "-Wl,--exclude-libs,ALL,--no-undefined", "-o", output / _LIBRARY),
         ],
     ]
-    with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
+    with tempfile.TemporaryDirectory(prefix="jumar-", dir=plain_temporary_root()) as temporary:
         root = Path(temporary)
         _sources.copy(_sources.device_sources(), root)
         _sources.copy_simulated_cann(root / "cann")

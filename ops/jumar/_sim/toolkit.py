@@ -8,6 +8,7 @@ from jumar import _cache, _sources
 from jumar._ascend import chips
 from jumar._ascend.chips import Chip
 from jumar._device import ULP_SEED_VARIABLE
+from jumar._paths import plain
 from jumar._sim import libraries
 
 _VERSION = "9.1.0"
@@ -68,10 +69,8 @@ def ensure() -> Path:
         **libraries.importers(),
     }
     # MindSpore takes CANN's home to be the last folder of that name above its libraries.
-    return (
-        _cache.ensure(_cache.path_of("sim", key), lambda new: _lay_out(new / "cann", interface))
-        / "cann"
-    )
+    home = _cache.ensure(_cache.path_of("sim", key), lambda new: _lay_out(new / "cann", interface))
+    return plain(home) / "cann"
 
 
 def environment(chip_name: str, devices: int, ulp_seed: int | None = None) -> dict[str, str]:
@@ -87,7 +86,7 @@ def environment(chip_name: str, devices: int, ulp_seed: int | None = None) -> di
         variables[ULP_SEED_VARIABLE] = str(ulp_seed)
     search_paths = {
         "LD_LIBRARY_PATH": f"{home}/latest/lib64:{home}/lib64",
-        "PYTHONPATH": str(Path(__file__).parent / "site"),
+        "PYTHONPATH": str(plain(_sources.PACKAGE) / "_sim/site"),
     }
     for name, folders in search_paths.items():
         variables[name] = ":".join(filter(None, (folders, variables.get(name))))
