@@ -7,11 +7,6 @@ namespace py = pybind11;
 namespace jumar {
 namespace {
 
-// pybind11's own call builds a tuple of the arguments.
-py::object CallWith(const py::object& function, py::handle argument) {
-  return Checked(PyObject_CallOneArg(function.ptr(), argument.ptr()));
-}
-
 template <class... Text>
 py::object Names(Text... names) {
   return py::make_tuple(Checked(PyUnicode_InternFromString(names))...);
@@ -37,6 +32,8 @@ ArrayLibrary::ArrayLibrary(const py::object& adapter)
       empty_like_(adapter.attr("empty_like")),
       new_empty_(adapter.attr("new_empty")),
       threads_(adapter.attr("threads")),
+      storage_(adapter.attr("storage")),
+      storage_offset_(adapter.attr("storage_offset")),
       device_type_(adapter.attr("device_type").cast<int32_t>()) {
   const py::object capsule = adapter.attr("exchange_api");
   if (!PyCapsule_IsValid(capsule.ptr(), dlpack::kCapsuleName)) return;
@@ -51,8 +48,24 @@ bool ArrayLibrary::Owns(py::handle object) const {
 }
 
 bool ArrayLibrary::Read(py::handle object, Tensor& tensor) const {
-  return Owns(object) && ReadLayout(object, tensor) &&
+  return Owns(object) && ReadLayout(object, tensor) && HasMemory(object, tensor) &&
          (is_lazy_.is_none() || CallWith(is_lazy_, object).ptr() != Py_True);
+}
+
+// A storage can be resized under its tensors, as sharding libraries do to free their parameters.
+bool ArrayLibrary::HasMemory(py::handle object, const Tensor& tensor) const {
+  if (storage_.is_none() || tensor.Elements() == 0) return true;
+  const int64_t first = PyLong_AsLongLong(CallWith(storage_offset_, object).ptr());
+  int64_t last = first;
+  for (int axis = 0; axis < tensor.shape.size(); ++axis) {
+    last += (tensor.shape[axis] - 1) * tensor.strides[axis];
+  }
+  const int64_t element_bytes = ElementBytes(tensor.dtype);
+  if ((last + 1) * element_bytes > static_cast<int64_t>(py::len(CallWith(storage_, object)))) {
+    throw py::value_error("an input's storage has been freed, or is too small for its shape");
+  }
+  // The storage of a lazy tensor of zeros has a size, and no address.
+  return reinterpret_cast<intptr_t>(tensor.data) != first * element_bytes;
 }
 
 bool ArrayLibrary::ReadLayout(py::handle object, Tensor& tensor) const {
@@ -123,8 +136,7 @@ py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType its_d
   for (int k = 0; k < count; ++k) arguments[1 + k] = PyTuple_GET_ITEM(sizes.ptr(), k);
   arguments[1 + count] = PyTuple_GET_ITEM(dtypes_.ptr(), static_cast<int>(output.dtype));
   PyObject* keywords = keywords_[rank == 0][output.dtype != its_dtype].ptr();
-  return Adopt(Checked(PyObject_Vectorcall(new_empty_.ptr(), arguments, 1 + rank, keywords)),
-               output);
+  return Adopt(Invoke(new_empty_, arguments, 1 + rank, keywords), output);
 }
 
 py::object ArrayLibrary::AllocateLike(Tensor& output, py::handle object) const {
@@ -137,8 +149,6 @@ py::object ArrayLibrary::Adopt(py::object allocated, Tensor& output) const {
   return allocated;
 }
 
-int ArrayLibrary::Threads() const {
-  return Checked(PyObject_CallNoArgs(threads_.ptr())).cast<int>();
-}
+int ArrayLibrary::Threads() const { return Invoke(threads_).cast<int>(); }
 
 }  // namespace jumar

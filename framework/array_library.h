@@ -4,6 +4,7 @@
 #include <pybind11/pybind11.h>
 
 #include "framework/dlpack_abi.h"
+#include "framework/python_gil.h"
 #include "op_host/call.h"
 
 namespace jumar {
@@ -14,6 +15,17 @@ inline pybind11::object Checked(PyObject* result) {
   return pybind11::reinterpret_steal<pybind11::object>(result);
 }
 
+// pybind11's own call builds a tuple of the arguments.
+inline pybind11::object Invoke(pybind11::handle function, PyObject* const* arguments = nullptr,
+                               size_t count = 0, PyObject* keywords = nullptr) {
+  return Checked(ParkingAtExit(
+      [&] { return PyObject_Vectorcall(function.ptr(), arguments, count, keywords); }));
+}
+
+inline pybind11::object CallWith(pybind11::handle function, pybind11::handle argument) {
+  return Invoke(function, &argument.ptr(), 1);
+}
+
 class ArrayLibrary {
  public:
   // `adapter` is a jumar._native.Adapter.
@@ -21,7 +33,8 @@ class ArrayLibrary {
 
   bool Owns(pybind11::handle object) const;
 
-  // False unless it is one of the library's own tensors, there, of a dtype that the kernels have.
+  // False unless it is one of the library's own tensors, there, of a dtype that the kernels have,
+  // and its memory holds its values. Raises ValueError if it reaches beyond its storage.
   bool Read(pybind11::handle object, Tensor& tensor) const;
 
   // Replaces `tensor` with a dense copy, which is returned.
@@ -35,6 +48,7 @@ class ArrayLibrary {
 
  private:
   bool ReadLayout(pybind11::handle object, Tensor& tensor) const;
+  bool HasMemory(pybind11::handle object, const Tensor& tensor) const;
   pybind11::object Adopt(pybind11::object allocated, Tensor& output) const;
   static bool ReadBuffer(pybind11::handle object, Tensor& tensor);
   bool ReadThroughPython(pybind11::handle object, Tensor& tensor) const;
@@ -42,6 +56,7 @@ class ArrayLibrary {
   pybind11::tuple types_, dtypes_;
   pybind11::object keywords_[2][2];  // of `new_empty_`, by whether a size and a dtype are named
   pybind11::object describe_, is_lazy_, contiguous_, empty_like_, new_empty_, threads_;
+  pybind11::object storage_, storage_offset_;
   int32_t device_type_;
   const dlpack::ExchangeApi* exchange_ = nullptr;
 };

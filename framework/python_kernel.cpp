@@ -28,7 +28,7 @@ struct Workspaces {
     Tensor workspace;
     workspace.dtype = DType::kFloat32;
     workspace.shape.push_back(floats);
-    const py::gil_scoped_acquire acquire;
+    const WithGil acquire;
     self.tensors.push_back(self.library.Allocate(workspace, self.beside, self.its_dtype));
     return static_cast<float*>(workspace.data);
   }
@@ -135,7 +135,7 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
     const bool small =
         std::max(call.inputs[0].Elements(), call.outputs[0].Elements()) <= kSmallCallElements;
     const int threads = small ? 1 : library.Threads();
-    std::optional<py::gil_scoped_release> release;
+    std::optional<WithoutGil> release;
     if (!small) release.emplace();
     simulate ? RunOnSimulator(op_, call, RaiseIfInterrupted) : RunOnCpu(op_, call, threads);
   });
@@ -147,7 +147,7 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
     Workspaces workspaces{library, inputs[0], call.inputs[0].dtype, {}};
     const CudaContext context{target.device, target.stream, Workspaces::Allocate, &workspaces};
     // A launch waits if the GPU's queue is full.
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     const std::unique_ptr<Backend> backend(target.make_backend(&context));
     launch_log::Log(op_.name, "cuda", jumar::Run(op_, call, *backend), false);
   });
@@ -159,7 +159,7 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
     Workspaces workspaces{library, inputs[0], call.inputs[0].dtype, {}};
     NpuBackend backend(target.cores, workspaces);
     const char* strategy = jumar::Run(op_, call, backend);
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     for (const ascend::Launch& launch : backend.launches)
       launch.Start(target.launch, target.stream);
     launch_log::Log(op_.name, "ascend", strategy, target.simulated);

@@ -12,8 +12,8 @@ namespace jumar {
 
 // Lets Ctrl-C end a simulation. The thread need not hold the GIL.
 inline void RaiseIfInterrupted() {
-  const pybind11::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw pybind11::error_already_set();
+  const WithGil acquire;
+  if (ParkingAtExit(PyErr_CheckSignals) != 0) throw pybind11::error_already_set();
 }
 
 struct CudaTarget {

@@ -5,6 +5,7 @@
 #include "framework/host.h"
 #include "framework/launch_log.h"
 #include "framework/mindspore_aot.h"
+#include "framework/python_choice.h"
 #include "framework/python_kernel.h"
 #include "framework/python_profiling.h"
 #include "framework/torch_shortcut.h"
@@ -82,6 +83,8 @@ PYBIND11_MODULE(_core, module) {
              [](std::string_view declaration, bool simulated, uintptr_t tile, uintptr_t launch) {
                DeclareOperator(declaration).Attach(simulated, tile, launch);
              });
+  AwaitKernelsAtExit();
+  DefineChoice(module);
   DefineProfiling(module);
   module.def("torch_shortcut", MakeTorchShortcut);
 

@@ -109,7 +109,7 @@ py::dict Describe(const sim::LaunchTiming& t) {
 py::dict Replay(const Plan& plan, const Figures& chip, const sim::Conditions& conditions) {
   sim::Timing timing;
   {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     sim::Trace trace;
     sim::Simulator simulator(
         {sim::Mode::kDry, &trace, sim::Simulator::kUbBytes, RaiseIfInterrupted});
@@ -152,7 +152,7 @@ void DefineProfiling(py::module_& module) {
       .def("replay", Replay);
   module.def("copy_time_us", [](int64_t loaded, int64_t stored, const Figures& chip,
                                 const sim::Conditions& conditions) {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     return sim::CopyTimeNs(loaded, stored, sim::Hardware(chip), conditions) / 1e3;
   });
   module.def("tuning_file_path", [] { return py::bytes(TuningFilePath()); });

@@ -40,6 +40,19 @@ size_t Append(PyObject** arguments, size_t count, PyObject* tuple) {
   return count;
 }
 
+// Calls a hook that checks the arguments. Its own refusal becomes an InvalidCall, for the general
+// route to explain. Any other exception, such as a signal handler's, must reach the caller.
+py::object InvokeChecking(py::handle hook, PyObject* const* arguments, size_t count) {
+  try {
+    return Invoke(hook, arguments, count);
+  } catch (py::error_already_set& error) {
+    if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
+    const py::object is_refusal = py::module_::import("jumar._native").attr("is_refusal");
+    Require(!Truth(CallWith(is_refusal, error.value())), "refused");
+    throw;
+  }
+}
+
 class Shortcut {
  public:
   explicit Shortcut(const py::object& hooks)
@@ -65,6 +78,7 @@ class Shortcut {
     if (Is(backend, "reference") || IsWatched()) return py::none();
 
     const py::object bound = Bind(args[0], args[2]);
+    if (!bound) return py::none();
     PyObject* arguments[kMaxArguments];
     PyObject** tensors = arguments + 1;
     const size_t count = Append(arguments, 1, args[1]) - 1;
@@ -80,8 +94,7 @@ class Shortcut {
     if (!tracked) return results;
     const py::tuple call = py::make_tuple(bound, backend, results, Keep(bound, tensors, outputs));
     arguments[0] = call.ptr();
-    const py::object linked =
-        Checked(PyObject_Vectorcall(link_.ptr(), arguments, 1 + count, nullptr));
+    const py::object linked = Invoke(link_, arguments, 1 + count);
     return pair && returned == 1 ? py::reinterpret_borrow<py::object>(Item(linked, 0)) : linked;
   }
 
@@ -119,7 +132,7 @@ class Shortcut {
   };
 
   // A call site mostly passes the very same objects each time, and those need no hashing. `bind_`
-  // has hashed them once, so they are immutable.
+  // has hashed them once, so they are immutable. The result is null if they have no hash.
   py::object Bind(PyObject* name, PyObject* attributes) {
     PyObject* arguments[kMaxArguments] = {name};
     const size_t count = Append(arguments, 1, attributes);
@@ -130,7 +143,12 @@ class Shortcut {
                                                 PySequence_Fast_ITEMS(recent.attributes.ptr()))) {
       return recent.bound;
     }
-    const py::object bound = Checked(PyObject_Vectorcall(bind_.ptr(), arguments, count, nullptr));
+    if (PyObject_Hash(attributes) == -1) {
+      if (!PyErr_ExceptionMatches(PyExc_TypeError)) throw py::error_already_set();
+      PyErr_Clear();
+      return {};
+    }
+    const py::object bound = InvokeChecking(bind_, arguments, count);
     Binding fresh{py::reinterpret_borrow<py::object>(name),
                   py::reinterpret_borrow<py::object>(attributes), bound};
     std::swap(recent, fresh);  // the old one goes last, as that may let another thread in
@@ -154,8 +172,7 @@ class Shortcut {
   }
 
   bool IsContiguous(PyObject* tensor) const {
-    return library_.Owns(tensor) &&
-           Truth(Checked(PyObject_CallOneArg(is_contiguous_.ptr(), tensor)));
+    return library_.Owns(tensor) && Truth(CallWith(is_contiguous_, tensor));
   }
 
   static bool Is(py::handle name, const char* text) {
@@ -177,7 +194,10 @@ class Shortcut {
       if (!library_.Owns(inputs[k]) && (inputs[k] != Py_None || k == 0)) return false;
       tensors[k] = py::handle(inputs[k]);
     }
-    const py::object results = run_on_device_(bound, field == kBackward, tensors, wanted);
+    const py::int_ mask(wanted);
+    PyObject* arguments[] = {bound.ptr(), field == kBackward ? Py_True : Py_False, tensors.ptr(),
+                             mask.ptr()};
+    const py::object results = InvokeChecking(run_on_device_, arguments, std::size(arguments));
     if (results.is_none()) return false;
     size_t index = 0;
     for (const py::handle result : results) {
@@ -189,7 +209,7 @@ class Shortcut {
 
   bool IsWatched() const {
     for (const py::object& watcher : watchers_) {
-      if (Truth(Checked(PyObject_CallNoArgs(watcher.ptr())))) return true;
+      if (Truth(Invoke(watcher))) return true;
     }
     for (const Flag& flag : flags_) {
       if (PyDict_GetItem(flag.variables.ptr(), flag.name.ptr()) != flag.usual_value.ptr())
@@ -198,7 +218,7 @@ class Shortcut {
     return false;
   }
 
-  bool IsGradEnabled() const { return Truth(Checked(PyObject_CallNoArgs(is_grad_enabled_.ptr()))); }
+  bool IsGradEnabled() const { return Truth(Invoke(is_grad_enabled_)); }
 
   bool AnyRequiresGrad(PyObject* const* tensors, size_t count) const {
     return std::any_of(tensors, tensors + count, [&](PyObject* tensor) {
@@ -226,8 +246,9 @@ PyObject* Entry(PyObject* capsule, PyObject* const* args, Py_ssize_t count) {
   } catch (const InvalidCall&) {
     Py_RETURN_NONE;
   } catch (py::error_already_set& error) {
-    if (error.matches(PyExc_TypeError) || error.matches(PyExc_ValueError)) Py_RETURN_NONE;
     error.restore();
+  } catch (const py::builtin_exception& error) {
+    error.set_error();
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {

@@ -38,6 +38,18 @@ bool HasPlainFormat(const at::Tensor& tensor) {
          format == ACL_FORMAT_NCDHW || format == ACL_FORMAT_NDHWC || format == ACL_FORMAT_NCL;
 }
 
+// A storage can be resized under its tensors, as sharding libraries do to free their parameters.
+// That of a lazy tensor of zeros has no address: the caller then has the dispatcher fill one.
+bool FitsItsStorage(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return true;
+  int64_t last = tensor.storage_offset();
+  for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    last += (tensor.size(axis) - 1) * tensor.stride(axis);
+  }
+  const c10::Storage& storage = tensor.storage();
+  return storage.data() && static_cast<size_t>(last + 1) * tensor.itemsize() <= storage.nbytes();
+}
+
 void Describe(const at::Tensor& from, Tensor& to) {
   to.dtype = DTypeOf(from);
   to.data = from.numel() > 0 ? const_cast<void*>(from.const_data_ptr()) : nullptr;
@@ -107,12 +119,13 @@ std::tuple<Tensors, std::string> RunChecked(const Operator& op, const Attributes
     Require(input->device() == device && input->layout() == at::kStrided && !input->is_nested() &&
                 DTypeOf(*input) != DType::kAbsent,
             "the inputs must be dense tensors of float32, float16 or bfloat16 on one NPU");
+    Require(FitsItsStorage(*input),
+            "an input's storage has been freed, or is too small for its shape");
     Require(HasPlainFormat(*input),
             "an input has a private format, such as FRACTAL_NZ. Cure: convert it with "
             "torch_npu.npu_format_cast(tensor, 2).");
     inputs[index] = input->is_neg() ? input->resolve_neg() : *input;
     Describe(inputs[index], call.inputs[index]);
-    Require(call.inputs[index].data || input->numel() == 0, "an input's storage has been freed");
   }
   op.infer(call);
   for (int index = 0; index < op.input_count; ++index) {

@@ -1,22 +1,24 @@
-"""Each thread's choice of back end."""
+"""The choice of back end, for each thread and each asyncio task."""
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+from jumar import _core
 
 NAMES = ("auto", "sim", "reference")
 DEFAULT = os.environ.get("JUMAR_BACKEND") or "auto"
 
+# The open blocks, outermost first. Each is a list of its name, so any context can empty it.
+_blocks: ContextVar[tuple[list[str], ...]] = ContextVar("jumar.backend", default=([DEFAULT],))
+# `choice.name` is the innermost name. framework/python_choice.cpp reads it.
+choice = _core.make_choice(_blocks)
 
-class _Choice(threading.local):
-    def __init__(self) -> None:
-        self.name = DEFAULT
 
-
-choice = _Choice()
-# The same for other threads to read, for each thread that is not at the default.
-choices_by_thread: dict[int, str] = {}
+def name_in_thread(thread: int) -> str:
+    """Gives the choice of another thread, which must be waiting."""
+    return _core.copy_context_of(thread).run(lambda: choice.name)
 
 
 def check_name(name: object, source: str) -> None:
@@ -30,7 +32,7 @@ def check_default() -> None:
 
 
 def backend(name: str) -> AbstractContextManager[None]:
-    """Choose the back end for the calling thread, within a `with` block.
+    """Choose the back end for the calling thread or asyncio task, within a `with` block.
 
     "auto" follows each tensor's device, "sim" runs host tensors through the Ascend C kernels on
     the simulator, and "reference" uses the framework's own operations. A backward pass uses the
@@ -42,11 +44,15 @@ def backend(name: str) -> AbstractContextManager[None]:
 
 @contextmanager
 def _chosen(name: str) -> Iterator[None]:
-    thread, previous = threading.get_ident(), choice.name
-    choice.name = choices_by_thread[thread] = name
+    block = [name]
+    token = _blocks.set((*_blocks.get(), block))
     try:
         yield
     finally:
-        choice.name = choices_by_thread[thread] = previous
-        if previous == DEFAULT:
-            del choices_by_thread[thread]
+        # Generators can end their blocks in any order, so the earlier value may be out of date.
+        others = tuple(other for other in _blocks.get() if other and other is not block)
+        try:
+            _blocks.reset(token)
+        except ValueError:  # Another thread or task has finished the generator that began it.
+            block.clear()
+        _blocks.set(others)

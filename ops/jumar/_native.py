@@ -1,6 +1,7 @@
 """Running the native kernels on a Python library's tensors."""
 
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -29,6 +30,9 @@ class Adapter:
     new_empty: Callable[..., Any]  # (like, *shape, dtype=like's); a scalar's shape is `size=()`
     threads: Callable[[], int]
     device_type: int = DLPACK_CPU  # where the exchange API must find a tensor
+    # These are for a library whose storage can shrink under a tensor.
+    storage: Callable[[Any], Sized] | None = None  # its length is in bytes
+    storage_offset: Callable[[Any], Any] | None = None  # in elements
 
 
 class Bound(NamedTuple):
@@ -65,6 +69,18 @@ def bind(operator: Operator, attributes: Attributes) -> Bound:
         operator.slots,
         encoded,
     )
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Tells Jumar's complaint about an argument from an exception that only passed through it.
+
+    framework/torch_shortcut.cpp asks, because a signal handler may raise these types too.
+    """
+    while error.__suppress_context__ and error.__context__:  # It has only been reworded.
+        error = error.__context__
+    modules = [f.f_globals.get("__name__", "") for f, _ in traceback.walk_tb(error.__traceback__)]
+    raised_here = not modules or modules[-1].startswith("jumar.")
+    return raised_here and isinstance(error, (TypeError, ValueError))
 
 
 def bit_mask(flags: Any) -> int:

@@ -16,6 +16,7 @@ from jumar._native import bit_mask
 from jumar._operators import Attributes, Operator, Tensors
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._arity import with_arity
+from jumar.mindspore._storage import require_values
 
 _VERSION = 1
 
@@ -34,6 +35,14 @@ class Kernel(NamedTuple):
 
     op: ops.Custom
     leading: Tensors
+
+
+class _Backward(_compat.Custom):
+    """A forward call's tensors are checked as it is planned, and a backward call has no plan."""
+
+    def __call__(self, *args: Any) -> Any:
+        require_values(args)
+        return super().__call__(*args)
 
 
 def _empty(shape: tuple[int, ...], dtype: str) -> Tensor:
@@ -80,7 +89,7 @@ def _kernel(
         info = info.output(index, f"y{index}")
     # Naming dtypes here would make MindSpore cast to them.
     info = info.dtype_format(*[ops.DataType.None_None] * (argument_count + len(leading)))
-    op = _compat.Custom(
+    op = (_compat.Custom if bprop else _Backward)(
         f"{target.library}:Jumar{input_count}To{len(leading)}",
         func_type="aot",
         bprop=bprop,

@@ -11,7 +11,7 @@ import mindspore
 from mindspore import Tensor
 
 from jumar import _core, _record
-from jumar._backend import choice, choices_by_thread
+from jumar._backend import choice, name_in_thread
 from jumar._cuda import loading
 from jumar._operators import DECLARED, Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.arguments import Attribute, Shape
@@ -21,6 +21,7 @@ from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._ascend import chain_for, own_kernel
 from jumar.mindspore._chain import UNKNOWN_RANK, UNKNOWN_SIZE
 from jumar.mindspore._custom import Target, forward_kernel
+from jumar.mindspore._storage import require_values
 
 _record.synchronisers.append(_compat.synchronise)
 
@@ -119,6 +120,7 @@ class _Planner(_compat.CompileTimePrimitive):
         operator = DECLARED[name]
         tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
         operator.check_types(tensors, Tensor, "a mindspore.Tensor")
+        require_values(tensors)
         specs = tuple(None if t is None else Spec(t.shape, str(t.dtype).lower()) for t in tensors)
         return _plan_call(operator, specs, attributes, choice.name)
 
@@ -133,7 +135,9 @@ class _Planner(_compat.CompileTimePrimitive):
             for attribute, abstract in zip(operator.attributes, attributes, strict=True)
         )
         thread, in_graph_engine = _compat.current_compilation()
-        plan = _plan_call(operator, specs, values, choices_by_thread.get(thread, choice.name))
+        plan = _plan_call(
+            operator, specs, values, name_in_thread(thread) if thread else choice.name
+        )
         if plan[2] != "reference" and in_graph_engine:
             raise RuntimeError(
                 f"{operator.name}: Jumar's kernels do not run in the graph engine (GE). "

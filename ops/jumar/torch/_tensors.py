@@ -46,5 +46,7 @@ ADAPTER = Adapter(
     empty_like=torch.empty_like,
     new_empty=Tensor.new_empty,
     threads=torch.get_num_threads,
+    storage=Tensor.untyped_storage,
+    storage_offset=Tensor.storage_offset,
 )
 TENSORS = _core.ArrayLibrary(ADAPTER)
