@@ -1,6 +1,7 @@
 # The kernels for direct launch, and the torch_npu extension. `jumar build ascend` runs:
 #
-#   cmake -S framework/torch_npu -B BUILD -DTORCH_DIR=... -DTORCH_NPU_DIR=... -DCMAKE_INSTALL_PREFIX=DIR
+#   cmake -S framework/torch_npu -B BUILD -DTORCH_DIR=... -DTORCH_NPU_DIR=... \
+#         -DCMAKE_PREFIX_PATH=CANN/lib64/cmake -DCMAKE_INSTALL_PREFIX=DIR
 #   cmake --build BUILD --target install
 cmake_minimum_required(VERSION 3.16)
 find_package(ASC REQUIRED)
@@ -27,6 +28,12 @@ if(NOT TORCH_HEADERS)
 endif()
 
 add_library(jumar_torch_npu SHARED extension.cpp)
+# torch's headers need C++20 from release 2.14. Before that, C++17 is kinder to old compilers.
+file(STRINGS ${TORCH_DIR}/version.py torch_version REGEX "^__version__")
+string(REGEX MATCH "[0-9]+\\.[0-9]+" torch_version "${torch_version}")
+if(torch_version VERSION_GREATER_EQUAL 2.14)
+  set_target_properties(jumar_torch_npu PROPERTIES CXX_STANDARD 20)
+endif()
 target_compile_options(jumar_torch_npu PRIVATE -O1 -fvisibility=hidden -Wall -Wextra)
 target_include_directories(jumar_torch_npu SYSTEM PRIVATE ${TORCH_HEADERS} ${TORCH_NPU_DIR}/include
                            ${TORCH_NPU_DIR}/include/third_party/acl/inc)

@@ -61,7 +61,7 @@ class TermRows {
   JUMAR_INLINE auto At(int64_t i, Piece piece) const {
     decltype(Zeros(piece)) pack;
     if (is_constant_) {
-      JUMAR_EACH(k, int{sizeof pack / sizeof constant_}) pack.v[k] = constant_;
+      JUMAR_EACH(k, int(sizeof pack / sizeof constant_)) pack.v[k] = constant_;
     } else {
       pack = Load(row_ + i, piece);
     }

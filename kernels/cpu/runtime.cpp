@@ -50,10 +50,11 @@ void RunRanges(Workers, int64_t tasks, RangeFunction function, const void* conte
 #ifdef __linux__
 namespace {
 
-constexpr uintptr_t kHugePage = 2 << 20;
 constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which kernels before 5.14 refuse
 
 const uintptr_t page = sysconf(_SC_PAGESIZE);
+// A huge page spans one page of table entries: 2 MiB with pages of 4 KiB, and 512 MiB with 64 KiB.
+const uintptr_t huge_page = page / sizeof(uint64_t) * page;
 
 struct Pages {
   uintptr_t begin;
@@ -72,14 +73,14 @@ struct Pages {
 }  // namespace
 
 void PrepareForWriting(void* data, int64_t bytes, int threads) {
-  if (bytes < static_cast<int64_t>(2 * kHugePage)) return;
+  if (bytes < static_cast<int64_t>(2 * huge_page)) return;
   const uintptr_t address = reinterpret_cast<uintptr_t>(data);
   const Pages all{(address + page - 1) / page * page, (address + bytes) / page * page};
   all.Advise(MADV_HUGEPAGE);
   // The two ends are too short for a huge page. One call maps their small pages several times
   // faster than their faults would.
-  const Pages ends[] = {{all.begin, (all.begin + kHugePage - 1) / kHugePage * kHugePage},
-                        {all.end / kHugePage * kHugePage, all.end}};
+  const Pages ends[] = {{all.begin, (all.begin + huge_page - 1) / huge_page * huge_page},
+                        {all.end / huge_page * huge_page, all.end}};
   if (!ends[0].AreFresh() && !ends[1].AreFresh()) return;
   const RangeFunction populate = [](const void* ends, int64_t first, int64_t last, int) {
     while (first < last) static_cast<const Pages*>(ends)[first++].Advise(kPopulateWrite);

@@ -9,6 +9,6 @@ set_target_properties(cuda_on_host PROPERTIES PREFIX "" SUFFIX ""
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
   "-xc++;${sanitisers};--param=asan-stack=0;-fno-sanitize-address-use-after-scope;-fno-strict-aliasing;-Wno-unknown-pragmas")
 target_compile_options(cuda_on_host PRIVATE -O1 -fcf-protection=none)
-target_include_directories(cuda_on_host PRIVATE .)
+target_include_directories(cuda_on_host PRIVATE . ${PROJECT_SOURCE_DIR}/sim/include)
 target_link_libraries(cuda_on_host PRIVATE jumar_op_host)
 target_link_options(cuda_on_host PRIVATE ${sanitisers})

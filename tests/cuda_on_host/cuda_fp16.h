@@ -1,10 +1,14 @@
 #pragma once
 
 #include "cuda_runtime.h"
+#include "sim/src/numbers.h"
 
+// The simulator's type stands in for _Float16, which GCC has only from version 12.
 struct __half2 {
-  _Float16 x, y;
+  jumar::sim::Half x, y;
 };
 
-inline float2 __half22float2(__half2 pair) { return {pair.x, pair.y}; }
-inline __half2 __floats2half2_rn(float x, float y) { return {_Float16(x), _Float16(y)}; }
+inline float2 __half22float2(__half2 pair) { return {float(pair.x), float(pair.y)}; }
+inline __half2 __floats2half2_rn(float x, float y) {
+  return {jumar::sim::Half::Nearest(x), jumar::sim::Half::Nearest(y)};
+}

@@ -38,7 +38,7 @@ template <class Combine>
 JUMAR_INLINE Native ReduceEach(const Native* vectors, Combine combine) {
   Native eights[8], fours[4], twos[2];
 #define JUMAR_HALVE(to, from, shuffle, low, high)                                 \
-  _Pragma("GCC unroll 8") for (int k = 0; k < int{sizeof to / sizeof *to}; ++k) { \
+  _Pragma("GCC unroll 8") for (int k = 0; k < int(sizeof to / sizeof *to); ++k) { \
     to[k] = combine(shuffle(from[2 * k], from[2 * k + 1], low),                   \
                     shuffle(from[2 * k], from[2 * k + 1], high));                 \
   }
