@@ -132,11 +132,3 @@ def installed_chip(cann: Cann) -> str | None:
 def supported_chip(name: str) -> str:
     """The chip's name as this machine's CANN spells it."""
     return find_cann().chip(name).name
-
-
-class _VectorCores:
-    def __getitem__(self, chip: str) -> int:
-        return find_cann().chip(chip).cores
-
-
-CHIPS = _VectorCores()

@@ -12,6 +12,7 @@ from jumar._cli import doctor_ascend, doctor_cuda
 from jumar._cli.finding import Finding
 from jumar._cli.machine import describe_machine
 from jumar._cli.output import new_table, show, show_json
+from jumar._cli.versions import outside_tested_range
 
 EXAMPLE = "jumar doctor --json"
 
@@ -22,7 +23,13 @@ import jumar, jumar.{package}, {package}
 with jumar.backend("auto"), jumar.record() as launches:
     total = float(jumar.{package}.reduce_sum({package}.{tensor}([1.0, 2.0])))
 assert total == 3, f"1 + 2 gave {{total}}"
+{trace}
 print(launches[0].backend)
+"""
+# Tracing goes through far more of torch's private API than an eager call does.
+_TRACE_TORCH = """
+compiled = torch.compile(jumar.torch.LayerNorm(2), backend="aot_eager", fullgraph=True)
+compiled(torch.ones(2)).sum().backward()
 """
 _TENSOR_FUNCTIONS = {"torch": "tensor", "mindspore": "Tensor"}
 
@@ -34,17 +41,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _framework(package: str, versions: dict[str, str | None]) -> Finding:
     if versions[package] is None:
         return Finding(package, "note", "not installed", f"pip install {package}")
+    untested = outside_tested_range(package, versions[package] or "")
+    if untested and untested.status == "problem":
+        return untested
     numpy = versions["numpy"] or ""
     if package == "mindspore" and not numpy.startswith("1."):
         detail = f"{versions[package]} is built for NumPy 1, and NumPy is {numpy}"
         return Finding(package, "problem", detail, "pip install 'numpy<2'")
     prepare = "mindspore.set_device('CPU')" if package == "mindspore" else ""
-    code = _PROBE.format(package=package, tensor=_TENSOR_FUNCTIONS[package], prepare=prepare)
+    trace, tensor = _TRACE_TORCH if package == "torch" else "", _TENSOR_FUNCTIONS[package]
+    code = _PROBE.format(package=package, tensor=tensor, prepare=prepare, trace=trace)
     probe = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=False
     )
     if probe.returncode == 0:
-        return Finding(
+        return untested or Finding(
             package, "ok", f"{versions[package]}, on the {probe.stdout.split()[-1]} back end"
         )
     last_line = (probe.stderr.strip().splitlines() or [f"exit status {probe.returncode}"])[-1]

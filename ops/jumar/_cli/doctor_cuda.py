@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from jumar import _cache
 from jumar._cli.finding import Finding
 from jumar._cuda import CudaError, toolkit
 from jumar._cuda.build import Build
@@ -19,7 +20,7 @@ def findings() -> Iterator[Finding]:
         yield Finding.of_error("CUDA kernels", "note", error)
         return
     yield Finding("GPU", "ok", f"{gpu.name}, with nvcc {build.nvcc.version}")
-    if not build.folder.is_dir():
+    if not _cache.is_whole(build.folder):
         cure = "run `jumar build cuda`, or let the first call do it"
         yield Finding("CUDA kernels", "note", "not built yet", cure)
     elif build.on(gpu).is_accepted():

@@ -10,7 +10,6 @@ from mindspore import Tensor, ops
 
 from jumar import _core
 from jumar._ascend import AscendError, bridge, loading
-from jumar._ascend.cann import CHIPS
 from jumar._operators.own import Own
 from jumar.mindspore import _arrays, _compat
 
@@ -51,7 +50,7 @@ def _connect(own: Own | None, entry: str, *arguments: Any) -> loading.Library:
 @cache
 def connect() -> int:
     """Returns the chip's number of vector cores."""
-    return CHIPS[_connect(None, "JumarConnect").chip]
+    return _connect(None, "JumarConnect").cores
 
 
 @cache
