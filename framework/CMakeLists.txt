@@ -7,6 +7,7 @@ pybind11_add_module(_core NO_EXTRAS
   cpu_backend.cpp
   launch.cpp
   launch_log.cpp
+  layer_guard.cpp
   mindspore_aot.cpp
   python_choice.cpp
   python_gil.cpp
@@ -17,8 +18,8 @@ pybind11_add_module(_core NO_EXTRAS
   torch_shortcut.cpp)
 # pybind11 is slow to compile, so its users are compiled together. Only calls need to be fast.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(array_library.cpp python_choice.cpp python_gil.cpp python_kernel.cpp
-                            python_module.cpp torch_shortcut.cpp
+set_source_files_properties(array_library.cpp layer_guard.cpp python_choice.cpp python_gil.cpp
+                            python_kernel.cpp python_module.cpp torch_shortcut.cpp
                             PROPERTIES UNITY_GROUP calls)
 set_source_files_properties(launch.cpp python_profiling.cpp PROPERTIES COMPILE_OPTIONS -O1)
 rewrite_launches(_core launch.cpp)

@@ -4,6 +4,7 @@
 
 #include "framework/host.h"
 #include "framework/launch_log.h"
+#include "framework/layer_guard.h"
 #include "framework/mindspore_aot.h"
 #include "framework/python_choice.h"
 #include "framework/python_kernel.h"
@@ -87,6 +88,7 @@ PYBIND11_MODULE(_core, module) {
   DefineChoice(module);
   DefineProfiling(module);
   module.def("torch_shortcut", MakeTorchShortcut);
+  module.def("check_guard", CheckGuard);
 
   module.def("simd_levels", SimdLevels);
   module.def("simd_level", [] { return cpu::ActiveLevel().name; });

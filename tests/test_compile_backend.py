@@ -16,6 +16,7 @@ from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
 import checkpoints
 import jumar
+from jumar.torch import _compat
 from jumar.torch._compile.rewriting import fuse_norms
 from support import python, with_gradients
 from test_swap_recognition import DIALECTS, IMPOSTORS, WIDTH, Custom, dialect, rms
@@ -202,12 +203,10 @@ def test_bert():
     assert model_calls("bert", AutoModelForMaskedLM) == {"layer_norm+": 4, "layer_norm": 2}
 
 
-def test_llama():
-    assert model_calls("llama", AutoModelForCausalLM) == {
-        "add_rms_norm": 3,
-        "rms_norm+": 1,
-        "rms_norm": 1,
-    }
+@pytest.mark.parametrize("architecture", ["llama", "qwen3"])
+def test_every_residual_add_of_a_decoder_is_fused(architecture):
+    calls = model_calls(architecture, AutoModelForCausalLM)
+    assert calls == {"add_rms_norm": 3, "rms_norm+": 1, "rms_norm": 1}
 
 
 @pytest.mark.slow
@@ -283,7 +282,10 @@ def test_inductors_code_calls_the_kernels_directly():
     )
     _, modules = run_and_get_code(lambda: compiled(x, x)[0].sum().backward())
     calls = re.findall(r"= torch\.ops\.jumar\.([\w.]+)\(", "".join(modules))
-    assert calls == [f"_add_layer_norm_{way}.default.directly" for way in ("forward", "backward")]
+    # An older Inductor may lack the hook, and then goes through the dispatcher.
+    is_direct = torch.__version__ >= "2.13" or _compat.inductor_can_call_attributes()
+    suffix = ".directly" * is_direct
+    assert calls == [f"_add_layer_norm_{way}.default{suffix}" for way in ("forward", "backward")]
 
 
 def test_the_chosen_back_end_is_followed():

@@ -46,6 +46,10 @@ def test_torch_npu():
     )
 
 
+def test_users_code_for_an_npu():
+    run_tests("torch_npu", "device/test_users_code.py")
+
+
 def test_jumar_numpy():
     run_tests("numpy", "test_numpy.py", "device/test_numpy_on_npu.py")
 

@@ -4,6 +4,7 @@ import copy
 import itertools
 import random
 import re
+import warnings
 from collections import deque
 from types import SimpleNamespace
 
@@ -177,8 +178,8 @@ IMPOSTORS = {
     "in place": (lambda s, x: x.mul_(x.square().mean(-1, True).rsqrt()), "in place"),
     "counts its calls": (count_calls, "keeps state"),
     "returns a pair": (lambda s, x: (rms(x), x), "returns a tuple"),
-    "Python's generator": (lambda s, x: rms(x) + 0 * random.random(), "random numbers"),
-    "NumPy's generator": (lambda s, x: rms(x) + 0 * np.random.rand(), "random numbers"),
+    "Python's generator": (lambda s, x: rms(x) + 0 * random.random(), "could change unnoticed"),
+    "NumPy's generator": (lambda s, x: rms(x) + 0 * np.random.rand(), "could change unnoticed"),
     "torch's generator": (lambda s, x: rms(x) + 0 * torch.randn(1), "calls randn"),
     "over two axes": (lambda s, x: rms(x, dim=(-2, -1)), "differs from rms_norm|neither"),
     "an instance norm": (lambda s, x: centred(x, dim=(2, 3)), "neither"),
@@ -227,7 +228,8 @@ def test_layers_that_cannot_be_probed_do_not_stop_the_swap():
     class Static(nn.Module):
         forward = staticmethod(torch.relu)
 
-    with pytest.warns(DeprecationWarning, match="script"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Newer releases of torch deprecate TorchScript.
         scripted = torch.jit.script(nn.GELU())
     for layer in (nn.LazyLinear(4), scripted, Static()):
         report = jumar.swap(nn.Sequential(nn.LayerNorm(8), layer))
@@ -309,7 +311,7 @@ def test_a_call_that_was_not_probed_takes_the_layers_own_code():
         assert [launch.backend for launch in launches] == [expected]
 
 
-def test_later_changes_to_a_layer_are_followed(backend):
+def test_later_changes_to_a_layer_are_followed():
     plain = nn.Sequential(nn.LayerNorm(WIDTH), dialect("rounds once"))
     model, x = copy.deepcopy(plain), torch.randn(3, WIDTH)
     jumar.swap(model)
@@ -320,7 +322,9 @@ def test_later_changes_to_a_layer_are_followed(backend):
     assert len(launches) == 2
     model[1].formula = plain[1].formula = lambda s, x: x + 1
     torch.testing.assert_close(model(x), plain(x))
-    assert type(model[1]) is Custom
+    with jumar.record() as launches:
+        model(x)
+    assert [launch.backend for launch in launches] == ["cpu", "reference"]
 
 
 @pytest.mark.parametrize("name", ["weight", "bias"])

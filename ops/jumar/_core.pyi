@@ -3,6 +3,7 @@ from contextvars import Context, ContextVar
 from typing import Any, Protocol
 
 from jumar._native import Adapter
+from jumar._swap.assumptions import Guard
 from jumar.torch._dispatch import Hooks
 
 class ArrayLibrary:
@@ -101,6 +102,9 @@ def parse_tuning(text: bytes, /) -> dict[str, dict[str, int]]:
 
 def activate_tuning(text: str, /) -> None: ...
 def torch_shortcut(hooks: Hooks, /) -> tuple[Callable[..., Any], Callable[..., Any]]: ...
+def check_guard(guard: Guard, layer: Any, /) -> tuple[Any, ...] | None:
+    """Gives the layer's tensors if all that the guard assumes still holds, and None otherwise."""
+
 def make_choice(blocks: ContextVar[tuple[list[str], ...]], /) -> _Choice: ...
 def copy_context_of(thread: int, /) -> Context: ...
 def simd_levels() -> list[str]: ...

@@ -3,6 +3,7 @@
 import copy
 import os
 import sys
+from importlib.util import find_spec
 
 import pytest
 import torch
@@ -15,6 +16,8 @@ from jumar.torch import LayerNormGELU, layer_norm, reduce_sum
 from support import ROOT
 
 LAST_DEVICE = f"npu:{torch.npu.device_count() - 1}"
+# In this release, the back end imports Triton.
+HAS_NPUGRAPHS = not torch.__version__.startswith("2.10.") or bool(find_spec("triton"))
 
 
 def assert_on_the_device(launches):
@@ -147,7 +150,7 @@ if os.environ.get("TASK_QUEUE_ENABLE") != "2":
             expected = function(values, weight.cpu(), functional.layer_norm, torch.sum)
             torch.testing.assert_close(y.cpu(), expected, rtol=1e-4, atol=1e-4)
 
-    @pytest.mark.parametrize("compiler", ["aot_eager", "npugraphs"])
+    @pytest.mark.parametrize("compiler", ["aot_eager", *["npugraphs"] * HAS_NPUGRAPHS])
     def test_compiling(compiler):
         model = nn.Sequential(nn.Linear(16, 32), LayerNormGELU(32), nn.Linear(32, 8))
         on_npu = copy.deepcopy(model).npu()

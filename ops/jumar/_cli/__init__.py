@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import jumar
-from jumar._cli import bench, build, check, doctor, new, profile, report, sim, tune
+from jumar._cli import bench, build, check, doctor, new, profile, report, run, sim, tune
 from jumar._cli.output import CommandError
 from jumar._cli.streams import guarded_streams
 from jumar._device import DeviceError, RefusedError
@@ -16,6 +16,7 @@ _COMMANDS = {
     "check": check,
     "bench": bench,
     "build": build,
+    "run": run,
     "sim": sim,
     "profile": profile,
     "tune": tune,
@@ -43,7 +44,7 @@ def new_parser() -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         module.add_arguments(command)
-        if module is not sim:
+        if module not in (run, sim):
             command.add_argument("--json", action="store_true", help="print JSON instead of tables")
     return parser
 

@@ -1,10 +1,9 @@
 """Run a program with simulated NPUs, which the unmodified torch_npu and MindSpore can use."""
 
 import argparse
-import os
-import signal
 
 from jumar._cli.output import CommandError
+from jumar._cli.process import become_program
 from jumar._sim import toolkit
 
 EXAMPLE = "jumar sim -- python train.py"
@@ -41,11 +40,4 @@ def run(arguments: argparse.Namespace) -> int:
     if not command or not command[0]:
         raise CommandError(f"give a command to run, as in: {EXAMPLE}")
     environment = toolkit.environment(arguments.chip, arguments.devices, arguments.ulp_seed)
-    # Python ignores these, and the program would inherit that.
-    handlers = {n: signal.signal(n, signal.SIG_DFL) for n in (signal.SIGPIPE, signal.SIGXFSZ)}
-    try:
-        os.execvpe(command[0], command, environment)
-    except OSError as error:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        raise CommandError(f"cannot run {command[0]}: {error.strerror}") from error
+    become_program(command, environment)

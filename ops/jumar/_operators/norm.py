@@ -41,7 +41,7 @@ def _infer(names: tuple[str, ...], specs: Specs, attributes: Attributes) -> Spec
     if x.shape[first : first + len(shape)] != shape:
         expected = "end with" if begin is None else f"have, from axis {begin} on,"
         raise ValueError(f"x must {expected} normalized_shape {shape}, got shape {x.shape}")
-    for name, spec in zip(_NAMES, specs, strict=False):
+    for name, spec in zip(_NAMES[: len(specs)], specs, strict=True):
         if spec is not None:
             check_floating(name, spec.dtype)
         if spec is not None and name in ("weight", "bias") and spec.shape != shape:

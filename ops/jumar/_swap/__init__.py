@@ -6,15 +6,23 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Protocol, cast
 
-from jumar._swap.classes import Swapped, become, unswapped
+from jumar._swap.classes import Swapped, become, is_patched, unswapped
 from jumar._swap.comparison import MismatchError, Outputs, difference
+from jumar._swap.exclusion import Exclusions, excluded_layers
+from jumar._swap.probing import LOCK
+from jumar._swap.refusal import RefusalError
 from jumar._swap.report import Report
-from jumar._swap.subject import RefusalError
 
 
 class Framework(Protocol):
     def layers(self, model: Any) -> list[tuple[str, Any]]:
-        """Every layer once, with its name."""
+        """Gives every layer once, with its name."""
+
+    def children(self, layer: Any) -> list[tuple[str, Any]]:
+        """Gives the layers directly inside this one, under each of their names."""
+
+    def class_while_loading(self, original: type) -> type:
+        """Gives the class that an unpickled layer has until its state arrives."""
 
     def replacement(self, layer: Any) -> type:
         """The class that puts this layer on our kernels. Raises RefusalError if there is none."""
@@ -52,10 +60,14 @@ def _arguments(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return tuple(example_inputs) if is_several else (example_inputs,), {}
 
 
-def _plan(framework: Framework, layers: dict[str, Any]) -> tuple[dict[str, type], dict[str, str]]:
+def _plan(
+    framework: Framework, layers: dict[str, Any], excluded: set[int]
+) -> tuple[dict[str, type], dict[str, str]]:
     planned, skipped = {}, {}
     for name, layer in layers.items():
         try:
+            if id(layer) in excluded:
+                raise RefusalError("is excluded")
             planned[name] = framework.replacement(layer)
         except RefusalError as refusal:
             # A name decides only whether a reader would look for the layer in the report.
@@ -65,24 +77,48 @@ def _plan(framework: Framework, layers: dict[str, Any]) -> tuple[dict[str, type]
     return planned, skipped
 
 
-def swap(model: object, *, example_inputs: object = None) -> Report:
+def swap(model: object, *, example_inputs: object = None, exclude: Exclusions = ()) -> Report:
     """Put a model's LayerNorms and RMSNorms on Jumar's kernels, in place. Returns a report.
 
     `example_inputs` is a tensor, a tuple of arguments or a mapping of keyword arguments. With it,
     the model is run before and after. If the outputs differ by more than rounding, this raises
     RuntimeError. After any error the model is as it was.
+
+    `exclude` holds names of modules, which may have the wildcards of `fnmatch`, and classes. Those
+    modules, and all inside them, are left alone.
     """
     framework = _framework_of(model, "swap")
+    excluded, unmatched = excluded_layers(model, framework.children, exclude)
+    if unmatched:
+        raise ValueError(f"jumar.swap: exclude has {unmatched[0]!r}, which names no module")
+    return _swap(framework, model, example_inputs, excluded)
+
+
+def swap_without_asking(model: object, exclude: Exclusions) -> Report:
+    """Serves `jumar run`, whose exclusions need not name a module of every model."""
+    framework = _framework_of(model, "swap")
+    return _swap(framework, model, None, excluded_layers(model, framework.children, exclude)[0])
+
+
+def _swap(
+    framework: Framework, model: object, example_inputs: object, excluded: set[int]
+) -> Report:
     layers = dict(framework.layers(model))
-    planned, skipped = _plan(framework, layers)
+    planned, skipped = _plan(framework, layers, excluded)
     call = None if example_inputs is None else _arguments(example_inputs)
     before = framework.evaluate(model, *call) if call else None
     ran = change = None
     with ExitStack() as undo:
-        for name, cls in planned.items():
-            undo.callback(become, layers[name], type(layers[name]))
-            become(layers[name], cls)
-        fused = {id(norm) for layer in layers.values() for norm in framework.fuse(layer, undo)}
+        with LOCK:
+            for name, cls in planned.items():
+                undo.callback(become, layers[name], type(layers[name]))
+                become(layers[name], cls)
+            containers = [
+                layer
+                for layer in layers.values()
+                if not any(id(child) in excluded for _, child in framework.children(layer))
+            ]
+            fused = {id(norm) for layer in containers for norm in framework.fuse(layer, undo)}
         if call and before:
             with framework.watching(model) as seen:
                 after = framework.evaluate(model, *call)
@@ -120,9 +156,15 @@ def restore(model: object) -> None:
                 f"jumar.restore: layer {name!r} has since become a {type(layer).__name__}. "
                 "Undo that change first; nothing was restored."
             )
-    for layer in layers.values():
-        framework.unfuse(layer)
-    for layer in swapped.values():
-        become(layer, unswapped(type(layer)))
+        if is_patched(type(layer)):
+            raise RuntimeError(
+                f"jumar.restore: the class of layer {name!r} has since been patched, and the patch "
+                "would be lost. Undo that change first; nothing was restored."
+            )
+    with LOCK:
+        for layer in layers.values():
+            framework.unfuse(layer)
+        for layer in swapped.values():
+            become(layer, unswapped(type(layer)))
     if swapped:
         framework.invalidate(model)

@@ -40,8 +40,8 @@ def unpickle(version: int, original: type) -> Any:
     if version != _PICKLE_VERSION:
         raise RuntimeError(f"this layer was pickled by a newer Jumar (format {version}): upgrade")
     layer = original.__new__(original)  # type: ignore[call-overload]
-    framework: Any = _framework_of(layer, "swap")
-    object.__setattr__(layer, "__class__", subclass(framework.SwappedLayer, original))
+    framework = _framework_of(layer, "swap")
+    object.__setattr__(layer, "__class__", framework.class_while_loading(original))
     return layer
 
 
@@ -49,7 +49,17 @@ def subclass(mixin: type[Swapped], original: type, **members: Any) -> type:
     """transformers' initialisers go by a class's name, and torch's tracers by its module."""
     names = {"__module__": original.__module__, "__qualname__": f"Swapped{original.__name__}"}
     members |= names | {"_jumar_original": original, "__doc__": original.__doc__}
-    return type(original)(original.__name__, (mixin, original), members)
+    cls: Any = type(original)(original.__name__, (mixin, original), members)
+    cls._jumar_members = {}
+    cls._jumar_members.update(vars(cls))
+    return cls  # type: ignore[no-any-return]
+
+
+def is_patched(cls: type) -> bool:
+    """Says whether a swapped class has been assigned to, as by `type(layer).forward = ...`."""
+    made, now = vars(cls)["_jumar_members"], vars(cls)
+    # Python itself adds a few members with double underscores, such as pickle's `__slotnames__`.
+    return any(made.get(name) is not now[name] for name in now if not name.startswith("__"))
 
 
 def unswapped(cls: type) -> type:

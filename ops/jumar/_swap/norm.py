@@ -33,7 +33,6 @@ class Norm:
     arithmetic: Mapping[tuple[str, str | None], Arithmetic] = field(
         default_factory=dict, hash=False
     )
-    absent: tuple[str, ...] = ()  # attributes that the layer looks for, and must go on lacking
 
     @property
     def operator(self) -> Operator:

@@ -1,58 +1,85 @@
-"""Examining a layer without leaving a trace."""
+"""Examining a layer without leaving a trace, and a model's many equal layers only once."""
 
 import copy
 import random
+import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from jumar._swap.subject import RefusalError, Subject
+from jumar import _core
+from jumar._swap.assumptions import Guard
+from jumar._swap.refusal import RefusalError, is_from_signal_handler
+from jumar._swap.subject import Subject
 
 Result = TypeVar("Result")
 
+# Whoever examines a layer or changes its class holds this. Running a swapped layer does not.
+LOCK = threading.RLock()
+
 
 @contextmanager
-def host_random_state_kept() -> Iterator[Callable[[], bool]]:
-    """Gives a function that says whether Python's or NumPy's global generator has been used."""
+def host_random_state_kept() -> Iterator[None]:
     python, numpy = random.getstate(), np.random.get_state()
-
-    def is_used() -> bool:
-        pairs = zip(numpy, np.random.get_state(), strict=True)
-        return python != random.getstate() or not all(np.array_equal(*pair) for pair in pairs)
-
     try:
-        yield is_used
+        yield
     finally:
         random.setstate(python)
         np.random.set_state(numpy)
 
 
-def examination(function: Callable[[Subject], Result]) -> Callable[[Subject], Result]:
-    """Makes `function` leave no trace, and examine a model's many equal layers only once."""
+def working_copy(value: Any, memo: dict[int, Any]) -> Any:
+    """Copies an attribute that a trial run may change. `memo` maps what must stay shared."""
+    try:
+        return copy.deepcopy(value, memo)
+    except Exception as error:  # Locks, files and the like cannot be copied.
+        if is_from_signal_handler(error):
+            raise
+        return copy.copy(value) if isinstance(value, (dict, list, set, deque)) else value
 
-    @lru_cache(maxsize=256)
-    def attempt(subject: Subject) -> Result | RefusalError:
-        with (
-            host_random_state_kept() as is_used,
-            warnings.catch_warnings(),
-            np.errstate(all="ignore"),
-        ):
+
+class Examination(Generic[Result]):
+    """Remembers what `examine` found or refused, for as long as its assumptions hold."""
+
+    def __init__(self, examine: Callable[[Subject], Result]) -> None:
+        self._examine = examine
+        self._findings_for: Callable[[Subject], list[tuple[Guard, Result | RefusalError]]]
+        self._findings_for = lru_cache(maxsize=256)(lambda _: [])
+
+    def __call__(self, layer: Any, subject: Subject) -> Result:
+        with LOCK:
+            known = self._findings_for(subject)
+            found = next((f for g, f in known if _core.check_guard(g, layer) is not None), None)
+            if found is None:
+                found = self._attempt(subject)
+                guard = subject.assumptions.guard()
+                if _core.check_guard(guard, layer) is None:  # Probing may have imported a module.
+                    subject = subject.afresh()
+                    found, guard = self._attempt(subject), subject.assumptions.guard()
+                # Several are kept, so that a switch that is turned on and off costs no more probes.
+                known[:] = [(guard, found), *known[:31]]
+                if _core.check_guard(guard, layer) is None:
+                    raise RefusalError("changes while it is examined")
+        if isinstance(found, RefusalError):
+            raise copy.copy(found)
+        return found
+
+    def _attempt(self, subject: Subject) -> Result | RefusalError:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
             try:
-                subject.check_signature()
-                result = function(subject)
+                subject.input_name()
+                subject.assumptions.assume_code()
+                found: Result | RefusalError = self._examine(subject)
             except RefusalError as refusal:
-                return refusal.with_traceback(None)
-            return RefusalError("draws random numbers") if is_used() else result
-
-    def examine(subject: Subject) -> Result:
-        result = attempt(subject)
-        if isinstance(result, RefusalError):
-            raise copy.copy(result)
-        return result
-
-    return examine
+                found = refusal
+        found = subject.assumptions.refusal or found
+        if isinstance(found, RefusalError):
+            found.depends_on_device = subject.assumptions.depends_on_device
+            found.__traceback__ = None
+        return found

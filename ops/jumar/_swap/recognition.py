@@ -7,7 +7,7 @@ and clipping, in training, and for the gradients. Each rank and pair of dtypes i
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import ml_dtypes
@@ -17,8 +17,8 @@ from jumar._accuracy import relative_error
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES, Epsilon
 from jumar._swap.norm import Arithmetic, Layout, Norm
-from jumar._swap.probing import examination
-from jumar._swap.subject import Call, RefusalError, Subject
+from jumar._swap.refusal import RefusalError, is_from_signal_handler
+from jumar._swap.subject import Call, Subject
 from jumar.reference import _arrays
 from jumar.reference._arrays import Array, cast
 from jumar.reference._oracle import exact, exact_gradients
@@ -31,8 +31,23 @@ _SAME = 3e-6
 _SAME_GRADIENT = 1e-4
 
 
+class _FailureError(RefusalError):
+    """The layer's own code raised an error."""
+
+
 def _normal(shape: tuple[int, ...], seed: int) -> Array:
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+@contextmanager
+def _refusing_on_failure() -> Iterator[None]:
+    """Turns a failure of the layer's code into a refusal. Most layers reject most shapes."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, RefusalError) or is_from_signal_handler(error):
+            raise
+        raise _FailureError(f"could not be probed: {error!r:.80}") from None
 
 
 def sample_call(subject: Subject, norm: Norm, rank: int, scale: float = 1.0) -> Call:
@@ -130,11 +145,12 @@ def _suggest(subject: Subject) -> tuple[Norm, int]:
     for placed, rank in _placements(subject):
         call = sample_call(subject, placed, rank, 100.0)
         try:
-            results = subject(call)
+            with _refusing_on_failure():
+                results = subject(call)
+        except _FailureError as error:
+            failure = failure or error
         except RefusalError as error:
             refusal = error
-        except Exception as error:  # most layers reject most shapes
-            failure = failure or RefusalError(f"could not be probed: {error!r:.80}")
         else:
             has_run = True
             for norm in _formulas(subject, placed):
@@ -178,15 +194,16 @@ def _verify(subject: Subject, norm: Norm, rank: int) -> None:
     call = sample_call(subject, norm, rank)._replace(training=True)
     if not _agree(subject(call), _predict(norm, call), _SAME):
         raise RefusalError(f"differs from {norm.operator.name} in training")
-    call = call._replace(dy=_normal(call.x.shape, 9))
-    if not _agree(subject(call), _predict(norm, call), _SAME_GRADIENT):
-        raise RefusalError(f"has other gradients than {norm.operator.name}")
+    for training in (True, False):
+        call = call._replace(dy=_normal(call.x.shape, 9), training=training)
+        if not _agree(subject(call), _predict(norm, call), _SAME_GRADIENT):
+            raise RefusalError(f"has other gradients than {norm.operator.name}")
 
 
 def _holds_at(subject: Subject, norm: Norm, rank: int) -> bool:
     needed = max(norm.axis, 0) + len(norm.shape or (1,))
     if _can_hold(subject, rank, needed, norm.parameters_fit):
-        with suppress(Exception):
+        with suppress(RefusalError), _refusing_on_failure():
             _verify(subject, norm, rank)
             return True
     return False
@@ -204,8 +221,9 @@ def _arithmetic(
         parameters = {name: cast(p, dtypes[1] or "") for name, p in call.parameters.items()}
         call = call._replace(x=cast(call.x, dtypes[0]), parameters=parameters)
         try:
-            (y,) = subject(call)
-        except Exception:
+            with _refusing_on_failure():
+                (y,) = subject(call)
+        except RefusalError:
             return None
         if y.dtype.name not in KERNEL_DTYPES:
             return None
@@ -224,7 +242,7 @@ def _layout(subject: Subject, norm: Norm, rank: int) -> Layout:
     """Later code may take views of the result, and convolutions are faster in some layouts."""
     call = sample_call(subject, norm, rank)
     axes, results = _axes(norm, call.x), subject(call)
-    with suppress(Exception):
+    with suppress(RefusalError), _refusing_on_failure():
         results += subject(call._replace(x=np.asfortranarray(call.x)))
     if all(y.flags.c_contiguous for y in results):
         return "contiguous"
@@ -232,7 +250,6 @@ def _layout(subject: Subject, norm: Norm, rank: int) -> Layout:
     return "rows" if all(y.flags.c_contiguous for y in rows) else "kept"
 
 
-@examination
 def recognise_norm(subject: Subject) -> Norm:
     shapes = [shape for _, shape in subject.shapes]
     if len(shapes) > 2 or len(set(shapes)) > 1:
@@ -241,26 +258,23 @@ def recognise_norm(subject: Subject) -> Norm:
         raise RefusalError(f"has parameters of shape {shapes[0]}, which cannot be probed")
     norm, rank = _suggest(subject)
     try:
-        norm = replace(norm, eps=_eps(subject, norm, rank))
-        _verify(subject, norm, rank)
-    except Exception as error:
-        is_ours = isinstance(error, RefusalError)
-        refusal = RefusalError(str(error) if is_ours else f"could not be probed: {error!r:.80}")
+        with _refusing_on_failure():
+            norm = replace(norm, eps=_eps(subject, norm, rank))
+            _verify(subject, norm, rank)
+    except RefusalError as refusal:
         refusal.is_nearly_a_norm = True
-        raise refusal from None
+        raise
     pairs = itertools.product(KERNEL_DTYPES, KERNEL_DTYPES if shapes else [None])
     return replace(
         norm,
         layout=_layout(subject, norm, rank),
         ranks=tuple(r for r in sorted(_RANKS) if r == rank or _holds_at(subject, norm, r)),
         arithmetic={p: found for p in pairs if (found := _arithmetic(subject, norm, rank, p))},
-        absent=tuple(sorted(subject.absent)),
     )
 
 
-@examination
 def recognise_gelu(subject: Subject) -> str:
-    """Its `approximate`."""
+    """Gives the GELU's `approximate`."""
     gelu, values = OPERATORS["gelu"], np.linspace(-12, 12, 210, dtype=np.float32)
     calls = [
         Call(values.reshape(shape) * np.float32(scale), {}, training, _normal(shape, 0))
@@ -270,10 +284,11 @@ def recognise_gelu(subject: Subject) -> str:
             ((2, 7, 15), 1e4, False),
         )
     ]
-    try:
+    with _refusing_on_failure():
         results = [subject(call) for call in calls]
-    except Exception as error:
-        raise RefusalError("is not a GELU") from error
+        (half,) = subject(Call(cast(values, "float16"), {}))
+    if subject.shapes or half.dtype.name != "float16":
+        raise RefusalError("is not a GELU")
     for flavour in ("none", "tanh"):
         expected = [
             [*exact(gelu, (c.x,), (flavour,)), *exact_gradients(gelu, (c.dy,), (c.x,), (flavour,))]

@@ -1,5 +1,6 @@
 """Jumar's operators and Cells for MindSpore."""
 
+import importlib as _importlib
 import importlib.util as _importlib_util
 
 from jumar._backend import check_default as _check_default
@@ -7,6 +8,8 @@ from jumar._backend import check_default as _check_default
 if _importlib_util.find_spec("mindspore") is None:
     raise ImportError("jumar.mindspore needs MindSpore: pip install mindspore 'numpy<2'")
 _check_default()
+# Under `jumar run`, importing MindSpore imports our submodules, so none may be half loaded.
+_importlib.import_module("mindspore")
 
 from jumar.mindspore._functions import (  # noqa: E402
     add_layer_norm,

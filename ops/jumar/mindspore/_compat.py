@@ -3,6 +3,7 @@
 A new release of MindSpore should need changes to this module alone.
 """
 
+import inspect
 import sys
 import time
 import traceback
@@ -17,6 +18,10 @@ from mindspore.rewrite.common import namespace as rewriter
 # This is mindspore.common.api in the older releases, and mindspore.graph.api in the newer.
 _api = sys.modules[mindspore.jit.__module__]
 _executor = _api._pynative_executor
+_CELL_GLOBALS = vars(sys.modules[nn.Cell.__module__])
+
+# A Cell keeps these attributes outside of its __dict__, and looks for them in this order.
+CELL_TABLES = ("_params", "_buffers", "_cells", "_params_list")
 
 # Each of these attributes makes a call of a Cell more than a call of its `construct`.
 _CALL_EXTRAS = (
@@ -119,9 +124,26 @@ def forget_graphs(cell: nn.Cell) -> None:
     cell.phase_cache.clear()
 
 
-def is_observed(cell: nn.Cell) -> bool:
-    """Whether the Cell has hooks, recomputation, sharding or a precision of its own."""
-    return any(vars(cell).get(name) for name in _CALL_EXTRAS)
+def is_call_just_construct(cell: nn.Cell) -> bool:
+    """Says whether calling the Cell does nothing but run its class's `construct`."""
+    own = vars(cell)
+    return (
+        inspect.unwrap(type(cell).__call__, stop=_is_not_interception).__globals__ is _CELL_GLOBALS
+        and "construct" not in own
+        and not cell.has_bprop
+        and not any(own.get(name) for name in _CALL_EXTRAS)
+    )
+
+
+def _is_not_interception(function: Any) -> bool:
+    """`jumar run` wraps `Cell.__call__` in a function that changes no result."""
+    return not function.__globals__["__name__"].startswith("jumar.")
+
+
+def are_saved_tensors_hooked() -> bool:
+    """Non-reentrant recomputation works by these hooks. Releases that lack them lack it too."""
+    is_active = getattr(_executor, "is_saved_tensor_hook_active", None)
+    return bool(is_active and is_active())
 
 
 @cache
@@ -132,8 +154,9 @@ def base_attributes() -> frozenset[str]:
     return frozenset((*vars(nn.Cell()), *later, *compiled))
 
 
-def has_children(cell: nn.Cell) -> bool:
-    return bool(cell._cells)
+def children_of(cell: nn.Cell) -> dict[str, Any]:
+    """Unlike `name_cells`, this has each name of a child that is held twice."""
+    return dict(cell._cells)
 
 
 def registered_attributes(cell: nn.Cell) -> dict[str, Any]:

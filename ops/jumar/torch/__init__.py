@@ -1,5 +1,6 @@
 """Jumar's operators and layers for PyTorch. Importing this registers `torch.ops.jumar`."""
 
+import importlib as _importlib
 import importlib.util as _importlib_util
 
 from jumar._ascend.autoload import import_torch as _import_torch
@@ -9,6 +10,8 @@ if _importlib_util.find_spec("torch") is None:
     raise ImportError("jumar.torch needs PyTorch: pip install torch")
 _check_default()
 _import_torch()
+# Under `jumar run`, importing torch imports our submodules, so none of them may be half loaded.
+_importlib.import_module("torch")
 
 from jumar.torch._functions import (  # noqa: E402
     add_layer_norm,

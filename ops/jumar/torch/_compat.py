@@ -5,6 +5,7 @@ The compiler's modules are imported where they are used, because importing them 
 """
 
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -13,11 +14,13 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch._guards import TracingContext
 from torch._subclasses.fake_tensor import FakeTensor as FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor as FunctionalTensor
 from torch.autograd import forward_ad, profiler
 from torch.fx import GraphModule, Node
 from torch.nn.modules import module as module_hooks
+from torch.utils import checkpoint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,11 +43,13 @@ def current_cuda_stream(device: int) -> int:
 # torch_npu's `transfer_to_npu` wraps the public name in code that torch.compile cannot trace.
 is_autocast_enabled = torch._C.is_autocast_enabled
 is_any_autocast_enabled = torch._C._is_any_autocast_enabled
+_dispatch_depth = torch._C._len_torch_dispatch_stack
+_function_depth = torch._C._len_torch_function_stack
 
 # Something may be watching the dispatcher if one of these functions returns true, or if one of
 # these module variables does not have its usual value.
 WATCHERS = (
-    torch._C._len_torch_dispatch_stack,
+    _dispatch_depth,
     torch._C._is_torch_function_mode_enabled,
     torch._C._are_functorch_transforms_active,
     torch._C._is_tracing,
@@ -58,6 +63,15 @@ WATCHER_FLAGS = (
 def is_transformed() -> bool:
     """Says whether vmap, torch.func or forward-mode AD is at work."""
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def has_foreign_modes() -> bool:
+    """Says whether a mode that is not torch's own may be changing what operators compute."""
+    if not (_dispatch_depth() or _function_depth()):
+        return False
+    modes = [torch._C._get_dispatch_stack_at(place) for place in range(_dispatch_depth())]
+    modes += [torch._C._get_function_stack_at(place) for place in range(_function_depth())]
+    return any(type(mode).__module__.partition(".")[0] != "torch" for mode in modes)
 
 
 def has_autocast_rule(name: str, device_type: str) -> bool:
@@ -81,7 +95,57 @@ def set_backward_entry(function: Any, entry: Callable[..., Any]) -> None:
     function._backward_cls.apply = entry
 
 
+# Activation checkpointing
+
+_top_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", None)
+
+
+def _checkpoint_by_hooks() -> tuple[Any, bool] | None:
+    hooks = _top_hooks(True)  # type: ignore[misc]
+    unpack = hooks and hooks[1]
+    if not unpack or getattr(unpack, "__module__", None) != checkpoint.__name__:
+        return None
+    pack = inspect.unwrap(hooks[0])
+    variables = dict(zip(pack.__code__.co_freevars, pack.__closure__ or (), strict=True))
+    if "target_frame_ref" in variables:
+        return variables["target_frame_ref"].cell_contents(), True
+    return (variables["frame"].cell_contents, False) if "frame" in variables else None
+
+
+def _checkpoint_by_callers() -> tuple[Any, bool] | None:
+    """torch 2.7 cannot be asked for the hooks, so this looks for the code that installed them."""
+    caller, module = inspect.currentframe(), vars(checkpoint)
+    while caller := caller and caller.f_back:
+        if caller.f_globals is module:
+            variables = caller.f_locals
+            if caller.f_code.co_name == "unpack_hook" and "frame" in variables:
+                return variables["frame"], True
+            if caller.f_code.co_name == "checkpoint" and "gen" in variables:
+                region = variables["gen"].gi_frame.f_locals.get("new_frame")
+                return None if region is None else (region, False)
+    return None
+
+
+# This gives the non-reentrant checkpoint that is running, and whether it is being recomputed.
+current_checkpoint = _checkpoint_by_hooks if _top_hooks else _checkpoint_by_callers
+
+
+def surround_recomputation(region: Any, context: Callable[[], AbstractContextManager[Any]]) -> None:
+    recompute = region.recompute_fn
+
+    def surrounded(*args: Any) -> Any:
+        with context():
+            return recompute(*args)
+
+    region.recompute_fn = surrounded
+
+
 # Modules
+
+MODULE_RECORDS = frozenset((*vars(nn.Module()), "_compiled_call_impl"))
+# A module keeps these attributes outside of its __dict__, and looks for them in this order.
+MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+_MODULE_CALL, _MODULE_CALL_IMPL = nn.Module._wrapped_call_impl, nn.Module._call_impl
 
 
 def parameters_of(layer: nn.Module) -> dict[str, Any]:
@@ -93,9 +157,38 @@ def buffers_of(layer: nn.Module) -> dict[str, Any]:
     return layer._buffers
 
 
-def has_hooks(layer: nn.Module) -> bool:
-    return bool(
-        layer._forward_hooks
+def children_of(layer: nn.Module) -> dict[str, Any]:
+    """Unlike `named_children`, this has each name of a child that is held twice."""
+    return layer._modules
+
+
+def intercept_calls(function: Callable[..., Any]) -> None:
+    """Has every module's call go to `function`, until that is stopped for the module.
+
+    This is the slot that `Module.compile` fills. Unlike a hook, it costs nothing afterwards, and is
+    left out of copies and pickles.
+    """
+    nn.Module._compiled_call_impl = function
+
+
+def stop_intercepting_calls(layer: nn.Module) -> None:
+    vars(layer).setdefault("_compiled_call_impl", None)
+
+
+def call_without_interception(layer: nn.Module, args: Any, kwargs: Any) -> Any:
+    return layer._call_impl(*args, **kwargs)
+
+
+def is_call_just_forward(layer: nn.Module) -> bool:
+    """Says whether calling the layer does nothing but run its class's `forward`."""
+    cls, own = type(layer), layer.__dict__
+    return not (
+        cls.__call__ is not _MODULE_CALL
+        or cls._call_impl is not _MODULE_CALL_IMPL
+        or layer._compiled_call_impl is not None
+        or "forward" in own
+        or "_call_impl" in own
+        or layer._forward_hooks
         or layer._forward_pre_hooks
         or layer._backward_hooks
         or layer._backward_pre_hooks
@@ -119,10 +212,26 @@ def constant_result(function: Function) -> Function:
     return function
 
 
+@constant_result
+def is_exporting() -> bool:
+    """Up to torch 2.10, Dynamo takes the public function to be true in any compilation."""
+    return torch.compiler.is_exporting()
+
+
+def is_tracing_graph() -> bool:
+    """Up to torch 2.10, `is_compiling` is false while a back end traces the graph."""
+    return torch.compiler.is_compiling() or TracingContext.try_get() is not None
+
+
 def _translator() -> Any:
     from torch._dynamo.symbolic_convert import InstructionTranslator
 
     return InstructionTranslator.current_tx()
+
+
+def traced_local(name: str) -> Any:
+    """Gives a module that the function being traced has in a variable, without guarding on it."""
+    return _translator().output.current_tx.symbolic_locals[name].realize().value
 
 
 def recompile_on_change(module: str, *attributes: str) -> None:
@@ -159,6 +268,12 @@ def python_dispatcher() -> AbstractContextManager[Any]:
     from torch._dispatch.python import enable_python_dispatcher
 
     return enable_python_dispatcher()
+
+
+def innermost_module_class(node: Node) -> Any:
+    """Gives the class of the submodule whose code made the node, or None for the outermost code."""
+    modules = list(node.meta.get("nn_module_stack", {}).values())
+    return modules[-1][1] if modules else None
 
 
 def is_erased(node: Node) -> bool:

@@ -109,7 +109,7 @@ def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes)
     # torch.compile traces `compute` itself. Its cache is keyed by the traced graph, and would
     # outlive an upgrade of Jumar if that graph showed only the public operator.
     traced = (
-        torch.compiler.is_exporting()
+        _compat.is_exporting()
         or torch.jit.is_tracing()
         or any(isinstance(tensor, torch.fx.Proxy) for tensor in tensors)
     )

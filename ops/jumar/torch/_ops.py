@@ -13,6 +13,7 @@ from jumar.torch._compat import is_transformed
 from jumar.torch._devices import is_plain
 from jumar.torch._distributed import is_distributed, on_shards
 from jumar.torch._kernel_ops import LIBRARY, KernelOps
+from jumar.torch._shapes import is_known, is_known_contiguous
 from jumar.torch._tensors import dtype_name, specs_of
 
 KERNEL_OPS: dict[str, KernelOps] = {}
@@ -65,7 +66,7 @@ def _memory_order(x: Tensor) -> tuple[int, ...]:
     order: list[int] = []
     for axis in range(x.ndim):
         place = len(order)
-        while place > 0 and x.stride(order[place - 1]) < x.stride(axis):
+        while place > 0 and is_known(x.stride(order[place - 1]) < x.stride(axis)):
             place -= 1
         order.insert(place, axis)
     return tuple(order)
@@ -78,10 +79,10 @@ def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backe
         return on_shards(
             operator, tensors, attributes, lambda own: _results(operator, own, attributes, backend)
         )
-    if operator.keeps_layout(attributes) and not x.is_contiguous():
+    if operator.keeps_layout(attributes) and not is_known_contiguous(x):
         order = _memory_order(x)
         moved = operator.reorder(attributes, order)
-        if moved is not None and x.permute(order).is_contiguous():
+        if moved is not None and is_known_contiguous(x.permute(order)):
             pairs = zip(operator.tensors, tensors, strict=True)
             views = tuple(
                 [t if t is None or a.is_parameter else t.permute(order) for a, t in pairs]

@@ -1,11 +1,9 @@
 """The reference back end: the formulas in torch's own operations, on any device."""
 
-import torch
-
 from jumar import _core
 from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.declaration import cast_all, working_dtype
-from jumar.torch import _arrays
+from jumar.torch import _arrays, _compat
 from jumar.torch._tensors import specs_of
 
 
@@ -15,15 +13,16 @@ def forward(
     specs = specs_of(tensors)
     wide = cast_all(_arrays, tensors, working_dtype(specs, outputs))
     exact = operator.formula(_arrays, wide, operator.settings(attributes, specs, outputs))
+    count = operator.returned
     # The kernels' results are contiguous whatever the input's strides, and so are these.
     results = tuple(
         [
             _arrays.cast(result, spec.dtype).contiguous()
-            for result, spec in zip(exact[: operator.returned], outputs, strict=False)
+            for result, spec in zip(exact[:count], outputs[:count], strict=True)
             if spec is not None
         ]
     )
-    if not torch.compiler.is_compiling():
+    if not _compat.is_tracing_graph():
         _core.log_reference(operator.name)
         if operator.backward_kernel and (node := results[0].grad_fn) is not None:
             node.register_prehook(lambda _: _core.log_reference(operator.backward_name))

@@ -61,9 +61,8 @@ def _load(name: str, path: Path) -> None:
 
 sys.meta_path.insert(0, _AfterTorchNpu())
 
-# The sitecustomize that this one hides.
-_hidden = importlib.machinery.PathFinder.find_spec(
-    "sitecustomize", [folder for folder in sys.path if Path(folder) != _HERE]
-)
+# This module hides any other of its name that comes later on the path, so it runs the next one.
+_place = [Path(folder) for folder in sys.path].index(_HERE)
+_hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", sys.path[_place + 1 :])
 if _hidden and _hidden.origin:
     runpy.run_path(_hidden.origin, run_name="sitecustomize")

@@ -18,7 +18,7 @@ from .refusals import refusal
 
 # Allocation, formats and copies need no kernel but the runtime's own.
 _KEPT = {
-    *("get_npu_format", "get_storage_size", "copy_memory_", "npu_change_data_ptr"),
+    *("get_npu_format", "get_storage_size", "copy_memory_", "npu_change_data_ptr", "npu_reshape"),
     *("npu_format_cast", "npu_format_cast_", "_npu_format_cast"),
     *("npu_dtype_cast", "npu_dtype_cast_", "_npu_dtype_cast"),
     *("npu_dtype_cast_backward", "_npu_dtype_cast_backward"),

@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 import mindspore
-from mindspore import Tensor, nn
+from mindspore import Tensor, nn, ops
 
 from jumar._record import record
-from jumar._swap.classes import Swapped
+from jumar._swap.classes import Swapped, subclass
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
-from jumar._swap.probing import host_random_state_kept
-from jumar._swap.subject import RefusalError
+from jumar._swap.probing import host_random_state_kept, working_copy
+from jumar._swap.refusal import RefusalError
 from jumar.mindspore import _compat
 from jumar.mindspore._swap.norms import SwappedLayer, norm_class
 from jumar.mindspore._swap.probing import own_attributes, pynative, to_array
@@ -24,6 +24,16 @@ _PRECISIONS = (("fp16", "float16"), ("bf16", "bfloat16"))  # the flags of Cell.t
 
 def layers(model: nn.Cell) -> list[tuple[str, nn.Cell]]:
     return list(model.cells_and_names())
+
+
+def children(layer: nn.Cell) -> list[tuple[str, nn.Cell]]:
+    return [
+        (name, child) for name, child in _compat.children_of(layer).items() if child is not None
+    ]
+
+
+def class_while_loading(original: type) -> type:
+    return subclass(SwappedLayer, original)
 
 
 def replacement(layer: nn.Cell) -> type:
@@ -53,17 +63,28 @@ def invalidate(model: nn.Cell) -> None:
         _compat.forget_graphs(cell)
 
 
+def _put_back(cell: nn.Cell, attributes: dict[str, Any]) -> None:
+    for name in own_attributes(cell).keys() - attributes.keys():
+        del vars(cell)[name]
+    vars(cell).update(attributes)
+
+
 def evaluate(model: nn.Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outputs:
-    """Not in training, because each dropout has a random state that cannot be put back."""
+    """Runs in evaluation mode, because a dropout's random state cannot be put back."""
     cells, parameters = [cell for _, cell in layers(model)], list(model.get_parameters())
     inputs = [tensor for _, tensor in tensors_in((args, kwargs), Tensor)]
     dtypes = {str(tensor.dtype).lower() for tensor in (*inputs, *parameters)}
     dtypes |= {dtype for cell in cells for flag, dtype in _PRECISIONS if cell.get_flags().get(flag)}
     generator = mindspore.default_generator
+    primitives = [v for cell in cells for v in vars(cell).values() if isinstance(v, ops.Primitive)]
+    steps = [step for cell in cells for step in vars(cell).get("cell_list", ())]
+    memo = {id(shared): shared for shared in (*cells, *steps, *parameters, *primitives)}
     with pynative(), host_random_state_kept(), ExitStack() as undo:
         undo.callback(generator.set_state, generator.get_state())
         for cell in cells:
-            undo.callback(vars(cell).update, own_attributes(cell), training=cell.training)
+            own = own_attributes(cell)
+            undo.callback(_put_back, cell, own | {"training": cell.training})
+            vars(cell).update({name: working_copy(v, memo) for name, v in own.items()})
             vars(cell).update(training=False)
         for state in (parameter for parameter in parameters if not parameter.requires_grad):
             undo.callback(state.set_data, Tensor(to_array(state), state.dtype))

@@ -1,14 +1,20 @@
 """Swapped norm Cells. Their methods keep to the Python that MindSpore's graph compiler reads."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, ClassVar, NamedTuple
 
 import mindspore
-from mindspore import Tensor, mint, nn, ops
+from mindspore import Tensor, nn, ops
 
-from jumar._swap.classes import Swapped, become, subclass, unswapped
+from jumar._core import check_guard
+from jumar._swap.assumptions import MISSING, Guard, class_attribute
+from jumar._swap.classes import Swapped, become, is_patched, subclass, unswapped
 from jumar._swap.norm import Norm
+from jumar._swap.probing import LOCK, Examination
 from jumar._swap.recognition import recognise_norm
-from jumar._swap.subject import RefusalError
+from jumar._swap.refusal import RefusalError
+from jumar._swap.subject import Subject
 from jumar.mindspore import _compat
 from jumar.mindspore._functions import layer_norm, layer_norm_gelu, rms_norm
 from jumar.mindspore._layers import (
@@ -19,68 +25,120 @@ from jumar.mindspore._layers import (
     normalise,
     precision_of,
 )
-from jumar.mindspore._swap.probing import subject_of
+from jumar.mindspore._swap.probing import SWITCHES, check_plain, subject_of
+
+
+class Computed:
+    """Is an attribute whose value a function gives.
+
+    The graph compiler would try to compile a property. It reads this one as a constant.
+    """
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __get__(self, cell: Any, cls: type | None = None) -> Any:
+        return self if cell is None else self._function(cell)
+
+
+class _Current:
+    """Is the `construct` that a class has now, whatever patches it gets after the swap."""
+
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+
+    def __get__(self, cell: Any, cls: type | None = None) -> Any:
+        return self._owner.construct if cell is None else MethodType(self._owner.construct, cell)
+
+
+def _is_ordinary(tensor: Any) -> bool:
+    """A subclass may give MindSpore's operators another meaning."""
+    # MindSpore makes a class for its parameters at run time, which takes the module `abc`.
+    packages = {cls.__module__.partition(".")[0] for cls in type(tensor).__mro__}
+    return isinstance(tensor, Tensor) and packages <= {"mindspore", "abc", "builtins"}
+
+
+class _Form(NamedTuple):
+    mixin: type["SwappedLayer"]
+    norm: Norm
+    guard: Guard
+    parameter_shape: tuple[int, ...] | None
+
+
+def _assumptions_hold(cell: Any) -> bool:
+    form = cell._jumar_form
+    parameters = check_guard(form.guard, cell)
+    # A recomputation matches saved tensors by their order, so it must not depend on our choice.
+    if parameters is None or _compat.are_saved_tensors_hooked():
+        return False
+    present = [parameter for parameter in parameters if parameter is not None]
+    return all(_is_ordinary(p) and form.parameter_shape in (None, p.shape) for p in present)
 
 
 class SwappedLayer(Swapped):
-    """Each has `_jumar_apply(x, approximate)`, which goes on to GELU unless that is None."""
+    """A subclass says in `_jumar_takes(x)` whether its `_jumar_apply(x, approximate)` matches.
+
+    That goes on to GELU unless `approximate` is None.
+    """
 
     _jumar_norm: ClassVar[Norm]
+    _jumar_holds = Computed(_assumptions_hold)
 
     def _jumar_reconsider(self) -> None:
-        if unswapped(type(self)) is not type(self):
-            try:
-                become(self, norm_class(self))
-            except RefusalError:
-                become(self, self._jumar_original)
+        if unswapped(type(self)) is not type(self) and not is_patched(type(self)):
+            with LOCK:
+                try:
+                    become(self, norm_class(self))
+                except RefusalError:
+                    become(self, self._jumar_original)
+
+    def _jumar_takes(self: Any, x: Any) -> bool:
+        return isinstance(x, Tensor) and _is_ordinary_input(x)
+
+
+def _construct(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+    if len(args) + len(kwargs) == 1 and self._jumar_holds:
+        x = args[0] if args else list(kwargs.values())[0]  # noqa: RUF015 (A graph has no `next`.)
+        if self._jumar_takes(x):
+            return self._jumar_apply(x, None)
+    return self._jumar_construct(*args, **kwargs)
 
 
 class _SwappedLayerNorm(SwappedLayer):
-    _jumar_norm = Norm(True, None, -1)
-
     def _jumar_apply(self, x: Tensor, approximate: str | None) -> Tensor:
         return normalise(self, x, approximate)
 
-    def construct(self, input_x: Tensor) -> Tensor:
-        return self._jumar_apply(input_x, None)
-
 
 class _SwappedMintLayerNorm(SwappedLayer):
-    _jumar_norm = Norm(True, None, -1)
-
     def _jumar_apply(self: Any, x: Tensor, approximate: str | None) -> Tensor:
         x, shape = in_precision(self, x), self.normalized_shape
         if approximate is None:
             return layer_norm(x, shape, self.weight, self.bias, self.eps)
         return layer_norm_gelu(x, shape, self.weight, self.bias, self.eps, approximate)
 
-    def construct(self, input: Tensor) -> Tensor:
-        return self._jumar_apply(input, None)
-
 
 class _SwappedByBehaviour(SwappedLayer):
-    """A call that is not known to match takes the Cell's own code, `_jumar_construct`."""
-
     def _jumar_arithmetic(self: Any, x: Any) -> Any:
-        if not isinstance(x, Tensor) or x.ndim not in self._jumar_ranks:
-            return None
-        _, shape, axis, _, _ = self._jumar_formula
-        if shape is not None and x.shape[axis:][: len(shape)] != shape:
-            return None
-        for name, value in self._jumar_settings:
-            if getattr(self, name, None) != value:
-                return None
         dtype = None
         for name in self._jumar_parameters:
             if name is not None:
                 dtype = precision_of(self) or getattr(self, name).dtype
         return _look_up(self._jumar_dtypes, precision_of(self) or x.dtype, dtype)
 
+    def _jumar_takes(self: Any, x: Any) -> bool:
+        if (
+            not isinstance(x, Tensor)
+            or not _is_ordinary_input(x)
+            or x.ndim not in self._jumar_ranks
+        ):
+            return False
+        _, shape, axis, _, _ = self._jumar_formula
+        if shape is not None and x.shape[axis:][: len(shape)] != shape:
+            return False
+        return self._jumar_arithmetic(x) is not None
+
     def _jumar_apply(self: Any, x: Tensor, approximate: str | None) -> Tensor:
         arithmetic = self._jumar_arithmetic(x)
-        if arithmetic is None:
-            y = self._jumar_construct(x)
-            return y if approximate is None else ops.gelu(y, approximate)
         x = in_precision(self, x)
         centred, shape, axis, eps, offset = self._jumar_formula
         shape = x.shape[axis:][:1] if shape is None else shape
@@ -99,10 +157,11 @@ class _SwappedByBehaviour(SwappedLayer):
             return layer_norm(x, shape, weight, bias, eps, **options)
         return layer_norm_gelu(x, shape, weight, bias, eps, approximate, **options)
 
-    def construct(self: Any, *args: Any, **kwargs: Any) -> Tensor:
-        if len(args) + len(kwargs) != 1:
-            return self._jumar_construct(*args, **kwargs)
-        return self._jumar_apply(args[0] if args else list(kwargs.values())[0], None)  # noqa: RUF015
+
+@ops.constexpr(check=False)
+def _is_ordinary_input(x: Any) -> bool:
+    """A graph passes None for a tensor whose value is not yet known."""
+    return x is None or _is_ordinary(x)
 
 
 @ops.constexpr(check=False)
@@ -112,52 +171,90 @@ def _look_up(table: Any, x_dtype: Any, parameter_dtype: Any) -> Any:
     return found and (getattr(mindspore, found[0]), found[1])
 
 
-_KNOWN = {
-    nn.LayerNorm.construct: _SwappedLayerNorm,
-    mint.nn.LayerNorm.construct: _SwappedMintLayerNorm,
-}
-
 # amp's level O1 would rewrite the source that it finds under the class's name, which is not ours.
 _compat.keep_from_rewriting(SwappedLayer)
 
+# nn.LayerNorm computes with the primitive that it made from these, and ours with these themselves.
+_PRIMITIVES_ARGUMENTS = ("begin_norm_axis", "begin_params_axis", "epsilon")
+# Each of MindSpore's own layers has its mixin, its parameters, and the settings that it reads.
+_STOCK = {
+    "LayerNorm.construct": (
+        _SwappedLayerNorm,
+        ("gamma", "beta"),
+        ("normalized_shape", "layer_norm", *_PRIMITIVES_ARGUMENTS),
+    ),
+    "LayerNormExt.construct": (
+        _SwappedMintLayerNorm,
+        ("weight", "bias"),
+        ("normalized_shape", "eps"),
+    ),
+}
 
-def check_plain(cell: nn.Cell) -> None:
-    """Whether the class's `construct` is all that there is to the Cell."""
-    if "construct" in vars(cell):
-        raise RefusalError("has had its construct replaced")
-    if cell.has_bprop:
-        raise RefusalError("has a gradient of its own")
+
+def _mindspores_own(subject: Subject) -> _Form | None:
+    """Recognises MindSpore's layers by their unpatched code. Not all of them run on the CPU."""
+    if subject.stock_name() not in _STOCK:
+        return None
+    mixin, parameters, settings = _STOCK[subject.stock_name()]
+    own, tensors = dict((*subject.settings, *subject.operations)), dict(subject.shapes)
+    primitive = own.get("layer_norm")
+    is_plainly_held = (
+        all(name in own for name in settings)
+        and all(name in tensors or own.get(name, MISSING) is None for name in parameters)
+        and all(class_attribute(subject.cls, name) is MISSING for name in (*parameters, *settings))
+    )
+    is_as_made = mixin is _SwappedMintLayerNorm or (
+        type(primitive) is ops.LayerNorm
+        and all(getattr(primitive, name) == own.get(name) for name in _PRIMITIVES_ARGUMENTS)
+    )
+    if not (is_plainly_held and is_as_made):
+        return None
+    for name in (*parameters, *settings):
+        subject.assume_attribute(name)
+    guard = subject.assumptions.guard(*(name for name in parameters if name in tensors))
+    return _Form(mixin, Norm(True, None, -1), guard, None)
 
 
-def norm_class(cell: Any) -> type:
+def _examine(subject: Subject) -> _Form:
+    if form := _mindspores_own(subject):
+        return form
+    is_mindspores = subject.code.__globals__["__name__"].startswith("mindspore.")
+    if is_mindspores and subject.code.__qualname__ not in _STOCK:
+        raise RefusalError("computes neither LayerNorm nor RMSNorm")
+    norm = recognise_norm(subject)
+    subject.assumptions.refuse_names(SWITCHES)
+    if not norm.is_one_kernel:
+        raise RefusalError("applies its parameters in a way that no kernel does")
+    guard = subject.assumptions.guard(norm.weight, norm.bias)
+    return _Form(_SwappedByBehaviour, norm, guard, subject.shapes[0][1] if subject.shapes else None)
+
+
+_form_of = Examination(_examine)
+
+
+def norm_class(cell: nn.Cell) -> type:
     cls: Any = unswapped(type(cell))
     if isinstance(cell, (LayerNorm, LayerNormGELU, RMSNorm)):
         raise RefusalError("is already Jumar's")
     check_plain(cell)
-    if cls.construct in _KNOWN:
-        return subclass(_KNOWN[cls.construct], cls)
-    if getattr(cls.construct, "__module__", "").startswith("mindspore."):
-        raise RefusalError("computes neither LayerNorm nor RMSNorm")
-    subject = subject_of(cell)
-    norm = recognise_norm(subject)
-    if not norm.is_one_kernel:
-        raise RefusalError("applies its parameters in a way that no kernel does")
-    is_constant = (type(None), int, float, str, mindspore.Type)
+    form = _form_of(cell, subject_of(cell))
+    norm = form.norm
     # In a graph, `super()` in the Cell's own code means whatever follows the swapped class.
-    follower = type("Swapped", (_SwappedByBehaviour,), {"construct": super(cls, cls).construct})
+    follower = type("Swapped", (form.mixin,), {"construct": _Current(super(cls, cls))})
     return subclass(
         follower,
         cls,
-        construct=_SwappedByBehaviour.construct,
+        construct=_construct,
+        _jumar_construct=_Current(cls),
+        _jumar_form=form,
         _jumar_norm=norm,
-        _jumar_construct=cls.construct,
         # A graph can read only tuples of constants.
         _jumar_formula=(norm.centred, norm.shape, norm.axis, norm.eps, norm.weight_offset),
         _jumar_parameters=(norm.weight, norm.bias),
         _jumar_ranks=norm.ranks,
         _jumar_dtypes=tuple((key, tuple(value)) for key, value in norm.arithmetic.items()),
-        _jumar_settings=(
-            *(pair for pair in subject.settings if isinstance(pair[1], is_constant)),
-            *((name, None) for name in norm.absent),
-        ),
     )
+
+
+def has_our_construct(cell: Any) -> bool:
+    return isinstance(cell, SwappedLayer) and type(cell).construct is _construct  # type: ignore[attr-defined]

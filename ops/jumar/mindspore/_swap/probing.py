@@ -8,10 +8,25 @@ import mindspore
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from jumar._swap.classes import unswapped
-from jumar._swap.subject import Call, RefusalError, Subject, sort_attributes
+from jumar._swap.assumptions import Library
+from jumar._swap.refusal import RefusalError
+from jumar._swap.subject import Call, Subject, subject_from
 from jumar.mindspore import _compat
 from jumar.reference._arrays import Array, cast
+
+MINDSPORE = Library(
+    packages=("mindspore",),
+    layer=nn.Cell,
+    method="construct",
+    tables=_compat.CELL_TABLES,
+    tensor=Tensor,
+    constants=(mindspore.Type,),
+    operations=(ops.Primitive,),
+)
+# These let a Cell ask for the mode or the device, which may differ from the probe's.
+SWITCHES = frozenset(
+    ("get_context", "_get_mode", "get_auto_parallel_context", "get_current_device")
+)
 
 
 @contextmanager
@@ -37,7 +52,7 @@ def _to_tensor(array: Array) -> Tensor:
 def _run(subject: Subject, call: Call) -> list[Array]:
     def construct(x: Tensor, *parameters: Tensor) -> Tensor:
         named = dict(zip(call.parameters, parameters, strict=True))
-        y = subject.run_code(nn.Cell, call.training, x, named)
+        y = subject.run_code(call.training, x, named)
         if not isinstance(y, Tensor):
             raise RefusalError(f"returns a {type(y).__name__}")
         return y
@@ -64,11 +79,15 @@ def own_attributes(cell: nn.Cell) -> dict[str, Any]:
 
 
 def subject_of(cell: nn.Cell) -> Subject:
-    cls: Any = unswapped(type(cell))
-    if _compat.has_children(cell):
+    if _compat.children_of(cell):
         raise RefusalError("has layers inside, which are judged by themselves")
-    own = own_attributes(cell) | _compat.registered_attributes(cell)
-    tensors = {name: own.pop(name) for name in list(own) if isinstance(own[name], Tensor)}
-    shapes = tuple((name, tensor.shape) for name, tensor in tensors.items())
-    attributes = sort_attributes(cell, own, (mindspore.Type,), (ops.Primitive,))
-    return Subject(cls, cls.construct, _run, shapes, *attributes)
+    own = _compat.registered_attributes(cell) | own_attributes(cell)
+    return subject_from(MINDSPORE, cell, own, _run)
+
+
+def check_plain(cell: nn.Cell) -> None:
+    """Refuses a Cell unless its class's `construct` is all that there is to it."""
+    if "construct" in vars(cell):
+        raise RefusalError("has had its construct replaced")
+    if cell.has_bprop:
+        raise RefusalError("has a gradient of its own")

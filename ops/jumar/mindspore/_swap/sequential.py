@@ -4,30 +4,83 @@ The container runs its `cell_list`, and names its parameters by another collecti
 list changes. MindSpore rebuilds it whenever the container is edited, which ends the fusion.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from mindspore import Tensor, nn
 
+from jumar._core import check_guard
+from jumar._swap.assumptions import Guard
+from jumar._swap.probing import Examination
 from jumar._swap.recognition import recognise_gelu
-from jumar._swap.subject import RefusalError
+from jumar._swap.refusal import RefusalError
+from jumar._swap.subject import Subject
 from jumar.mindspore import _compat
-from jumar.mindspore._swap.norms import SwappedLayer, check_plain
-from jumar.mindspore._swap.probing import subject_of
+from jumar.mindspore._swap.norms import Computed, SwappedLayer, has_our_construct
+from jumar.mindspore._swap.probing import SWITCHES, check_plain, subject_of
+
+
+class _Gelu(NamedTuple):
+    approximate: str
+    cls: type
+    guard: Guard
+
+
+def _examine(subject: Subject) -> _Gelu:
+    approximate = dict(subject.settings).get("approximate")
+    if subject.stock_name() == "GELU.construct" and approximate in ("none", "tanh"):
+        subject.assume_attribute("approximate")
+    else:
+        approximate = recognise_gelu(subject)
+        subject.assumptions.refuse_names(SWITCHES)
+    return _Gelu(approximate, subject.cls, subject.assumptions.guard())
+
+
+_gelu_of = Examination(_examine)
+
+
+def _gelu(cell: nn.Cell) -> _Gelu | None:
+    try:
+        check_plain(cell)
+        return _gelu_of(cell, subject_of(cell))
+    except RefusalError:
+        return None
+
+
+# A guard cannot be copied or pickled, so it is kept apart from the step that it belongs to.
+_gelus: "WeakKeyDictionary[Fused, _Gelu | None]" = WeakKeyDictionary()
+
+
+def _is_fused(step: Any) -> bool:
+    norm, activation, gelu = step.norm, step.activation, _gelus.get(step)
+    return (
+        gelu is not None
+        and has_our_construct(norm)
+        and norm._jumar_norm.centred
+        and norm._jumar_holds
+        and type(activation) is gelu.cls
+        and check_guard(gelu.guard, activation) is not None
+        and _compat.is_call_just_construct(norm)
+        and _compat.is_call_just_construct(activation)
+    )
 
 
 class Fused(nn.Cell):
-    def __init__(self, norm: Any, activation: nn.Cell, approximate: str) -> None:
-        super().__init__(auto_prefix=False)
-        # Not as children, so that the parameters keep their names.
-        self.__dict__.update(norm=norm, activation=activation, approximate=approximate)
+    is_fused = Computed(_is_fused)
+    approximate = Computed(lambda step: getattr(_gelus.get(step), "approximate", None))
 
-    @property
-    def is_fused(self) -> bool:
-        is_observed = _compat.is_observed(self.norm) or _compat.is_observed(self.activation)
-        return isinstance(self.norm, SwappedLayer) and not is_observed
+    def __init__(self, norm: Any, activation: nn.Cell) -> None:
+        super().__init__(auto_prefix=False)
+        # They are not made children, so that the parameters keep their names.
+        self.__dict__.update(norm=norm, activation=activation)
+        _gelus[self] = _gelu(activation)
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        _gelus[self] = _gelu(self.activation)
 
     def construct(self, x: Tensor) -> Tensor:
-        if self.is_fused:
+        if self.is_fused and self.norm._jumar_takes(x):
             return self.norm._jumar_apply(x, self.approximate)
         return self.activation(self.norm(x))
 
@@ -35,24 +88,12 @@ class Fused(nn.Cell):
 _compat.keep_from_rewriting(Fused)
 
 
-def _approximate(cell: nn.Cell) -> str | None:
-    if type(cell) is nn.GELU:
-        return str(cell.approximate)
-    try:
-        check_plain(cell)
-        subject = subject_of(cell)
-        return None if subject.shapes else recognise_gelu(subject)
-    except RefusalError:
-        return None
-
-
 def fused_list(container: nn.SequentialCell) -> list[nn.Cell]:
     steps: list[Any] = []
     for cell in container.cell_list:
         last = steps[-1] if steps else None
-        is_layer_norm = isinstance(last, SwappedLayer) and last._jumar_norm.centred
-        if is_layer_norm and (approximate := _approximate(cell)):
-            steps[-1] = Fused(last, cell, approximate)
+        if isinstance(last, SwappedLayer) and last._jumar_norm.centred and _gelu(cell):
+            steps[-1] = Fused(last, cell)
         else:
             steps.append(cell)
     return steps

@@ -36,4 +36,12 @@ def compile_graph(
     # The fused calls carry the present choice of back end, which the traced code never read.
     _compat.recompile_on_change("jumar._backend", "choice", "name")
     fuse_norms(module)
-    return compile_rest(module, example_inputs)
+    try:
+        return compile_rest(module, example_inputs)
+    except ModuleNotFoundError as error:
+        if not (is_on_npu and error.name == "triton"):
+            raise
+        raise ValueError(
+            f"This torch_npu needs Triton for mode={mode!r}. Cure: install triton-ascend, or call "
+            'jumar.swap and compile with backend="npugraph_ex".'
+        ) from error

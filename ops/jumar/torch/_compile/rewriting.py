@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import filterfalse
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch.fx.node import map_arg
 
 import jumar
 from jumar._backend import choice
+from jumar._swap.classes import Swapped
 from jumar.torch import _compat
 from jumar.torch._compile.matching import Match, match_at
 from jumar.torch._compile.nodes import (
@@ -214,7 +215,17 @@ class _Rewrite:
             _prune(node, self.added)
 
 
-def fuse_norms(module: GraphModule) -> None:
+def fuse_swapped_norms(module: GraphModule) -> None:
+    """Leaves the layers that were excluded from the swap, or never part of it."""
+
+    def is_swapped(node: Node) -> bool:
+        cls = _compat.innermost_module_class(node)
+        return not isinstance(cls, type) or issubclass(cls, Swapped)
+
+    fuse_norms(module, is_swapped)
+
+
+def fuse_norms(module: GraphModule, is_wanted: Callable[[Node], bool] = lambda _: True) -> None:
     """Checkpointed regions and branches are graphs of their own."""
     parts = [part for part in module.modules() if isinstance(part, GraphModule)]
     names = (getattr(node.target, "__name__", "") for part in parts for node in part.graph.nodes)
@@ -224,7 +235,7 @@ def fuse_norms(module: GraphModule) -> None:
     for part in parts:
         # From the end, so that a norm sees whether the add after it has been fused already.
         for node in reversed(list(part.graph.nodes)):
-            if _compat.is_erased(node) or not (match := match_at(node)):
+            if _compat.is_erased(node) or not (is_wanted(node) and (match := match_at(node))):
                 continue
             with value_of(node).fake_mode, _compat.python_dispatcher():
                 rewrite = _Rewrite(match)

@@ -5,7 +5,6 @@ neighbours. So the layer shows its own code, and the pass that sees those neighb
 """
 
 from torch import Tensor
-from torch.compiler import is_dynamo_compiling, is_exporting
 
 from jumar._backend import choice
 from jumar.torch import _compat
@@ -14,16 +13,16 @@ from jumar.torch._distributed import is_distributed
 
 @_compat.constant_result
 def _pass_will_run() -> bool:
-    from jumar.torch._compile.rewriting import fuse_norms
+    from jumar.torch._compile.rewriting import fuse_swapped_norms
 
     name = _compat.current_backend_name()
     if name == "inductor":
-        _compat.run_before_backend(fuse_norms)
+        _compat.run_before_backend(fuse_swapped_norms)
     return name in ("inductor", "jumar")
 
 
 def hand_over(x: Tensor) -> bool:
-    """Whether the layer should show its own code."""
-    if not is_dynamo_compiling() or is_exporting() or is_distributed(x):
+    """Says whether the layer should leave the choice to the pass."""
+    if _compat.is_exporting() or is_distributed(x):
         return False
     return choice.name != "reference" and _pass_will_run()

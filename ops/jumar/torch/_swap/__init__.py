@@ -2,31 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
+import torch
 from torch import nn
+from torch.nn.modules.container import Sequential
 
-from jumar._swap.classes import Swapped, become, unswapped
-from jumar._swap.subject import RefusalError
+from jumar._swap.classes import Swapped, become, is_patched, subclass, unswapped
+from jumar._swap.probing import LOCK
+from jumar._swap.refusal import RefusalError
+from jumar.torch import _compat
 from jumar.torch._swap import norms
-from jumar.torch._swap.example import evaluate
-from jumar.torch._swap.norms import SwappedLayer
+from jumar.torch._swap.example import evaluate as evaluate
 from jumar.torch._swap.sequential import fused_class
-
-__all__ = [
-    "SwappedLayer",
-    "evaluate",
-    "fuse",
-    "invalidate",
-    "layers",
-    "replacement",
-    "unfuse",
-    "watching",
-]
 
 
 def layers(model: nn.Module) -> list[tuple[str, nn.Module]]:
     return list(model.named_modules())
+
+
+def children(layer: nn.Module) -> list[tuple[str, nn.Module]]:
+    return [
+        (name, child) for name, child in _compat.children_of(layer).items() if child is not None
+    ]
 
 
 def replacement(layer: nn.Module) -> type:
@@ -36,7 +35,7 @@ def replacement(layer: nn.Module) -> type:
 
 
 def fuse(layer: Any, undo: ExitStack) -> list[nn.Module]:
-    if not isinstance(layer, nn.Sequential) or isinstance(layer, Swapped):
+    if not isinstance(layer, Sequential) or isinstance(layer, Swapped):
         return []
     cls, fused = fused_class(layer)
     undo.callback(become, layer, type(layer))
@@ -48,16 +47,26 @@ def unfuse(layer: nn.Module) -> None:
     """A fused container is a swapped layer like any other."""
 
 
+@cache
+def class_while_loading(original: type) -> type:
+    """Whoever lets `weights_only` load the layer's own class and `unpickle` accepts this too."""
+    cls = subclass(norms.SwappedLayer, original)
+    torch.serialization.add_safe_globals([cls])
+    return cls
+
+
 def reconsider(layer: Any) -> None:
-    """For a swapped layer that has been copied, loaded or given other settings."""
+    """Gives a swapped layer that has been copied or loaded the class that suits it."""
     original = unswapped(type(layer))
-    if original is type(layer):  # somebody else's subclass, which we must not remove
+    # Somebody else's subclass or patch must not be removed.
+    if original is type(layer) or is_patched(type(layer)):
         return
-    try:
-        is_container = isinstance(layer, nn.Sequential)
-        become(layer, fused_class(layer)[0] if is_container else norms.norm_class(layer))
-    except RefusalError:
-        become(layer, original)
+    with LOCK:
+        try:
+            is_container = isinstance(layer, Sequential)
+            become(layer, fused_class(layer)[0] if is_container else norms.norm_class(layer))
+        except RefusalError:
+            become(layer, original)
 
 
 def invalidate(model: nn.Module) -> None:

@@ -1,7 +1,6 @@
 """Running a torch model on example inputs without leaving a trace."""
 
 import copy
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -10,40 +9,51 @@ import torch
 from torch import Tensor, nn
 
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
-from jumar._swap.probing import host_random_state_kept
+from jumar._swap.probing import host_random_state_kept, working_copy
 from jumar.reference._arrays import Array
 from jumar.torch import _compat
 from jumar.torch._distributed import is_distributed
 from jumar.torch._swap.probing import to_array
 
+# These packages manage their own objects on a module, and cannot work on copies of them.
+_MANAGERS = ("torch.distributed", "torch._dynamo", "accelerate", "deepspeed")
 
-def _refill(container: Any, contents: Any) -> None:
-    container.clear()
-    (container.extend if isinstance(container, list) else container.update)(contents)
+
+def _refill(table: dict[str, Any], contents: dict[str, Any]) -> None:
+    """Another thread may be reading the table, so it is never left empty."""
+    table.update(contents)
+    for name in table.keys() - contents.keys():
+        del table[name]
+
+
+def _working_copy(value: Any, memo: dict[int, Any]) -> Any:
+    if type(value).__module__.startswith(_MANAGERS) and not isinstance(value, Tensor):
+        return value
+    if isinstance(value, Tensor) and id(value) not in memo:
+        memo[id(value)] = value.clone()
+    return working_copy(value, memo)
 
 
 @contextmanager
 def _state_kept(model: nn.Module) -> Iterator[None]:
-    """Buffers, such as BatchNorm's statistics, and the attributes that go with cached ones.
+    """Lets the model work on copies of its buffers and attributes.
 
-    Not the table of parameters, which FSDP and offloading manage.
+    Its parameters and hooks stay, because FSDP and offloading manage those.
     """
     if any(map(nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
         raise ValueError("jumar.swap: example_inputs would initialise a lazy layer. Run it first.")
-    copies = {id(buffer): buffer.clone() for buffer in model.buffers()}
+    layers = list(model.modules())
+    memo = {id(shared): shared for shared in (*layers, *model.parameters())}
     with ExitStack() as undo:
-        for layer in model.modules():
-            for value in (vars(layer), *vars(layer).values()):
-                if type(value) in (
-                    dict,
-                    OrderedDict,
-                    list,
-                    set,
-                ) and value is not _compat.parameters_of(layer):
-                    undo.callback(_refill, value, value.copy())
-        for layer in model.modules():
-            for name, buffer in _compat.buffers_of(layer).items():
-                _compat.buffers_of(layer)[name] = copies.get(id(buffer), buffer)
+        for layer in layers:
+            is_managed = type(layer).__module__.startswith(_MANAGERS)
+            for table in (_compat.buffers_of(layer), vars(layer)):
+                undo.callback(_refill, table, dict(table))
+                for name, value in list(table.items()):
+                    if name not in _compat.MODULE_RECORDS and (
+                        isinstance(value, Tensor) or not is_managed
+                    ):
+                        table[name] = _working_copy(value, memo)
         yield
 
 

@@ -1,84 +1,48 @@
-"""Running a torch layer's code on a stand-in, while watching each operation that it calls."""
+"""Running a torch layer's code on a stand-in."""
 
-import operator
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch.nn.modules.module import Module
 
-from jumar._swap.classes import unswapped
-from jumar._swap.subject import Call, RefusalError, Subject, sort_attributes
+from jumar._swap.assumptions import Library
+from jumar._swap.refusal import RefusalError
+from jumar._swap.subject import Call, Subject, subject_from
 from jumar.reference._arrays import Array, cast
 from jumar.torch import _compat
-from jumar.torch._tensors import spec_of
+from jumar.torch._swap.watch import Watch
 
 Result = TypeVar("Result")
 
-# What every module has, and what accelerate and transformers leave on one.
-_NOT_SETTINGS = {*vars(nn.Module()), "forward", "_old_forward", "_hf_hook", "_is_hf_initialized"}
-
-# With only these, a layer is a smooth function of its inputs: it has no threshold, randomness or
-# branch on values that probes could miss.
-_SMOOTH = frozenset(
-    """
-    add addcmul sub rsub mul div true_divide truediv rtruediv rdiv neg reciprocal pow square sqrt
-    rsqrt mean sum var std var_mean std_mean norm linalg_norm linalg_vector_norm layer_norm
-    native_layer_norm rms_norm gelu erf erfc tanh sigmoid radd rmul iadd isub imul idiv itruediv
-    to type type_as float double half bfloat16 clone contiguous tensor ones_like zeros_like
-    permute transpose movedim moveaxis swapaxes T mT view view_as reshape flatten unflatten
-    squeeze unsqueeze expand expand_as getitem
-    shape size dim ndim dtype device is_cpu is_cuda is_npu is_floating_point is_contiguous
-    """.split()  # noqa: SIM905
+TORCH = Library(
+    packages=("torch", "torch_npu"),
+    layer=Module,
+    method="forward",
+    tables=_compat.MODULE_TABLES,
+    tensor=Tensor,
+    constants=(torch.dtype, torch.device, torch.memory_format),
 )
+HOST = torch.device("cpu")
+_THREAD = "jumar probe"
 
-
-class _Size(int):
-    """A size that a layer may pass on, but not branch on: at other sizes it might differ."""
-
-    __hash__ = int.__hash__
-
-
-def _refuse_to_compare(*_: object) -> bool:
-    raise RefusalError("branches on its input's size")
-
-
-def _derived(function: Callable[[int, int], int]) -> Callable[[int, Any], Any]:
-    return lambda size, other: (
-        _Size(function(int(size), int(other))) if type(other) in (int, _Size) else NotImplemented
-    )
-
-
-for _name in ("eq", "ne", "lt", "le", "gt", "ge", "bool"):
-    setattr(_Size, f"__{_name}__", _refuse_to_compare)
-for _name in ("add", "sub", "mul", "floordiv", "mod"):
-    setattr(_Size, f"__{_name}__", _derived(getattr(operator, _name)))
-
-
-class _Watch(TorchFunctionMode):
-    def __init__(self, known_sizes: tuple[int, ...]) -> None:
-        super().__init__()
-        self.known_sizes = known_sizes
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        is_property = func.__name__ == "__get__"
-        name = (func.__self__ if is_property else func).__name__.strip("_")
-        if name not in _SMOOTH:
-            raise RefusalError(f"calls {name}, which is no part of a norm")
-        result = func(*args, **kwargs or {})
-        if name not in ("shape", "size") or args[0].shape == self.known_sizes:
-            return result
-        return self._guarded(result) if type(result) is int else tuple(map(self._guarded, result))
-
-    def _guarded(self, size: int) -> int:
-        return size if size in self.known_sizes else _Size(size)
+# Every module has the first of these, and accelerate and transformers leave the rest on one.
+_NOT_SETTINGS = {
+    *_compat.MODULE_RECORDS,
+    "forward",
+    "_old_forward",
+    "_hf_hook",
+    "_is_hf_initialized",
+}
 
 
 def to_array(tensor: Tensor) -> Array:
-    """With the same order of axes in memory."""
+    """The array has the same order of axes in memory."""
     host = tensor.detach().cpu()
     if host.dtype == torch.bfloat16:
         return cast(host.float().numpy(), "bfloat16")
@@ -90,9 +54,24 @@ def _to_tensor(array: Array) -> Tensor:
 
 
 def _in_a_thread(function: Callable[..., Result], *args: Any) -> Result:
-    """A new thread is free of the caller's autocast, default device, grad mode and tracers."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(function, *args).result()
+    """A new thread is free of the caller's autocast, default device, grad mode and tracers.
+
+    An executor would not do, because it refuses work once the main thread has ended.
+    """
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function(*args))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, name=_THREAD).start()
+    return outcome.result()
+
+
+def is_probing() -> bool:
+    return threading.current_thread().name == _THREAD
 
 
 def _leaves(call: Call, requires_grad: bool) -> list[Tensor]:
@@ -102,12 +81,20 @@ def _leaves(call: Call, requires_grad: bool) -> list[Tensor]:
 
 def _forward(subject: Subject, call: Call, leaves: list[Tensor]) -> Any:
     parameters = dict(zip(call.parameters, leaves[1:], strict=True))
-    return subject.run_code(nn.Module, call.training, leaves[0], parameters)
+    watch = Watch(subject.device, call.known_sizes)
+    try:
+        with watch:
+            y = subject.run_code(call.training, leaves[0], parameters)
+    finally:
+        subject.assumptions.depends_on_device |= watch.depends_on_device
+    if watch.refusal:
+        raise watch.refusal
+    return y
 
 
 def _run_here(subject: Subject, call: Call) -> list[Array]:
     leaves = _leaves(call, call.dy is not None)
-    with torch.set_grad_enabled(call.dy is not None), _Watch(call.known_sizes):
+    with torch.set_grad_enabled(call.dy is not None):
         y = _forward(subject, call, leaves)
     if any(map(_compat.was_changed_in_place, leaves)):
         raise RefusalError("changes its input or parameters in place")
@@ -123,29 +110,33 @@ def _run(subject: Subject, call: Call) -> list[Array]:
     return _in_a_thread(_run_here, subject, call)
 
 
-def saves_its_input(subject: Subject, call: Call) -> bool:
-    """Whether the backward pass reads the input itself, rather than a copy or nothing."""
+def saved_inputs(subject: Subject, call: Call) -> set[str]:
+    """Names the parameters that the backward pass reads, with "" for x. A copy does not count."""
 
-    def find_out() -> bool:
+    def find_out() -> set[str]:
         leaves, saved = _leaves(call, True), list[Tensor]()
         with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda tensor: tensor):
             _forward(subject, call, leaves)
-        return any(tensor.data_ptr() == leaves[0].data_ptr() for tensor in saved)
+        addresses = {tensor.data_ptr() for tensor in saved}
+        named = zip(("", *call.parameters), leaves, strict=True)
+        return {name for name, leaf in named if leaf.data_ptr() in addresses}
 
     return _in_a_thread(find_out)
 
 
-def subject_of(layer: nn.Module) -> Subject:
-    cls: Any = unswapped(type(layer))
+@cache
+def rms_norm_keeps_layout() -> bool:
+    """Older releases of torch lay out the result as the input is, and newer ones contiguously."""
+    return _in_a_thread(lambda: not torch.rms_norm(torch.ones(2, 3).T, [2]).is_contiguous())
+
+
+def subject_of(layer: nn.Module, device: torch.device = HOST) -> Subject:
     if any(True for _ in layer.children()):
         raise RefusalError("has layers inside, which are judged by themselves")
     if isinstance(layer, torch.jit.ScriptModule):
         raise RefusalError("is TorchScript")
     own = {name: value for name, value in vars(layer).items() if name not in _NOT_SETTINGS}
-    own |= _compat.parameters_of(layer) | _compat.buffers_of(layer)
-    tensors = {name: own.pop(name) for name in list(own) if isinstance(own[name], Tensor)}
-    if any(map(nn.parameter.is_lazy, tensors.values())):
+    own = _compat.buffers_of(layer) | dict(_compat.parameters_of(layer)) | own
+    if any(map(nn.parameter.is_lazy, own.values())):
         raise RefusalError("is lazy, and has not run yet")
-    shapes = tuple((name, spec_of(tensor).shape) for name, tensor in tensors.items())
-    attributes = sort_attributes(layer, own, (torch.dtype, torch.device))
-    return Subject(cls, cls.forward, _run, shapes, *attributes)
+    return subject_from(TORCH, layer, own, _run, device)

@@ -5,99 +5,131 @@ Only the container changes, so each of the two still works alone, and wherever e
 
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
-from torch import nn
+from torch import is_grad_enabled, nn
+from torch.compiler import is_dynamo_compiling
+from torch.nn.modules.container import Sequential
 
-from jumar._swap.classes import own_methods, subclass, unswapped
+from jumar._core import check_guard
+from jumar._swap.assumptions import Guard
+from jumar._swap.classes import is_patched, own_methods, subclass, unswapped
+from jumar._swap.probing import Examination
 from jumar._swap.recognition import recognise_gelu
-from jumar._swap.subject import RefusalError, Settings
+from jumar._swap.refusal import RefusalError
+from jumar._swap.subject import Subject
 from jumar.torch import _compat
-from jumar.torch._swap.norms import SwappedLayer, SwappedNorm, disguised, has_settings
+from jumar.torch._swap.norms import SwappedLayer, SwappedNorm, disguised
 from jumar.torch._swap.probing import subject_of
 
 
-class _Activation(NamedTuple):
-    cls: type
-    settings: Settings
-    approximate: str
+class _Gelu:
+    def __init__(self, subject: Subject) -> None:
+        self.cls, self.approximate = subject.cls, recognise_gelu(subject)
+        if subject.assumptions.depends_on_device:
+            raise RefusalError("depends on the device")
+        self.guard: Guard = subject.assumptions.guard()
 
 
-class SwappedSequential(SwappedLayer):
-    _jumar_activations: ClassVar[tuple[_Activation, ...]]
+_gelu_of = Examination(_Gelu)
+
+
+def _is_stock(forward: Any) -> bool:
+    module = getattr(forward, "__globals__", {}).get("__name__")
+    return module == Sequential.__module__ and forward.__qualname__ == "Sequential.forward"
 
 
 def _can_take_gelu(layer: Any) -> bool:
     return (
         isinstance(layer, SwappedNorm)
         and layer._jumar_norm.centred
-        and layer._jumar_form.is_one_kernel
+        and layer._jumar_norm.is_one_kernel
     )
 
 
-def _is_observed(layer: nn.Module) -> bool:
-    """Hooks must see the value between the two layers."""
-    return _compat.has_hooks(layer) or "forward" in layer.__dict__
+def _can_be_skipped(norm: Any, after: nn.Module) -> bool:
+    """Hooks and overrides must see the value between the two layers."""
+    return _compat.is_call_just_forward(norm) and _compat.is_call_just_forward(after)
 
 
-def _fused(activations: tuple[_Activation, ...], norm: Any, after: nn.Module, x: Any) -> Any:
-    for cls, settings, approximate in activations:
-        if type(after) is cls and has_settings(after, settings):
-            form = norm._jumar_form
-            if _is_observed(norm) or _is_observed(after) or not has_settings(norm, form.settings):
-                return None
-            return form.normalise(norm, x, approximate)
+def _has_our_forward(norm: Any) -> bool:
+    cls = type(norm)
+    return isinstance(norm, SwappedNorm) and cls.forward is vars(cls).get("_jumar_forward")
+
+
+@_compat.constant_result
+def _holds_for_traced_pair() -> bool:
+    gelu, norm, after = map(_compat.traced_local, ("gelu", "norm", "after"))
+    return _has_our_forward(norm) and check_guard(gelu.guard, after) is not None
+
+
+def _fused(gelus: tuple[_Gelu, ...], norm: Any, after: nn.Module, x: Any) -> Any:
+    caller = getattr(type(norm), "_jumar_caller", None)
+    if caller is None or not _can_be_skipped(norm, after):
+        return None
+    for gelu in gelus:
+        if type(after) is not gelu.cls:
+            continue
+        if not is_dynamo_compiling():
+            if _has_our_forward(norm) and check_guard(gelu.guard, after) is not None:
+                return caller.normalise(norm, x, gelu.approximate)
+        elif _holds_for_traced_pair():
+            y = caller.trace(norm, x, gelu.approximate)
+            if y is not None and not _compat.is_exporting():
+                after.forward(y)  # This makes Dynamo guard on all that the activation reads.
+            return y
     return None
 
 
-def _forward(container: Any, x: Any) -> Any:
+def _forward(container: Any, x: Any, cls: Any, stock: Any, gelus: tuple[_Gelu, ...]) -> Any:
+    # A hook could end a fusion before a checkpoint is recomputed, so there none is begun.
+    is_checkpointed = (
+        not is_dynamo_compiling() and is_grad_enabled() and _compat.current_checkpoint()
+    )
+    if is_checkpointed or cls.forward is not stock:
+        return cls.forward(container, x)
     layers, is_done = list(container), False
     for index, layer in enumerate(layers):
         if is_done:
             is_done = False
             continue
-        y = None
-        if _can_take_gelu(layer) and index + 1 < len(layers):
-            y = _fused(container._jumar_activations, layer, layers[index + 1], x)
+        y = _fused(gelus, layer, layers[index + 1], x) if index + 1 < len(layers) else None
         is_done = y is not None
         x = y if is_done else layer(x)
     return x
 
 
-def _activation(layer: nn.Module | None) -> _Activation | None:
+def _gelu(layer: nn.Module | None) -> _Gelu | None:
     try:
-        if layer is None or (subject := subject_of(layer)).shapes:
-            return None
-        return _Activation(type(layer), subject.settings, recognise_gelu(subject))
+        return None if layer is None else _gelu_of(layer, subject_of(layer))
     except RefusalError:
         return None
 
 
 @lru_cache(maxsize=256)
-def _container_class(cls: Any, activations: tuple[_Activation, ...]) -> type:
+def _shared_class(cls: Any, stock: Any, gelus: tuple[_Gelu, ...]) -> type:
     forward_fused = _forward
 
     def forward(self: Any, input: Any) -> Any:
-        return forward_fused(self, input)
+        return forward_fused(self, input, cls, stock, gelus)
 
-    members = {"forward": disguised(forward, cls.forward), "_jumar_activations": activations}
-    return subclass(SwappedSequential, cls, **members)
+    return subclass(SwappedLayer, cls, forward=disguised(forward, stock))
 
 
 def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
-    """The class that the container should have, and the norms that it fuses."""
+    """Gives the class that the container should have, and the norms that it fuses."""
     cls: Any = unswapped(type(container))
     is_replaced = "forward" in vars(container) and not own_methods(container, "forward")
-    if cls.forward is not nn.Sequential.forward or is_replaced:
+    if not _is_stock(cls.forward) or is_replaced:
         return type(container), []
-    layers = list(container)
     pairs = [
-        (norm, activation, after)
-        for norm, after in pairwise(layers)
-        if _can_take_gelu(norm) and (activation := _activation(after))
+        (norm, gelu, after)
+        for norm, after in pairwise(container)
+        if _can_take_gelu(norm) and (gelu := _gelu(after))
     ]
     if not pairs:
         return cls, []
-    activations = tuple(dict.fromkeys(activation for _, activation, _ in pairs))
-    fused = [norm for norm, _, after in pairs if not (_is_observed(norm) or _is_observed(after))]
-    return _container_class(cls, activations), fused
+    key = cls, cls.forward, tuple(dict.fromkeys(gelu for _, gelu, _ in pairs))
+    shared = _shared_class(*key)
+    fused = [norm for norm, _, after in pairs if _can_be_skipped(norm, after)]
+    return _shared_class.__wrapped__(*key) if is_patched(shared) else shared, fused

@@ -1,0 +1,287 @@
+"""What a swapped layer assumes, and the guard that checks it at each call.
+
+A probe shows what a layer's code computed then. The code computes the same later only if all that
+it reads is the same, so a swapped layer assumes that:
+
+- each attribute that the code read from the layer is equal, or still absent, on the instance and on
+  its class. That covers eps, helper methods, properties and `forward` itself;
+- each global, closure variable and attribute of a module or class that the code names is the same
+  object. The functions among them are followed in turn;
+- its weight and bias are still held under the same names.
+
+Code that reads anything else that can change, such as a config object, a dict or the clock, is
+refused. If an assumption stops holding, the layer is probed again, or else runs its own code.
+"""
+
+import dis
+import logging
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache, partial
+from inspect import signature
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jumar._swap.refusal import RefusalError
+
+MISSING: Any = object()
+
+_CONSTANTS = (type(None), type(...), int, float, str, bytes, slice, range, Enum, np.generic)
+# These modules' built-in functions depend on their arguments alone.
+_PURE_MODULES = ("builtins", "math", "_operator", "_warnings")
+# Code that uses these may read its class's attributes without going through the instance.
+_WAYS_TO_THE_CLASS = frozenset(("super", "type", "__class__"))
+
+
+@dataclass(frozen=True)
+class Library:
+    """Describes a framework, as far as following its users' code needs."""
+
+    packages: tuple[str, ...]
+    layer: type  # This is the base class of its layers.
+    method: str  # A layer computes in the method of this name.
+    tables: tuple[str, ...]  # A layer keeps parameters and children in these attributes.
+    tensor: type
+    constants: tuple[type, ...]  # Values of these types, such as dtypes, never change.
+    operations: tuple[type, ...] = ()  # Layers keep objects of these types in order to call them.
+
+    def owns(self, module: str | None) -> bool:
+        return (module or "").partition(".")[0] in self.packages
+
+
+class Guard(NamedTuple):
+    """framework/layer_guard.cpp reads these fields by their positions."""
+
+    # Each is a dict, class, closure cell or function; a name; and the object that was found there.
+    bindings: tuple[tuple[Any, str, Any], ...]
+    class_attributes: tuple[tuple[str, Any], ...]  # These are looked up on the layer's own class.
+    settings: tuple[tuple[str, Any], ...]  # These are looked up on the instance.
+    tensor_names: tuple[str | None, ...]
+    tables: tuple[str, ...]
+    missing: object = MISSING
+
+
+def class_attribute(cls: type, name: str) -> Any:
+    """Gives what the class or its bases hold, without running a descriptor."""
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), MISSING)
+
+
+def _bound_in(owner: Any, name: str) -> Any:
+    return class_attribute(owner, name) if isinstance(owner, type) else owner.get(name, MISSING)
+
+
+class _Names(NamedTuple):
+    globals: frozenset[str]
+    imports: frozenset[str]
+    attributes: frozenset[str]  # These include strings, which `getattr` may be given.
+    assigns_outside: bool
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+@lru_cache(maxsize=1024)
+def _names_in(code: CodeType) -> _Names:
+    steps = [step for part in _nested(code) for step in dis.get_instructions(part)]
+
+    def operands(*operations: str) -> frozenset[str]:
+        values = (step.argval for step in steps if step.opname in operations)
+        return frozenset(value for value in values if isinstance(value, str))
+
+    attributes = operands("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+    assigned = operands("STORE_GLOBAL") | operands("STORE_DEREF") & set(code.co_freevars)
+    return _Names(
+        operands("LOAD_GLOBAL"),
+        operands("IMPORT_NAME"),
+        attributes | {text for text in operands("LOAD_CONST") if text.isidentifier()},
+        bool(assigned),
+    )
+
+
+class Assumptions:
+    """Collects what one layer's code reads, as it is probed."""
+
+    def __init__(self, library: Library, cls: type) -> None:
+        self.library, self.cls = library, cls
+        self.bindings: dict[tuple[int, str], tuple[Any, str, Any]] = {}
+        self.class_attributes: dict[str, Any] = {}
+        self.settings: dict[str, Any] = {}
+        # The code that is not the framework's own uses these names.
+        self.names: set[str] = set()
+        self.is_frameworks_own = True
+        self.depends_on_device = False
+        # The layer's code may catch a refusal and carry on, so the first one is kept.
+        self.refusal: RefusalError | None = None
+        self._followed: set[Any] = set()
+
+    def guard(self, *tensor_names: str | None) -> Guard:
+        return Guard(
+            tuple(self.bindings.values()),
+            tuple(self.class_attributes.items()),
+            tuple(self.settings.items()),
+            tensor_names,
+            self.library.tables,
+        )
+
+    def refuse_names(self, switches: frozenset[str]) -> None:
+        """`switches` are the framework's settings that neither the probes nor the guard cover."""
+        if used := self.names & switches:
+            raise RefusalError(f"uses {min(used)!r}, which could change unnoticed")
+
+    def assume_code(self) -> None:
+        """Assumes the layer's method, as its own class has it and not the swapped one."""
+        self.follow(self.library.method, self._bind(self.cls, self.library.method))
+        for name in ("__getattr__", "__getattribute__"):
+            self.class_attributes[name] = found = class_attribute(self.cls, name)
+            if found is not class_attribute(self.library.layer, name):
+                raise RefusalError(f"has a {name} of its own")
+
+    def assume_class_attribute(self, name: str, is_hidden: bool = False) -> None:
+        """An attribute of the instance hides anything on the class but a property."""
+        self.class_attributes[name] = value = class_attribute(self.cls, name)
+        if not is_hidden or hasattr(value, "__set__"):
+            self.follow(name, value)
+
+    def follow(self, name: str, value: Any, attributes: frozenset[str] = frozenset()) -> None:
+        """Assumes all that using the value reads. `attributes` are those that the code may take."""
+        if value is MISSING or isinstance(value, (*_CONSTANTS, *self.library.constants)):
+            return
+        if callable(value) and getattr(value, "__module__", None) == "numpy":
+            return
+        if isinstance(value, FunctionType):
+            self._follow_function(value)
+        elif isinstance(value, (ModuleType, type)):
+            self._follow_namespace(value, attributes)
+        elif isinstance(value, self.library.operations):
+            # A primitive keeps its constructor's arguments as attributes, which can be assigned.
+            for argument in signature(type(value)).parameters.keys() & vars(value).keys():
+                self._bind(vars(value), argument)
+        elif (parts := _parts_of(value)) is not None:
+            for part in parts:
+                self.follow(name, part, attributes)
+        elif not self._is_stateless(value):
+            raise RefusalError(f"uses {name!r}, which could change unnoticed")
+
+    def _is_stateless(self, value: Any) -> bool:
+        if isinstance(value, BuiltinFunctionType):
+            return value.__module__ in _PURE_MODULES or self.library.owns(value.__module__)
+        if isinstance(value, (np.ufunc, logging.Logger)) or hasattr(type(value), "cache_info"):
+            return True
+        return self._is_frameworks(value) and callable(value)
+
+    def _is_frameworks(self, value: Any) -> bool:
+        if isinstance(value, FunctionType):
+            return self.library.owns(value.__globals__.get("__name__"))
+        if isinstance(value, ModuleType):
+            return self.library.owns(value.__name__)
+        if isinstance(value, (type, BuiltinFunctionType)):
+            return self.library.owns(value.__module__)
+        owner = getattr(value, "__objclass__", type(value))
+        return self.library.owns(owner.__module__) and not isinstance(value, self.library.layer)
+
+    def _bind(self, owner: Any, name: str) -> Any:
+        value = _bound_in(owner, name)
+        self.bindings[id(owner), name] = owner, name, value
+        return value
+
+    def _is_new(self, key: Any) -> bool:
+        is_new = key not in self._followed
+        self._followed.add(key)
+        return is_new
+
+    def _variables_of(self, function: FunctionType) -> Iterator[tuple[str, Any]]:
+        code = function.__code__
+        # Reloading a notebook's module gives a function new code.
+        self.bindings[id(function), ""] = function, "", code
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            value = MISSING if cell == type(cell)() else cell.cell_contents
+            self.bindings[id(cell), name] = cell, name, value
+            yield name, value
+        for name in _names_in(code).globals:
+            yield name, self._bind(function.__globals__, name)
+        for name in _names_in(code).imports:
+            yield name, self._bind(sys.modules, name)
+
+    def _follow_function(self, function: FunctionType) -> None:
+        if not self._is_new(function):
+            return
+        names = _names_in(function.__code__)
+        if self._is_frameworks(function):
+            return self._follow_frameworks_function(function, names.attributes)
+        self.is_frameworks_own = False
+        self.names |= names.globals | names.attributes
+        if names.assigns_outside:
+            raise RefusalError("keeps state between calls")
+        defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        self.follow(f"a default of {function.__name__}", defaults, names.attributes)
+        for name, value in (*self._variables_of(function), ("Tensor", self.library.tensor)):
+            self.follow(name, value, names.attributes)
+        if _WAYS_TO_THE_CLASS & (names.globals | names.attributes):
+            for name in names.attributes:
+                if name != self.library.method and not name.startswith("__"):
+                    self.class_attributes[name] = class_attribute(self.cls, name)
+            for base in self.cls.__mro__:
+                self._follow_namespace(base, names.attributes)
+
+    def _follow_frameworks_function(
+        self, function: FunctionType, attributes: frozenset[str]
+    ) -> None:
+        """The framework is trusted, but what its layers call or its decorators wrap may not be."""
+        is_for_layers = function.__globals__["__name__"].split(".")[1:2] in (["nn"], ["mint"])
+        if is_for_layers or hasattr(function, "__wrapped__"):
+            for name, value in self._variables_of(function):
+                if is_for_layers or name in function.__code__.co_freevars:
+                    self._follow_if_code(name, value, attributes)
+
+    def _follow_if_code(self, name: str, value: Any, attributes: frozenset[str]) -> None:
+        if isinstance(value, ModuleType):
+            if self._is_frameworks(value):
+                self._follow_namespace(value, attributes)
+        elif callable(value) and not isinstance(value, type):
+            self.is_frameworks_own &= self._is_frameworks(value) or self._is_stateless(value)
+            self.follow(name, value, attributes)
+
+    def _follow_namespace(self, space: ModuleType | type, attributes: frozenset[str]) -> None:
+        """Any attribute that the code names is taken to be one that it may read from here."""
+        if not self._is_new((space, attributes)):
+            return
+        is_class, is_frameworks = isinstance(space, type), self._is_frameworks(space)
+        if is_class and (space.__module__ == "builtins" or issubclass(space, Enum)):  # type: ignore[arg-type]
+            return
+        owner: Any = space if is_class else vars(space)
+        wanted = {name for name in attributes if not name.startswith("__")}
+        if is_class and not is_frameworks and space not in self.cls.__mro__:
+            # The code may make an instance, or apply the class as an autograd function.
+            methods = (name for name, value in vars(space).items() if _is_method(value))
+            wanted.update(methods)
+        for name in wanted:
+            if not is_frameworks:
+                self.follow(name, self._bind(owner, name), attributes)
+            elif _bound_in(owner, name) is not MISSING:
+                self._follow_if_code(name, self._bind(owner, name), attributes)
+
+
+def _is_method(value: Any) -> bool:
+    return isinstance(value, (FunctionType, staticmethod, classmethod, property))
+
+
+def _parts_of(value: Any) -> tuple[Any, ...] | None:
+    """Gives what an unchangeable wrapper or collection holds, and None for any other value."""
+    if isinstance(value, (tuple, frozenset)):
+        return tuple(value)
+    if isinstance(value, partial):
+        return (value.func, *value.args, *value.keywords.values())
+    if isinstance(value, MethodType):
+        return value.__func__, value.__self__
+    # The last is how pybind11 wraps a method.
+    if isinstance(value, (staticmethod, classmethod)) or type(value).__name__ == "instancemethod":
+        return (value.__func__,)
+    return (value.fget,) if isinstance(value, property) else None

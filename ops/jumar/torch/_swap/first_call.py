@@ -1,0 +1,38 @@
+"""Swaps each torch model as it is first called, for `jumar run`."""
+
+import inspect
+from typing import Any
+
+from torch import nn
+from torch.compiler import is_compiling
+
+from jumar._run import swap_and_report
+from jumar.torch import _compat
+from jumar.torch._swap.probing import is_probing
+
+
+def _model_of(layer: nn.Module) -> nn.Module:
+    """A script may enter its model by another method than a call, such as `forward` or `encode`."""
+    model, caller = layer, inspect.currentframe()
+    while caller := caller and caller.f_back:
+        is_method = caller.f_code.co_varnames[:1] == ("self",)
+        owner = caller.f_locals.get("self") if is_method else None
+        # A module whose constructor is still running may have nothing yet.
+        is_whole = isinstance(owner, nn.Module) and caller.f_code.co_name != "__init__"
+        if is_whole and any(inner is model for inner in owner.modules()):  # type: ignore[union-attr]
+            model = owner  # type: ignore[assignment]
+    return model
+
+
+def _on_first_call(layer: nn.Module, *args: Any, **kwargs: Any) -> Any:
+    if not is_compiling() and not is_probing():
+        model = _model_of(layer)
+        layers = list(model.modules())
+        for inner in layers:
+            _compat.stop_intercepting_calls(inner)
+        swap_and_report(model, set(map(type, layers)))
+    return _compat.call_without_interception(layer, args, kwargs)
+
+
+def install() -> None:
+    _compat.intercept_calls(_on_first_call)

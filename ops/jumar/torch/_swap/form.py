@@ -1,0 +1,245 @@
+"""A recognised norm in torch's terms: which calls the operator may take, and how it is called."""
+
+import itertools
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.compiler import is_compiling
+
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._swap.assumptions import MISSING, class_attribute
+from jumar._swap.norm import Arithmetic, Norm
+from jumar._swap.probing import Examination
+from jumar._swap.recognition import recognise_norm, sample_call
+from jumar._swap.refusal import RefusalError, is_from_signal_handler
+from jumar._swap.subject import Subject
+from jumar.reference._arrays import cast
+from jumar.torch import _compat
+from jumar.torch._devices import is_on_kernels_device, is_plain
+from jumar.torch._dispatch import run
+from jumar.torch._distributed import is_distributed
+from jumar.torch._shapes import is_known, is_known_contiguous
+from jumar.torch._swap.probing import rms_norm_keeps_layout, saved_inputs
+
+# These let a layer ask torch about switches that neither the probes nor the guard cover.
+_SWITCHES = frozenset(
+    """
+    backends distributed get_default_dtype get_float32_matmul_precision is_in_onnx_export is_tracing
+    is_inference_mode_enabled are_deterministic_algorithms_enabled
+    """.split()  # noqa: SIM905
+)
+
+
+class _ForDtypes(NamedTuple):
+    """Says what the layer does with one pair of dtypes, of its input and its parameters."""
+
+    out_dtype: torch.dtype | None
+    rounds: bool
+    saves: tuple[bool, ...]  # Its backward pass reads x, the weight and the bias themselves.
+
+
+def _is_ordinary(tensor: Any) -> bool:
+    """A subclass, such as a quantised weight, may give torch's norm another meaning."""
+    if type(tensor) is Tensor or type(tensor) is nn.Parameter:
+        return True
+    return isinstance(tensor, Tensor) and (is_plain(tensor) or is_distributed(tensor))
+
+
+def has_kernels(x: Any) -> bool:
+    return _is_ordinary(x) and (x.is_cpu or is_on_kernels_device(x)) and not x.is_nested
+
+
+def _torchs_own(subject: Subject) -> Norm | None:
+    """Recognises torch's layers by their unpatched code, which lets them have any width.
+
+    The weight's shape is not looked at, so it may be partitioned for now.
+    """
+    centred = {"LayerNorm.forward": True, "RMSNorm.forward": False}.get(subject.stock_name())
+    if centred is None:
+        return None
+    settings, tensors = dict(subject.settings), dict(subject.shapes)
+    parameters = ("weight", "bias") if centred else ("weight",)
+    shape, eps = settings.get("normalized_shape"), settings.get("eps", MISSING)
+    is_plainly_held = (
+        isinstance(shape, (tuple, list))
+        and (type(eps) in (int, float) or (eps is None and not centred))
+        and all(name in tensors or settings.get(name, MISSING) is None for name in parameters)
+    )
+    names = ("normalized_shape", "eps", *parameters)
+    if not is_plainly_held or any(class_attribute(subject.cls, n) is not MISSING for n in names):
+        return None
+    for name in names:
+        subject.assume_attribute(name)
+    weight, bias = (n if n in tensors and n in parameters else None for n in ("weight", "bias"))
+    norm = Norm(centred, tuple(shape), -len(shape), weight, bias, eps)  # type: ignore[arg-type]
+    if not centred and rms_norm_keeps_layout():
+        norm = replace(norm, layout="kept")
+    pairs = itertools.product(KERNEL_DTYPES, (*KERNEL_DTYPES, None))
+    return replace(norm, arithmetic=dict.fromkeys(pairs, Arithmetic(None, False)))
+
+
+def _saves(
+    norm: Norm, subject: Subject, x_dtype: str, dtype: str | None, is_torchs_own: bool
+) -> tuple[bool, ...]:
+    if is_torchs_own:
+        return norm.centred or x_dtype == "float32", True, True
+    assert norm.ranks
+    call = sample_call(subject, norm, norm.ranks[0])
+    parameters = {name: cast(p, dtype or "") for name, p in call.parameters.items()}
+    saved = saved_inputs(subject, call._replace(x=cast(call.x, x_dtype), parameters=parameters))
+    return tuple(name in saved for name in ("", norm.weight, norm.bias))
+
+
+class Form:
+    def __init__(self, subject: Subject) -> None:
+        known = _torchs_own(subject)
+        is_in_torch_nn = subject.code.__globals__["__name__"].startswith("torch.nn.")
+        if is_in_torch_nn and not subject.code.__qualname__.startswith(("LayerNorm.", "RMSNorm.")):
+            raise RefusalError("computes neither LayerNorm nor RMSNorm")
+        self.norm = norm = known or recognise_norm(subject)
+        self.original, self.code, self.input_name = subject.cls, subject.code, subject.input_name()
+        self.name, self.is_one_kernel = norm.operator.name, norm.is_one_kernel
+        self.is_torchs_own = known is not None
+        self.keeps_channels_last = self.is_torchs_own and not norm.centred
+        self.parameter_shape = None if known or not subject.shapes else subject.shapes[0][1]
+        self.reshapes = norm.parameters_fit and self.parameter_shape not in (None, norm.shape)
+        self.by_dtypes = {
+            (getattr(torch, x), parameter and getattr(torch, parameter)): _ForDtypes(
+                getattr(torch, out_dtype) if out_dtype else None,
+                rounds,
+                _saves(norm, subject, x, parameter, self.is_torchs_own),
+            )
+            for (x, parameter), (out_dtype, rounds) in norm.arithmetic.items()
+        }
+        assumptions = subject.assumptions
+        assumptions.refuse_names(_SWITCHES)
+        self.asks_about_autocast = any("autocast_" in name for name in assumptions.names)
+        self.depends_on_device = assumptions.depends_on_device
+        self.guard = assumptions.guard(norm.weight, norm.bias)
+
+    def fits(self, weight: Any, bias: Any) -> bool:
+        """Says whether the parameters still have the shape that the layer was probed with."""
+        shape = self.parameter_shape
+        return shape is None or (
+            (weight is None or getattr(weight, "shape", None) == shape)
+            and (bias is None or getattr(bias, "shape", None) == shape)
+        )
+
+    def normalise(
+        self, layer: Any, x: Tensor, weight: Any, bias: Any, approximate: str | None
+    ) -> Tensor | None:
+        """Adds a GELU if `approximate` is given. Gives None if the layer's own code must run."""
+        norm = self.norm
+        if norm.ranks is not None and x.ndim not in norm.ranks:
+            return None
+        if self.keeps_channels_last and x.ndim > 3 and not is_known(x.stride(1) >= x.stride(-1)):
+            return None
+        if not (weight is None or _is_ordinary(weight)) or not (bias is None or _is_ordinary(bias)):
+            return None
+        parameter = bias if weight is None else weight
+        found = self.by_dtypes.get((x.dtype, None if parameter is None else parameter.dtype))
+        if found is None or (bias is not None and bias.dtype != parameter.dtype):
+            return None
+        out_dtype, rounds, saves = found
+        if not self.is_torchs_own and _compat.is_any_autocast_enabled():
+            if self.asks_about_autocast or not self._has_normalised_shape(x):
+                return None
+            out_dtype = self._dtype_under_autocast(layer, x)
+        if torch.is_grad_enabled() and not is_compiling():
+            x, weight, bias = _protected((x, weight, bias), saves, self.is_torchs_own)
+        try:
+            y: Tensor = self._call(x, weight, bias, approximate, rounds, out_dtype)
+        except (TypeError, ValueError, IndexError) as error:
+            # The layer's own code may take what the operator refuses, or else will say why not.
+            if not is_from_signal_handler(error):
+                return None
+            raise
+        return y
+
+    def _has_normalised_shape(self, x: Tensor) -> bool:
+        shape, first = self.norm.shape, self.norm.axis % x.ndim
+        return shape is None or x.shape[first : first + len(shape)] == shape
+
+    def _dtype_under_autocast(self, layer: Any, x: Tensor) -> torch.dtype:
+        """Autocast's rules differ by device, so the layer itself is asked, about one line."""
+        if self.norm.parameters_fit:
+            first, count = self.norm.axis % x.ndim, len(self.norm.shape or (1,))
+            whole = range(first, first + count)
+            x = x[tuple([slice(None if axis in whole else 1) for axis in range(x.ndim)])]
+        with torch.no_grad():
+            dtype: torch.dtype = self.code(layer, x).dtype
+        return dtype
+
+    def _call(
+        self,
+        x: Tensor,
+        weight: Any,
+        bias: Any,
+        approximate: str | None,
+        rounds: bool,
+        out_dtype: Any,
+    ) -> Any:
+        norm = self.norm
+        shape, begin = norm.shape or (x.shape[norm.axis],), norm.axis
+        if self.reshapes:
+            weight, bias = [p if p is None else p.reshape(shape) for p in (weight, bias)]
+        if not self.is_one_kernel:
+            return self._call_then_scale(x, weight, bias, rounds, out_dtype)
+        moves = norm.layout == "rows" and begin >= 0
+        if moves:
+            axes, last = list(range(begin, begin + len(shape))), list(range(-len(shape), 0))
+            x = x.movedim(axes, last)
+        is_usual = moves or (begin < 0 and (norm.layout != "kept" or is_known_contiguous(x)))
+        options = None if is_usual else begin, norm.weight_offset, rounds, out_dtype
+        if approximate is not None:
+            attributes = (shape, norm.eps, approximate, *options)
+            y = run("layer_norm_gelu", (x, None, weight, bias), attributes)
+        else:
+            tensors = (x, None, weight, bias) if norm.centred else (x, None, weight)
+            y = run(self.name, tensors, (shape, norm.eps, *options))
+        if moves:
+            return y.movedim(last, axes)
+        return y if is_usual or norm.layout == "kept" else y.contiguous()
+
+    def _call_then_scale(
+        self, x: Tensor, weight: Any, bias: Any, rounds: bool, out_dtype: torch.dtype
+    ) -> Tensor:
+        norm = self.norm
+        assert norm.shape is not None
+        tensors = (x, None, None, None) if norm.centred else (x, None, None)
+        dtype = x.dtype if rounds else torch.float32
+        y: Tensor = run(self.name, tensors, (norm.shape, norm.eps, norm.axis, 0.0, False, dtype))
+        after = (1,) * (x.ndim - norm.axis % x.ndim - len(norm.shape))
+        if weight is not None:
+            weight = weight.float() + norm.weight_offset if norm.weight_offset else weight
+            y = y * weight.reshape(weight.shape + after)
+        if bias is not None:
+            y = y + bias.reshape(bias.shape + after)
+        y = y.to(out_dtype)
+        return y.contiguous() if norm.layout == "contiguous" else y
+
+
+def _protected(tensors: tuple[Any, ...], saves: tuple[bool, ...], is_torchs_own: bool) -> Any:
+    """Copies what our backward pass reads and the layer's own does not.
+
+    The model is free to change those in place, as in `x += f(norm(x))`.
+    """
+    x, weight, bias = tensors
+    if not x.requires_grad:
+        if not any(tensor is not None and tensor.requires_grad for tensor in tensors):
+            return tensors
+        saves = False, is_torchs_own and bias is not None, is_torchs_own
+    elif not x.is_cpu and x.dtype != torch.float32 and _compat.is_autocast_enabled(x.device.type):
+        # Autocast hands the layer's operators float32 copies of whatever is narrower.
+        pairs = zip(tensors, saves, strict=True)
+        saves = tuple([saved and t is not None and t.dtype == torch.float32 for t, saved in pairs])
+    return (
+        x if saves[0] else x.clone(),
+        weight if saves[1] or weight is None else weight.clone(),
+        bias if saves[2] or bias is None else bias.clone(),
+    )
+
+
+form_of = Examination(Form)
