@@ -19,7 +19,7 @@ GPU_STEPS := check swap models bench accuracy compile
 GPU_TESTS := tests/test_cuda.py::test_on_a_gpu
 GPU_BENCH = $(ON_GPU) -m jumar bench --device cuda
 
-.PHONY: demo test test-full campaign faults lint format bench model gpu clean
+.PHONY: demo test test-full test-stacks campaign faults lint format bench model gpu clean
 
 demo: $(VENV)/demo-ready
 	$(BIN)/python examples/sentiment.py
@@ -31,6 +31,10 @@ test:
 
 test-full: test
 	$(BIN)/pytest -q -m slow
+
+# STACKS may name some of those in tests/stacks/table.py.
+test-stacks: $(VENV)/build-tools
+	$(BIN)/python tests/stacks/run.py $(STACKS)
 
 campaign: $(VENV)/dev-ready
 	$(BIN)/python tests/campaign.py
@@ -105,7 +109,7 @@ $(VENV)/pip:
 	touch $@
 
 $(VENV)/demo-ready: $(BUILD_INPUTS) | $(VENV)/pip
-	$(INSTALL) -e '.[demo]'
+	$(INSTALL) -e '.[demo]' torch==2.13.0
 	touch $@
 
 $(VENV)/dev-ready: $(VENV)/dev-packages $(VENV)/dev-build

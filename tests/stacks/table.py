@@ -1,0 +1,103 @@
+"""The stacks that `make test-stacks` tries, and the tests that it runs on each."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    gcc: int  # This version builds the wheel, and whatever is built at first use.
+    extras: str
+    pip: tuple[str, ...]
+    tests: tuple[str, ...]
+    slow_tests: tuple[str, ...] = ()  # These run although they are marked slow.
+    conda: tuple[str, ...] = ()
+    torch_npu: str | None = None
+    is_aarch64: bool = False
+
+
+_TOOLS = ("pytest", "pytest-xdist", "hypothesis", "pyyaml", "cmake")
+_TRAINING = (*_TOOLS, "accelerate", "peft")
+
+# These have their own processes and take longest, so they start first.
+_ON_THE_NPU = (
+    "tests/test_device.py::test_users_code_for_an_npu",
+    "tests/test_device.py::test_torch_npu",
+    "tests/test_device.py::test_torch_npu_under_each_task_queue[1]",
+    "tests/test_simulated_programs.py::test_torch_npus_own_operators",
+    "tests/test_simulated_programs.py::test_two_ranks_train_to_the_losses_of_one_process[hccl]",
+)
+_ON_THE_HOST = (
+    *("autograd", "compile", "compile_backend"),
+    *("swap", "swap_changes", "swap_recognition", "swap_state"),
+)
+_TORCH_TESTS = (*_ON_THE_NPU, *(f"tests/test_{name}.py" for name in _ON_THE_HOST))
+_REAL_MODELS = (
+    "tests/test_simulated_programs.py::test_qwen3_trains_with_trainer_lora_and_transfer_to_npu",
+)
+_MINDSPORE_TESTS = (
+    "tests/test_device.py::test_mindspore",
+    "tests/test_simulated_mindspore.py",
+    *(f"tests/test_mindspore{part}.py" for part in ("", "_layers", "_swap", "_swap_changes")),
+)
+
+# pip cannot resolve for another processor without the host's markers, so each package is named.
+_AARCH64_PACKAGES = (
+    *("torch==2.10.0", "filelock", "typing-extensions", "sympy", "mpmath<1.4", "networkx"),
+    *("jinja2", "markupsafe", "fsspec", "pyyaml", "numpy", "packaging"),
+)
+
+STACKS = (
+    Stack(
+        "torch-2.10",
+        gcc=11,
+        extras="torch,npu,demo",
+        conda=("pytorch=2.10.0=cpu_generic*",),
+        torch_npu="torch_npu==2.10.0",
+        pip=(*_TRAINING, "transformers>=5,<6"),
+        tests=_TORCH_TESTS,
+        slow_tests=_REAL_MODELS,
+    ),
+    Stack(
+        "torch-2.7",
+        gcc=10,
+        extras="torch,npu,demo",
+        torch_npu="torch_npu==2.7.1.post2",
+        pip=(*_TRAINING, "torch==2.7.1", "transformers==4.57.*"),
+        tests=_TORCH_TESTS,
+        slow_tests=_REAL_MODELS,
+    ),
+    Stack(
+        "torch-2.14",
+        gcc=11,
+        extras="torch,npu,demo",
+        torch_npu="torch_npu==2.14.0",
+        pip=(*_TRAINING, "torch==2.14.0", "transformers>=5,<6"),
+        tests=_TORCH_TESTS,
+        slow_tests=_REAL_MODELS,
+    ),
+    # The tests judge MindSpore's results beside torch's.
+    Stack(
+        "mindspore-2.7",
+        gcc=10,
+        extras="mindspore",
+        pip=(*_TOOLS, "mindspore==2.7.0", "numpy<2", "torch==2.13.0"),
+        tests=_MINDSPORE_TESTS,
+    ),
+    Stack(
+        "mindspore-2.10",
+        gcc=11,
+        extras="mindspore",
+        pip=(*_TOOLS, "mindspore==2.10.0", "numpy<2", "torch==2.13.0"),
+        tests=_MINDSPORE_TESTS,
+    ),
+    Stack(
+        "aarch64",
+        gcc=11,
+        extras="",
+        torch_npu="torch_npu==2.10.0",
+        pip=_AARCH64_PACKAGES,
+        tests=("tests/stacks/on_aarch64.py",),
+        is_aarch64=True,
+    ),
+)
