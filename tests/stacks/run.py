@@ -110,7 +110,8 @@ def copy_of_sources(compiler):
 def build_wheel(stack: Stack, python, variables):
     sources, options = copy_of_sources(variables["CXX"]), "-DJUMAR_WARNINGS_AS_ERRORS=ON"
     if stack.is_aarch64:
-        options += " -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64"
+        options += " -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 "
+        options += shlex.quote(f"-DPython_INCLUDE_DIR={python.parents[1]}/include/python{PYTHON}")
     folder = sources / "dist"
     if not folder.exists():
         build = ("wheel", "--quiet", "--no-deps", "--no-build-isolation", "--wheel-dir", folder)
