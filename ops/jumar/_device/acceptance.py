@@ -15,6 +15,7 @@ from jumar import _cache
 from jumar._cases import Case
 from jumar._checks import Row, acceptance_cases, truths_of
 from jumar._device import ULP_SEED_VARIABLE, RefusedError
+from jumar._notice import notify
 from jumar._operators import DECLARED, OPERATORS, Operator
 from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.own import Own
@@ -94,7 +95,7 @@ class Candidate:
         """Raises unless these binaries have passed the quick check on this chip, now or before."""
 
         def check(_: Path) -> None:
-            print(f"jumar: checking {self.title} on the device, once", file=sys.stderr)
+            notify(f"checking {self.title} on the device, once")
             rows = self.try_out(acceptance_cases(self.route, self.operators), for_acceptance=True)
             if faults := [f"  {r.op} {r.shape} {r.dtype}: {f}" for r in rows for f in r.faults]:
                 listed = "\n".join(faults[:8])
