@@ -32,7 +32,9 @@ PyObject* BoundIn(PyObject* owner, PyObject* name) {
   if (PyDict_Check(owner)) return PyDict_GetItem(owner, name);
   if (PyType_Check(owner)) return _PyType_Lookup(reinterpret_cast<PyTypeObject*>(owner), name);
   if (PyCell_Check(owner)) return PyCell_GET(owner);
-  return PyFunction_Check(owner) ? PyFunction_GET_CODE(owner) : nullptr;
+  if (!PyFunction_Check(owner)) return nullptr;
+  // An empty name asks for a function's code, and any other for its defaults.
+  return PyUnicode_GET_LENGTH(name) ? PyFunction_GET_DEFAULTS(owner) : PyFunction_GET_CODE(owner);
 }
 
 py::object ItemOf(PyObject* table, PyObject* name) {

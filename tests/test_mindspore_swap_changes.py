@@ -111,6 +111,24 @@ def test_a_fusion_does_not_skip_an_overridden_call():
     assert_close([model(x)], [expected])
 
 
+def test_a_patch_through_type_reaches_every_cell_of_the_class():
+    plain, first, second, x = Rms(), Rms(), Rms(), randn(3, 16)
+    jumar.swap(nn.CellList([first, second]))
+    before, found = plain(x), type(first).construct
+    with mock.patch.object(type(first), "construct", lambda self, x: found(self, x) + 1):
+        assert_close([first(x), second(x), plain(x)], [before + 1] * 3)
+    assert_close([first(x), plain(x)], [before] * 2)
+    assert ops_of(first, x) == ["rms_norm"]
+
+
+def test_a_cell_that_draws_random_numbers_is_not_run():
+    class NoisyNorm(nn.Cell):
+        def construct(self, x):
+            return x + ops.standard_normal(x.shape)
+
+    assert "calls standard_normal" in jumar.swap(NoisyNorm()).skipped[""]
+
+
 def test_a_weight_that_is_a_property():
     class ZeroCentred(nn.LayerNorm):
         def __init__(self):

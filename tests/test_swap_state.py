@@ -277,7 +277,7 @@ class Stateful(nn.Module):
         super().__init__()
         self.norm, self.step, self.lock = nn.LayerNorm(8), torch.zeros(()), threading.Lock()
         self.recent, self.calls = collections.deque(), collections.defaultdict(int)
-        self.cache = types.SimpleNamespace(keys={"all": [torch.zeros(1)]})
+        self.cache = types.SimpleNamespace(keys={"all": [torch.zeros(1, requires_grad=True) * 1]})
 
     def forward(self, x):
         with self.lock:

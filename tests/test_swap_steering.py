@@ -66,12 +66,12 @@ class Model(nn.Module):
         super().__init__()
         self.first, self.last = nn.LayerNorm(8), nn.RMSNorm(8)
         self.head = nn.Sequential(nn.LayerNorm(8), nn.GELU())
-    def forward(self, x):
+    def forward(self, x, layer=None):
         return nn.MSELoss()(self.last(self.head(self.first(x))), x)
 
 model, other, x = Model(), pickle.loads(pickle.dumps(Model())), torch.randn(4, 8)
 with sys.modules["jumar"].record() as launches:
-    model(x), model(x), other.forward(x)
+    model(x, layer=1), model(x), other.forward(x)
 print(__name__, sys.argv[1:], [launch.op for launch in launches])
 sys.exit(int(os.environ.get("STATUS", 0)))
 """

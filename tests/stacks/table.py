@@ -29,7 +29,7 @@ _ON_THE_NPU = (
 )
 _ON_THE_HOST = (
     *("autograd", "compile", "compile_backend"),
-    *("swap", "swap_changes", "swap_recognition", "swap_state"),
+    *("swap", "swap_changes", "swap_classes", "swap_recognition", "swap_state"),
 )
 _TORCH_TESTS = (*_ON_THE_NPU, *(f"tests/test_{name}.py" for name in _ON_THE_HOST))
 _REAL_MODELS = (
@@ -45,6 +45,7 @@ _MINDSPORE_TESTS = (
 _AARCH64_PACKAGES = (
     *("torch==2.10.0", "filelock", "typing-extensions", "sympy", "mpmath<1.4", "networkx"),
     *("jinja2", "markupsafe", "fsspec", "pyyaml", "numpy", "packaging"),
+    *("ml_dtypes", "rich", "markdown-it-py", "mdurl", "pygments"),
 )
 
 STACKS = (

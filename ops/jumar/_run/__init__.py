@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from jumar._notice import notify
-from jumar._swap import swap_without_asking
+from jumar._swap import swap_for_run
 
 SITE = Path(__file__).parent / "site"
 # This holds the exclusions, as a JSON list.
@@ -20,7 +20,7 @@ def swap_and_report(model: object, layer_classes: set[type]) -> None:
     """A command line cannot hold a class, so an exclusion may also be the name of one."""
     names = json.loads(os.environ.get(VARIABLE, "[]"))
     classes = [base for cls in layer_classes for base in cls.__mro__ if base.__name__ in names]
-    report = swap_without_asking(model, [*names, *classes])
+    report = swap_for_run(model, [*names, *classes])
     skipped = set(report.skipped.values()) - {"is already swapped"}
     # Every process of a distributed job has the same models, so only the first speaks.
     rank = os.environ.get("RANK") or os.environ.get("RANK_ID") or os.environ.get("MS_NODE_ID")

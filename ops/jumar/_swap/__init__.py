@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Protocol, cast
 
-from jumar._swap.classes import Swapped, become, is_patched, unswapped
+from jumar._swap.classes import Swapped, become, unswapped
 from jumar._swap.comparison import MismatchError, Outputs, difference
 from jumar._swap.exclusion import Exclusions, excluded_layers
-from jumar._swap.probing import LOCK
-from jumar._swap.refusal import RefusalError
+from jumar._swap.probing import LOCK, forget_refusals
+from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.report import Report
 
 
@@ -68,7 +68,8 @@ def _plan(
         try:
             if id(layer) in excluded:
                 raise RefusalError("is excluded")
-            planned[name] = framework.replacement(layer)
+            with refusing_on_failure():
+                planned[name] = framework.replacement(layer)
         except RefusalError as refusal:
             # A name decides only whether a reader would look for the layer in the report.
             is_named_so = any("norm" in cls.__name__.lower() for cls in type(layer).__mro__)
@@ -94,7 +95,7 @@ def swap(model: object, *, example_inputs: object = None, exclude: Exclusions = 
     return _swap(framework, model, example_inputs, excluded)
 
 
-def swap_without_asking(model: object, exclude: Exclusions) -> Report:
+def swap_for_run(model: object, exclude: Exclusions) -> Report:
     """Serves `jumar run`, whose exclusions need not name a module of every model."""
     framework = _framework_of(model, "swap")
     return _swap(framework, model, None, excluded_layers(model, framework.children, exclude)[0])
@@ -108,7 +109,8 @@ def _swap(
     call = None if example_inputs is None else _arguments(example_inputs)
     before = framework.evaluate(model, *call) if call else None
     ran = change = None
-    with ExitStack() as undo:
+    with ExitStack() as cleanup, ExitStack() as undo:
+        cleanup.callback(forget_refusals)
         with LOCK:
             for name, cls in planned.items():
                 undo.callback(become, layers[name], type(layers[name]))
@@ -155,11 +157,6 @@ def restore(model: object) -> None:
             raise RuntimeError(
                 f"jumar.restore: layer {name!r} has since become a {type(layer).__name__}. "
                 "Undo that change first; nothing was restored."
-            )
-        if is_patched(type(layer)):
-            raise RuntimeError(
-                f"jumar.restore: the class of layer {name!r} has since been patched, and the patch "
-                "would be lost. Undo that change first; nothing was restored."
             )
     with LOCK:
         for layer in layers.values():

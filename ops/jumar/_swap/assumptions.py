@@ -15,12 +15,14 @@ refused. If an assumption stops holding, the layer is probed again, or else runs
 
 import dis
 import logging
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache, partial
 from inspect import signature
+from itertools import pairwise
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -33,8 +35,15 @@ MISSING: Any = object()
 _CONSTANTS = (type(None), type(...), int, float, str, bytes, slice, range, Enum, np.generic)
 # These modules' built-in functions depend on their arguments alone.
 _PURE_MODULES = ("builtins", "math", "_operator", "_warnings")
+# Probing must not run code that has effects or draws random numbers.
+_EFFECTS = re.compile(
+    r"print|open|input|exec|eval|.*seed|.*rng_state|rand.*|(standard_)?normal|uniform.*|dropout.*"
+    r"|bernoulli.*|multinomial|shuffle"
+)
+# Code that uses these may ask a tensor for an attribute that the probe's tensors lack.
+_WAYS_TO_ASK = frozenset(("getattr", "hasattr", "vars", "AttributeError", "Exception"))
 # Code that uses these may read its class's attributes without going through the instance.
-_WAYS_TO_THE_CLASS = frozenset(("super", "type", "__class__"))
+_WAYS_TO_THE_CLASS = frozenset(("super", "type"))
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,7 @@ class _Names(NamedTuple):
     imports: frozenset[str]
     attributes: frozenset[str]  # These include strings, which `getattr` may be given.
     assigns_outside: bool
+    effect: str | None
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -98,11 +108,17 @@ def _names_in(code: CodeType) -> _Names:
 
     attributes = operands("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
     assigned = operands("STORE_GLOBAL") | operands("STORE_DEREF") & set(code.co_freevars)
+    # Only the attributes of a local object, such as autograd's context, may be assigned.
+    stores_elsewhere = any(
+        step.opname == "STORE_ATTR" and "LOAD_FAST" not in before.opname
+        for before, step in pairwise(steps)
+    )
     return _Names(
         operands("LOAD_GLOBAL"),
         operands("IMPORT_NAME"),
         attributes | {text for text in operands("LOAD_CONST") if text.isidentifier()},
-        bool(assigned),
+        bool(assigned) or stores_elsewhere,
+        min(filter(_EFFECTS.fullmatch, attributes | operands("LOAD_GLOBAL")), default=None),
     )
 
 
@@ -131,6 +147,10 @@ class Assumptions:
             self.library.tables,
         )
 
+    def optional_attributes(self) -> frozenset[str]:
+        """Names what the code may look for on a tensor. A tensor that has one was not probed."""
+        return frozenset(self.names) if self.names & _WAYS_TO_ASK else frozenset()
+
     def refuse_names(self, switches: frozenset[str]) -> None:
         """`switches` are the framework's settings that neither the probes nor the guard cover."""
         if used := self.names & switches:
@@ -158,11 +178,19 @@ class Assumptions:
             return
         if isinstance(value, FunctionType):
             self._follow_function(value)
+            for attribute in attributes & vars(value).keys():
+                self.follow(attribute, self._bind(vars(value), attribute), attributes)
+        elif hasattr(type(value), "cache_info"):
+            # Such a function keeps giving one object, which may itself change.
+            self.follow(name, _only_result_of(value), attributes)
         elif isinstance(value, (ModuleType, type)):
             self._follow_namespace(value, attributes)
         elif isinstance(value, self.library.operations):
             # A primitive keeps its constructor's arguments as attributes, which can be assigned.
-            for argument in signature(type(value)).parameters.keys() & vars(value).keys():
+            arguments = signature(type(value)).parameters.keys()
+            if any(argument.lower().startswith("seed") for argument in arguments):
+                raise RefusalError("draws random numbers")
+            for argument in arguments & vars(value).keys():
                 self._bind(vars(value), argument)
         elif (parts := _parts_of(value)) is not None:
             for part in parts:
@@ -173,7 +201,7 @@ class Assumptions:
     def _is_stateless(self, value: Any) -> bool:
         if isinstance(value, BuiltinFunctionType):
             return value.__module__ in _PURE_MODULES or self.library.owns(value.__module__)
-        if isinstance(value, (np.ufunc, logging.Logger)) or hasattr(type(value), "cache_info"):
+        if isinstance(value, (np.ufunc, logging.Logger)):
             return True
         return self._is_frameworks(value) and callable(value)
 
@@ -208,7 +236,11 @@ class Assumptions:
         for name in _names_in(code).globals:
             yield name, self._bind(function.__globals__, name)
         for name in _names_in(code).imports:
-            yield name, self._bind(sys.modules, name)
+            module = self._bind(sys.modules, name)
+            # The probe's thread would wait for that import, which is waiting for the probe.
+            if getattr(getattr(module, "__spec__", None), "_initializing", False):
+                raise RefusalError(f"imports {name}, which is still being imported")
+            yield name, module
 
     def _follow_function(self, function: FunctionType) -> None:
         if not self._is_new(function):
@@ -220,11 +252,22 @@ class Assumptions:
         self.names |= names.globals | names.attributes
         if names.assigns_outside:
             raise RefusalError("keeps state between calls")
-        defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-        self.follow(f"a default of {function.__name__}", defaults, names.attributes)
+        if names.effect:
+            raise RefusalError(f"calls {names.effect}, which is no part of a norm")
+        if function.__defaults__:
+            self.bindings[id(function), "__defaults__"] = (
+                function,
+                "__defaults__",
+                function.__defaults__,
+            )
+            self.follow(
+                f"a default of {function.__name__}", function.__defaults__, names.attributes
+            )
+        for name in function.__kwdefaults__ or ():
+            self.follow(name, self._bind(function.__kwdefaults__, name), names.attributes)
         for name, value in (*self._variables_of(function), ("Tensor", self.library.tensor)):
             self.follow(name, value, names.attributes)
-        if _WAYS_TO_THE_CLASS & (names.globals | names.attributes):
+        if _WAYS_TO_THE_CLASS & names.globals or "__class__" in names.attributes:
             for name in names.attributes:
                 if name != self.library.method and not name.startswith("__"):
                     self.class_attributes[name] = class_attribute(self.cls, name)
@@ -267,6 +310,12 @@ class Assumptions:
                 self.follow(name, self._bind(owner, name), attributes)
             elif _bound_in(owner, name) is not MISSING:
                 self._follow_if_code(name, self._bind(owner, name), attributes)
+
+
+def _only_result_of(cached: Any) -> Any:
+    """Gives an object that cannot be followed if the function needs arguments."""
+    parameters = signature(cached).parameters.values()
+    return object() if any(p.default is p.empty for p in parameters) else cached()
 
 
 def _is_method(value: Any) -> bool:

@@ -5,6 +5,7 @@ the subclass, so the instance is untouched, and the old class is all that `resto
 """
 
 import copyreg
+from functools import cache
 from types import MethodType
 from typing import Any, ClassVar
 
@@ -16,6 +17,16 @@ class Swapped:
 
     _jumar_original: ClassVar[type]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A library may register each subclass of its layers, and ours is none of its business."""
+        if "_jumar_original" not in vars(cls):
+            super().__init_subclass__(**options)
+
+    @classmethod
+    def _jumar_before_patch(cls, name: str, value: Any) -> Any:
+        """Gives what an assignment to this class should put on the layer's own."""
+        return value
+
     def _jumar_reconsider(self) -> None:
         """Gives the layer the class that suits it now, which may be its own."""
         raise NotImplementedError
@@ -24,7 +35,8 @@ class Swapped:
     # because its class's code may have changed.
     def __reduce_ex__(self, protocol: Any) -> Any:
         usual: Any = super().__reduce_ex__(2)
-        if usual[0] is not copyreg.__newobj__:  # type: ignore[attr-defined]
+        is_derived = unswapped(type(self)) is type(self)
+        if is_derived or usual[0] is not copyreg.__newobj__:  # type: ignore[attr-defined]
             return super().__reduce_ex__(protocol)
         return unpickle, (_PICKLE_VERSION, self._jumar_original), *usual[2:]
 
@@ -45,21 +57,36 @@ def unpickle(version: int, original: type) -> Any:
     return layer
 
 
+@cache
+def _forwarding(metaclass: type) -> type:
+    """Gives a metaclass under which a patch of `type(layer)` lands on the layer's own class.
+
+    It then reaches the same layers as it would without the swap, and outlives `restore`.
+    """
+
+    class Forwarding(metaclass):  # type: ignore[misc]
+        def __setattr__(cls, name: str, value: Any) -> None:
+            if vars(cls).get("_jumar_is_made"):
+                setattr(cls._jumar_original, name, cls._jumar_before_patch(name, value))
+            else:
+                super().__setattr__(name, value)
+
+        def __delattr__(cls, name: str) -> None:
+            if vars(cls).get("_jumar_is_made"):
+                delattr(cls._jumar_original, name)
+            else:
+                super().__delattr__(name)
+
+    return Forwarding
+
+
 def subclass(mixin: type[Swapped], original: type, **members: Any) -> type:
     """transformers' initialisers go by a class's name, and torch's tracers by its module."""
     names = {"__module__": original.__module__, "__qualname__": f"Swapped{original.__name__}"}
     members |= names | {"_jumar_original": original, "__doc__": original.__doc__}
-    cls: Any = type(original)(original.__name__, (mixin, original), members)
-    cls._jumar_members = {}
-    cls._jumar_members.update(vars(cls))
-    return cls  # type: ignore[no-any-return]
-
-
-def is_patched(cls: type) -> bool:
-    """Says whether a swapped class has been assigned to, as by `type(layer).forward = ...`."""
-    made, now = vars(cls)["_jumar_members"], vars(cls)
-    # Python itself adds a few members with double underscores, such as pickle's `__slotnames__`.
-    return any(made.get(name) is not now[name] for name in now if not name.startswith("__"))
+    cls: type = _forwarding(type(original))(original.__name__, (mixin, original), members)
+    cls._jumar_is_made = True  # type: ignore[attr-defined]
+    return cls
 
 
 def unswapped(cls: type) -> type:

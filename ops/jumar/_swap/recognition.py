@@ -7,7 +7,7 @@ and clipping, in training, and for the gradients. Each rank and pair of dtypes i
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import ml_dtypes
@@ -17,7 +17,7 @@ from jumar._accuracy import relative_error
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES, Epsilon
 from jumar._swap.norm import Arithmetic, Layout, Norm
-from jumar._swap.refusal import RefusalError, is_from_signal_handler
+from jumar._swap.refusal import FailureError, RefusalError, refusing_on_failure
 from jumar._swap.subject import Call, Subject
 from jumar.reference import _arrays
 from jumar.reference._arrays import Array, cast
@@ -31,23 +31,8 @@ _SAME = 3e-6
 _SAME_GRADIENT = 1e-4
 
 
-class _FailureError(RefusalError):
-    """The layer's own code raised an error."""
-
-
 def _normal(shape: tuple[int, ...], seed: int) -> Array:
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
-
-
-@contextmanager
-def _refusing_on_failure() -> Iterator[None]:
-    """Turns a failure of the layer's code into a refusal. Most layers reject most shapes."""
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, RefusalError) or is_from_signal_handler(error):
-            raise
-        raise _FailureError(f"could not be probed: {error!r:.80}") from None
 
 
 def sample_call(subject: Subject, norm: Norm, rank: int, scale: float = 1.0) -> Call:
@@ -145,9 +130,9 @@ def _suggest(subject: Subject) -> tuple[Norm, int]:
     for placed, rank in _placements(subject):
         call = sample_call(subject, placed, rank, 100.0)
         try:
-            with _refusing_on_failure():
+            with refusing_on_failure():
                 results = subject(call)
-        except _FailureError as error:
+        except FailureError as error:
             failure = failure or error
         except RefusalError as error:
             refusal = error
@@ -179,22 +164,26 @@ def _eps(subject: Subject, norm: Norm, rank: int) -> float:
     return float(f"{measured:.5g}")
 
 
+def _modes(subject: Subject) -> tuple[bool, ...]:
+    """Gives the values of `training` to try. Most layers never read it."""
+    return (False, True) if "training" in subject.assumptions.class_attributes else (False,)
+
+
 def _verify(subject: Subject, norm: Norm, rank: int) -> None:
     assert norm.eps is not None
     knee = math.sqrt(norm.eps) or 1e-3
-    for scale in (1.0, 1e9, knee, knee / 30):
-        call = sample_call(subject, norm, rank, scale)
+    for training, scale in itertools.product(_modes(subject), (1.0, 1e9, knee, knee / 30)):
+        call = sample_call(subject, norm, rank, scale)._replace(training=training)
         if not _agree(subject(call), _predict(norm, call), _SAME):
-            raise RefusalError(f"differs from {norm.operator.name} on inputs of size {scale:.0e}")
+            where = "in training" if training else f"on inputs of size {scale:.0e}"
+            raise RefusalError(f"differs from {norm.operator.name} {where}")
     call = sample_call(subject, norm, rank)
     call.x.flat[0] = 1e3
     call.parameters.update({name: 1e6 * values for name, values in call.parameters.items()})
     if not _agree(subject(call), _predict(norm, call), _SAME):
         raise RefusalError(f"differs from {norm.operator.name} where its results are large")
-    call = sample_call(subject, norm, rank)._replace(training=True)
-    if not _agree(subject(call), _predict(norm, call), _SAME):
-        raise RefusalError(f"differs from {norm.operator.name} in training")
-    for training in (True, False):
+    call = sample_call(subject, norm, rank)
+    for training in _modes(subject):
         call = call._replace(dy=_normal(call.x.shape, 9), training=training)
         if not _agree(subject(call), _predict(norm, call), _SAME_GRADIENT):
             raise RefusalError(f"has other gradients than {norm.operator.name}")
@@ -203,7 +192,7 @@ def _verify(subject: Subject, norm: Norm, rank: int) -> None:
 def _holds_at(subject: Subject, norm: Norm, rank: int) -> bool:
     needed = max(norm.axis, 0) + len(norm.shape or (1,))
     if _can_hold(subject, rank, needed, norm.parameters_fit):
-        with suppress(RefusalError), _refusing_on_failure():
+        with suppress(RefusalError), refusing_on_failure():
             _verify(subject, norm, rank)
             return True
     return False
@@ -212,16 +201,25 @@ def _holds_at(subject: Subject, norm: Norm, rank: int) -> bool:
 def _arithmetic(
     subject: Subject, norm: Norm, rank: int, dtypes: tuple[str, str | None]
 ) -> Arithmetic | None:
+    found = {_arithmetic_in(subject, norm, rank, dtypes, training) for training in _modes(subject)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _arithmetic_in(
+    subject: Subject, norm: Norm, rank: int, dtypes: tuple[str, str | None], training: bool
+) -> Arithmetic | None:
     """None if the layer fails with these dtypes, or computes something else with them."""
     assert norm.eps is not None
-    # In float16, the squares of anything smaller would underflow.
-    knee = max(math.sqrt(norm.eps), 0.02 if dtypes[0] == "float16" else 1e-9)
-    for scale in (knee, 1.0):
-        call = sample_call(subject, norm, rank, scale)
+    knee = math.sqrt(norm.eps)
+    # A layer may square in float16, which is coarse at the first of these sizes, and fine above.
+    coarse = [(max(knee, 1e-3), 0.05), (max(knee, 0.02), _SAME)]
+    scales = coarse if dtypes[0] == "float16" else [(max(knee, 1e-9), _SAME)]
+    for scale, tolerance in (*scales, (1.0, _SAME)):
+        call = sample_call(subject, norm, rank, scale)._replace(training=training)
         parameters = {name: cast(p, dtypes[1] or "") for name, p in call.parameters.items()}
         call = call._replace(x=cast(call.x, dtypes[0]), parameters=parameters)
         try:
-            with _refusing_on_failure():
+            with refusing_on_failure():
                 (y,) = subject(call)
         except RefusalError:
             return None
@@ -229,7 +227,7 @@ def _arithmetic(
             return None
         used = filter(None, (*dtypes, y.dtype.name))
         ulp = max(float(ml_dtypes.finfo(_arrays.dtype_named(dtype)).eps) for dtype in used)
-        if not _agree([y], _predict(norm, call), max(2 * ulp, _SAME)):
+        if not _agree([y], _predict(norm, call), max(2 * ulp, tolerance)):
             return None
     once, twice = (
         relative_error(y, _arrays.rounded(_predict(norm, call, rounds)[0], y.dtype.name))
@@ -242,7 +240,7 @@ def _layout(subject: Subject, norm: Norm, rank: int) -> Layout:
     """Later code may take views of the result, and convolutions are faster in some layouts."""
     call = sample_call(subject, norm, rank)
     axes, results = _axes(norm, call.x), subject(call)
-    with suppress(RefusalError), _refusing_on_failure():
+    with suppress(RefusalError), refusing_on_failure():
         results += subject(call._replace(x=np.asfortranarray(call.x)))
     if all(y.flags.c_contiguous for y in results):
         return "contiguous"
@@ -258,7 +256,7 @@ def recognise_norm(subject: Subject) -> Norm:
         raise RefusalError(f"has parameters of shape {shapes[0]}, which cannot be probed")
     norm, rank = _suggest(subject)
     try:
-        with _refusing_on_failure():
+        with refusing_on_failure():
             norm = replace(norm, eps=_eps(subject, norm, rank))
             _verify(subject, norm, rank)
     except RefusalError as refusal:
@@ -284,7 +282,7 @@ def recognise_gelu(subject: Subject) -> str:
             ((2, 7, 15), 1e4, False),
         )
     ]
-    with _refusing_on_failure():
+    with refusing_on_failure():
         results = [subject(call) for call in calls]
         (half,) = subject(Call(cast(values, "float16"), {}))
     if subject.shapes or half.dtype.name != "float16":

@@ -70,7 +70,8 @@ class Subject:
 
     def stock_name(self) -> str:
         """Names the code if it is the framework's own, with no patch in it or under it."""
-        return self.code.__qualname__ if self.assumptions.is_frameworks_own else ""
+        is_stock = self.assumptions.is_frameworks_own and not hasattr(self.code, "__wrapped__")
+        return self.code.__qualname__ if is_stock else ""
 
     def assume_attribute(self, name: str) -> None:
         """Records that the code reads this attribute of the layer."""

@@ -17,7 +17,7 @@ _swapping = threading.local()
 
 def _swap_first(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
-    def intercepted(cell: nn.Cell, *args: Any, **kwargs: Any) -> Any:
+    def intercepted(cell: nn.Cell, /, *args: Any, **kwargs: Any) -> Any:
         if cell not in _seen and not vars(_swapping).get("is_active"):
             cells = [inner for _, inner in cell.cells_and_names()]
             _seen.update(cells)

@@ -9,7 +9,7 @@ from mindspore import Tensor, nn, ops
 
 from jumar._core import check_guard
 from jumar._swap.assumptions import MISSING, Guard, class_attribute
-from jumar._swap.classes import Swapped, become, is_patched, subclass, unswapped
+from jumar._swap.classes import Swapped, become, subclass, unswapped
 from jumar._swap.norm import Norm
 from jumar._swap.probing import LOCK, Examination
 from jumar._swap.recognition import recognise_norm
@@ -63,6 +63,7 @@ class _Form(NamedTuple):
     norm: Norm
     guard: Guard
     parameter_shape: tuple[int, ...] | None
+    optional_attributes: frozenset[str] = frozenset()
 
 
 def _assumptions_hold(cell: Any) -> bool:
@@ -72,7 +73,12 @@ def _assumptions_hold(cell: Any) -> bool:
     if parameters is None or _compat.are_saved_tensors_hooked():
         return False
     present = [parameter for parameter in parameters if parameter is not None]
-    return all(_is_ordinary(p) and form.parameter_shape in (None, p.shape) for p in present)
+    return all(
+        _is_ordinary(parameter)
+        and form.parameter_shape in (None, parameter.shape)
+        and form.optional_attributes.isdisjoint(vars(parameter))
+        for parameter in present
+    )
 
 
 class SwappedLayer(Swapped):
@@ -84,8 +90,13 @@ class SwappedLayer(Swapped):
     _jumar_norm: ClassVar[Norm]
     _jumar_holds = Computed(_assumptions_hold)
 
+    @classmethod
+    def _jumar_before_patch(cls, name: str, value: Any) -> Any:
+        """`mock.patch` puts back what it found in this class's own __dict__."""
+        return cls._jumar_construct if isinstance(value, _Construct) else value  # type: ignore[attr-defined]
+
     def _jumar_reconsider(self) -> None:
-        if unswapped(type(self)) is not type(self) and not is_patched(type(self)):
+        if unswapped(type(self)) is not type(self):
             with LOCK:
                 try:
                     become(self, norm_class(self))
@@ -102,6 +113,17 @@ def _construct(self: Any, *args: Any, **kwargs: Any) -> Tensor:
         if self._jumar_takes(x):
             return self._jumar_apply(x, None)
     return self._jumar_construct(*args, **kwargs)
+
+
+class _Construct(_Current):
+    """Is our `construct` on a Cell whose own class still has the code that was probed.
+
+    A patch that reads it from the class gets the Cell's own code, and so can wrap that.
+    """
+
+    def __get__(self, cell: Any, cls: type | None = None) -> Any:
+        is_as_probed = cell is not None and self._owner.construct is cls._jumar_construct  # type: ignore[union-attr]
+        return MethodType(_construct, cell) if is_as_probed else super().__get__(cell, cls)
 
 
 class _SwappedLayerNorm(SwappedLayer):
@@ -218,7 +240,7 @@ def _mindspores_own(subject: Subject) -> _Form | None:
 def _examine(subject: Subject) -> _Form:
     if form := _mindspores_own(subject):
         return form
-    is_mindspores = subject.code.__globals__["__name__"].startswith("mindspore.")
+    is_mindspores = subject.code.__globals__.get("__name__", "").startswith("mindspore.")
     if is_mindspores and subject.code.__qualname__ not in _STOCK:
         raise RefusalError("computes neither LayerNorm nor RMSNorm")
     norm = recognise_norm(subject)
@@ -226,7 +248,8 @@ def _examine(subject: Subject) -> _Form:
     if not norm.is_one_kernel:
         raise RefusalError("applies its parameters in a way that no kernel does")
     guard = subject.assumptions.guard(norm.weight, norm.bias)
-    return _Form(_SwappedByBehaviour, norm, guard, subject.shapes[0][1] if subject.shapes else None)
+    shape = subject.shapes[0][1] if subject.shapes else None
+    return _Form(_SwappedByBehaviour, norm, guard, shape, subject.assumptions.optional_attributes())
 
 
 _form_of = Examination(_examine)
@@ -239,13 +262,14 @@ def norm_class(cell: nn.Cell) -> type:
     check_plain(cell)
     form = _form_of(cell, subject_of(cell))
     norm = form.norm
-    # In a graph, `super()` in the Cell's own code means whatever follows the swapped class.
-    follower = type("Swapped", (form.mixin,), {"construct": _Current(super(cls, cls))})
+    # In a graph, `super()` in the Cell's own code means whatever follows the swapped class. So
+    # the next class in line hands over the `construct` that `super()` would have found.
+    next_in_line = type("Swapped", (form.mixin,), {"construct": _Current(super(cls, cls))})
     return subclass(
-        follower,
+        next_in_line,
         cls,
-        construct=_construct,
-        _jumar_construct=_Current(cls),
+        construct=_Construct(cls),
+        _jumar_construct=cls.construct,
         _jumar_form=form,
         _jumar_norm=norm,
         # A graph can read only tuples of constants.
@@ -257,4 +281,5 @@ def norm_class(cell: nn.Cell) -> type:
 
 
 def has_our_construct(cell: Any) -> bool:
-    return isinstance(cell, SwappedLayer) and type(cell).construct is _construct  # type: ignore[attr-defined]
+    """Somebody may have restored the Cell, or derived a class from ours."""
+    return "_jumar_form" in vars(type(cell))

@@ -9,11 +9,12 @@ import torch
 from torch import nn
 from torch.nn.modules.container import Sequential
 
-from jumar._swap.classes import Swapped, become, is_patched, subclass, unswapped
+from jumar._swap.classes import Swapped, become, subclass, unswapped
 from jumar._swap.probing import LOCK
 from jumar._swap.refusal import RefusalError
 from jumar.torch import _compat
 from jumar.torch._swap import norms
+from jumar.torch._swap.classes import SwappedLayer
 from jumar.torch._swap.example import evaluate as evaluate
 from jumar.torch._swap.sequential import fused_class
 
@@ -50,7 +51,7 @@ def unfuse(layer: nn.Module) -> None:
 @cache
 def class_while_loading(original: type) -> type:
     """Whoever lets `weights_only` load the layer's own class and `unpickle` accepts this too."""
-    cls = subclass(norms.SwappedLayer, original)
+    cls = subclass(SwappedLayer, original)
     torch.serialization.add_safe_globals([cls])
     return cls
 
@@ -58,8 +59,7 @@ def class_while_loading(original: type) -> type:
 def reconsider(layer: Any) -> None:
     """Gives a swapped layer that has been copied or loaded the class that suits it."""
     original = unswapped(type(layer))
-    # Somebody else's subclass or patch must not be removed.
-    if original is type(layer) or is_patched(type(layer)):
+    if original is type(layer):  # Somebody else's subclass must not be removed.
         return
     with LOCK:
         try:

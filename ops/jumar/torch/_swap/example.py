@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
 from jumar._swap.probing import host_random_state_kept, working_copy
@@ -26,12 +27,18 @@ def _refill(table: dict[str, Any], contents: dict[str, Any]) -> None:
         del table[name]
 
 
+class _CloneTensors(TorchFunctionMode):
+    """Lets `deepcopy` take a tensor that is part of a graph, which it would refuse."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].clone() if func is Tensor.__deepcopy__ else func(*args, **kwargs or {})
+
+
 def _working_copy(value: Any, memo: dict[int, Any]) -> Any:
     if type(value).__module__.startswith(_MANAGERS) and not isinstance(value, Tensor):
         return value
-    if isinstance(value, Tensor) and id(value) not in memo:
-        memo[id(value)] = value.clone()
-    return working_copy(value, memo)
+    with _CloneTensors():
+        return working_copy(value, memo)
 
 
 @contextmanager
@@ -47,6 +54,8 @@ def _state_kept(model: nn.Module) -> Iterator[None]:
     with ExitStack() as undo:
         for layer in layers:
             is_managed = type(layer).__module__.startswith(_MANAGERS)
+            children = _compat.children_of(layer)
+            undo.callback(_refill, children, dict(children))
             for table in (_compat.buffers_of(layer), vars(layer)):
                 undo.callback(_refill, table, dict(table))
                 for name, value in list(table.items()):

@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+import torch
 from torch import nn
 from torch.compiler import is_compiling
 
@@ -19,15 +20,15 @@ def _model_of(layer: nn.Module) -> nn.Module:
         owner = caller.f_locals.get("self") if is_method else None
         # A module whose constructor is still running may have nothing yet.
         is_whole = isinstance(owner, nn.Module) and caller.f_code.co_name != "__init__"
-        if is_whole and any(inner is model for inner in owner.modules()):  # type: ignore[union-attr]
+        if is_whole and any(inner is model for inner in nn.Module.modules(owner)):  # type: ignore[arg-type]
             model = owner  # type: ignore[assignment]
     return model
 
 
-def _on_first_call(layer: nn.Module, *args: Any, **kwargs: Any) -> Any:
-    if not is_compiling() and not is_probing():
+def _on_first_call(layer: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+    if not (is_compiling() or torch.jit.is_tracing() or is_probing()):
         model = _model_of(layer)
-        layers = list(model.modules())
+        layers = list(nn.Module.modules(model))
         for inner in layers:
             _compat.stop_intercepting_calls(inner)
         swap_and_report(model, set(map(type, layers)))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._swap.assumptions import MISSING, class_attribute
@@ -95,7 +95,7 @@ def _saves(
 class Form:
     def __init__(self, subject: Subject) -> None:
         known = _torchs_own(subject)
-        is_in_torch_nn = subject.code.__globals__["__name__"].startswith("torch.nn.")
+        is_in_torch_nn = subject.code.__globals__.get("__name__", "").startswith("torch.nn.")
         if is_in_torch_nn and not subject.code.__qualname__.startswith(("LayerNorm.", "RMSNorm.")):
             raise RefusalError("computes neither LayerNorm nor RMSNorm")
         self.norm = norm = known or recognise_norm(subject)
@@ -116,6 +116,7 @@ class Form:
         assumptions = subject.assumptions
         assumptions.refuse_names(_SWITCHES)
         self.asks_about_autocast = any("autocast_" in name for name in assumptions.names)
+        self.optional_attributes = assumptions.optional_attributes()
         self.depends_on_device = assumptions.depends_on_device
         self.guard = assumptions.guard(norm.weight, norm.bias)
 
@@ -138,6 +139,8 @@ class Form:
             return None
         if not (weight is None or _is_ordinary(weight)) or not (bias is None or _is_ordinary(bias)):
             return None
+        if self.optional_attributes and self._has_optional_attribute(x, weight, bias):
+            return None
         parameter = bias if weight is None else weight
         found = self.by_dtypes.get((x.dtype, None if parameter is None else parameter.dtype))
         if found is None or (bias is not None and bias.dtype != parameter.dtype):
@@ -157,6 +160,11 @@ class Form:
                 return None
             raise
         return y
+
+    def _has_optional_attribute(self, *tensors: Tensor | None) -> bool:
+        if is_dynamo_compiling():
+            return True
+        return any(self.optional_attributes & vars(t).keys() for t in tensors if t is not None)
 
     def _has_normalised_shape(self, x: Tensor) -> bool:
         shape, first = self.norm.shape, self.norm.axis % x.ndim

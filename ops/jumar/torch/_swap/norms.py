@@ -2,9 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable
 from contextlib import suppress
-from types import FunctionType
 from typing import Any, ClassVar
 
 import torch
@@ -13,27 +11,21 @@ from torch.compiler import is_compiling, is_dynamo_compiling
 
 from jumar import _core
 from jumar._core import check_guard
-from jumar._swap.classes import Swapped, become, is_patched, own_methods, subclass, unswapped
+from jumar._swap.classes import become, own_methods, unswapped
 from jumar._swap.norm import Norm
 from jumar._swap.probing import LOCK
-from jumar._swap.refusal import RefusalError
+from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar.torch import _compat
 from jumar.torch._compat import current_checkpoint, has_foreign_modes
 from jumar.torch._compile.tracing import hand_over
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.checkpointing import as_in_the_forward_pass
+from jumar.torch._swap.classes import SwappedLayer, own_forward, subclass_with_forward
 from jumar.torch._swap.form import Form, form_of, has_kernels
 from jumar.torch._swap.probing import HOST, subject_of
 
 # While `swap` runs an example, each of these collects the ids of the layers that call an operator.
 watchers: list[set[int]] = []
-
-
-class SwappedLayer(Swapped):
-    def _jumar_reconsider(self) -> None:
-        from jumar.torch._swap import reconsider
-
-        reconsider(self)
 
 
 class SwappedNorm(SwappedLayer):
@@ -67,7 +59,7 @@ class Caller:
             return y
         if not is_compiling():
             _core.log_reference(form.name)
-        return form.original.forward(layer, *args, **kwargs)  # type: ignore[attr-defined]
+        return own_forward(layer, form.original, form.code)(layer, *args, **kwargs)
 
     def normalise(
         self, layer: Any, x: Any, approximate: str | None, is_repeat: bool = False
@@ -94,11 +86,11 @@ class Caller:
     def _examine_again(self, layer: Any, device: torch.device) -> Form | None:
         """A layer that is refused stays swapped, because the change may be undone."""
         with LOCK:
-            cls: Any = type(layer)
-            if unswapped(cls) is cls or is_patched(cls):
+            if unswapped(type(layer)) is type(layer):
                 return None
             try:
-                form = _form_on(layer, device)
+                with refusing_on_failure():
+                    form = _form_on(layer, device)
             except RefusalError:
                 return None
             if form.depends_on_device and self.form.depends_on_device:
@@ -137,32 +129,12 @@ def _holds_for_traced_layer(device: torch.device) -> bool:
     return form is not None and check_guard(form.guard, layer) is not None
 
 
-def disguised(function: Any, original: Any) -> Callable[..., Any]:
-    """Gives `function` the signature, source and globals of `original`, which TorchScript compiles.
-
-    It must use only its closure. It also gets code of its own, which torch.compile caches by.
-    """
-    code, closure = function.__code__.replace(), function.__closure__
-    twin = FunctionType(code, getattr(original, "__globals__", {}), closure=closure)
-    return functools.update_wrapper(twin, original)
-
-
 # Equal layers share a class, because torch.compile compiles again for each class.
 @functools.lru_cache(maxsize=256)
-def _shared_class(form: Form) -> type:
-    caller = Caller(form)
-
-    def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return caller.forward(self, args, kwargs)
-
-    entry = disguised(forward, form.code)
-    members = {"_jumar_norm": form.norm, "_jumar_caller": caller, "_jumar_forward": entry}
-    return subclass(SwappedNorm, form.original, forward=entry, **members)
-
-
 def _class_for(form: Form) -> type:
-    cls = _shared_class(form)
-    return _shared_class.__wrapped__(form) if is_patched(cls) else cls
+    caller = Caller(form)
+    members = {"_jumar_norm": form.norm, "_jumar_caller": caller}
+    return subclass_with_forward(SwappedNorm, form.original, caller.forward, **members)
 
 
 def _form_on(layer: nn.Module, device: torch.device) -> Form:
@@ -178,7 +150,7 @@ def _form_on(layer: nn.Module, device: torch.device) -> Form:
 
 def _likely_devices(layer: nn.Module) -> list[torch.device]:
     """A model is often swapped before it is moved."""
-    own = [parameter.device for parameter in layer.parameters() if not parameter.is_meta]
+    own = [parameter.device for parameter in nn.Module.parameters(layer) if not parameter.is_meta]
     npu = [torch.device("npu", 0)] if "torch_npu" in sys.modules else []
     return list(dict.fromkeys([*own, HOST, *npu]))
 

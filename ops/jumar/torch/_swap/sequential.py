@@ -13,21 +13,22 @@ from torch.nn.modules.container import Sequential
 
 from jumar._core import check_guard
 from jumar._swap.assumptions import Guard
-from jumar._swap.classes import is_patched, own_methods, subclass, unswapped
+from jumar._swap.classes import own_methods, unswapped
 from jumar._swap.probing import Examination
 from jumar._swap.recognition import recognise_gelu
-from jumar._swap.refusal import RefusalError
+from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.subject import Subject
 from jumar.torch import _compat
-from jumar.torch._swap.norms import SwappedLayer, SwappedNorm, disguised
+from jumar.torch._swap.classes import SwappedLayer, own_forward, subclass_with_forward
+from jumar.torch._swap.norms import SwappedNorm
 from jumar.torch._swap.probing import subject_of
 
 
 class _Gelu:
     def __init__(self, subject: Subject) -> None:
         self.cls, self.approximate = subject.cls, recognise_gelu(subject)
-        if subject.assumptions.depends_on_device:
-            raise RefusalError("depends on the device")
+        if subject.assumptions.depends_on_device or subject.assumptions.optional_attributes():
+            raise RefusalError("depends on more than its input's values")
         self.guard: Guard = subject.assumptions.guard()
 
 
@@ -53,8 +54,8 @@ def _can_be_skipped(norm: Any, after: nn.Module) -> bool:
 
 
 def _has_our_forward(norm: Any) -> bool:
-    cls = type(norm)
-    return isinstance(norm, SwappedNorm) and cls.forward is vars(cls).get("_jumar_forward")
+    """Somebody may have derived a class from ours."""
+    return "_jumar_caller" in type(norm).__dict__
 
 
 @_compat.constant_result
@@ -81,14 +82,8 @@ def _fused(gelus: tuple[_Gelu, ...], norm: Any, after: nn.Module, x: Any) -> Any
     return None
 
 
-def _forward(container: Any, x: Any, cls: Any, stock: Any, gelus: tuple[_Gelu, ...]) -> Any:
-    # A hook could end a fusion before a checkpoint is recomputed, so there none is begun.
-    is_checkpointed = (
-        not is_dynamo_compiling() and is_grad_enabled() and _compat.current_checkpoint()
-    )
-    if is_checkpointed or cls.forward is not stock:
-        return cls.forward(container, x)
-    layers, is_done = list(container), False
+def _run_layers(layers: list[nn.Module], x: Any, gelus: tuple[_Gelu, ...]) -> Any:
+    is_done = False
     for index, layer in enumerate(layers):
         if is_done:
             is_done = False
@@ -101,19 +96,25 @@ def _forward(container: Any, x: Any, cls: Any, stock: Any, gelus: tuple[_Gelu, .
 
 def _gelu(layer: nn.Module | None) -> _Gelu | None:
     try:
-        return None if layer is None else _gelu_of(layer, subject_of(layer))
+        with refusing_on_failure():
+            return None if layer is None else _gelu_of(layer, subject_of(layer))
     except RefusalError:
         return None
 
 
 @lru_cache(maxsize=256)
-def _shared_class(cls: Any, stock: Any, gelus: tuple[_Gelu, ...]) -> type:
-    forward_fused = _forward
+def _class_for(cls: Any, stock: Any, gelus: tuple[_Gelu, ...]) -> type:
+    def call(container: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        own = own_forward(container, cls, stock)
+        # A hook could end a fusion before a checkpoint is recomputed, so there none is begun.
+        is_checkpointed = (
+            not is_dynamo_compiling() and is_grad_enabled() and _compat.current_checkpoint()
+        )
+        if is_checkpointed or own is not stock or len(args) != 1 or kwargs:
+            return own(container, *args, **kwargs)
+        return _run_layers(list(container), args[0], gelus)
 
-    def forward(self: Any, input: Any) -> Any:
-        return forward_fused(self, input, cls, stock, gelus)
-
-    return subclass(SwappedLayer, cls, forward=disguised(forward, stock))
+    return subclass_with_forward(SwappedLayer, cls, call)
 
 
 def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
@@ -129,7 +130,6 @@ def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
     ]
     if not pairs:
         return cls, []
-    key = cls, cls.forward, tuple(dict.fromkeys(gelu for _, gelu, _ in pairs))
-    shared = _shared_class(*key)
+    gelus = tuple(dict.fromkeys(gelu for _, gelu, _ in pairs))
     fused = [norm for norm, _, after in pairs if _can_be_skipped(norm, after)]
-    return _shared_class.__wrapped__(*key) if is_patched(shared) else shared, fused
+    return _class_for(cls, cls.forward, gelus), fused
