@@ -151,14 +151,14 @@ def restore(model: object) -> None:
     """Undo `swap`, in place. Jumar layers that the model was built with stay."""
     framework = _framework_of(model, "restore")
     layers = dict(framework.layers(model))
-    swapped = {name: layer for name, layer in layers.items() if isinstance(layer, Swapped)}
-    for name, layer in swapped.items():
-        if unswapped(type(layer)) is type(layer):
-            raise RuntimeError(
-                f"jumar.restore: layer {name!r} has since become a {type(layer).__name__}. "
-                "Undo that change first; nothing was restored."
-            )
     with LOCK:
+        swapped = {name: layer for name, layer in layers.items() if isinstance(layer, Swapped)}
+        for name, layer in swapped.items():
+            if unswapped(type(layer)) is type(layer):
+                raise RuntimeError(
+                    f"jumar.restore: layer {name!r} has since become a {type(layer).__name__}. "
+                    "Undo that change first; nothing was restored."
+                )
         for layer in layers.values():
             framework.unfuse(layer)
         for layer in swapped.values():

@@ -122,6 +122,11 @@ class Subject:
 _READER = "_jumar_read"
 
 
+class _Unregistered:
+    def __init_subclass__(cls) -> None:
+        """A library may register each subclass of its layers, and must not see a stand-in's."""
+
+
 @lru_cache(maxsize=256)
 def _stand_in_class(cls: Any) -> type:
     """Its instances report each attribute that is read, while the layer's code runs."""
@@ -143,7 +148,7 @@ def _stand_in_class(cls: Any) -> type:
         cls.__setattr__(stand_in, name, value)
 
     members = {"__getattribute__": get, "__getattr__": get_absent, "__setattr__": assign}
-    stand_in_class: type = type(cls)(cls.__name__, (cls,), members)
+    stand_in_class: type = type(cls)(cls.__name__, (_Unregistered, cls), members)
     return stand_in_class
 
 
