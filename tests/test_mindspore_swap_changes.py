@@ -129,6 +129,14 @@ def test_a_cell_that_draws_random_numbers_is_not_run():
     assert "calls standard_normal" in jumar.swap(NoisyNorm()).skipped[""]
 
 
+def test_a_cell_that_may_branch_on_a_size_is_left_alone():
+    class DecodeNorm(Rms):
+        def construct(self, x):
+            return x if x.shape[0] == 99 else super().construct(x)
+
+    assert "may branch" in jumar.swap(DecodeNorm()).skipped[""]
+
+
 def test_a_weight_that_is_a_property():
     class ZeroCentred(nn.LayerNorm):
         def __init__(self):

@@ -3,6 +3,7 @@
 import copy
 import functools
 import gc
+import pickle
 import types
 import weakref
 from unittest import mock
@@ -37,6 +38,18 @@ def test_a_patch_through_type_reaches_every_layer_of_the_class():
     torch.testing.assert_close(wide(x), before + 3)
     jumar.restore(wide)
     torch.testing.assert_close(wide(x), before + 3)
+
+
+def test_a_patch_of_the_layers_own_class_may_wrap_our_forward():
+    cls, x = new_class(), torch.randn(3, 8)
+    layer = swapped_copy(cls())
+    before = layer(x)
+    cls.forward = plus_one(type(layer).forward)
+    torch.testing.assert_close(layer(x), before + 1)
+
+
+def test_a_pickle_of_the_class_holds_the_layers_own():
+    assert pickle.loads(pickle.dumps(type(swapped_copy(nn.LayerNorm(8))))) is nn.LayerNorm
 
 
 def test_a_wrapper_on_the_instance_keeps_the_code_that_it_found():

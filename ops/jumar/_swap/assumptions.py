@@ -89,6 +89,7 @@ class _Names(NamedTuple):
     attributes: frozenset[str]  # These include strings, which `getattr` may be given.
     assigns_outside: bool
     effect: str | None
+    compares_sizes: bool
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -119,6 +120,7 @@ def _names_in(code: CodeType) -> _Names:
         attributes | {text for text in operands("LOAD_CONST") if text.isidentifier()},
         bool(assigned) or stores_elsewhere,
         min(filter(_EFFECTS.fullmatch, attributes | operands("LOAD_GLOBAL")), default=None),
+        bool(attributes & {"shape", "size", "numel"} and operands("COMPARE_OP")),
     )
 
 
@@ -134,6 +136,7 @@ class Assumptions:
         self.names: set[str] = set()
         self.is_frameworks_own = True
         self.depends_on_device = False
+        self.may_compare_sizes = False
         # The layer's code may catch a refusal and carry on, so the first one is kept.
         self.refusal: RefusalError | None = None
         self._followed: set[Any] = set()
@@ -250,6 +253,7 @@ class Assumptions:
             return self._follow_frameworks_function(function, names.attributes)
         self.is_frameworks_own = False
         self.names |= names.globals | names.attributes
+        self.may_compare_sizes |= names.compares_sizes
         if names.assigns_outside:
             raise RefusalError("keeps state between calls")
         if names.effect:

@@ -4,6 +4,7 @@ That keeps its parameters, hooks and aliases, and `isinstance`. All that we know
 the subclass, so the instance is untouched, and the old class is all that `restore` needs.
 """
 
+import copy
 import copyreg
 from functools import cache
 from types import MethodType
@@ -77,7 +78,13 @@ def _forwarding(metaclass: type) -> type:
             else:
                 super().__delattr__(name)
 
+    copyreg.pickle(Forwarding, _reduce_class)
     return Forwarding
+
+
+def _reduce_class(cls: type) -> Any:
+    """A swapped class has no importable name, so a pickle holds the layer's own in its place."""
+    return cls.__qualname__ if unswapped(cls) is cls else (copy.copy, (unswapped(cls),))
 
 
 def subclass(mixin: type[Swapped], original: type, **members: Any) -> type:

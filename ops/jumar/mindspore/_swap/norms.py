@@ -245,6 +245,9 @@ def _examine(subject: Subject) -> _Form:
         raise RefusalError("computes neither LayerNorm nor RMSNorm")
     norm = recognise_norm(subject)
     subject.assumptions.refuse_names(SWITCHES)
+    # MindSpore has no way to watch a Cell's calls, so a branch on a size is judged by its code.
+    if subject.assumptions.may_compare_sizes:
+        raise RefusalError("may branch on its input's size")
     if not norm.is_one_kernel:
         raise RefusalError("applies its parameters in a way that no kernel does")
     guard = subject.assumptions.guard(norm.weight, norm.bias)

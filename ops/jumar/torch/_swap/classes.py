@@ -2,12 +2,18 @@
 
 import functools
 from collections.abc import Callable
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, ClassVar
+
+from torch.compiler import is_dynamo_compiling
 
 from jumar._swap.classes import Swapped, subclass
 
 Call = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+
+# These are the ids of the layers whose patched code is running.
+_in_patches: ContextVar[frozenset[int]] = ContextVar("in_patches", default=frozenset())
 
 
 def _new_forward(call: Call, original: Any) -> Any:
@@ -66,3 +72,17 @@ def own_forward(layer: Any, original: Any, at_swap: Any) -> Any:
     A wrapper on the instance, such as accelerate's, holds on to the code that it found.
     """
     return at_swap if "forward" in layer.__dict__ else original.forward
+
+
+def run_own_code(layer: Any, original: Any, at_swap: Any, args: Any, kwargs: Any) -> Any:
+    """A patch may call the `forward` that it found on our class, which must not call it again."""
+    code = own_forward(layer, original, at_swap)
+    if code is at_swap or is_dynamo_compiling():
+        return code(layer, *args, **kwargs)
+    if id(layer) in _in_patches.get():
+        return at_swap(layer, *args, **kwargs)
+    token = _in_patches.set(_in_patches.get() | {id(layer)})
+    try:
+        return code(layer, *args, **kwargs)
+    finally:
+        _in_patches.reset(token)

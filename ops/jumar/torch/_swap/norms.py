@@ -20,7 +20,7 @@ from jumar.torch._compat import current_checkpoint, has_foreign_modes
 from jumar.torch._compile.tracing import hand_over
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.checkpointing import as_in_the_forward_pass
-from jumar.torch._swap.classes import SwappedLayer, own_forward, subclass_with_forward
+from jumar.torch._swap.classes import SwappedLayer, run_own_code, subclass_with_forward
 from jumar.torch._swap.form import Form, form_of, has_kernels
 from jumar.torch._swap.probing import HOST, subject_of
 
@@ -59,7 +59,7 @@ class Caller:
             return y
         if not is_compiling():
             _core.log_reference(form.name)
-        return own_forward(layer, form.original, form.code)(layer, *args, **kwargs)
+        return run_own_code(layer, form.original, form.code, args, kwargs)
 
     def normalise(
         self, layer: Any, x: Any, approximate: str | None, is_repeat: bool = False

@@ -19,7 +19,7 @@ from jumar._swap.recognition import recognise_gelu
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.subject import Subject
 from jumar.torch import _compat
-from jumar.torch._swap.classes import SwappedLayer, own_forward, subclass_with_forward
+from jumar.torch._swap.classes import SwappedLayer, own_forward, run_own_code, subclass_with_forward
 from jumar.torch._swap.norms import SwappedNorm
 from jumar.torch._swap.probing import subject_of
 
@@ -111,7 +111,7 @@ def _class_for(cls: Any, stock: Any, gelus: tuple[_Gelu, ...]) -> type:
             not is_dynamo_compiling() and is_grad_enabled() and _compat.current_checkpoint()
         )
         if is_checkpointed or own is not stock or len(args) != 1 or kwargs:
-            return own(container, *args, **kwargs)
+            return run_own_code(container, cls, stock, args, kwargs)
         return _run_layers(list(container), args[0], gelus)
 
     return subclass_with_forward(SwappedLayer, cls, call)
