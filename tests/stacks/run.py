@@ -26,7 +26,7 @@ FRAMEWORKS = ("torch", "torch-npu", "mindspore")
 BUILD_TOOLS = ("setuptools>=77", "pybind11>=2.13")
 # This processor has a Kunpeng 920's instructions: float16, and no SVE or bfloat16. Its
 # operating systems can have pages of 64 KiB.
-QEMU = "qemu-aarch64 -cpu neoverse-n1 -p 65536 -L /usr/aarch64-linux-gnu"
+QEMU = "qemu-aarch64 -cpu neoverse-n1 -p 65536"
 
 
 def run(*command, **variables):
@@ -66,9 +66,18 @@ def compiler_of(stack: Stack):
 def create_emulated(stack: Stack, prefix):
     """Its `python` is a script that starts qemu, so that Python can start more of itself."""
     conda(prefix, "--platform", "linux-aarch64", f"python={PYTHON}")
+    # Debian's C library serves, with conda's newer C++ library, which conda's Python needs.
+    sysroot = prefix / "sysroot"
+    (sysroot / "lib").mkdir(parents=True)
+    for library in Path("/usr/aarch64-linux-gnu/lib").glob("*.so*"):
+        is_cxx = library.name == "libstdc++.so.6"
+        (sysroot / "lib" / library.name).symlink_to(
+            prefix / "lib" / library.name if is_cxx else library
+        )
+    emulator = f"{QEMU} -L {shlex.quote(str(sysroot))}"
     python, real = prefix / "bin/python", shlex.quote(f"{prefix}/bin/python{PYTHON}")
     python.unlink()
-    python.write_text(f'#!/bin/sh\nexec {QEMU} -0 "$0" {real} "$@"\n')
+    python.write_text(f'#!/bin/sh\nexec {emulator} -0 "$0" {real} "$@"\n')
     python.chmod(0o755)
     # The host's Python installs and compiles the packages, many times faster.
     platforms = [f"--platform=manylinux_2_{minor}_aarch64" for minor in (17, 27, 28)]
