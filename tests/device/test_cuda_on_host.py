@@ -9,6 +9,7 @@ import torch
 import jumar
 import test_layouts
 from device.cuda_detour import STREAM, host_device, library
+from jumar import _cache
 from jumar._cases import Case
 from jumar._cli import main
 from jumar._cuda import build, loading, toolkit
@@ -53,8 +54,7 @@ def as_if_built_for_a_gpu(tmp_path, monkeypatch):
     monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(toolkit, "find_gpu", lambda index=0: toolkit.Gpu(index, "host", (8, 0)))
     folder = build.Build(toolkit.find_nvcc()).folder
-    folder.mkdir()
-    (folder / build.LIBRARY).symlink_to(library.path)
+    _cache.ensure(folder, lambda new: (new / build.LIBRARY).symlink_to(library.path))
 
 
 def test_jumar_check(as_if_built_for_a_gpu, capsys):

@@ -20,11 +20,11 @@ from jumar.torch._swap.probing import to_array
 _MANAGERS = ("torch.distributed", "torch._dynamo", "accelerate", "deepspeed")
 
 
-def _refill(table: dict[str, Any], contents: dict[str, Any]) -> None:
+def _refill(table: Any, contents: Any) -> None:
     """Another thread may be reading the table, so it is never left empty."""
     table.update(contents)
-    for name in table.keys() - contents.keys():
-        del table[name]
+    for key in set(table) - set(contents):
+        table.remove(key) if isinstance(table, set) else table.pop(key)
 
 
 class _CloneTensors(TorchFunctionMode):
@@ -45,7 +45,7 @@ def _working_copy(value: Any, memo: dict[int, Any]) -> Any:
 def _state_kept(model: nn.Module) -> Iterator[None]:
     """Lets the model work on copies of its buffers and attributes.
 
-    Its parameters and hooks stay, because FSDP and offloading manage those.
+    Its parameters stay, because FSDP and offloading manage those.
     """
     if any(map(nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
         raise ValueError("jumar.swap: example_inputs would initialise a lazy layer. Run it first.")
@@ -54,10 +54,13 @@ def _state_kept(model: nn.Module) -> Iterator[None]:
     with ExitStack() as undo:
         for layer in layers:
             is_managed = type(layer).__module__.startswith(_MANAGERS)
-            children = _compat.children_of(layer)
-            undo.callback(_refill, children, dict(children))
+            # A run may add children or hooks, together with an attribute that says so.
+            for name in _compat.MODULE_RECORDS:
+                record = vars(layer).get(name)
+                if isinstance(record, (dict, set)) and record is not _compat.parameters_of(layer):
+                    undo.callback(_refill, record, record.copy())
+            undo.callback(_refill, vars(layer), dict(vars(layer)))
             for table in (_compat.buffers_of(layer), vars(layer)):
-                undo.callback(_refill, table, dict(table))
                 for name, value in list(table.items()):
                     if name not in _compat.MODULE_RECORDS and (
                         isinstance(value, Tensor) or not is_managed
