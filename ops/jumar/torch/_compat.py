@@ -9,7 +9,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import torch
@@ -128,6 +128,8 @@ def _checkpoint_by_callers() -> tuple[Any, bool] | None:
 
 # This gives the non-reentrant checkpoint that is running, and whether it is being recomputed.
 current_checkpoint = _checkpoint_by_hooks if _top_hooks else _checkpoint_by_callers
+# This is a quicker test, which is never false within a checkpoint.
+may_be_in_checkpoint = partial(_top_hooks, True) if _top_hooks else lambda: True
 
 
 def surround_recomputation(region: Any, context: Callable[[], AbstractContextManager[Any]]) -> None:
@@ -181,17 +183,18 @@ def call_without_interception(layer: nn.Module, args: Any, kwargs: Any) -> Any:
 
 def is_call_just_forward(layer: nn.Module) -> bool:
     """Says whether calling the layer does nothing but run its class's `forward`."""
+    # A module's own attribute lookup is slow, because of its __getattr__.
     cls, own = type(layer), layer.__dict__
     return not (
         cls.__call__ is not _MODULE_CALL
         or cls._call_impl is not _MODULE_CALL_IMPL
-        or layer._compiled_call_impl is not None
+        or own.get("_compiled_call_impl") is not None
         or "forward" in own
         or "_call_impl" in own
-        or layer._forward_hooks
-        or layer._forward_pre_hooks
-        or layer._backward_hooks
-        or layer._backward_pre_hooks
+        or own["_forward_hooks"]
+        or own["_forward_pre_hooks"]
+        or own["_backward_hooks"]
+        or own["_backward_pre_hooks"]
         or module_hooks._global_forward_hooks
         or module_hooks._global_forward_pre_hooks
         or module_hooks._global_backward_hooks

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, is_grad_enabled, nn
 from torch.compiler import is_compiling, is_dynamo_compiling
 
 from jumar._operators.arguments import KERNEL_DTYPES
@@ -17,6 +17,7 @@ from jumar._swap.refusal import RefusalError, is_from_signal_handler
 from jumar._swap.subject import Subject
 from jumar.reference._arrays import cast
 from jumar.torch import _compat
+from jumar.torch._compat import is_any_autocast_enabled
 from jumar.torch._devices import is_on_kernels_device, is_plain
 from jumar.torch._dispatch import run
 from jumar.torch._distributed import is_distributed
@@ -32,6 +33,10 @@ _SWITCHES = frozenset(
 )
 
 
+_USUAL_TYPES = frozenset((nn.Parameter, Tensor, type(None)))
+_ALL_SAVED = True, True, True
+
+
 class _ForDtypes(NamedTuple):
     """Says what the layer does with one pair of dtypes, of its input and its parameters."""
 
@@ -42,13 +47,17 @@ class _ForDtypes(NamedTuple):
 
 def _is_ordinary(tensor: Any) -> bool:
     """A subclass, such as a quantised weight, may give torch's norm another meaning."""
-    if type(tensor) is Tensor or type(tensor) is nn.Parameter:
+    if type(tensor) is nn.Parameter:
         return True
     return isinstance(tensor, Tensor) and (is_plain(tensor) or is_distributed(tensor))
 
 
 def has_kernels(x: Any) -> bool:
-    return _is_ordinary(x) and (x.is_cpu or is_on_kernels_device(x)) and not x.is_nested
+    return (
+        (type(x) is Tensor or _is_ordinary(x))
+        and (x.is_cpu or is_on_kernels_device(x))
+        and not x.is_nested
+    )
 
 
 def _torchs_own(subject: Subject) -> Norm | None:
@@ -89,7 +98,7 @@ def _saves(
     call = sample_call(subject, norm, norm.ranks[0])
     parameters = {name: cast(p, dtype or "") for name, p in call.parameters.items()}
     saved = saved_inputs(subject, call._replace(x=cast(call.x, x_dtype), parameters=parameters))
-    return tuple(name in saved for name in ("", norm.weight, norm.bias))
+    return tuple(name is None or name in saved for name in ("", norm.weight, norm.bias))
 
 
 class Form:
@@ -133,11 +142,18 @@ class Form:
     ) -> Tensor | None:
         """Adds a GELU if `approximate` is given. Gives None if the layer's own code must run."""
         norm = self.norm
+        if approximate is not None and not (norm.centred and self.is_one_kernel):
+            return None
         if norm.ranks is not None and x.ndim not in norm.ranks:
             return None
         if self.keeps_channels_last and x.ndim > 3 and not is_known(x.stride(1) >= x.stride(-1)):
             return None
-        if not (weight is None or _is_ordinary(weight)) or not (bias is None or _is_ordinary(bias)):
+        if type(weight) not in _USUAL_TYPES and not _is_ordinary(weight):
+            return None
+        if type(bias) not in _USUAL_TYPES and not _is_ordinary(bias):
+            return None
+        # The operator itself refuses another shape, unless the parameters are reshaped for it.
+        if (self.reshapes or not self.is_one_kernel) and not self.fits(weight, bias):
             return None
         if self.optional_attributes and self._has_optional_attribute(x, weight, bias):
             return None
@@ -146,11 +162,13 @@ class Form:
         if found is None or (bias is not None and bias.dtype != parameter.dtype):
             return None
         out_dtype, rounds, saves = found
-        if not self.is_torchs_own and _compat.is_any_autocast_enabled():
+        is_autocast = is_any_autocast_enabled()
+        if is_autocast and not self.is_torchs_own:
             if self.asks_about_autocast or not self._has_normalised_shape(x):
                 return None
             out_dtype = self._dtype_under_autocast(layer, x)
-        if torch.is_grad_enabled() and not is_compiling():
+        saves_all = saves == _ALL_SAVED and not is_autocast
+        if is_grad_enabled() and not (saves_all and x.requires_grad) and not is_compiling():
             x, weight, bias = _protected((x, weight, bias), saves, self.is_torchs_own)
         try:
             y: Tensor = self._call(x, weight, bias, approximate, rounds, out_dtype)

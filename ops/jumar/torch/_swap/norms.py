@@ -16,7 +16,7 @@ from jumar._swap.norm import Norm
 from jumar._swap.probing import LOCK
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar.torch import _compat
-from jumar.torch._compat import current_checkpoint, has_foreign_modes
+from jumar.torch._compat import current_checkpoint, has_foreign_modes, may_be_in_checkpoint
 from jumar.torch._compile.tracing import hand_over
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.checkpointing import as_in_the_forward_pass
@@ -50,7 +50,11 @@ class Caller:
             x = args[0] if args else next(iter(kwargs.values()))
             if is_dynamo_compiling():
                 y = self.trace(layer, x, None)
-            elif is_grad_enabled() and (checkpoint := current_checkpoint()):
+            elif (
+                is_grad_enabled()
+                and may_be_in_checkpoint()
+                and (checkpoint := current_checkpoint())
+            ):
                 run_operator = functools.partial(self.normalise, layer, x, None)
                 y = as_in_the_forward_pass(checkpoint, layer, run_operator)
             else:
@@ -70,18 +74,24 @@ class Caller:
         form: Form | None = self.form
         if self.form.depends_on_device:
             form = self.forms.get(x.device)
-        parameters = form and check_guard(form.guard, layer)
-        if not (form and parameters and form.fits(*parameters)):
-            form = self._examine_again(layer, x.device)
-            if not (form and (parameters := check_guard(form.guard, layer))):
-                return None
-        if approximate is not None and not (form.norm.centred and form.is_one_kernel):
-            return None
-        y = form.normalise(layer, x, parameters[0], parameters[1], approximate)
+        if form is None or (parameters := check_guard(form.guard, layer)) is None:
+            y = self._examine_and_normalise(layer, x, approximate)
+        else:
+            y = form.normalise(layer, x, parameters[0], parameters[1], approximate)
+            if y is None and not form.fits(*parameters):
+                y = self._examine_and_normalise(layer, x, approximate)
         if watchers and y is not None:
             for seen in watchers:
                 seen.add(id(layer))
         return y
+
+    def _examine_and_normalise(
+        self, layer: Any, x: Tensor, approximate: str | None
+    ) -> Tensor | None:
+        form = self._examine_again(layer, x.device)
+        if form is None or (parameters := check_guard(form.guard, layer)) is None:
+            return None
+        return form.normalise(layer, x, parameters[0], parameters[1], approximate)
 
     def _examine_again(self, layer: Any, device: torch.device) -> Form | None:
         """A layer that is refused stays swapped, because the change may be undone."""
@@ -105,8 +115,6 @@ class Caller:
             return None
         form = self.forms[x.device] if self.form.depends_on_device else self.form
         norm = form.norm
-        if approximate is not None and not (norm.centred and form.is_one_kernel):
-            return None
         if not _compat.is_exporting():
             # This makes Dynamo guard on all that the layer's code reads. The unused result is
             # removed from the graph.

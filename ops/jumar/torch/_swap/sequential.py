@@ -19,6 +19,7 @@ from jumar._swap.recognition import recognise_gelu
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.subject import Subject
 from jumar.torch import _compat
+from jumar.torch._compat import is_call_just_forward
 from jumar.torch._swap.classes import SwappedLayer, own_forward, run_own_code, subclass_with_forward
 from jumar.torch._swap.norms import SwappedNorm
 from jumar.torch._swap.probing import subject_of
@@ -50,7 +51,7 @@ def _can_take_gelu(layer: Any) -> bool:
 
 def _can_be_skipped(norm: Any, after: nn.Module) -> bool:
     """Hooks and overrides must see the value between the two layers."""
-    return _compat.is_call_just_forward(norm) and _compat.is_call_just_forward(after)
+    return is_call_just_forward(norm) and is_call_just_forward(after)
 
 
 def _has_our_forward(norm: Any) -> bool:
@@ -66,7 +67,7 @@ def _holds_for_traced_pair() -> bool:
 
 def _fused(gelus: tuple[_Gelu, ...], norm: Any, after: nn.Module, x: Any) -> Any:
     caller = getattr(type(norm), "_jumar_caller", None)
-    if caller is None or not _can_be_skipped(norm, after):
+    if caller is None or not (is_call_just_forward(norm) and is_call_just_forward(after)):
         return None
     for gelu in gelus:
         if type(after) is not gelu.cls:
@@ -108,7 +109,10 @@ def _class_for(cls: Any, stock: Any, gelus: tuple[_Gelu, ...]) -> type:
         own = own_forward(container, cls, stock)
         # A hook could end a fusion before a checkpoint is recomputed, so there none is begun.
         is_checkpointed = (
-            not is_dynamo_compiling() and is_grad_enabled() and _compat.current_checkpoint()
+            is_grad_enabled()
+            and not is_dynamo_compiling()
+            and _compat.may_be_in_checkpoint()
+            and _compat.current_checkpoint()
         )
         if is_checkpointed or own is not stock or len(args) != 1 or kwargs:
             return run_own_code(container, cls, stock, args, kwargs)
