@@ -57,7 +57,7 @@ def test_a_wrapper_on_the_instance_keeps_the_code_that_it_found():
     layers = cls(), swapped_copy(cls())
     for layer in layers:
         layer.forward = functools.partial(layer.forward)
-    cls.forward = lambda self, x: x
+    cls.forward = lambda self, x: rms(x, 1.0)
     torch.testing.assert_close(*(layer(x) for layer in layers))
 
 

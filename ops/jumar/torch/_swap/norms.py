@@ -20,7 +20,7 @@ from jumar.torch._compat import current_checkpoint, has_foreign_modes, may_be_in
 from jumar.torch._compile.tracing import hand_over
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.checkpointing import as_in_the_forward_pass
-from jumar.torch._swap.classes import SwappedLayer, run_own_code, subclass_with_forward
+from jumar.torch._swap.classes import SwappedLayer, own_forward, run_own_code, subclass_with_forward
 from jumar.torch._swap.form import Form, form_of, has_kernels
 from jumar.torch._swap.probing import HOST, subject_of
 
@@ -96,7 +96,9 @@ class Caller:
     def _examine_again(self, layer: Any, device: torch.device) -> Form | None:
         """A layer that is refused stays swapped, because the change may be undone."""
         with LOCK:
-            if unswapped(type(layer)) is type(layer):
+            original: Any = self.form.original
+            is_ours = unswapped(type(layer)) is not type(layer)
+            if not is_ours or own_forward(layer, original, self.form.code) is not original.forward:
                 return None
             try:
                 with refusing_on_failure():
