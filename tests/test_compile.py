@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
+from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
 import jumar
 from jumar.torch import (
@@ -185,6 +186,19 @@ def test_a_compiled_function_follows_the_chosen_back_end():
             y.sum().backward()
         assert [launch.backend for launch in launches] == expected
         torch.testing.assert_close(y, nn.functional.layer_norm(x, (8,)))
+
+
+@pytest.mark.parametrize("is_autocast", [False, True])
+def test_half_precision_in_one_graph(is_autocast):
+    model = nn.Sequential(nn.Linear(8, 8), nn.RMSNorm(8), LayerNorm(8), LlamaRMSNorm(8)).bfloat16()
+    x = torch.randn(4, 8).bfloat16()
+    jumar.swap(model)
+    with torch.autocast("cpu", enabled=is_autocast):
+        expected = model(x)
+        with jumar.record() as launches:
+            y = torch.compile(model, backend="aot_eager", fullgraph=True)(x)
+    torch.testing.assert_close(y, expected)
+    assert [launch.backend for launch in launches] == ["cpu"] * 3
 
 
 def test_a_transform_inside_a_compiled_function():

@@ -18,7 +18,14 @@ ACCURACY_SUITE = {
 def pytest_command(files, only, marks):
     return (
         *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"),
-        *("--show-capture=stderr", "-m", f"{marks} and not host_memory", "-k", only),
+        *(
+            "--disable-warnings",
+            "--show-capture=stderr",
+            "-m",
+            f"{marks} and not host_memory",
+            "-k",
+            only,
+        ),
         *(ROOT / "tests" / file for file in files),
     )
 

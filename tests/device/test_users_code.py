@@ -94,6 +94,8 @@ def test_a_model_moves_between_npus():
 
 def test_transfer_to_npu():
     script = """
+import sys
+sys.modules["triton"] = None  # With NVIDIA's Triton, Dynamo would take the NPU for a GPU.
 import torch, torch_npu, jumar
 from torch_npu.contrib import transfer_to_npu
 

@@ -237,6 +237,14 @@ def traced_local(name: str) -> Any:
     return _translator().output.current_tx.symbolic_locals[name].realize().value
 
 
+def have_guards_checked(layer: nn.Module) -> None:
+    """torch 2.10 skips a module's guards, its class among them, while its __dict__ is untouched."""
+    own = vars(layer)
+    training = own["training"]
+    own["training"] = float(training)
+    own["training"] = training
+
+
 def recompile_on_change(module: str, *attributes: str) -> None:
     """Guards the graph that is being compiled on a value that its code never read."""
     from torch._dynamo.guards import GuardBuilder, install_guard

@@ -38,7 +38,8 @@ def _check_tensors(operator: Operator, tensors: Tensors) -> None:
 @_compat.constant_result
 def _torch_upcasts(counterpart: str, device_type: str) -> bool:
     """Wherever torch has an autocast rule for these operators, it is to compute in float32."""
-    return _compat.has_autocast_rule(counterpart, device_type)
+    has_autocast = torch.amp.is_autocast_available(device_type)
+    return has_autocast and _compat.has_autocast_rule(counterpart, device_type)
 
 
 def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attributes:
@@ -47,9 +48,8 @@ def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attribut
     if (
         x.dtype in (torch.float16, torch.bfloat16)
         and operator.torch_counterpart
-        and torch.amp.is_autocast_available(device_type)
-        and _compat.is_autocast_enabled(device_type)
         and _torch_upcasts(operator.torch_counterpart, device_type)
+        and _compat.is_autocast_enabled(device_type)
     ):
         for index, attribute in enumerate(operator.attributes):
             if isinstance(attribute, arguments.DType):

@@ -14,6 +14,8 @@ from jumar.torch import _compat
 HALVES = (torch.float16, torch.bfloat16)
 PERMUTATIONS = ("permute", "transpose", "movedim", "moveaxis", "swapaxes")
 _CASTS = ("to", "type", "type_as", "float", "half", "bfloat16")
+# From torch 2.14, Dynamo writes the properties `T` and `mT` as these.
+_TRANSPOSES = torch.ops.aten.numpy_T, torch.ops.aten.mT
 _SYNONYMS = {"truediv": "div", "true_divide": "div", "multiply": "mul", "subtract": "sub"}
 _IN_PLACE = {"setitem", *({f"i{name}" for name in vars(operator)} & vars(operator).keys())}
 
@@ -24,6 +26,8 @@ def name_of(node: Any) -> str:
         return ""
     if node.target is getattr:
         return "permute" if node.args[1] in ("T", "mT") else ""
+    if node.target in _TRANSPOSES:
+        return "permute"
     name = node.target if node.op == "call_method" else getattr(node.target, "__name__", "")
     modules = (operator, torch, functional)
     if node.op != "call_method" and all(getattr(m, name, None) is not node.target for m in modules):  # type: ignore[arg-type]

@@ -71,6 +71,9 @@ def reconsider(layer: Any) -> None:
 
 def invalidate(model: nn.Module) -> None:
     """torch.compile guards on each layer's class, and so recompiles by itself."""
+    for layer in model.modules() if _compat.is_compiler_loaded() else ():
+        if "training" in vars(layer):  # A TorchScript module keeps it elsewhere.
+            _compat.have_guards_checked(layer)
 
 
 @contextmanager

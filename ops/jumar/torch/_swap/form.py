@@ -33,7 +33,7 @@ _SWITCHES = frozenset(
 )
 
 
-_USUAL_TYPES = frozenset((nn.Parameter, Tensor, type(None)))
+_USUAL_TYPES = nn.Parameter, Tensor, type(None)
 _ALL_SAVED = True, True, True
 
 
