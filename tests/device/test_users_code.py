@@ -128,8 +128,8 @@ def block(x, weight):
 def test_a_graph_is_captured_and_replayed(options):
     """`record` sees launches, and no replay."""
     torch.compiler.reset()
-    if options["backend"] not in torch.compiler.list_backends(()):
-        assert torch.__version__ < "2.9"
+    if options["backend"] == "npugraph_ex" and torch.__version__ < "2.10":
+        # There it is part of torchair, which cannot be imported without CANN's graph engine.
         options = {"backend": "npugraphs"}
     layer, weight = nn.RMSNorm(16, 1e-6).npu(), torch.ones(16).npu()
     jumar.swap(layer)

@@ -217,8 +217,13 @@ def constant_result(function: Function) -> Function:
 
 @constant_result
 def is_exporting() -> bool:
-    """Up to torch 2.10, Dynamo takes the public function to be true in any compilation."""
-    return torch.compiler.is_exporting()
+    """Up to torch 2.10, Dynamo takes the public function to be true in any compilation.
+
+    In torch 2.7 that function is itself false during a strict export, so Dynamo is asked too.
+    """
+    tracer = sys.modules.get("torch._dynamo.symbolic_convert")
+    translator = tracer and getattr(tracer.tls, "current_tx", None)
+    return torch.compiler.is_exporting() or bool(translator and translator.export)
 
 
 def is_tracing_graph() -> bool:
