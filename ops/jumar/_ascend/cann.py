@@ -127,8 +127,3 @@ def installed_chip(cann: Cann) -> str | None:
     )
     answer = re.search(r"^chip (\S+)", result.stdout, re.MULTILINE)
     return answer[1] if answer else None
-
-
-def supported_chip(name: str) -> str:
-    """The chip's name as this machine's CANN spells it."""
-    return find_cann().chip(name).name

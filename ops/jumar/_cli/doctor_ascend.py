@@ -9,7 +9,7 @@ from jumar import _cache
 from jumar._ascend import AscendError, bundle
 from jumar._ascend.autoload import would_break_torch
 from jumar._ascend.build import KEY_FILE, ROUTES, Build
-from jumar._ascend.cann import Cann, find_cann, installed_chip, supported_chip
+from jumar._ascend.cann import Cann, find_cann, installed_chip
 from jumar._cli.finding import Finding
 from jumar._cli.versions import cann_for_mindspore, cann_for_torch_npu, release_of, torch_npu_for
 
@@ -83,7 +83,7 @@ def _device(cann: Cann, versions: Versions) -> Iterator[Finding]:
         yield Finding("NPU", "note", "CANN sees no device", "check the driver with `npu-smi info`")
         return
     try:
-        chip = supported_chip(chip)
+        chip = cann.chip(chip).name
     except AscendError as error:
         yield Finding.of_error("NPU", "problem", error)
         return
