@@ -60,7 +60,6 @@ PATCHES = {
     "MindSpore's construct": (nn.LayerNorm, "construct", doubled),
     "MindSpore's activation": (nn.GELU, "construct", doubled),
 }
-UNPATCHED = {name: getattr(*patch[:2]) for name, patch in PATCHES.items()}
 
 
 @pytest.mark.sampled
@@ -218,17 +217,14 @@ class MindSporeTwins(Twins):
     )
 
     def __init__(self):
-        super().__init__(self.new_model(), self.new_model())
-        self.x, self.dy, self.hooks = randn(6, 16), randn(6, 16, seed=5), []
+        super().__init__(self.new_model(), self.new_model(), PATCHES)
+        self.x, self.dy = randn(6, 16), randn(6, 16, seed=5)
         self.tolerance, self.is_recomputed = 1e-4, False
 
     @staticmethod
     def new_model():
         norm = nn.LayerNorm((16,), gamma_init=randn(16), beta_init=randn(16, seed=1))
         return nn.SequentialCell([norm, nn.GELU(), Rms()])
-
-    def both(self, index):
-        return self.model[index], self.twin[index]
 
     def swap_with_example(self):
         jumar.swap(self.model, example_inputs=self.x)
@@ -252,16 +248,6 @@ class MindSporeTwins(Twins):
     def recompute(self):
         self.is_recomputed = True
 
-    def patch(self, name):
-        self.assign(*PATCHES[name])
-
-    def unpatch(self, name):
-        self.assign(*PATCHES[name][:2], UNPATCHED[name])
-
-    def set(self, index, name, value):
-        for cell in self.both(index):
-            setattr(cell, name, value)
-
     def replace(self, index, name):
         for cell in self.both(index):
             setattr(cell, name, Parameter(randn(16, seed=7), name=f"new_{name}"))
@@ -272,10 +258,6 @@ class MindSporeTwins(Twins):
 
     def hook(self, index):
         self.hooks += [cell.register_forward_hook(double_output) for cell in self.both(index)]
-
-    def unhook(self):
-        while self.hooks:
-            self.hooks.pop().remove()
 
     def edit(self):
         for model in (self.model, self.twin):

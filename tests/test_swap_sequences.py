@@ -68,7 +68,6 @@ PATCHES = {
     "torch's forward": (nn.LayerNorm, "forward", shifted(nn.LayerNorm.forward)),
     "torch's activation": (nn.GELU, "forward", shifted(nn.GELU.forward)),
 }
-UNPATCHED = {name: getattr(*patch[:2]) for name, patch in PATCHES.items()}
 
 
 def new_model():
@@ -101,12 +100,9 @@ class TorchTwins(Twins):
     )
 
     def __init__(self):
-        super().__init__(new_model(), new_model())
-        self.dtype, self.hooks, self.can_copy = torch.float32, [], True
+        super().__init__(new_model(), new_model(), PATCHES)
+        self.dtype, self.can_copy = torch.float32, True
         self.x, self.dy = torch.randn(2, 6, WIDTH)
-
-    def both(self, index):
-        return self.model[index], self.twin[index]
 
     def swap_with_example(self):
         jumar.swap(self.model, example_inputs=self.x.to(self.dtype))
@@ -123,16 +119,6 @@ class TorchTwins(Twins):
             self.model.to(dtype)
             self.twin.to(dtype)
             self.dtype = dtype
-
-    def patch(self, name):
-        self.assign(*PATCHES[name])
-
-    def unpatch(self, name):
-        self.assign(*PATCHES[name][:2], UNPATCHED[name])
-
-    def set(self, index, name, value):
-        for layer in self.both(index):
-            setattr(layer, name, value)
 
     def move(self, index, name, how):
         for layer in self.both(index):
@@ -165,10 +151,6 @@ class TorchTwins(Twins):
 
     def hook(self, index):
         self.hooks += [layer.register_forward_hook(double_output) for layer in self.both(index)]
-
-    def unhook(self):
-        while self.hooks:
-            self.hooks.pop().remove()
 
     def results(self, model, call, between=contextlib.nullcontext):
         x = self.x.to(self.dtype, copy=True).requires_grad_()

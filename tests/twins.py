@@ -16,8 +16,28 @@ class Twins:
 
     changes = ()
 
-    def __init__(self, model, twin):
-        self.model, self.twin, self.undo = model, twin, ExitStack()
+    def __init__(self, model, twin, patches):
+        """Each patch is an object that both models share, the name of an attribute, and a value."""
+        self.model, self.twin, self.undo, self.hooks = model, twin, ExitStack(), []
+        self.patches = patches
+        self.unpatched = {name: getattr(*patch[:2]) for name, patch in patches.items()}
+
+    def both(self, index):
+        return self.model[index], self.twin[index]
+
+    def set(self, index, name, value):
+        for layer in self.both(index):
+            setattr(layer, name, value)
+
+    def unhook(self):
+        while self.hooks:
+            self.hooks.pop().remove()
+
+    def patch(self, name):
+        self.assign(*self.patches[name])
+
+    def unpatch(self, name):
+        self.assign(*self.patches[name][:2], self.unpatched[name])
 
     def swap(self):
         jumar.swap(self.model)

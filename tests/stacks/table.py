@@ -48,50 +48,32 @@ _AARCH64_PACKAGES = (
     *("ml_dtypes", "rich", "markdown-it-py", "mdurl", "pygments"),
 )
 
+
+def _torch(name, gcc, torch_npu, *pip, conda=()):
+    packages = (*_TRAINING, *pip)
+    return Stack(
+        name, gcc, "torch,npu,demo", packages, _TORCH_TESTS, _REAL_MODELS, conda, torch_npu
+    )
+
+
+def _mindspore(name, gcc, mindspore):
+    """The tests judge MindSpore's results beside torch's."""
+    packages = (*_TOOLS, mindspore, "numpy<2", "torch==2.13.0")
+    return Stack(name, gcc, "mindspore", packages, _MINDSPORE_TESTS)
+
+
 STACKS = (
-    Stack(
+    _torch(
         "torch-2.10",
-        gcc=11,
-        extras="torch,npu,demo",
+        11,
+        "torch_npu==2.10.0",
+        "transformers>=5,<6",
         conda=("pytorch=2.10.0=cpu_generic*",),
-        torch_npu="torch_npu==2.10.0",
-        pip=(*_TRAINING, "transformers>=5,<6"),
-        tests=_TORCH_TESTS,
-        slow_tests=_REAL_MODELS,
     ),
-    Stack(
-        "torch-2.7",
-        gcc=10,
-        extras="torch,npu,demo",
-        torch_npu="torch_npu==2.7.1.post2",
-        pip=(*_TRAINING, "torch==2.7.1", "transformers==4.57.*"),
-        tests=_TORCH_TESTS,
-        slow_tests=_REAL_MODELS,
-    ),
-    Stack(
-        "torch-2.14",
-        gcc=11,
-        extras="torch,npu,demo",
-        torch_npu="torch_npu==2.14.0",
-        pip=(*_TRAINING, "torch==2.14.0", "transformers>=5,<6"),
-        tests=_TORCH_TESTS,
-        slow_tests=_REAL_MODELS,
-    ),
-    # The tests judge MindSpore's results beside torch's.
-    Stack(
-        "mindspore-2.7",
-        gcc=10,
-        extras="mindspore",
-        pip=(*_TOOLS, "mindspore==2.7.0", "numpy<2", "torch==2.13.0"),
-        tests=_MINDSPORE_TESTS,
-    ),
-    Stack(
-        "mindspore-2.10",
-        gcc=11,
-        extras="mindspore",
-        pip=(*_TOOLS, "mindspore==2.10.0", "numpy<2", "torch==2.13.0"),
-        tests=_MINDSPORE_TESTS,
-    ),
+    _torch("torch-2.7", 10, "torch_npu==2.7.1.post2", "torch==2.7.1", "transformers==4.57.*"),
+    _torch("torch-2.14", 11, "torch_npu==2.14.0", "torch==2.14.0", "transformers>=5,<6"),
+    _mindspore("mindspore-2.7", 10, "mindspore==2.7.0"),
+    _mindspore("mindspore-2.10", 11, "mindspore==2.10.0"),
     Stack(
         "aarch64",
         gcc=11,
