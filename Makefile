@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
 NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc' -o -name '*.cu')
-CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/*/*.h tests/*/*/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp ops/jumar/_own/template/ascend/*)
+CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/*/*.h tests/*/*/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp ops/jumar/_custom/template/ascend/*)
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
 # Idle OpenMP threads would spin on the core that the other worker needs.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 
 import jumar
-from jumar._bench.measure import peak_bytes
+from jumar._tools.bench.measure import peak_bytes
 from jumar.torch import layer_norm, softmax
 
 # Beyond the caches, so that all three sizes are alike in that.

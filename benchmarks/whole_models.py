@@ -13,7 +13,7 @@ import transformers
 
 import jumar
 from checkpoints import CHECKPOINTS, load
-from jumar._bench.measure import peak_bytes, peak_device_bytes
+from jumar._tools.bench.measure import peak_bytes, peak_device_bytes
 
 # Each has the sizes of its checkpoint, for a machine that cannot download that.
 MODELS: dict[str, Callable[[], Any]] = {

@@ -1,6 +1,6 @@
 #include "op_host/ascend_backend.h"
 
-#include "op_host/own.h"
+#include "op_host/operators/custom.h"
 
 namespace jumar::ascend {
 
@@ -90,7 +90,7 @@ const char* AscendBackend::Arithmetic(const ArithmeticProblem& problem,
   return problem.rows == 1 ? "elementwise" : "broadcast";
 }
 
-const char* AscendBackend::Own(const OwnOperator& op, const Call& call) {
+const char* AscendBackend::Own(const CustomOperator& op, const Call& call) {
   Submit(op.Tile(call, chip_, op.Kernel(Simulates())));
   return "own";
 }

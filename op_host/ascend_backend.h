@@ -2,7 +2,7 @@
 #pragma once
 
 #include "op_host/backend.h"
-#include "op_host/tiling.h"
+#include "op_host/tiling/tiling.h"
 
 namespace jumar::ascend {
 
@@ -15,7 +15,7 @@ class AscendBackend : public Backend {
   const char* Map(const MapProblem&, const MapArgs&) final;
   const char* Sum(const SumProblem&, const void* x, void* y) final;
   const char* Arithmetic(const ArithmeticProblem&, const ArithmeticArgs&) final;
-  const char* Own(const OwnOperator&, const Call&) final;
+  const char* Own(const CustomOperator&, const Call&) final;
   void FillWithZeros(void* data, int64_t elements, DType) final;
 
  protected:

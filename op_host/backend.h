@@ -9,7 +9,7 @@
 
 namespace jumar {
 
-class OwnOperator;
+class CustomOperator;
 
 class Backend {
  public:
@@ -23,7 +23,7 @@ class Backend {
   virtual const char* Arithmetic(const ArithmeticProblem&, const ArithmeticArgs&) {
     throw InvalidCall("this device has no kernel for arithmetic");
   }
-  virtual const char* Own(const OwnOperator&, const Call&) {
+  virtual const char* Own(const CustomOperator&, const Call&) {
     throw InvalidCall("this operator has only an Ascend C kernel");
   }
 

@@ -27,9 +27,10 @@ class Dims {
 
   Dims() {}
   Dims(const int64_t* first, const int64_t* last) { Assign(first, last); }
-  Dims(const Dims& other) { Assign(other.begin(), other.end()); }
+  Dims(const Dims& other) { *this = other; }
   Dims& operator=(const Dims& other) {
-    Assign(other.begin(), other.end());
+    rank_ = other.rank_;
+    for (int axis = 0; axis < rank_; ++axis) values_[axis] = other.values_[axis];
     return *this;
   }
 

@@ -26,13 +26,13 @@ import numpy as np
 
 import jumar
 from jumar import _core
-from jumar._accuracy import judge, judge_bound
-from jumar._native import ALL_OUTPUTS, bind
-from jumar._numpy import ARRAYS
 from jumar._operators import DECLARED, Operator
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.declaration import cast_all
+from jumar._runtime.host_arrays import ARRAYS
+from jumar._runtime.native import ALL_OUTPUTS, bind
+from jumar._verify.accuracy import judge, judge_bound
 from jumar.reference import _arrays
 from jumar.reference._oracle import dtype_name, specs_of
 from jumar.reference._truth import truths

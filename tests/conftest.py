@@ -9,7 +9,7 @@ from hypothesis.internal.conjecture import providers
 
 import jumar
 from jumar import _core
-from jumar._timing.tuning_file import text_of
+from jumar._tools.timing.tuning_file import text_of
 from sampling import mark_the_rest_slow
 from strategy_cases import SMALL_CHIP
 

@@ -7,8 +7,8 @@ from mindspore import Tensor, nn, ops
 
 import jumar
 from environments import FRAMEWORK_ON_DEVICE
-from jumar._cases import Case, checked_options
 from jumar._operators import OPERATORS
+from jumar._verify.cases import Case, checked_options
 from jumar.mindspore import layer_norm, layer_norm_gelu, reduce_sum
 from jumar.reference._arrays import cast
 from support import NORMS, as_tuple, judge_arrays

@@ -135,32 +135,32 @@ FAULTS = {
         "rows_left < grid_.tile_rows",
     ),
     "the first gap is not counted in UB": (
-        "op_host/tiling_common.cpp",
+        "op_host/tiling/common.cpp",
         "TotalBytes(b) + kBankRowBytes / 2 <= UbBytes(chip)",
         "TotalBytes(b) <= UbBytes(chip)",
     ),
     "the last part is lost": (
-        "op_host/tiling_common.cpp",
+        "op_host/tiling/common.cpp",
         "CeilDiv(matrix.rows, part.rows),",
         "std::max<int64_t>(1, matrix.rows / part.rows),",
     ),
     "no room for the statistics": (
-        "op_host/norm_tiling.cpp",
+        "op_host/tiling/norm.cpp",
         "tile_of(p_.out_dtype) + stats_bytes",
         "tile_of(p_.out_dtype)",
     ),
     "a pitch ignores the result's type": (
-        "op_host/map_tiling.cpp",
+        "op_host/tiling/map.cpp",
         "PitchUnit({problem.dtype, problem.out_dtype})",
         "PitchUnit({problem.dtype})",
     ),
     "more rows than an instruction repeats": (
-        "op_host/tiling_common.h",
+        "op_host/tiling/common.h",
         "kMaxTileRows = kMaxRepeats / kBlockFloats * kBlockFloats",
         "kMaxTileRows = kMaxRepeats + 1",
     ),
     "float16 rows too long for an exact mean": (
-        "op_host/norm_tiling.cpp",
+        "op_host/tiling/norm.cpp",
         "(halves ? 1 : 2) * kMaxHalfColumns",
         "(halves ? 2 : 2) * kMaxHalfColumns",
     ),

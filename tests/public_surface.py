@@ -13,10 +13,10 @@ import jumar.mindspore
 import jumar.numpy
 import jumar.reference
 import jumar.torch
-from jumar._cli import new_parser
 from jumar._operators import OPERATORS
-from jumar._record import Launch
+from jumar._runtime.record import Launch
 from jumar._swap.report import Report
+from jumar._tools.cli import new_parser
 
 MODULES = jumar, jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference
 

@@ -11,13 +11,13 @@ import sys
 
 from campaign import CORES, UB_BYTES, Drawer
 from jumar import _core
-from jumar._ascend import loading
-from jumar._cases import Case, has_parameters
-from jumar._checks import check
-from jumar._cli.check import _host_runners
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.arithmetic import ARITHMETIC
+from jumar._toolchains.ascend import loading
+from jumar._tools.cli.check import _host_runners
+from jumar._verify.cases import Case, has_parameters
+from jumar._verify.checks import check
 
 
 def random_shape(drawer):

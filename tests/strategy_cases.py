@@ -1,8 +1,8 @@
 """A shape for each strategy of each back end."""
 
 from environments import CUDA_ON_HOST, FRAMEWORK_ON_DEVICE
-from jumar._cases import Case
 from jumar._operators import OPERATORS
+from jumar._verify.cases import Case
 from support import DTYPES, NORMS
 
 FAMILY = NORMS | {

@@ -11,9 +11,9 @@ import torch
 
 import jumar
 import jumar.torch
-from jumar._accuracy import judge
 from jumar._operators import OPERATORS
-from jumar._torch_baseline import torch_baseline
+from jumar._tools.torch_baseline import torch_baseline
+from jumar._verify.accuracy import judge
 from jumar.reference import _oracle
 from jumar.reference._arrays import cast
 from jumar.reference._oracle import exact, exact_gradients

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from environments import simulated
-from jumar._accuracy import judge, judge_build
+from jumar._verify.accuracy import judge, judge_build
 from jumar.reference._arrays import cast
 from support import DTYPES, ROOT
 
@@ -74,8 +74,8 @@ def test_a_seed_moves_exp_sqrt_and_div_by_one_ulp(tmp_path):
 TRIAL = """
 import json, sys
 from dataclasses import asdict
-from jumar._ascend import loading
-from jumar._checks import acceptance_cases
+from jumar._toolchains.ascend import loading
+from jumar._verify.checks import acceptance_cases
 
 route, operators = sys.argv[1], sys.argv[2:]
 build = loading.build_for_this_machine(route)
@@ -115,10 +115,10 @@ def test_the_seed_reaches_the_check_and_has_a_certificate_of_its_own(route):
     assert error < worse < 1e-6
 
 
-# It takes the place of `python -m jumar._device.trial`, and notes what that process did.
+# It takes the place of `python -m jumar._tools.trial`, and notes what that process did.
 WATCHED_TRIAL = """#!{python}
 import ctypes, json, sys
-from jumar._device import trial
+from jumar._tools import trial
 
 sys.argv, check, notes = sys.argv[2:], trial.check, {{"devices": [], "vendors": []}}
 
@@ -136,7 +136,7 @@ json.dump(notes, open({notes!r}, "w"))
 FIRST_CALL = """
 import pathlib, sys, types
 import jumar
-from jumar._device import acceptance
+from jumar._verify import acceptance
 
 every_case = acceptance.acceptance_cases
 acceptance.acceptance_cases = lambda *given: every_case(*given)[:1]

@@ -13,13 +13,14 @@ from pathlib import Path
 import pytest
 
 from environments import WITH_TORCH_NPU, run, simulated
-from jumar import _cache, _sources
-from jumar._ascend import AscendError, cann, chips, flags
-from jumar._ascend import bundle as bundles
-from jumar._ascend.build import Build
-from jumar._ascend.chips import Chip
-from jumar._cli import doctor_ascend, main
-from jumar._sim import toolkit
+from jumar._runtime import build_cache
+from jumar._toolchains import sources
+from jumar._toolchains.ascend import AscendError, cann, chips, flags
+from jumar._toolchains.ascend import bundle as bundles
+from jumar._toolchains.ascend.build import Build
+from jumar._toolchains.ascend.chips import Chip
+from jumar._toolchains.sim import toolkit
+from jumar._tools.cli import doctor_ascend, main
 
 # No table of Jumar's has the chip 9399.
 CHIPS = [
@@ -181,7 +182,7 @@ def test_torch_npu_without_cann_leaves_the_cpu_kernels_working():
 
 MAKER = """
 import sys, time, pathlib
-from jumar import _cache
+from jumar._runtime import build_cache
 
 def make(folder):
     (folder / "first half").touch()
@@ -191,7 +192,7 @@ def make(folder):
         time.sleep(0.01)
     (folder / "second half").touch()
 
-print(sorted(p.name for p in _cache.ensure(_cache.path_of("thing", {}), make).iterdir()))
+print(sorted(p.name for p in build_cache.ensure(build_cache.path_of("thing", {}), make).iterdir()))
 """
 
 
@@ -210,7 +211,7 @@ def test_two_builds_at_once_or_a_killed_one(tmp_path, monkeypatch, kill):
         assert first.poll() is None
         time.sleep(0.01)
     second = start()
-    assert not _cache.path_of("thing", {}).exists()
+    assert not build_cache.path_of("thing", {}).exists()
     if kill:
         first.send_signal(signal.SIGKILL)
         first.communicate()
@@ -218,14 +219,14 @@ def test_two_builds_at_once_or_a_killed_one(tmp_path, monkeypatch, kill):
     for process in [second] if kill else [first, second]:
         assert process.communicate()[0] == "['first half', 'second half']\n"
     assert log.read_text().count("making") == 1 + kill
-    assert not list(_cache.root().glob("*.partial"))
+    assert not list(build_cache.root().glob("*.partial"))
 
 
 def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path / "file" / "cache"))
     with pytest.raises(OSError, match="Cure: set JUMAR_CACHE_DIR"):
-        _cache.ensure(_cache.path_of("thing", {}), print)
+        build_cache.ensure(build_cache.path_of("thing", {}), print)
 
 
 @pytest.fixture(scope="module")
@@ -243,7 +244,8 @@ def bundle(tmp_path_factory):
 
 
 def test_each_aclnn_operator_is_compiled_once_into_one_binary(bundle):
-    script = "from jumar._ascend import loading; print(loading.build_for_this_machine('aclnn').log)"
+    script = "from jumar._toolchains.ascend import loading\n"
+    script += "print(loading.build_for_this_machine('aclnn').log)"
     log = Path(simulated("python", "-c", script).stdout.strip()).read_text()
     compiled = [line for line in log.splitlines() if line.startswith("Compiling the binary")]
     assert len(compiled) == len(list(bundle.glob("aclnn/include/aclnn_jumar_*.h"))) == 20
@@ -279,7 +281,7 @@ def test_a_bundle_has_no_kernel_sources_and_needs_no_compiler(bundle, tmp_path):
 def test_a_stale_or_damaged_bundle_is_refused(bundle, tmp_path, file, change, message):
     path = shutil.copytree(bundle, tmp_path / "copy") / file
     path.write_text(json.dumps(json.loads(path.read_text()) | change)) if change else path.unlink()
-    script = "from jumar._ascend import loading; loading.library('aclnn')"
+    script = "from jumar._toolchains.ascend import loading; loading.library('aclnn')"
     result = simulated("python", "-c", script, JUMAR_ASCEND_BUNDLE=tmp_path / "copy")
     assert message in result.stderr
 
@@ -288,7 +290,7 @@ def test_a_stale_or_damaged_bundle_is_refused(bundle, tmp_path, file, change, me
 def test_a_kernel_that_fails_its_check_is_refused(bundle, tmp_path):
     """The bundle's kernels are replaced by ones that sum with a slip."""
     copy = shutil.copytree(bundle, tmp_path / "copy")
-    kernels = shutil.copytree(_sources.ROOT / "kernels", tmp_path / "kernels") / "ascend"
+    kernels = shutil.copytree(sources.ROOT / "kernels", tmp_path / "kernels") / "ascend"
     before, after = (kernels / "reduce_sum.h").read_text().split("Adds(totals, sums, 0.0f")
     (kernels / "reduce_sum.h").write_text(f"{before}Adds(totals, sums, 1.0f{after}")
     command = '"$ASCEND_HOME_PATH/bin/bisheng" --npu-arch=dav-2201 -shared -fPIC "$0" -o "$1"'
@@ -371,10 +373,10 @@ def test_doctors_cures(no_cann, monkeypatch, version, sourced, packages, subject
 
 
 def test_the_cache_key_covers_every_file_that_a_device_build_includes():
-    listed = {_sources.ROOT / path for path in _sources.device_sources()}
+    listed = {sources.ROOT / path for path in sources.device_sources()}
     for path in listed:
         for line in path.read_text().splitlines():
             if line.startswith('#include "'):
                 name = Path(line.split('"')[1])
-                found = [(base / name).resolve() for base in (path.parent, _sources.ROOT)]
+                found = [(base / name).resolve() for base in (path.parent, sources.ROOT)]
                 assert all(file in listed for file in found if file.exists())

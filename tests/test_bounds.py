@@ -9,15 +9,15 @@ import pytest
 
 import random_checks
 from environments import simulated
-from jumar._accuracy import judge_acceptance, judge_bound
-from jumar._cases import Case
-from jumar._checks import check, truths_of
-from jumar._cli import main
-from jumar._cli.check import _host_runners
 from jumar._operators import DECLARED, OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES, Tensor
 from jumar._operators.arithmetic import ARITHMETIC
-from jumar._operators.own import Own
+from jumar._operators.custom import CustomOperator
+from jumar._tools.cli import main
+from jumar._tools.cli.check import _host_runners
+from jumar._verify.accuracy import judge_acceptance, judge_bound
+from jumar._verify.cases import Case
+from jumar._verify.checks import check, truths_of
 from jumar.reference import _arrays
 from jumar.reference._arrays import cast
 from jumar.reference._truth import truths
@@ -260,7 +260,7 @@ def test_a_formula_alone_gets_a_bound(name, dtype, tmp_path):
         infer=lambda specs, _: specs[:1],
         formula=lambda arrays, given, _: (FORMULAS[name](arrays, *given),),
         backward_kernel=False,
-        own=Own(name, tmp_path, tensors, (), (), ()),
+        custom=CustomOperator(name, tmp_path, tensors, (), (), ()),
     )
 
     def right(x, y):

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import jumar.torch
-from jumar import _backend, _core, _runners
-from jumar._cli import doctor, machine, main
+from jumar import _core
+from jumar._runtime import backend
+from jumar._tools.cli import doctor, machine, main
+from jumar._verify import runners
 
 
 def run(capsys, *arguments):
@@ -68,7 +70,7 @@ def test_check_covers_every_back_end(capsys, operator):
 
 
 def test_check_fails_on_a_wrong_gradient(capsys, monkeypatch):
-    runner_of = _runners.runner_of
+    runner_of = runners.runner_of
 
     def spoiling(launch):
         def spoiled(*args):
@@ -77,7 +79,7 @@ def test_check_fails_on_a_wrong_gradient(capsys, monkeypatch):
 
         return spoiled
 
-    monkeypatch.setattr(_runners, "runner_of", spoiling)
+    monkeypatch.setattr(runners, "runner_of", spoiling)
     status, out, _ = run(capsys, "check", "layer_norm", "4x33", "--dtype", "float32")
     assert status == 1
     assert "FAIL" in out
@@ -148,7 +150,7 @@ def test_doctor_gives_cures(capsys, monkeypatch, tmp_path):
     assert "TORCH_DEVICE_BACKEND_AUTOLOAD=0" in found["torch"]["cure"]
     assert found["mindspore"]["cure"] == "pip install 'numpy<2'"
 
-    monkeypatch.setattr(_backend, "DEFAULT", "npu")
+    monkeypatch.setattr(backend, "DEFAULT", "npu")
     status, out, _ = run(capsys, "doctor")
     assert status == 1
     assert "Cure: correct JUMAR_BACKEND" in out

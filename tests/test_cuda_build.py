@@ -14,9 +14,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import jumar
 import jumar.torch
 from environments import run
-from jumar._cli import doctor_cuda, main
-from jumar._cuda import build, loading, toolkit
-from jumar._device import acceptance
+from jumar._toolchains.cuda import build, loading, toolkit
+from jumar._tools.cli import doctor_cuda, main
+from jumar._verify import acceptance
 from strategy_cases import map_case
 
 A100 = toolkit.Gpu(0, "NVIDIA A100", (8, 0))

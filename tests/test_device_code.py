@@ -5,10 +5,9 @@ import subprocess
 
 import pytest
 
-from jumar import _sources
-from jumar._cli import main
-from jumar._cli.operators import own_named
-from jumar._own import sources
+from jumar._toolchains import custom_sources, sources
+from jumar._tools.cli import main
+from jumar._tools.cli.operators import custom_named
 from support import ROOT
 
 CLANG = (
@@ -30,7 +29,7 @@ def errors_in(source, *options):
 
 @pytest.fixture
 def copy(tmp_path):
-    _sources.copy(_sources.device_sources(), tmp_path / "sources")
+    sources.copy(sources.device_sources(), tmp_path / "sources")
     return tmp_path / "sources"
 
 
@@ -54,11 +53,11 @@ def test_the_entries_of_our_operator_project(copy):
 
 def test_the_kernel_of_a_new_project(copy, tmp_path):
     assert main(["new", str(tmp_path / "probed")]) == 0
-    (operator,) = own_named(str(tmp_path / "probed/probed.py"))
-    sources.stage(operator.own, copy)
-    own = copy / "framework/own"
+    (operator,) = custom_named(str(tmp_path / "probed/probed.py"))
+    custom_sources.stage(operator.custom, copy)
+    custom = copy / "framework/custom"
     for entry in ("launch.asc", "aclnn/entry.cpp"):
-        assert errors_in(own / entry, f"-I{copy}/own", f"-I{own}") == ""
+        assert errors_in(custom / entry, f"-I{copy}/own", f"-I{custom}") == ""
 
 
 @pytest.mark.parametrize(

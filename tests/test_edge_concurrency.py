@@ -10,8 +10,8 @@ import torch
 
 import jumar
 import jumar.numpy as jnp
-from jumar import _backend
 from jumar._operators import arguments
+from jumar._runtime import backend
 from jumar.torch import _devices, gelu, layer_norm, layer_norm_gelu
 from support import python
 
@@ -73,13 +73,13 @@ def test_generators_may_end_in_any_order_and_on_any_thread():
 
 def test_another_thread_can_ask_for_a_waiting_threads_choice():
     with jumar.backend("sim"), ThreadPoolExecutor() as pool:
-        assert pool.submit(_backend.name_in_thread, threading.get_ident()).result() == "sim"
+        assert pool.submit(backend.name_in_thread, threading.get_ident()).result() == "sim"
         assert pool.submit(backend_in_use).result() == "cpu"
 
 
 def test_a_compiled_function_is_guarded_on_the_choice():
     compiled = torch.compile(
-        lambda x: x + len(_backend.choice.name), backend="eager", fullgraph=True
+        lambda x: x + len(backend.choice.name), backend="eager", fullgraph=True
     )
     for name in ("auto", "sim", "auto", "reference"):
         with jumar.backend(name):

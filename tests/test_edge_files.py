@@ -12,18 +12,19 @@ from pathlib import Path
 import pytest
 
 from environments import run, simulated
-from jumar import _cache, _paths
-from jumar._ascend import AscendError, bundle
-from jumar._cli import main
-from jumar._cli.output import new_table, show
-from jumar._notice import notify
+from jumar._runtime import build_cache
+from jumar._runtime.notice import notify
+from jumar._toolchains import paths
+from jumar._toolchains.ascend import AscendError, bundle
+from jumar._tools.cli import main
+from jumar._tools.cli.output import new_table, show
 
 ODD = "a:100:[bold]b;c $LIB\t'd\ne"
 
 # Each command starts a process, so this one runs them all, with streams that it has spoiled.
 SPOILED = """
 import os, sys
-from jumar._cli import main
+from jumar._tools.cli import main
 
 def status(number, state, *command):
     if child := os.fork():
@@ -90,18 +91,21 @@ def test_a_table_shows_its_text_as_it_is(capsys):
 
 def test_links_are_kept_only_where_nobody_else_can_write(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    assert _paths.plain(tmp_path / "缓存 cache") == tmp_path / "缓存 cache"
-    link = _paths.plain(tmp_path / ODD)
+    assert paths.plain(tmp_path / "缓存 cache") == tmp_path / "缓存 cache"
+    link = paths.plain(tmp_path / ODD)
     assert link.readlink() == tmp_path / ODD
     link.parent.chmod(0o777)
     with pytest.raises(OSError, match="not private"):
-        _paths.plain(tmp_path / ODD)
+        paths.plain(tmp_path / ODD)
 
 
 @pytest.mark.parametrize(
     ("code", "damaged"),
     [
-        ("assert jumar._ascend.npu.device_count() == 2", "sim-*/cann/lib64/libascendcl.so"),
+        (
+            "assert jumar._toolchains.ascend.npu.device_count() == 2",
+            "sim-*/cann/lib64/libascendcl.so",
+        ),
         pytest.param("jnp.ones(4, device='npu').numpy()", "acl-*/lib/*.so", marks=pytest.mark.slow),
     ],
 )
@@ -121,8 +125,8 @@ DAMAGE = {
     "no link": lambda folder: (folder / "link").unlink(),
     "no subfolder": lambda folder: shutil.rmtree(folder / "lib"),
     "a file": lambda folder: (shutil.rmtree(folder), folder.touch()),
-    "no listing": lambda folder: _cache._listing_of(folder).unlink(),
-    "half a listing": lambda folder: os.truncate(_cache._listing_of(folder), 9),
+    "no listing": lambda folder: build_cache._listing_of(folder).unlink(),
+    "half a listing": lambda folder: os.truncate(build_cache._listing_of(folder), 9),
 }
 
 
@@ -138,7 +142,7 @@ def test_a_damaged_folder_is_made_again_once(damage, tmp_path):
         (new / "link").symlink_to("lib/tool")
 
     def use(_=None):
-        return (_cache.ensure(folder, make) / "link").read_text()
+        return (build_cache.ensure(folder, make) / "link").read_text()
 
     use()
     (folder / "added later").touch()

@@ -15,8 +15,8 @@ import jumar.mindspore
 import jumar.numpy as jnp
 from environments import on_device
 from jumar import _core
-from jumar._native import bind
 from jumar._operators import DECLARED
+from jumar._runtime.native import bind
 from jumar.torch import _tensors, add_layer_norm, gelu, layer_norm, softmax
 
 FREED = "storage has been freed, or is too small"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import environments
-from jumar._cli import main
+from jumar._tools.cli import main
 from support import ROOT
 
 
@@ -82,7 +82,7 @@ def apply_diff(project, diff):
 
 
 def test_the_tutorial(shell, tmp_path):
-    (_, start, _), *steps = blocks(ROOT / "docs/own-operator.md")
+    (_, start, _), *steps = blocks(ROOT / "docs/custom-operator.md")
     project, output, changed = Path(shell(f"{start}pwd", tmp_path).split()[-1]), "", None
     for language, text, words in steps:
         if replaced := re.search(r"Replace `(\S+)`:\s*$", words):

@@ -16,10 +16,10 @@ import jumar
 import jumar.numpy as jnp
 import jumar.reference
 from environments import FRAMEWORK_ON_DEVICE
-from jumar._accuracy import judge
-from jumar._ascend.pool import Pool, rounded
-from jumar._cases import Case, checked_options
 from jumar._operators import OPERATORS
+from jumar._toolchains.ascend.pool import Pool, rounded
+from jumar._verify.accuracy import judge
+from jumar._verify.cases import Case, checked_options
 
 DEVICE = "npu:0" if FRAMEWORK_ON_DEVICE else "cpu"
 OPERATIONS = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul} | {

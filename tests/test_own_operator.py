@@ -6,11 +6,11 @@ import re
 import numpy as np
 import pytest
 import torch
+from custom.weighted import weighted
 
 import jumar
 import jumar.numpy as jnp
 from environments import FRAMEWORK_ON_DEVICE
-from own.weighted import weighted
 
 X, WEIGHT = (
     np.random.default_rng(k).standard_normal(s, np.float32) for k, s in enumerate([(5, 9), 9])
@@ -147,7 +147,7 @@ def test_bad_calls(call, error, message):
     ],
 )
 def test_bad_declarations(formula, shapes, error, message):
-    names, folder = {}, weighted._declaration.own.folder
+    names, folder = {}, weighted._declaration.custom.folder
     exec(f"def {formula}: pass", names)
     with pytest.raises(error, match=re.escape(message)):
         jumar.operator(folder, shapes=shapes)(names[formula.split("(")[0]])

@@ -50,7 +50,7 @@ def test_with_no_framework_the_commands_work_and_the_rest_says_what_is_missing()
 import sys
 sys.modules.update(torch=None, mindspore=None)
 import jumar
-from jumar._cli import main
+from jumar._tools.cli import main
 assert main(["check", "layer_norm", "3x40"]) == 0
 assert main(["bench"]) == 2
 for name in ("torch", "mindspore"):
@@ -75,7 +75,9 @@ def test_the_native_module_links_to_no_framework():
 
 def test_the_python_in_the_docs_runs(tmp_path):
     """Each page has a namespace of its own, so it must make its own imports."""
-    sources = [page for page in PAGES if page.name != "own-operator.md"]  # see test_new_project.py
+    sources = [
+        page for page in PAGES if page.name != "custom-operator.md"
+    ]  # see test_new_project.py
     pages = [tmp_path / f"{page.name}.py" for page in sources]
     for source, page in zip(sources, pages, strict=True):
         page.write_text("\n".join(snippets(source)))

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from jumar._cli import main
 from jumar._operators import OPERATORS
-from jumar._timing.chips import caveat
+from jumar._tools.cli import main
+from jumar._tools.timing.chips import caveat
 
 
 @pytest.fixture

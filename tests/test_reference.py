@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from jumar import reference
-from jumar._accuracy import judge
 from jumar._operators import OPERATORS
+from jumar._verify.accuracy import judge
 from strategy_cases import FAMILY
 from support import as_tuple, theirs, truths
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from environments import run, simulated
-from jumar._ascend.chips import Chip
-from jumar._cli import main
-from jumar._report import privacy, steps, timing
-from jumar._report.plan import Plan
+from jumar._toolchains.ascend.chips import Chip
+from jumar._tools.cli import main
+from jumar._tools.report import privacy, steps, timing
+from jumar._tools.report.plan import Plan
 
 PERSON = {"USER": "zhangsan", "LOGNAME": "li", "HOSTNAME": "npu-node7.lab.example"}
 CALL = ("rms_norm", "2x300", "--dtype", "float16")
@@ -68,7 +68,7 @@ def test_the_plan_goes_on_past_a_failed_build_a_refusal_and_a_hang(monkeypatch):
     monkeypatch.setattr(
         steps, "run", lambda name, *_: steps.Step(name, outcomes.get(name, "passed"))
     )
-    monkeypatch.setattr("jumar._report.plan.package_folder", Path)
+    monkeypatch.setattr("jumar._tools.report.plan.package_folder", Path)
     routes = ["torch_npu", "aclnn", "acl"]
     plan = Plan(["gelu", "softmax"], ["add"], [], [], routes, False, False, 1)
     taken = [(s.name, s.status) for s in plan.run() if "version" not in s.name]

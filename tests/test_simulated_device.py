@@ -76,8 +76,8 @@ def test_the_program_keeps_its_arguments_status_and_sitecustomize(tmp_path):
 
 def test_an_a3_is_simulated_with_its_cores():
     script = """
-from jumar._ascend.cann import find_cann, installed_chip
-from jumar._ascend.npu import Npu
+from jumar._toolchains.ascend.cann import find_cann, installed_chip
+from jumar._toolchains.ascend.npu import Npu
 print(*find_cann().chip(installed_chip(find_cann())), Npu(0)._cores)
 """
     result = simulated("python", "-c", script, options=("--chip", "Ascend910_9363"))
@@ -94,7 +94,7 @@ def test_the_chip_and_the_number_of_devices():
 def test_jumar_runs_on_an_a3_of_40_cores():
     script = """
 import jumar.numpy
-from jumar._ascend import loading
+from jumar._toolchains.ascend import loading
 print((jumar.numpy.ones(3) + 1).sum().numpy(), loading.library("acl").cores)
 """
     result = simulated("python", "-c", script, options=("--chip", "Ascend910_9363"))

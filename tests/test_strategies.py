@@ -5,8 +5,8 @@ import torch
 
 import jumar
 from jumar import _core
-from jumar._cases import Case, checked_options
 from jumar._operators import OPERATORS
+from jumar._verify.cases import Case, checked_options
 from strategy_cases import (
     CPU_COLUMNS,
     CPU_NORMS,

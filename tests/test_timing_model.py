@@ -7,9 +7,9 @@ import pytest
 import native_build
 import validation
 from jumar import _core
-from jumar._timing.chips import chip_names, figures_of, model_error
-from jumar._timing.model import plan_of, roofline_us, time_us
-from jumar._timing.profile import profile
+from jumar._tools.timing.chips import chip_names, figures_of, model_error
+from jumar._tools.timing.model import plan_of, roofline_us, time_us
+from jumar._tools.timing.profile import profile
 from strategy_cases import map_case, norm_case, sum_case
 
 B1 = figures_of("Ascend910B1")

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import jumar
 from jumar import _core
-from jumar._cli import main
-from jumar._timing import judges, tuning_file
-from jumar._timing.model import plan_of
-from jumar._timing.tuning_file import text_of
+from jumar._tools.cli import main
+from jumar._tools.timing import judges, tuning_file
+from jumar._tools.timing.model import plan_of
+from jumar._tools.timing.tuning_file import text_of
 from strategy_cases import FAMILY, map_case, norm_case, sum_case
 from support import DTYPES, ROOT, check_case, python
 
@@ -106,9 +106,9 @@ def test_a_damaged_or_foreign_file_is_never_overwritten(path, capsys, kind):
 
 RUN_ON_THE_SIMULATOR = """
 import jumar
-from jumar._cases import Case
-from jumar._checks import check
-from jumar._runners import host_runner
+from jumar._verify.cases import Case
+from jumar._verify.checks import check
+from jumar._verify.runners import host_runner
 from jumar._operators import OPERATORS
 for _ in range(2):
     (row,) = check(Case(OPERATORS["rms_norm"], (4, 1024), "float16"), [("sim", host_runner(True))])

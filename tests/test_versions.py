@@ -6,8 +6,8 @@ from importlib import metadata
 import pytest
 from packaging.requirements import Requirement
 
-from jumar._cli import doctor, doctor_ascend
-from jumar._cli.versions import outside_tested_range
+from jumar._tools.cli import doctor, doctor_ascend
+from jumar._tools.cli.versions import outside_tested_range
 from support import ROOT
 from test_ascend_build import install_cann
 
@@ -108,6 +108,6 @@ def test_a_frameworks_private_modules_are_used_only_in_its_compat_module(framewo
 
     package = ROOT / "ops/jumar"
     # The simulated device has one of its own, because it must work in a Python without Jumar.
-    paths = [path for path in package.rglob("*.py") if "_sim" not in path.parts]
+    paths = [path for path in package.rglob("*.py") if "sim" not in path.parts]
     users = {p for p in paths if any(map(is_private, dotted_names(ast.parse(p.read_text()))))}
     assert users == {package / framework / "_compat.py"}

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from itertools import product
 
 from jumar import _core
-from jumar._cases import Case
 from jumar._operators import DECLARED, OPERATORS
-from jumar._timing.chips import DEFAULT_CHIP, Figures, figures_of
-from jumar._timing.model import COLD, plan_of, roofline_us, time_us
-from jumar._timing.profile import profile
-from jumar._timing.search import search
-from jumar._timing.tuning_file import text_of
+from jumar._tools.timing.chips import DEFAULT_CHIP, Figures, figures_of
+from jumar._tools.timing.model import COLD, plan_of, roofline_us, time_us
+from jumar._tools.timing.profile import profile
+from jumar._tools.timing.search import search
+from jumar._tools.timing.tuning_file import text_of
+from jumar._verify.cases import Case
 from validation import CANN_BENCH, CANNBOT, HERE, TILEOPS, Prediction
 
 Rows = list[list[str]]

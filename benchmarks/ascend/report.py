@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import comparison
 import validation
-from jumar._timing.chips import ERROR_FILE, caveat
+from jumar._tools.timing.chips import ERROR_FILE, caveat
 
 DOCS = validation.ROOT / "docs"
 

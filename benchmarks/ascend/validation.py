@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jumar._timing.chips import Figures, figures_of
+from jumar._tools.timing.chips import Figures, figures_of
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]

@@ -7,12 +7,12 @@
 
 namespace jumar::ascend {
 
-enum class Family : int32_t { kNormForward, kNormBackward, kMap, kSum, kArithmetic, kOwn };
+enum class Family : int32_t { kNormForward, kNormBackward, kMap, kSum, kArithmetic, kCustom };
 
 constexpr int kMaxAddresses = 10;
 
 // That of a user's operator.
-struct OwnTiling {
+struct CustomTiling {
   alignas(8) uint8_t bytes[256];
   int32_t knobs[5];  // the values that its tiling was given, or 0 if it did not ask
 };
@@ -28,17 +28,17 @@ struct Launch {
   uint32_t blocks;
   // The pointer parameters of the kernel's body, in order.
   const void* addresses[kMaxAddresses];
-  LaunchFunction own_function;  // null unless the kernel is a user's
+  LaunchFunction custom_function;  // null unless the kernel is a user's
   union {
     NormTiling norm;
     MapTiling map;
     SumTiling sum;
     ArithmeticTiling arithmetic;
-    OwnTiling own;
+    CustomTiling own;
   };
 
   void Start(LaunchFunction ours, void* stream) const {
-    (own_function ? own_function : ours)(this, stream);
+    (custom_function ? custom_function : ours)(this, stream);
   }
 };
 

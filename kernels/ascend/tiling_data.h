@@ -1,4 +1,4 @@
-// What the host tells a kernel. op_host/tiling.h fills these in.
+// What the host tells a kernel. op_host/tiling/tiling.h fills these in.
 #pragma once
 
 #include <cstdint>

@@ -8,7 +8,7 @@ project(jumar_aclnn)
 find_package(ASC REQUIRED)
 
 get_filename_component(JUMAR_ROOT ../.. ABSOLUTE)
-file(GLOB sources RELATIVE ${JUMAR_ROOT}/op_host ../*.cpp *.cpp)
+file(GLOB_RECURSE sources RELATIVE ${JUMAR_ROOT}/op_host ${JUMAR_ROOT}/op_host/*.cpp)
 list(REMOVE_ITEM sources aclnn/registration.cpp)
 include(project.cmake)
 add_operator_project(jumar REGISTRATION registration.cpp SHARED ${sources})

@@ -1,7 +1,7 @@
 // The operators that take one launch as they are. Each has its native operator's attributes.
 #include "op_host/aclnn/operators.h"
 #include "op_host/ascend_backend.h"
-#include "op_host/operators.h"
+#include "op_host/operator.h"
 
 namespace jumar::aclnn {
 namespace {

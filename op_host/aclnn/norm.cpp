@@ -1,5 +1,5 @@
 // The norms as single launches. Signature lists their tensors and attributes.
-#include "op_host/norm.h"
+#include "op_host/operators/norm.h"
 
 #include <string_view>
 

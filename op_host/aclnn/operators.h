@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "op_host/call.h"
-#include "op_host/tiling.h"
+#include "op_host/tiling/tiling.h"
 
 // Their names in CANN, after "Jumar".
 #define JUMAR_ACLNN_OPERATORS(X)  \

@@ -8,11 +8,11 @@ Importing `jumar` itself imports no framework.
 import importlib as _importlib
 from typing import Any as _Any
 
-from jumar._ascend.bridge import announce as _announce
-from jumar._backend import backend
-from jumar._own.declaration import operator
-from jumar._record import record
+from jumar._custom.declaration import operator
+from jumar._runtime.backend import backend
+from jumar._runtime.record import record
 from jumar._swap import restore, swap
+from jumar._toolchains.ascend.bridge import announce as _announce
 
 __all__ = ["backend", "operator", "record", "restore", "swap"]
 __version__ = "0.1.0"

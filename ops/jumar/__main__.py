@@ -1,5 +1,5 @@
 import sys
 
-from jumar._cli import main
+from jumar._tools.cli import main
 
 sys.exit(main())

@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from contextvars import Context, ContextVar
 from typing import Any, Protocol
 
-from jumar._native import Adapter
+from jumar._runtime.native import Adapter
 from jumar._swap.assumptions import Guard
 from jumar.torch._dispatch import Hooks
 

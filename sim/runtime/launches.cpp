@@ -48,7 +48,7 @@ extern "C" aclError aclrtGetLastError(aclrtLastErrLevel) {
   return std::exchange(last_error, ACL_SUCCESS);
 }
 
-// Lets jumar/_sim/torch_device/tasks.py compute on the host as a task of a stream.
+// Lets jumar/_toolchains/sim/torch_device/tasks.py compute on the host as a task of a stream.
 extern "C" {
 
 aclError jumar_sim_submit(aclrtStream stream, const char* name, void (*work)(const Actor*, int64_t),

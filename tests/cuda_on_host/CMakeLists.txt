@@ -1,8 +1,8 @@
 # The CUDA library's sources, over the headers in this folder.
 set(kernels ${PROJECT_SOURCE_DIR}/kernels/cuda/kernels.cu)
 set(sanitisers -fsanitize=address,alignment -fno-sanitize-recover=all)
-add_library(cuda_on_host MODULE ${kernels} threads.cpp ../../framework/cuda/library.cpp
-            ../../framework/mindspore_aot.cpp)
+add_library(cuda_on_host MODULE ${kernels} threads.cpp ../../framework/backends/cuda/library.cpp
+            ../../framework/mindspore/aot.cpp)
 set_target_properties(cuda_on_host PROPERTIES PREFIX "" SUFFIX ""
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 # Registers are no memory that a kernel could overrun, and checking them would triple the time.

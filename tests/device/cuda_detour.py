@@ -10,8 +10,8 @@ import torch
 from device import detour
 from environments import CUDA_ON_HOST
 from jumar import _core
-from jumar._cuda import loading
-from jumar._native import DLPACK_CUDA
+from jumar._runtime.native import DLPACK_CUDA
+from jumar._toolchains.cuda import loading
 from jumar.torch import _cuda, _devices, _dispatch, _tensors
 
 STREAM = 0x5EED

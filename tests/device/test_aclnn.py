@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from jumar._ascend import loading
+from jumar._toolchains.ascend import loading
 from strategy_cases import norm_case
 from support import truths
 

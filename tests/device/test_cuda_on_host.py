@@ -9,12 +9,12 @@ import torch
 import jumar
 import test_layouts
 from device.cuda_detour import STREAM, host_device, library
-from jumar import _cache
-from jumar._cases import Case
-from jumar._cli import main
-from jumar._cuda import build, loading, toolkit
-from jumar._cuda.arrays import host_runner
 from jumar._operators import OPERATORS
+from jumar._runtime import build_cache
+from jumar._toolchains.cuda import build, loading, toolkit
+from jumar._toolchains.cuda.arrays import host_runner
+from jumar._tools.cli import main
+from jumar._verify.cases import Case
 from jumar.mindspore import _dispatch
 from jumar.torch import layer_norm
 from mindspore_support import Call, cases_with_every_option, check, in_mode
@@ -54,7 +54,7 @@ def as_if_built_for_a_gpu(tmp_path, monkeypatch):
     monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(toolkit, "find_gpu", lambda index=0: toolkit.Gpu(index, "host", (8, 0)))
     folder = build.Build(toolkit.find_nvcc()).folder
-    _cache.ensure(folder, lambda new: (new / build.LIBRARY).symlink_to(library.path))
+    build_cache.ensure(folder, lambda new: (new / build.LIBRARY).symlink_to(library.path))
 
 
 def test_jumar_check(as_if_built_for_a_gpu, capsys):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jumar.numpy as jnp
-from jumar._ascend import acl
+from jumar._toolchains.ascend import acl
 
 
 def free_bytes():

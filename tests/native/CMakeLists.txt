@@ -6,12 +6,12 @@ add_executable(tiling_sweep tiling_sweep.cpp)
 target_include_directories(tiling_sweep PRIVATE tile_walk)
 target_link_libraries(tiling_sweep PRIVATE jumar_op_host)
 
-add_executable(cpu_driver cpu_driver.cpp ../../framework/cpu_backend.cpp
-               ../../framework/launch_log.cpp)
+add_executable(cpu_driver cpu_driver.cpp ../../framework/backends/cpu.cpp
+               ../../framework/backends/launch_log.cpp)
 target_link_libraries(cpu_driver PRIVATE jumar_cpu jumar_op_host)
 
 add_executable(stress stress.cpp plain_threads.cpp ${PROJECT_BINARY_DIR}/launch.cpp
-               ../../framework/cpu_backend.cpp ../../framework/launch_log.cpp
-               ../../framework/sim_backend.cpp)
+               ../../framework/backends/cpu.cpp ../../framework/backends/launch_log.cpp
+               ../../framework/backends/simulator.cpp)
 rewrite_launches(stress ${PROJECT_BINARY_DIR}/launch.cpp)
 target_link_libraries(stress PRIVATE jumar_cpu jumar_op_host jumar_sim)

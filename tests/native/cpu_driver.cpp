@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "framework/host.h"
-#include "framework/launch_log.h"
+#include "framework/backends/host.h"
+#include "framework/backends/launch_log.h"
 #include "kernels/cpu/cpu.h"
 
 namespace {

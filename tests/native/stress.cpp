@@ -12,8 +12,8 @@
 #include <string>
 #include <thread>
 
-#include "framework/host.h"
-#include "framework/launch_log.h"
+#include "framework/backends/host.h"
+#include "framework/backends/launch_log.h"
 #include "kernels/cpu/cpu.h"
 
 namespace {

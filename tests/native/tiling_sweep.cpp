@@ -14,7 +14,7 @@
 #include <string>
 
 #include "kernels/ascend/tiles.h"
-#include "op_host/tiling_common.h"
+#include "op_host/tiling/common.h"
 
 namespace {
 

@@ -12,7 +12,7 @@ import torch_npu  # noqa: F401
 from torch import nn
 
 import jumar
-from jumar._cli import main
+from jumar._tools.cli import main
 
 assert (platform.machine(), mmap.PAGESIZE) == ("aarch64", 65536)
 assert main(["check", "--device", "cpu"]) == 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from jumar._operators.arguments import KERNEL_DTYPES, Attribute, DTypeNamer, Tensor
-from jumar._operators.own import Own
+from jumar._operators.custom import CustomOperator
 
 
 class Spec(NamedTuple):
@@ -89,7 +89,7 @@ class Operator:
     # that is not a parameter has the first one's.
     example_shapes: Callable[[tuple[int, ...], dict[str, Any]], list[tuple[int, ...]]] | None = None
     # If a user declared it.
-    own: Own | None = None
+    custom: CustomOperator | None = None
 
     # Its name in every registry, which keeps a user's clear of any that we may add.
     key: str = field(init=False)
@@ -101,7 +101,7 @@ class Operator:
     slots: tuple[int, ...] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.key = f"own_{self.name}" if self.own else self.name
+        self.key = f"own_{self.name}" if self.custom else self.name
         self.tensors = tuple(a for a in self.arguments if isinstance(a, Tensor))
         self.attributes = tuple(a for a in self.arguments if isinstance(a, Attribute))
         keys = [tensor.kept_as or tensor.name for tensor in self.tensors]
@@ -182,7 +182,7 @@ def kernels_take(
     """Whether the call goes to a kernel, on a device that has ours, rather than to the formula."""
     if backend == "reference" or not kernels_cover((*inputs, *results)):
         return False
-    if operator.own is None:
+    if operator.custom is None:
         return True
     reaches_ascend = device == "npu" or (device, backend) == ("cpu", "sim")
     return reaches_ascend and not any(size == 0 for s in inputs if s for size in s.shape)

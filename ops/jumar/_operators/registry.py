@@ -21,7 +21,11 @@ _listeners: list[Callable[[Operator], None]] = []
 def add(operator: Operator) -> None:
     with _lock:
         for other in DECLARED.values():
-            if other.own and operator.own and other.own.cann_type == operator.own.cann_type:
+            if (
+                other.custom
+                and operator.custom
+                and other.custom.cann_type == operator.custom.cann_type
+            ):
                 raise ValueError(
                     f"{operator.name}: this process has already declared {other.name}. "
                     "Cure: restart Python to load a change, or choose another name."

@@ -63,7 +63,7 @@ class Library:
 
 
 class Guard(NamedTuple):
-    """framework/layer_guard.cpp reads these fields by their positions."""
+    """framework/python/layer_guard.cpp reads these fields by their positions."""
 
     # Each is a dict, class, closure cell or function; a name; and the object that was found there.
     bindings: tuple[tuple[Any, str, Any], ...]

@@ -13,12 +13,12 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 
-from jumar._accuracy import relative_error
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import KERNEL_DTYPES, Epsilon
 from jumar._swap.norm import Arithmetic, Layout, Norm
 from jumar._swap.refusal import FailureError, RefusalError, refusing_on_failure
 from jumar._swap.subject import Call, Subject
+from jumar._verify.accuracy import relative_error
 from jumar.reference import _arrays
 from jumar.reference._arrays import Array, cast
 from jumar.reference._oracle import exact, exact_gradients

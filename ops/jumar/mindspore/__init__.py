@@ -3,7 +3,7 @@
 import importlib as _importlib
 import importlib.util as _importlib_util
 
-from jumar._backend import check_default as _check_default
+from jumar._runtime.backend import check_default as _check_default
 
 if _importlib_util.find_spec("mindspore") is None:
     raise ImportError("jumar.mindspore needs MindSpore: pip install mindspore 'numpy<2'")

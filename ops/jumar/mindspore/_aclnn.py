@@ -9,8 +9,8 @@ from typing import Any
 from mindspore import Tensor, ops
 
 from jumar import _core
-from jumar._ascend import AscendError, bridge, loading
-from jumar._operators.own import Own
+from jumar._operators.custom import CustomOperator
+from jumar._toolchains.ascend import AscendError, bridge, loading
 from jumar.mindspore import _arrays, _compat
 
 # Each Python type's name in a registration, and in C.
@@ -21,11 +21,11 @@ _ATTRIBUTE_TYPES = {
 }
 
 
-_PLACES = 64  # in framework/mindspore_ascend/forwarding.cpp
+_PLACES = 64  # in framework/mindspore/ascend/forwarding.cpp
 _next_place = itertools.count()
 
 
-def _connect(own: Own | None, entry: str, *arguments: Any) -> loading.Library:
+def _connect(custom: CustomOperator | None, entry: str, *arguments: Any) -> loading.Library:
     """Builds and loads the operators if need be."""
     if bridge.announced_after_mindspore_started:
         # If that was before its first operator, this one makes it load the bridge.
@@ -35,7 +35,7 @@ def _connect(own: Own | None, entry: str, *arguments: Any) -> loading.Library:
                 "MindSpore looked for operator libraries before Jumar was imported. "
                 "Cure: `import jumar` before the first operator runs on Ascend."
             )
-    library, native = loading.library("aclnn", own=own), ctypes.CDLL(bridge.LIBRARY)
+    library, native = loading.library("aclnn", custom=custom), ctypes.CDLL(bridge.LIBRARY)
     native.JumarLogTo(ctypes.c_void_p(_core.log_launch_address()), ctypes.c_bool(library.simulated))
     function = native[entry]
     function.restype = ctypes.c_char_p
@@ -54,14 +54,14 @@ def connect() -> int:
 
 
 @cache
-def _connect_own(own: Own) -> str:
+def _connect_custom(custom: CustomOperator) -> str:
     """Returns its symbol in the bridge."""
     if (place := next(_next_place)) >= _PLACES:
         raise AscendError(
             f"A process can give MindSpore {_PLACES} operators of your own on Ascend."
         )
-    symbol = f"aclnnJumar{own.cann_type}"
-    _connect(own, "JumarConnectOwn", place, own.name.encode(), symbol.encode())
+    symbol = f"aclnnJumar{custom.cann_type}"
+    _connect(custom, "JumarConnectCustom", place, custom.name.encode(), symbol.encode())
     return f"aclnnJumarPlace{place:02o}"
 
 
@@ -71,15 +71,15 @@ def aclnn_operator(
     attributes: tuple[Any, ...],
     outputs: tuple[str, ...],
     scalar: bool = False,
-    own: Own | None = None,
+    custom: CustomOperator | None = None,
     bprop: Callable[..., Any] | None = None,
 ) -> ops.Custom:
     """To be called as op(*inputs, *attributes). `outputs` are the names of their dtypes.
 
     If `scalar`, the result has rank 0, and the op gives it the shape (1,).
     """
-    if own:
-        symbol = _connect_own(own)
+    if custom:
+        symbol = _connect_custom(custom)
     else:
         connect()
         symbol = f"aclnnJumar{name}"
@@ -99,12 +99,12 @@ def aclnn_operator(
     c_types = [_ATTRIBUTE_TYPES[type(value)][1] for value in attributes]
     c_types = ["aclTensor*"] * input_count + c_types + ["aclTensor*"] * len(outputs)
     op.set_callback(f"{bridge.LIBRARY}:{symbol}", c_types)
-    # For framework/mindspore_ascend/inference.cpp.
+    # For framework/mindspore/ascend/inference.cpp.
     op.add_prim_attr("jumar_integers", [int(v) for v in attributes if not isinstance(v, float)])
     op.add_prim_attr("jumar_types", [_compat.type_id(_arrays.dtype_named(d)) for d in outputs])
     op.add_prim_attr("jumar_scalar", scalar)
-    op.add_prim_attr("jumar_declaration", own.text if own else "")
+    op.add_prim_attr("jumar_declaration", custom.text if custom else "")
     op.add_prim_attr("jumar_inputs", input_count)
-    if own:  # primitives with equal attributes share their gradient graphs, whatever their bprop
+    if custom:  # primitives with equal attributes share their gradient graphs, whatever their bprop
         op.add_prim_attr("jumar_call", repr(attributes))
     return op

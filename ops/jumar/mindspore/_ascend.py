@@ -46,13 +46,15 @@ class _OneLaunch(nn.Cell):
 
 
 @lru_cache(maxsize=1024)
-def own_kernel(operator: Operator, dtype: str, attributes: Attributes) -> Step:
+def custom_kernel(operator: Operator, dtype: str, attributes: Attributes) -> Step:
     """A user's operator, which needs no chain."""
     integers, reals = operator.encode(attributes)
     encoded, dtypes = (*integers, *reals), (dtype,) * operator.returned
     bprop = formula_bprop(operator, attributes, 0, len(encoded))
     count = len(operator.tensors)
-    return aclnn_operator("Own", count, encoded, dtypes, own=operator.own, bprop=bprop), encoded
+    return aclnn_operator(
+        "Own", count, encoded, dtypes, custom=operator.custom, bprop=bprop
+    ), encoded
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """The native operators as `ops.Custom(func_type="aot")`.
 
-framework/mindspore_aot.cpp explains the calling convention.
+framework/mindspore/aot.cpp explains the calling convention.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,8 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from jumar import _core
-from jumar._native import bit_mask
 from jumar._operators import Attributes, Operator, Tensors
+from jumar._runtime.native import bit_mask
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._arity import with_arity
 from jumar.mindspore._storage import require_values

@@ -10,20 +10,21 @@ from typing import Any
 import mindspore
 from mindspore import Tensor
 
-from jumar import _core, _record
-from jumar._backend import choice, name_in_thread
-from jumar._cuda import loading
+from jumar import _core
 from jumar._operators import DECLARED, Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.arguments import Attribute, Shape
 from jumar._operators.declaration import cast_all, kernels_take, working_dtype
-from jumar._own.kernels import load_for_simulator
+from jumar._runtime import record
+from jumar._runtime.backend import choice, name_in_thread
+from jumar._toolchains.cuda import loading
+from jumar._toolchains.custom_kernels import load_for_simulator
 from jumar.mindspore import _arrays, _compat
-from jumar.mindspore._ascend import chain_for, own_kernel
+from jumar.mindspore._ascend import chain_for, custom_kernel
 from jumar.mindspore._chain import UNKNOWN_RANK, UNKNOWN_SIZE
 from jumar.mindspore._custom import Target, forward_kernel
 from jumar.mindspore._storage import require_values
 
-_record.synchronisers.append(_compat.synchronise)
+record.synchronisers.append(_compat.synchronise)
 
 # The dtype to convert the first tensor to, or None; how many results are returned; the back end;
 # and what that needs: for "aot" (op, its arguments before the tensors and after them, whether its
@@ -59,8 +60,8 @@ def _checkable(spec: Spec | None, rank_if_unknown: int) -> Spec | None:
 
 def _assumed_ranks(operator: Operator, attributes: Attributes) -> list[int]:
     """For tensors whose own is not known: those with which the checks pass."""
-    if operator.own:
-        return [len(pattern) for pattern in operator.own.inputs]
+    if operator.custom:
+        return [len(pattern) for pattern in operator.custom.inputs]
     rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
     return [rank if tensor.is_parameter else 64 for tensor in operator.tensors]
 
@@ -91,13 +92,13 @@ def _plan(
     fits = operator.gradient_is_view or all(spec.shape for spec in results if spec)
     if fits and kernels_take(operator, specs, results, backend, kind):
         if target := _aot_target(device, backend):
-            if operator.own:
-                load_for_simulator(operator.own)
+            if operator.custom:
+                load_for_simulator(operator.custom)
             inputs = tuple(spec and spec.dtype for spec in specs)
             kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, target)
             return *head, "aot", (*kernel, (), scalar)
-        if operator.own:
-            op, trailing = own_kernel(operator, results[0].dtype, attributes)
+        if operator.custom:
+            op, trailing = custom_kernel(operator, results[0].dtype, attributes)
             return *head, "aot", (op, (), trailing, False)
         if device == "Ascend" and (chain := chain_for(operator, specs, attributes, results)):
             return *head, "ascend", tuple(chain)

@@ -7,10 +7,10 @@ import numpy as np
 from mindspore import Tensor, nn
 
 from jumar import _core
-from jumar._native import bind
 from jumar._operators import Attributes, Operator, Specs
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.gelu import APPROXIMATE
+from jumar._runtime.native import bind
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import connect
 from jumar.mindspore._chain import (

@@ -6,10 +6,10 @@ from typing import Any
 from mindspore import Tensor, nn, ops
 
 from jumar import _core
-from jumar._native import bind
 from jumar._operators import Attributes, Spec
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.reduce_sum import REDUCE_SUM
+from jumar._runtime.native import bind
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import connect
 from jumar.mindspore._chain import ACL_DATA_TYPES, UNKNOWN_RANK, Step, run_steps, step, typical

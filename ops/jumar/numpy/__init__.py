@@ -1,6 +1,6 @@
 """A small array for the NPU and the CPU, with NumPy's results. It imports no framework."""
 
-from jumar._backend import check_default as _check_default
+from jumar._runtime.backend import check_default as _check_default
 
 _check_default()
 

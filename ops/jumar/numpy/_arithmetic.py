@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from jumar import _core
-from jumar._backend import choice
 from jumar._operators import DECLARED
+from jumar._runtime.backend import choice
 from jumar.numpy._array import FLOAT16, FLOAT32, INT32, Array, device_of, wrap
 from jumar.numpy._devices import CPU
 

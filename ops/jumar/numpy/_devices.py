@@ -1,4 +1,4 @@
-"""Where arrays live. The CPU has the methods that jumar/_ascend/npu.py gives an NPU."""
+"""Where arrays live. The CPU has the methods that jumar/_toolchains/ascend/npu.py gives an NPU."""
 
 import os
 import re
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from jumar import _core
-from jumar._ascend.npu import Npu, device_count
-from jumar._backend import choice
-from jumar._numpy import ARRAYS
 from jumar._operators import Operator, Tensors
-from jumar._own.kernels import load_for_simulator
+from jumar._runtime.backend import choice
+from jumar._runtime.host_arrays import ARRAYS
+from jumar._toolchains.ascend.npu import Npu, device_count
+from jumar._toolchains.custom_kernels import load_for_simulator
 from jumar.reference._arrays import Array
 
 
@@ -38,8 +38,8 @@ class Cpu:
         into: Array | None,
     ) -> Tensors:
         simulate = choice.name == "sim"
-        if operator.own:
-            load_for_simulator(operator.own)
+        if operator.custom:
+            load_for_simulator(operator.custom)
         direct = into is None or (not simulate and _can_hold_result(into, inputs))
         outputs = kernel.run(ARRAYS, inputs, wanted, simulate, into if direct else None)
         assert outputs is not None

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from jumar import _core
-from jumar._backend import choice
-from jumar._native import bind
 from jumar._operators import DECLARED, Attributes, Spec, Tensors
 from jumar._operators.declaration import kernels_take
+from jumar._runtime.backend import choice
+from jumar._runtime.native import bind
 from jumar.numpy._arithmetic import converted
 from jumar.numpy._array import Array, device_of, wrap
 from jumar.numpy._devices import CPU

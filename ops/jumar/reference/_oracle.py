@@ -33,7 +33,7 @@ def _formula(operator: Operator, tensors: Tensors, attributes: Attributes, dtype
     settings = operator.settings(attributes, specs, outputs)
     with np.errstate(all="ignore"):
         results = operator.formula(_arrays, cast_all(_arrays, tensors, dtype), settings)
-    if operator.own:
+    if operator.custom:
         check_shapes(operator, [np.shape(result) for result in results], outputs)
     return tuple(None if result is None else np.asarray(result) for result in results)
 

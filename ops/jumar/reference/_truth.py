@@ -45,7 +45,7 @@ def _results(operator: Operator, tensors: Tensors, attributes: Attributes) -> Te
     settings = operator.settings(attributes, specs, outputs)
     sixteen_bit = any(spec.dtype != "float32" for spec in outputs[:1] if spec)
     arrays = BoundedArrays(coarse_fits=sixteen_bit, coarse_means=sixteen_bit)
-    if not operator.own:
+    if not operator.custom:
         return operator.formula(arrays, _exactly(tensors), settings)
     try:
         results = operator.formula(arrays, _exactly(tensors), settings)

@@ -3,8 +3,8 @@
 import importlib as _importlib
 import importlib.util as _importlib_util
 
-from jumar._ascend.autoload import import_torch as _import_torch
-from jumar._backend import check_default as _check_default
+from jumar._runtime.backend import check_default as _check_default
+from jumar._toolchains.ascend.autoload import import_torch as _import_torch
 
 if _importlib_util.find_spec("torch") is None:
     raise ImportError("jumar.torch needs PyTorch: pip install torch")

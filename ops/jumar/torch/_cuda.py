@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 
 from jumar import _core
-from jumar._cuda import loading
-from jumar._native import DLPACK_CUDA, Bound
 from jumar._operators import Tensors
+from jumar._runtime.native import DLPACK_CUDA, Bound
+from jumar._toolchains.cuda import loading
 from jumar.torch import _compat
 from jumar.torch._tensors import ADAPTER, describe
 
@@ -28,7 +28,7 @@ def has_kernels(device: int) -> bool:
 
 def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Tensors | None:
     """Gives None if there is no kernel for these inputs."""
-    if bound.operator.own or torch.version.hip:
+    if bound.operator.custom or torch.version.hip:
         return None
     device, kernel = inputs[0].get_device(), bound.backward if backward else bound.forward
     library = loading.library(device)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from jumar._native import Bound
 from jumar._operators import Tensors
-from jumar._own.kernels import load_for_simulator
+from jumar._runtime.native import Bound
+from jumar._toolchains.custom_kernels import load_for_simulator
 from jumar.torch import _compat, _cuda, _npu
 from jumar.torch._tensors import ADAPTER, TENSORS
 
@@ -39,8 +39,8 @@ def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int, backend: str
     if on_accelerator := _ACCELERATORS.get(inputs[0].device.type):
         outputs = on_accelerator(bound, backward, inputs, wanted)
     else:
-        if bound.operator.own:
-            load_for_simulator(bound.operator.own)
+        if bound.operator.custom:
+            load_for_simulator(bound.operator.custom)
         kernel = bound.backward if backward else bound.forward
         assert kernel is not None
         outputs = kernel.run(TENSORS, inputs, wanted, backend == "sim")

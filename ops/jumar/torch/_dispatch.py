@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from jumar import _core
-from jumar._backend import choice
-from jumar._native import Adapter, Bound, bind
 from jumar._operators import DECLARED, Attributes, Operator, Tensors
+from jumar._runtime.backend import choice
+from jumar._runtime.native import Adapter, Bound, bind
 from jumar.torch import _compat
 from jumar.torch._devices import Outputs, run_if_plain
 from jumar.torch._kernel_ops import frozen
@@ -59,7 +59,7 @@ _compat.set_backward_entry(Jumar, _apply_backward)
 
 @dataclass(frozen=True)
 class Hooks:
-    """What framework/torch_shortcut.cpp knows of torch."""
+    """What framework/torch/shortcut.cpp knows of torch."""
 
     adapter: Adapter
     choice: object

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from jumar import _core
-from jumar._backend import backend as chosen_backend
-from jumar._native import ALL_OUTPUTS, bind, bit_mask
 from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.arguments import DType
+from jumar._runtime.backend import backend as chosen_backend
+from jumar._runtime.native import ALL_OUTPUTS, bind, bit_mask
 from jumar.torch import _arrays, _devices, _reference
 from jumar.torch._compat import is_transformed
 from jumar.torch._compile.direct import offer_to_inductor

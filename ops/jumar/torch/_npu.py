@@ -1,4 +1,4 @@
-"""Tensors on "npu" go to the extension in framework/torch_npu, which is loaded at first use."""
+"""Tensors on "npu" go to the extension in framework/torch/npu, which is loaded at first use."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from jumar import _core
-from jumar._native import Bound
 from jumar._operators import Tensors
-from jumar._operators.own import Own
+from jumar._operators.custom import CustomOperator
+from jumar._runtime.native import Bound
 from jumar.torch import _compat
 
 _lock = threading.Lock()
@@ -21,7 +21,7 @@ _simulated = False
 
 def load(device: torch.device) -> Callable[..., Any]:
     global _run, _simulated
-    from jumar._ascend import loading
+    from jumar._toolchains.ascend import loading
 
     with _lock:
         if _run is None:
@@ -33,18 +33,18 @@ def load(device: torch.device) -> Callable[..., Any]:
 
 
 @cache
-def _attach(own: Own, device: torch.device) -> None:
-    from jumar._own.kernels import load_for_device
+def _attach(custom: CustomOperator, device: torch.device) -> None:
+    from jumar._toolchains.custom_kernels import load_for_device
 
     load(device)
-    torch.ops.jumar_npu.attach(*load_for_device(own, device.index))
+    torch.ops.jumar_npu.attach(*load_for_device(custom, device.index))
 
 
 def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Sequence[Tensor | None]:
     operator = bound.operator
     key, name = (operator.backward_name,) * 2 if backward else (operator.key, operator.name)
-    if operator.own:
-        _attach(operator.own, inputs[0].device)
+    if operator.custom:
+        _attach(operator.custom, inputs[0].device)
     outputs, strategy = (_run or load(inputs[0].device))(key, *bound.encoded, wanted, inputs)
     _core.log_launch(name, "ascend", strategy, _simulated)
     return outputs

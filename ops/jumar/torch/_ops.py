@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from jumar._backend import check_name, choice
 from jumar._operators import Attributes, Operator, Tensors, arguments, registry
 from jumar._operators.declaration import kernels_take
+from jumar._runtime.backend import check_name, choice
 from jumar.torch import _arrays, _compat, _reference
 from jumar.torch._compat import is_transformed
 from jumar.torch._devices import is_plain

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from jumar import _core
-from jumar._native import Adapter, Layout
 from jumar._operators import Spec, Specs, Tensors
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._runtime.native import Adapter, Layout
 from jumar.torch import _compat
 
 _DTYPES = tuple(getattr(torch, name) for name in KERNEL_DTYPES)

@@ -9,7 +9,7 @@ from typing import Any
 import mindspore
 from mindspore import Tensor, nn, ops
 
-from jumar._record import record
+from jumar._runtime.record import record
 from jumar._swap.classes import Swapped, subclass
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
 from jumar._swap.probing import host_random_state_kept, working_copy

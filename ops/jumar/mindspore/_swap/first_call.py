@@ -8,7 +8,7 @@ from typing import Any
 
 from mindspore import nn
 
-from jumar._run import swap_and_report
+from jumar._swap.first_call import swap_and_report
 
 _seen: "weakref.WeakSet[nn.Cell]" = weakref.WeakSet()
 # A probe may call Cells of its own, which are no model.

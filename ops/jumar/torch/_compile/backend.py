@@ -34,7 +34,7 @@ def compile_graph(
     is_on_npu = any(isinstance(v, torch.Tensor) and v.device.type == "npu" for v in values)
     compile_rest = _npu_backend(mode, options) if is_on_npu else _compat.inductor(mode, options)
     # The fused calls carry the present choice of back end, which the traced code never read.
-    _compat.recompile_on_change("jumar._backend", "choice", "name")
+    _compat.recompile_on_change("jumar._runtime.backend", "choice", "name")
     fuse_norms(module)
     try:
         return compile_rest(module, example_inputs)

@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import is_concrete_int, statically_kn
 from torch.fx.node import map_arg
 
 import jumar
-from jumar._backend import choice
+from jumar._runtime.backend import choice
 from jumar._swap.classes import Swapped
 from jumar.torch import _compat
 from jumar.torch._compile.matching import Match, match_at

@@ -6,7 +6,7 @@ neighbours. So the layer shows its own code, and the pass that sees those neighb
 
 from torch import Tensor
 
-from jumar._backend import choice
+from jumar._runtime.backend import choice
 from jumar.torch import _compat
 from jumar.torch._distributed import is_distributed
 

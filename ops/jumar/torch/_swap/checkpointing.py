@@ -12,7 +12,7 @@ from typing import Any
 
 from torch import Tensor
 
-from jumar._backend import backend, choice
+from jumar._runtime.backend import backend, choice
 from jumar._swap.classes import Swapped, become
 from jumar._swap.probing import LOCK
 from jumar.torch import _compat

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.compiler import is_compiling
 
-from jumar._run import swap_and_report
+from jumar._swap.first_call import swap_and_report
 from jumar.torch import _compat
 from jumar.torch._swap.probing import is_probing
 

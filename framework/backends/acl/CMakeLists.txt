@@ -1,0 +1,11 @@
+# The kernels for direct launch alone, which jumar.numpy calls. `jumar build ascend` runs:
+#
+#   cmake -S framework/backends/acl -B BUILD -DCMAKE_INSTALL_PREFIX=DIR \
+#         -DCMAKE_PREFIX_PATH=$ASCEND_HOME_PATH/lib64/cmake
+#   cmake --build BUILD --target install
+cmake_minimum_required(VERSION 3.16)
+find_package(ASC REQUIRED)
+project(jumar_acl LANGUAGES ASC CXX)
+
+include(../../../kernels/ascend/direct_launch.cmake)
+add_kernels(jumar_acl ../../../kernels/ascend/launch.asc)

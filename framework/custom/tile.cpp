@@ -1,0 +1,20 @@
+// A user's tiling, as CustomKernel takes it.
+#include <cstring>
+#include <type_traits>
+
+#include "../../kernels/ascend/launch.h"
+#include "CUSTOM_NAME_tiling.cpp"
+
+static_assert(std::is_trivial_v<Tiling> && std::is_standard_layout_v<Tiling>,
+              "Tiling must be a plain struct, with no constructors and no default values");
+static_assert(sizeof(Tiling) <= sizeof(jumar::ascend::CustomTiling::bytes),
+              "Tiling may have at most 256 bytes");
+
+extern "C" __attribute__((visibility("default"))) int64_t
+JumarCustomTile(const jumar::Request& request, void* bytes) {
+  Tiling tiling;
+  std::memset(&tiling, 0, sizeof tiling);  // its padding too, because the tuner compares bytes
+  const int64_t cores = Tile(request, tiling);
+  std::memcpy(bytes, &tiling, sizeof tiling);
+  return cores;
+}

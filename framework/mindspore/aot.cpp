@@ -1,0 +1,173 @@
+// The entries that MindSpore's Custom(func_type="aot") calls on the CPU or a GPU, for every
+// operator.
+//
+// MindSpore's inference sees only the shapes and dtypes of tensors, and its other channel for
+// attributes depends on its own C++ ABI. So a call's arguments are:
+//
+//   one empty tensor for each wanted output, of that output's dtype;
+//   the inputs that are present.
+//
+// The first empty tensor's shape carries the rest: see Header, and jumar/mindspore/_custom.py.
+// MindIR files store these conventions, so a change to them needs a new version number.
+#include "framework/mindspore/aot.h"
+
+#include <cstring>
+#include <string>
+
+namespace jumar {
+namespace {
+
+using Shape = std::vector<int64_t>;
+
+constexpr int64_t kVersion = 1;
+constexpr int64_t kUnknownRank = -2;
+
+// Sizes cannot be negative, so the integers are stored with their sign in the lowest bit.
+int64_t Unfold(int64_t size) { return size % 2 ? -(size + 1) / 2 : size / 2; }
+
+// A real attribute is the two halves of a float32's bits.
+float Real(const int64_t* halves) {
+  const auto bits = static_cast<uint32_t>(halves[0] | halves[1] << 16);
+  float value;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+// The shape is (0, version, present inputs, wanted outputs, scalar result, simulate, threads,
+// number of reals, length of the name, the name's characters..., the reals..., the integers...).
+struct Header {
+  Header(const int64_t* shape, int rank) {
+    constexpr int kFields = 9;
+    Require(rank >= kFields && shape[1] == kVersion && shape[8] + 2 * shape[7] <= rank - kFields,
+            "this graph was saved by a newer version of Jumar");
+    present = shape[2];
+    wanted = shape[3];
+    scalar_result = shape[4];
+    simulate = shape[5];
+    threads = static_cast<int>(shape[6]);
+    const int64_t* integers = shape + kFields + shape[8];
+    op = &FindOperator(std::string(shape + kFields, integers));
+    for (int64_t k = 0; k < shape[7]; ++k, integers += 2)
+      attributes.reals.push_back(Real(integers));
+    for (; integers != shape + rank; ++integers) attributes.integers.push_back(Unfold(*integers));
+  }
+
+  const Operator* op;
+  int64_t present;
+  int64_t wanted;
+  bool scalar_result;
+  bool simulate;
+  int threads;
+  Attributes attributes;
+};
+
+DType DTypeNamed(const char* name) {
+  if (std::strcmp(name, "float32") == 0) return DType::kFloat32;
+  if (std::strcmp(name, "float16") == 0) return DType::kFloat16;
+  Require(std::strcmp(name, "bfloat16") == 0, "the kernels take float32, float16 and bfloat16");
+  return DType::kBFloat16;
+}
+
+std::vector<Shape> InferShapes(int outputs, const int* ranks, int64_t** shapes) {
+  const Header header(shapes[0], ranks[0]);
+  Call call(header.attributes);
+  int argument = outputs;
+  for (int index = 0; index < header.op->input_count; ++index) {
+    if (!(header.present >> index & 1)) continue;
+    if (ranks[argument] == 1 && shapes[argument][0] == kUnknownRank) {
+      return std::vector<Shape>(outputs, {kUnknownRank});
+    }
+    // The dtypes are not known here, and do not affect the shapes.
+    call.inputs[index].dtype = DType::kFloat32;
+    call.inputs[index].shape.Assign(shapes[argument], shapes[argument] + ranks[argument]);
+    ++argument;
+  }
+  header.op->infer(call);
+  std::vector<Shape> result;
+  for (int index = 0; index < header.op->output_count; ++index) {
+    const Dims& shape = call.outputs[index].shape;
+    if (header.wanted >> index & 1) result.emplace_back(shape.begin(), shape.end());
+  }
+  // A graph would take a result of rank 0 for a Python number. The caller reshapes it back.
+  if (header.scalar_result) result[0] = {1};
+  return result;
+}
+
+int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const char** dtypes,
+           void* stream) {
+  const Header header(shapes[0], ranks[0]);
+  Call call(header.attributes);
+  int argument = outputs;
+  for (int index = 0; index < header.op->input_count; ++index) {
+    if (!(header.present >> index & 1)) continue;
+    Tensor& input = call.inputs[index];
+    input.dtype = DTypeNamed(dtypes[argument]);
+    input.data = data[argument];
+    input.shape.Assign(shapes[argument], shapes[argument] + ranks[argument]);
+    input.SetDenseStrides();
+    ++argument;
+  }
+  header.op->infer(call);
+  for (int index = 0; index < header.op->output_count; ++index) {
+    Tensor& output = call.outputs[index];
+    if (!(header.wanted >> index & 1)) {
+      output.dtype = DType::kAbsent;
+      continue;
+    }
+    const Dims allocated(shapes[argument], shapes[argument] + ranks[argument]);
+    Require(
+        output.dtype == DTypeNamed(dtypes[argument]) && output.Elements() == allocated.Product(),
+        "MindSpore allocated an output of another size or dtype");
+    output.data = data[argument++];
+  }
+  RunForMindSpore(*header.op, call, {header.simulate, header.threads, stream});
+  return 0;
+}
+
+// Inference returns a plain value for one output, and a vector for several.
+template <int kOutputs, class Value>
+auto AsResult(std::vector<Value> values) {
+  if constexpr (kOutputs == 1) {
+    return values[0];
+  } else {
+    return values;
+  }
+}
+
+}  // namespace
+}  // namespace jumar
+
+#pragma GCC visibility push(default)
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wreturn-type-c-linkage"
+#endif
+
+// An exception becomes a RuntimeError with its text. A type is an integer in MindSpore's ABI.
+#define JUMAR_ENTRY(name, outputs)                                                         \
+  extern "C" int name(int, void** data, int* ranks, int64_t** shapes, const char** dtypes, \
+                      void* stream, void*) {                                               \
+    return jumar::Launch(outputs, data, ranks, shapes, dtypes, stream);                    \
+  }                                                                                        \
+  extern "C" auto name##InferShape(int* ranks, int64_t** shapes, void*) {                  \
+    return jumar::AsResult<outputs>(jumar::InferShapes(outputs, ranks, shapes));           \
+  }                                                                                        \
+  extern "C" auto name##InferType(std::vector<int> types, void*) {                         \
+    types.resize(outputs);                                                                 \
+    return jumar::AsResult<outputs>(types);                                                \
+  }
+
+// MindSpore registers one signature for each symbol, so there is one for each number of inputs and
+// of outputs.
+#define JUMAR_ENTRIES(inputs)        \
+  JUMAR_ENTRY(Jumar##inputs##To1, 1) \
+  JUMAR_ENTRY(Jumar##inputs##To2, 2) \
+  JUMAR_ENTRY(Jumar##inputs##To3, 3)
+
+JUMAR_ENTRIES(1)
+JUMAR_ENTRIES(2)
+JUMAR_ENTRIES(3)
+JUMAR_ENTRIES(4)
+JUMAR_ENTRIES(5)
+JUMAR_ENTRIES(6)
+
+#pragma GCC visibility pop

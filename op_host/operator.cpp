@@ -1,0 +1,46 @@
+#include "op_host/operator.h"
+
+#include <map>
+#include <mutex>
+
+namespace jumar {
+namespace {
+
+// No operator is ever destroyed, because a framework's threads may still be running one at exit.
+std::mutex added_mutex;
+auto& added_operators = *new std::map<std::string, const Operator*, std::less<>>;
+
+}  // namespace
+
+void AddOperator(const std::string& key, const Operator& op) {
+  const std::lock_guard lock(added_mutex);
+  added_operators.emplace(key, &op);
+}
+
+const Operator& FindOperator(std::string_view name) {
+  static const auto& families = *new std::vector<std::vector<Operator>>{
+      NormOperators(), SumOperators(), MapOperators(), ArithmeticOperators()};
+  for (const std::vector<Operator>& family : families) {
+    for (const Operator& op : family) {
+      if (name == op.name) return op;
+    }
+  }
+  const std::lock_guard lock(added_mutex);
+  const auto added = added_operators.find(name);
+  if (added != added_operators.end()) return *added->second;
+  throw InvalidCall("there is no operator '" + std::string(name) + "'");
+}
+
+const char* Run(const Operator& op, const Call& call, Backend& backend) {
+  const bool no_result = call.outputs[0].Present() && call.outputs[0].Elements() == 0;
+  if (call.inputs[0].Elements() > 0 && !no_result) return op.run(call, backend);
+  // Whatever output an empty input leaves is a sum of nothing.
+  for (const Tensor& output : call.outputs) {
+    if (output.Present() && output.Elements() > 0) {
+      backend.FillWithZeros(output.data, output.Elements(), output.dtype);
+    }
+  }
+  return "empty";
+}
+
+}  // namespace jumar

@@ -1,0 +1,188 @@
+#include "op_host/operators/custom.h"
+
+#include <utility>
+
+#include "op_host/words.h"
+
+namespace jumar {
+namespace {
+
+using Names = CustomOperator::Names;
+
+// What each axis of a shape rule stands for, in the order in which they first appear.
+class Axes {
+ public:
+  Axes(const std::vector<Names>& patterns, const Call& call) {
+    for (size_t index = 0; index < patterns.size(); ++index) {
+      const Names& pattern = patterns[index];
+      const Dims& shape = call.inputs[index].shape;
+      const int64_t many = std::count(pattern.begin(), pattern.end(), "...");
+      const int64_t left_over = shape.size() - (static_cast<int64_t>(pattern.size()) - many);
+      Require(left_over == 0 || (many && left_over > 0), "an input has the wrong number of axes");
+      const int64_t* next = shape.begin();
+      for (const std::string& axis : pattern) {
+        const int64_t* first = std::exchange(next, next + (axis == "..." ? left_over : 1));
+        Bind(axis, Dims(first, next));
+      }
+    }
+  }
+
+  const Dims& operator[](std::string_view axis) const {
+    for (const auto& [name, sizes] : bound_) {
+      if (name == axis) return sizes;
+    }
+    throw InvalidCall("the shape rule has no axis '" + std::string(axis) + "'");
+  }
+
+  std::vector<int64_t> Sizes() const {
+    std::vector<int64_t> sizes;
+    for (const auto& axis : bound_) sizes.push_back(axis.second.Product());
+    return sizes.empty() ? std::vector<int64_t>{1} : sizes;
+  }
+
+ private:
+  void Bind(std::string_view axis, const Dims& sizes) {
+    for (const auto& [name, earlier] : bound_) {
+      if (name == axis)
+        return Require(Compatible(earlier, sizes), "the inputs' sizes do not agree");
+    }
+    bound_.emplace_back(axis, sizes);
+  }
+
+  std::vector<std::pair<std::string_view, Dims>> bound_;
+};
+
+class CallRequest final : public Request {
+ public:
+  CallRequest(const CustomOperator& op, const Call& call, const ascend::Chip& chip, int32_t* chosen)
+      : op_(op), attributes_(call.attributes), axes_(op.inputs, call), chosen_(chosen) {
+    const DType dtype = call.inputs[0].dtype;
+    element_bytes = ElementBytes(dtype);
+    cores = chip.cores;
+    ub_bytes = chip.ub_bytes;
+    if (chip.tuning) {
+      knobs_ = chip.tuning->For(ascend::KeyOf("own_" + op.name, axes_.Sizes(), dtype, cores));
+    }
+  }
+
+  int64_t Size(const char* axis) const override { return axes_[axis].Product(); }
+
+  int64_t Integer(const char* name) const override {
+    return attributes_.integers[IndexOf(op_.integers, name, "int or bool")];
+  }
+
+  float Real(const char* name) const override {
+    return static_cast<float>(attributes_.reals[IndexOf(op_.reals, name, "float")]);
+  }
+
+  int64_t Knob(const char* name, int64_t usual, int64_t most) const override {
+    for (size_t k = 0; k < std::size(ascend::kKnobs); ++k) {
+      if (ascend::kKnobs[k].first != name) continue;
+      const int64_t wish = knobs_.*ascend::kKnobs[k].second;
+      const int64_t value = std::max<int64_t>(1, std::min(wish > 0 ? wish : usual, most));
+      chosen_[k] = static_cast<int32_t>(std::min<int64_t>(value, INT32_MAX));
+      return value;
+    }
+    throw InvalidCall("there is no knob '" + std::string(name) + "'");
+  }
+
+ private:
+  static size_t IndexOf(const Names& names, const char* name, const std::string& kind) {
+    const auto found = std::find(names.begin(), names.end(), name);
+    if (found == names.end()) {
+      throw InvalidCall("the declaration has no " + kind + " argument '" + name + "'");
+    }
+    return found - names.begin();
+  }
+
+  const CustomOperator& op_;
+  const Attributes& attributes_;
+  Axes axes_;
+  ascend::Knobs knobs_;
+  int32_t* chosen_;
+};
+
+Names NamesIn(std::string_view text) {
+  const Words words = Split(text, " ");
+  return {words.begin(), words.end()};
+}
+
+}  // namespace
+
+CustomOperator::CustomOperator(std::string_view declaration) {
+  const Words fields = Split(declaration, ":");
+  Require(fields.size() == 5, "a declaration has five fields");
+  name = NamesIn(fields[0]).at(0);
+  for (const std::string_view pattern : Split(fields[1], ",")) inputs.push_back(NamesIn(pattern));
+  for (const std::string_view pattern : Split(fields[2], ",")) outputs.push_back(NamesIn(pattern));
+  integers = NamesIn(fields[3]);
+  reals = NamesIn(fields[4]);
+  Require(inputs.size() <= Call::kMaxInputs && outputs.size() <= Call::kMaxOutputs,
+          "too many tensors");
+}
+
+void CustomOperator::Attach(bool simulated, uintptr_t tile, uintptr_t launch) {
+  kernels_[simulated] = new CustomKernel{reinterpret_cast<decltype(CustomKernel::tile)>(tile),
+                                         reinterpret_cast<ascend::LaunchFunction>(launch)};
+}
+
+const CustomKernel& CustomOperator::Kernel(bool simulated) const {
+  const CustomKernel* kernel = kernels_[simulated];
+  Require(kernel, "this operator's kernel has not been loaded");
+  return *kernel;
+}
+
+void CustomOperator::Infer(Call& call) const {
+  bool has_empty_input = false;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Tensor& input = call.inputs[index];
+    Require(input.Present() && input.dtype == call.inputs[0].dtype,
+            "the inputs must have one dtype");
+    has_empty_input |= input.Elements() == 0;
+  }
+  const Axes axes(inputs, call);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    Tensor& output = call.outputs[index];
+    output.dtype = call.inputs[0].dtype;
+    output.shape = {};
+    for (const std::string& axis : outputs[index]) {
+      for (const int64_t size : axes[axis]) output.shape.push_back(size);
+    }
+    Require(!has_empty_input || output.Elements() == 0, "the kernel takes no empty input");
+  }
+}
+
+ascend::Launch CustomOperator::Tile(const Call& call, const ascend::Chip& chip,
+                                    const CustomKernel& kernel) const {
+  Require(call.attributes.integers.size() == integers.size() &&
+              call.attributes.reals.size() == reals.size(),
+          "wrong number of attributes");
+  ascend::Launch launch{ascend::Family::kCustom,
+                        static_cast<int32_t>(call.inputs[0].dtype),
+                        0,
+                        {},
+                        kernel.launch,
+                        {}};
+  launch.own = {};
+  static_assert(std::size(ascend::kKnobs) == std::extent_v<decltype(launch.own.knobs)>);
+  const void** address = launch.addresses;
+  for (size_t k = 0; k < inputs.size(); ++k) *address++ = call.inputs[k].data;
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    Require(call.outputs[k].Present() && call.outputs[k].Elements() > 0,
+            "the kernel takes no empty tensor");
+    *address++ = call.outputs[k].data;
+  }
+  int64_t blocks;
+  try {
+    blocks = kernel.tile(CallRequest(*this, call, chip, launch.own.knobs), launch.own.bytes);
+  } catch (const std::invalid_argument& refusal) {
+    throw InvalidCall("the tiling of " + name + " refuses the call: " + refusal.what());
+  }
+  if (blocks < 1 || blocks > 65535) {
+    throw InvalidCall("Tile must return from 1 to 65535 cores, got " + std::to_string(blocks));
+  }
+  launch.blocks = static_cast<uint32_t>(blocks);
+  return launch;
+}
+
+}  // namespace jumar

@@ -1,0 +1,43 @@
+// A user's operator. Its declaration gives the shapes, and its own libraries the tiling and kernel.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "op_host/call.h"
+#include "op_host/include/jumar/request.h"
+#include "op_host/tiling/tiling.h"
+
+namespace jumar {
+
+// The functions of framework/custom.
+struct CustomKernel {
+  int64_t (*tile)(const Request&, void* tiling);
+  ascend::LaunchFunction launch;
+};
+
+class CustomOperator {
+ public:
+  // jumar/_custom/declaration.py writes the text, such as "scale_relu : ... n, n : ... n : k :
+  // scale": the name, the inputs' axes, the outputs', the integer attributes and the real ones.
+  explicit CustomOperator(std::string_view declaration);
+
+  // There is one kernel for the simulator's own streams, and one for a device's.
+  void Attach(bool simulated, uintptr_t tile, uintptr_t launch);
+  const CustomKernel& Kernel(bool simulated) const;
+
+  void Infer(Call&) const;
+  ascend::Launch Tile(const Call&, const ascend::Chip&, const CustomKernel&) const;
+
+  using Names = std::vector<std::string>;
+  std::string name;
+  std::vector<Names> inputs;
+  std::vector<Names> outputs;
+  Names integers;
+  Names reals;
+
+ private:
+  std::atomic<const CustomKernel*> kernels_[2] = {};
+};
+
+}  // namespace jumar

@@ -1,0 +1,126 @@
+// Tiling for arithmetic. Memory sets its time, so what counts is an even share for each core, and
+// tiles that are small enough for the first load and the last store to be brief.
+#include "op_host/tiling/common.h"
+
+namespace jumar::ascend {
+namespace {
+
+class ArithmeticTiler {
+ public:
+  ArithmeticTiler(const ArithmeticProblem& problem, const Chip& chip)
+      : p_(problem),
+        chip_(chip),
+        knobs_(KnobsFor(chip, problem)),
+        unit_(PitchUnit({problem.terms[0].dtype, problem.terms[1].dtype, problem.out_dtype})) {}
+
+  ArithmeticTiling Plan() {
+    const int64_t cores =
+        CoresFor(1.0 * p_.batches * p_.rows * RoundUp(p_.columns, unit_), WorkOf(), chip_, knobs_);
+    const Extents part = Share(cores);
+    if (part.rows <= kMaxTileRows) whole_column_ = part.rows;
+    const Extents tile = TileOf(part);
+    return {p_, MakeGrid(p_.batches, {p_.rows, p_.columns}, part, tile, unit_),
+            WithGaps(BuffersFor(tile), chip_), static_cast<int32_t>(InputBytes(p_.terms[0], tile)),
+            static_cast<int32_t>(ColumnRows(tile))};
+  }
+
+ private:
+  static bool IsColumn(const Term& term) {
+    return term.dtype != DType::kAbsent && !term.varies_across;
+  }
+  bool HasColumn() const { return IsColumn(p_.terms[0]) || IsColumn(p_.terms[1]); }
+
+  int64_t ColumnRows(Extents tile) const { return whole_column_ ? whole_column_ : tile.rows; }
+
+  Work WorkOf() const {
+    double bytes = ElementBytes(p_.out_dtype);
+    for (const Term& term : p_.terms)
+      bytes += term.varies_down && term.varies_across ? BytesFor(1, term.dtype) : 0;
+    return {4, 150, bytes};
+  }
+
+  // Parts go round the cores, so what counts is the core with the most.
+  Extents Share(int64_t cores) const {
+    constexpr int64_t kElementsPerPart = 512, kMostRounds = 3;
+    Extents best{};
+    int64_t least = INT64_MAX;
+    for (int64_t across = 1; across <= std::min(cores, CeilDiv(p_.columns, kColumnUnit));
+         ++across) {
+      const int64_t columns =
+          std::min(p_.columns, RoundUp(CeilDiv(p_.columns, across), kColumnUnit));
+      const int64_t strips = p_.batches * CeilDiv(p_.columns, columns);
+      for (int64_t rounds = 1; rounds <= kMostRounds; ++rounds) {
+        const int64_t rows = CeilDiv(p_.rows, std::max<int64_t>(1, rounds * cores / strips));
+        // Each row of a part is a burst of its own.
+        const int64_t part = rows * (columns + (across > 1 ? kRepeatFloats : 0)) + kElementsPerPart;
+        const int64_t elements = CeilDiv(strips * CeilDiv(p_.rows, rows), cores) * part;
+        if (elements >= least) continue;
+        least = elements;
+        best = {rows, columns};
+      }
+    }
+    return best;
+  }
+
+  Extents TileOf(Extents part) const {
+    constexpr int64_t kMaxBursts = 4095;
+    const int64_t pitch = RoundUp(part.columns, unit_);
+    const int64_t usual = (16 << 10) / ElementBytes(p_.out_dtype);
+    const auto fits = [&](Extents tile) {
+      return tile.rows * tile.columns <= kMaxUbBytes && Fits(BuffersFor(tile), chip_);
+    };
+    const int64_t most_columns = Chosen(knobs_.tile_columns, usual + kColumnUnit, kMaxUbBytes);
+    if (part.columns > most_columns || !fits({1, part.columns})) {
+      return LongTile(1, part.columns, most_columns, fits);
+    }
+    const int64_t most_rows =
+        Chosen(knobs_.tile_rows, CeilDiv(usual, pitch), HasColumn() ? kMaxTileRows : kMaxBursts);
+    const int64_t rows =
+        LargestThatFits(most_rows, [&](int64_t count) { return fits({count, part.columns}); });
+    return {Even(part.rows, rows), part.columns};
+  }
+
+  uint32_t InputBytes(const Term& term, Extents tile) const {
+    const int64_t pitch = RoundUp(tile.columns, unit_);
+    return WholeBankRows(BytesFor(!term.varies_across ? RoundUp(ColumnRows(tile), 2 * kBlockFloats)
+                                  : term.varies_down  ? tile.rows * pitch
+                                                      : pitch,
+                                  term.dtype));
+  }
+
+  // A whole tile of 32-bit elements is used where it was loaded.
+  uint32_t ExpandedBytes(const Term& term, int64_t floats) const {
+    const bool as_loaded = term.varies_down && term.varies_across && BytesFor(1, term.dtype) == 4;
+    return as_loaded ? 0 : TileBytes(floats);
+  }
+
+  Buffers BuffersFor(Extents tile) const {
+    const int64_t floats = tile.rows * RoundUp(tile.columns, unit_);
+    Buffers b{};
+    b.input_count = 2;  // one is loaded while the other is read
+    b.output_count = static_cast<uint8_t>(Chosen(knobs_.buffers, 2, 2));
+    b.values = ExpandedBytes(p_.terms[0], floats);
+    b.operand = ExpandedBytes(p_.terms[1], floats);
+    b.input = InputBytes(p_.terms[0], tile) + InputBytes(p_.terms[1], tile);
+    b.output = BytesFor(floats, p_.out_dtype);
+    if (HasColumn()) {
+      b.row_vectors = FloatBytes(RoundUp(ColumnRows(tile), 2 * kBlockFloats));
+      b.row_blocks = b.row_vectors * kBlockFloats;
+    }
+    return b;
+  }
+
+  const ArithmeticProblem& p_;
+  const Chip& chip_;
+  Knobs knobs_;
+  int32_t unit_;
+  int64_t whole_column_ = 0;  // a part's rows, if they are few
+};
+
+}  // namespace
+
+ArithmeticTiling TileArithmetic(const ArithmeticProblem& problem, const Chip& chip) {
+  return ArithmeticTiler(problem, chip).Plan();
+}
+
+}  // namespace jumar::ascend

@@ -1,0 +1,200 @@
+// Arithmetic that the tiling functions share.
+#pragma once
+
+#include <cmath>
+
+#include "op_host/tiling/tiling.h"
+
+namespace jumar::ascend {
+
+// The most rows that one strided instruction covers, in whole groups of 8 for Brcb.
+constexpr int64_t kMaxTileRows = kMaxRepeats / kBlockFloats * kBlockFloats;
+// Long rows are cut at multiples of this many elements, which keeps their copies aligned.
+constexpr int64_t kColumnUnit = 256;
+
+template <class... Problem>
+Knobs KnobsFor(const Chip& chip, const Problem&... problem) {
+  return chip.tuning ? chip.tuning->For(KeyOf(problem..., chip.cores)) : Knobs();
+}
+
+// The knob's value, but at most `most`; or if it is not set, `usual`.
+inline int64_t Chosen(int64_t knob, int64_t usual, int64_t most) {
+  return std::min(knob > 0 ? knob : usual, most);
+}
+
+// The elements that make a whole number of blocks in each of these types.
+inline int32_t PitchUnit(std::initializer_list<DType> dtypes) {
+  const bool narrow = std::any_of(dtypes.begin(), dtypes.end(), [](DType dtype) {
+    return dtype == DType::kFloat16 || dtype == DType::kBFloat16;
+  });
+  return narrow ? 2 * kBlockFloats : kBlockFloats;
+}
+
+// A row that can afford it is padded to whole repeats, so that one instruction can take a whole
+// tile. A still longer one is padded to pairs of them, so that all rows start in the same banks.
+inline int32_t RowPitchUnit(int64_t columns, int32_t least_unit) {
+  return columns > 32 * kRepeatFloats  ? 2 * kRepeatFloats
+         : columns > 4 * kRepeatFloats ? kRepeatFloats
+                                       : least_unit;
+}
+
+inline uint32_t BytesFor(int64_t elements, DType dtype) {
+  return dtype == DType::kAbsent ? 0 : static_cast<uint32_t>(elements * ElementBytes(dtype));
+}
+
+inline uint32_t FloatBytes(int64_t floats) { return static_cast<uint32_t>(floats * sizeof(float)); }
+
+// One block in each of UB's bank groups. What follows so many bytes starts in the same group.
+constexpr uint32_t kBankRowBytes = 512;
+
+inline uint32_t WholeBankRows(int64_t bytes) {
+  return static_cast<uint32_t>(RoundUp(bytes, kBankRowBytes));
+}
+
+inline uint32_t TileBytes(int64_t floats) { return WholeBankRows(FloatBytes(floats)); }
+
+// What RowOps needs for its levels of block reductions, and to spread a value over each row.
+inline int64_t RowSumFloats(int64_t rows, int64_t pitch) {
+  if (pitch <= kRepeatFloats) return 0;
+  const int64_t first = RoundUp(pitch / kBlockFloats, kBlockFloats);
+  return rows * (first + (first % kRepeatFloats == 0 ? first / kBlockFloats : 0));
+}
+
+int64_t TotalBytes(const Buffers&);
+
+// Before the gaps are set.
+bool Fits(const Buffers&, const Chip&);
+
+// Spends the UB that is left on the gaps.
+Buffers WithGaps(Buffers, const Chip&);
+
+// The largest n from 1 to `most` that fits, or 0. Anything below one that fits must fit too.
+template <class Predicate>
+int64_t LargestThatFits(int64_t most, Predicate fits) {
+  int64_t least = 0;
+  while (least < most) {
+    const int64_t middle = (least + most + 1) / 2;
+    if (fits(middle)) {
+      least = middle;
+    } else {
+      most = middle - 1;
+    }
+  }
+  return least;
+}
+
+// The size, a multiple of `unit`, that cuts `total` into as few pieces as `most` would, but evenly.
+inline int64_t Even(int64_t total, int64_t most, int64_t unit = 1) {
+  return std::min(total, RoundUp(CeilDiv(total, CeilDiv(total, most)), unit));
+}
+
+struct Extents {
+  int64_t rows;
+  int64_t columns;
+};
+
+// The lanes of a vector with one for each line of a tile.
+inline int64_t LanesFor(Along along, Extents tile, int32_t pitch_unit) {
+  return along == Along::kRow ? RoundUp(tile.rows, kBlockFloats)
+                              : RoundUp(tile.columns, pitch_unit);
+}
+
+// Sizes the buffers of Lines.
+void SizeLines(Buffers&, Along, Extents tile, int32_t pitch_unit);
+
+Grid MakeGrid(int64_t batches, Extents matrix, Extents part, Extents tile, int32_t pitch_unit,
+              Sweeps = Sweeps::kOne);
+
+// Roughly what a kernel costs a core, in cycles. The defaults follow from it, and were checked
+// against the timing model.
+struct Work {
+  double per_repeat;  // the vector pipe, for 64 elements
+  double per_tile;    // starting its instructions
+  double bytes;       // that are loaded and stored for each element
+};
+
+// From the start of one block to that of the next.
+constexpr double kBlockStartCycles = 75;
+// A core's share of the memory's bandwidth when all are busy.
+constexpr double kSharedBytesPerCycle = 17;
+constexpr double kLaunchCycles = 2500;
+
+// The bytes that a burst costs. One that starts anywhere in a 512-byte line may reach into one
+// more.
+inline double BurstCost(int64_t bytes, int64_t pitch_bytes) {
+  const int64_t line = std::min<int64_t>(bytes, 512);
+  return bytes + (pitch_bytes % line == 0 && 512 % line == 0 ? 0 : line);
+}
+
+// Whether tiles of this size still keep up with the memory. If so, UB is better spent on second
+// buffers, which ride out its delays, than on larger tiles.
+inline bool KeepsUp(const Work& work, int64_t tile_elements) {
+  const double per_element = work.per_repeat / kRepeatFloats + work.per_tile / tile_elements;
+  return per_element < 0.9 * work.bytes / kSharedBytesPerCycle;
+}
+
+// Each further core starts later than the last, so a small problem does best on few.
+int64_t CoresFor(double elements, const Work&, const Chip&, const Knobs&);
+
+// How large a core's tiles should be. Each costs the start of its instructions, but the first one's
+// load and the last one's store overlap nothing.
+int64_t TileElementsFor(double part_elements, const Work&);
+
+// Whole rows, in one part for each core that is worth starting unless `part_rows` is given.
+Grid WholeRowGrid(Extents matrix, int32_t pitch_unit, int64_t most_tile_rows, const Work&,
+                  const Chip&, const Knobs&, int64_t part_rows = 0);
+
+inline const char* WholeRowStrategy(const Grid& grid) {
+  return grid.tile_rows > 1 ? "multi_row" : "single_row";
+}
+
+// The parts that long rows are dealt out in.
+struct Sharing {
+  int64_t tile_rows;
+  int64_t part_columns;
+  int64_t segments;
+};
+
+struct SharingRules {
+  double per_repeat;      // cycles, over both sweeps
+  double per_column;      // more of them, which the rows of a tile share
+  double for_splitting;   // for the launch that segments add, or 0 if there are two anyway
+  int64_t most_rows;      // of a tile
+  int64_t most_segments;  // 1 if there can be no second launch
+  int64_t part_rows = 0;  // unless it is 0, no tile may straddle a multiple of it
+};
+
+Sharing ShareLongRows(Extents matrix, const SharingRules&, const Chip&, const Knobs&);
+
+// The widest tile of so many rows, for parts of `part_columns`, with which `fits` holds.
+template <class Predicate>
+Extents LongTile(int64_t rows, int64_t part_columns, int64_t most_columns, Predicate fits) {
+  const int64_t limit = std::max<int64_t>(1, most_columns / kRepeatFloats);
+  const int64_t most = kRepeatFloats * LargestThatFits(limit, [&](int64_t units) {
+                         return fits(Extents{rows, units * kRepeatFloats});
+                       });
+  // A row of whole blocks of block sums takes the fewest instructions to reduce.
+  const int64_t unit = most < kColumnUnit       ? kRepeatFloats
+                       : most < 6 * kColumnUnit ? kColumnUnit
+                                                : 2 * kColumnUnit;
+  return {rows, Even(part_columns, most / unit * unit, unit)};
+}
+
+// Each part is a panel of columns, from top to bottom. If that is not one tile, it is read twice.
+template <class Predicate>
+Grid PanelGrid(int64_t outer, Extents matrix, int64_t columns, int32_t pitch_unit, int64_t limit,
+               Predicate fits) {
+  const auto rows_fit = [&](int64_t rows) { return fits(Extents{rows, columns}); };
+  const int64_t most_rows = matrix.rows <= limit && rows_fit(matrix.rows)
+                                ? matrix.rows
+                                : LargestThatFits(std::min(limit, matrix.rows - 1), rows_fit);
+  return MakeGrid(outer, matrix, {matrix.rows, columns},
+                  {Even(matrix.rows, std::max<int64_t>(most_rows, 1)), columns}, pitch_unit,
+                  most_rows < matrix.rows ? Sweeps::kTwo : Sweeps::kOne);
+}
+
+inline const char* PanelStrategy(const Grid& grid) {
+  return grid.tile_rows < grid.rows ? "long_columns" : "columns";
+}
+
+}  // namespace jumar::ascend

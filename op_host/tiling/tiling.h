@@ -1,0 +1,95 @@
+// How a problem is cut up for the Ascend C kernels: pure functions of the problem and the chip.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "kernels/ascend/launch.h"
+#include "op_host/tiling/tuning.h"
+
+namespace jumar::ascend {
+
+struct Chip {
+  int64_t cores;     // vector cores
+  int64_t ub_bytes;  // that a kernel may use
+  const Tuning* tuning = nullptr;
+};
+
+// CANN keeps the rest of the 192 KiB for itself, although the platform files report all of it.
+constexpr int64_t kMaxUbBytes = 188160;
+constexpr int64_t kMinUbBytes = 64 << 10;
+
+struct NormPlan {
+  const char* strategy;
+  std::optional<NormTiling> partial;  // a launch to run first
+  Stage stage;                        // of the main launch
+  NormTiling main;
+  int64_t partial_floats;
+};
+
+// Where the launch leaves float32 partial sums, [part][outer][inner], `rest` is the problem of
+// adding them up.
+struct SumPlan {
+  const char* strategy;
+  Along along;
+  SumTiling tiling;
+  std::optional<SumProblem> rest;
+};
+
+// If `partial_floats` is not zero, the tiling is launched twice: for the first sweep, and the last.
+struct MapPlan {
+  const char* strategy;
+  Along along;
+  MapTiling tiling;
+  int64_t partial_floats = 0;
+};
+
+// What the caller of a single-launch operator has already decided. Zero leaves it to the tiling.
+struct NormConstraints {
+  int launches = 0;       // a forward norm can always do with 1, and backward rows can take 2
+  int64_t part_rows = 0;  // that each partial sum of the parameters' gradients covers
+};
+
+NormPlan TileNormForward(const NormProblem&, const Chip&, const NormConstraints& = {});
+NormPlan TileNormBackward(const NormProblem&, const Chip&, const NormConstraints& = {});
+MapPlan TileMap(const MapProblem&, const Chip&, bool one_launch = false);
+// n may be 0. If `part_length` is not, each partial sum covers that much of n.
+SumPlan TileSum(const SumProblem&, const Chip&, int64_t part_length = 0);
+
+ArithmeticTiling TileArithmetic(const ArithmeticProblem&, const Chip&);
+
+// How many columns a core takes at a time, when it works down them. That depends on the shape
+// alone, because an aclnn operator's outputs do.
+int64_t PanelColumns(int64_t outer, int64_t n, int64_t inner);
+
+// How many partial sums of each parameter's gradient a backward norm leaves.
+inline int64_t ParameterSums(Stage stage, const Grid& grid) {
+  return stage == Stage::kColumns ? grid.batches * grid.column_parts : grid.row_parts;
+}
+
+// Launches without their addresses.
+inline Launch LaunchOf(Family family, int32_t key, const Grid& grid, const Chip& chip) {
+  const int64_t parts = grid.batches * grid.row_parts * grid.column_parts;
+  return {family, key, static_cast<uint32_t>(std::min(chip.cores, parts)), {}, nullptr, {}};
+}
+
+inline Launch LaunchOf(Family family, Stage stage, const NormTiling& tiling, const Chip& chip) {
+  Launch launch = LaunchOf(family, static_cast<int32_t>(stage), tiling.grid, chip);
+  launch.norm = tiling;
+  return launch;
+}
+
+inline Launch LaunchOf(const MapPlan& plan, const Chip& chip) {
+  Launch launch = LaunchOf(Family::kMap, static_cast<int32_t>(plan.along), plan.tiling.grid, chip);
+  launch.map = plan.tiling;
+  return launch;
+}
+
+inline Launch LaunchOf(const SumPlan& plan, const Chip& chip) {
+  Launch launch = LaunchOf(Family::kSum, static_cast<int32_t>(plan.along), plan.tiling.grid, chip);
+  launch.sum = plan.tiling;
+  return launch;
+}
+
+}  // namespace jumar::ascend

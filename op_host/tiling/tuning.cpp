@@ -1,0 +1,165 @@
+// Format 1, which docs/tuning.md shows: the line "jumar-tuning 1", a line "KEY : NAME=VALUE ..."
+// for each problem, and the line "end". A comment runs from # to the end of its line.
+#include "op_host/tiling/tuning.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+
+#include "op_host/words.h"
+
+namespace jumar::ascend {
+namespace {
+
+// Returns false if the word is not a knob with a count.
+bool SetKnob(Knobs& knobs, std::string_view word) {
+  for (const auto& [name, field] : kKnobs) {
+    if (word.substr(0, name.size() + 1) != std::string(name) + '=') continue;
+    int32_t value = -1;
+    const char* end = word.data() + word.size();
+    const auto parsed = std::from_chars(word.data() + name.size() + 1, end, value);
+    knobs.*field = value;
+    return parsed.ptr == end && value >= 0;
+  }
+  return false;
+}
+
+void CheckHeader(const Words& words) {
+  if (words.size() != 2 || words[0] != "jumar-tuning" ||
+      words[1].find_first_not_of("0123456789") != words[1].npos) {
+    throw BadTuningFile("it does not begin with 'jumar-tuning 1'");
+  }
+  if (words[1] != "1") {
+    throw BadTuningFile("it has format " + std::string(words[1].substr(0, 8)) +
+                        ", and this Jumar reads format 1");
+  }
+}
+
+const Tuning* ReadFile() {
+  const std::string path = TuningFilePath();
+  try {
+    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+    if (!file && (errno == ENOENT || errno == ENOTDIR)) return nullptr;
+    constexpr size_t kMaxBytes = 64 << 20;
+    std::string text;
+    char block[4096];
+    while (const size_t bytes = file ? std::fread(block, 1, sizeof block, file.get()) : 0) {
+      if (text.append(block, bytes).size() > kMaxBytes) throw BadTuningFile("it is too large");
+    }
+    if (!file || std::ferror(file.get())) throw BadTuningFile(std::strerror(errno));
+    return new TuningTable(text);
+  } catch (const BadTuningFile& error) {
+    std::fprintf(stderr, "jumar: warning: the tuning file %s is ignored: %s.\n", path.c_str(),
+                 error.what());
+    return nullptr;
+  }
+}
+
+// A table is never freed, because another thread may be tiling with it.
+std::atomic<const Tuning*>& Active() {
+  static std::atomic<const Tuning*> active{ReadFile()};
+  return active;
+}
+
+}  // namespace
+
+std::string KeyOf(const std::string& kernel, const std::vector<int64_t>& sizes, DType dtype,
+                  int64_t cores) {
+  static const char* const kDTypes[] = {"float32", "float16", "bfloat16", "", "int32"};
+  std::string key = std::to_string(cores) + "-cores " + kernel;
+  char separator = ' ';
+  for (const int64_t size : sizes) {
+    key += separator + std::to_string(size);
+    separator = 'x';
+  }
+  return key + ' ' + kDTypes[static_cast<int>(dtype)];
+}
+
+std::string KeyOf(const NormProblem& p, bool backward, int64_t cores) {
+  const std::string kernel = std::string(p.residual_dtype != DType::kAbsent ? "add_" : "") +
+                             (p.centred ? "layer_norm" : "rms_norm") +
+                             (p.activation != Activation::kNone ? "_gelu" : "") +
+                             (backward ? "_backward" : "");
+  return KeyOf(kernel, {p.rows, p.width, p.inner}, p.dtype, cores);
+}
+
+std::string KeyOf(const MapProblem& p, int64_t cores) {
+  static const char* const kKernels[] = {"softmax", "softmax_backward", "gelu", "gelu_backward"};
+  return KeyOf(kKernels[static_cast<int>(p.function)], {p.outer, p.n, p.inner}, p.dtype, cores);
+}
+
+std::string KeyOf(const SumProblem& p, int64_t cores) {
+  return KeyOf("reduce_sum", {p.outer, p.n, p.inner}, p.dtype, cores);
+}
+
+// The four operations share their entries, because memory sets the time of each.
+std::string KeyOf(const ArithmeticProblem& p, int64_t cores) {
+  std::string kernel = "arithmetic";
+  for (const Term& term : p.terms) {
+    if (term.dtype == DType::kAbsent) {
+      kernel += "_number";
+    } else if (!term.varies_down || !term.varies_across) {
+      kernel += term.varies_across ? "_row" : "_column";
+    }
+  }
+  return KeyOf(kernel, {p.batches, p.rows, p.columns}, p.out_dtype, cores);
+}
+
+TuningTable::TuningTable(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  constexpr size_t kKeyWords = 4;
+  if (text.substr(0, 3) == kByteOrderMark) text.remove_prefix(3);
+  bool begun = false, ended = false;
+  for (size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    const Words words = Split(line.substr(0, line.find('#')), " \t\r");
+    if (words.empty()) continue;
+    if (!begun) {
+      CheckHeader(words);
+      begun = true;
+      continue;
+    }
+    const BadTuningFile damaged("line " + std::to_string(number) + " is damaged");
+    if (ended) throw damaged;
+    ended = words.size() == 1 && words[0] == "end";
+    if (ended) continue;
+    if (words.size() <= kKeyWords || words[kKeyWords] != ":") throw damaged;
+    std::string key(words[0]);
+    for (size_t k = 1; k < kKeyWords; ++k) key.append(" ").append(words[k]);
+    if (std::any_of(key.begin(), key.end(), [](char c) { return c < ' ' || c > '~'; }))
+      throw damaged;
+    Knobs& knobs = entries[key] = {};
+    for (size_t k = kKeyWords + 1; k < words.size(); ++k) {
+      if (!SetKnob(knobs, words[k])) throw damaged;
+    }
+  }
+  if (!begun) CheckHeader({});
+  if (!ended) throw BadTuningFile("it is cut short: its last line is not 'end'");
+}
+
+Knobs TuningTable::For(const std::string& key) const {
+  const auto found = entries.find(key);
+  return found == entries.end() ? Knobs() : found->second;
+}
+
+std::string TuningFilePath() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string(value ? value : "");
+  };
+  if (std::string chosen = variable("JUMAR_TUNING_FILE"); !chosen.empty()) return chosen;
+  const std::string folder = variable("XDG_CONFIG_HOME");
+  return (folder.empty() ? variable("HOME") + "/.config" : folder) + "/jumar/tuning.txt";
+}
+
+const Tuning* ActiveTuning() { return Active(); }
+
+void ActivateTuning(std::string_view text) { Active() = new TuningTable(text); }
+
+}  // namespace jumar::ascend

@@ -1,7 +1,0 @@
-"""Finding nvcc and the GPU, and building, caching and checking the CUDA library."""
-
-from jumar._device import DeviceError
-
-
-class CudaError(DeviceError):
-    """The CUDA kernels cannot be built or used here."""

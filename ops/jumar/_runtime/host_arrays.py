@@ -1,0 +1,47 @@
+"""How NumPy's arrays look to the native module."""
+
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from jumar import _core
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._runtime.native import Adapter, Layout
+from jumar.reference._arrays import Array, dtype_named
+
+DTYPES = tuple(dtype_named(name) for name in KERNEL_DTYPES)
+
+
+def _describe(array: Array) -> Layout | None:
+    """For bfloat16. The other types are read through the buffer protocol."""
+    if array.dtype not in DTYPES or any(step % array.itemsize for step in array.strides):
+        return None
+    strides = tuple(step // array.itemsize for step in array.strides)
+    return array.ctypes.data, DTYPES.index(array.dtype), array.shape, strides
+
+
+def _new_empty(like: Array, *shape: int, size: tuple[()] = (), dtype: Any = None) -> Array:
+    return np.empty(shape or size, like.dtype if dtype is None else dtype)
+
+
+@cache
+def _threads() -> int:
+    asked, cores = os.environ.get("OMP_NUM_THREADS", ""), len(os.sched_getaffinity(0))
+    return min(int(asked), cores) if asked.isdecimal() and int(asked) else cores
+
+
+ARRAYS = _core.ArrayLibrary(
+    Adapter(
+        types=(np.ndarray,),
+        dtypes=(*DTYPES, None, np.dtype("int32")),
+        exchange_api=None,
+        describe=_describe,
+        is_lazy=None,
+        contiguous=np.ascontiguousarray,
+        empty_like=np.empty_like,
+        new_empty=_new_empty,
+        threads=_threads,
+    )
+)

@@ -1,0 +1,29 @@
+"""Swaps the models of a program that is not edited. `jumar run` sets this up in each Python."""
+
+import json
+import os
+import threading
+
+from jumar._runtime.notice import notify
+from jumar._swap import swap_for_run
+
+# This holds the exclusions, as a JSON list.
+VARIABLE = "JUMAR_RUN_EXCLUDE"
+
+_printed: set[str] = set()
+_printing = threading.Lock()
+
+
+def swap_and_report(model: object, layer_classes: set[type]) -> None:
+    """A command line cannot hold a class, so an exclusion may also be the name of one."""
+    names = json.loads(os.environ.get(VARIABLE, "[]"))
+    classes = [base for cls in layer_classes for base in cls.__mro__ if base.__name__ in names]
+    report = swap_for_run(model, [*names, *classes])
+    skipped = set(report.skipped.values()) - {"is already swapped"}
+    # Every process of a distributed job has the same models, so only the first speaks.
+    rank = os.environ.get("RANK") or os.environ.get("RANK_ID") or os.environ.get("MS_NODE_ID")
+    if (report.swapped or skipped) and rank in (None, "0"):
+        with _printing:
+            if (text := f"{type(model).__name__}: {report}") not in _printed:
+                _printed.add(text)
+                notify(text)

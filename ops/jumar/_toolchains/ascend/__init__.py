@@ -1,0 +1,7 @@
+"""Finding CANN, and building, caching and checking what runs on an Ascend device."""
+
+from jumar._runtime.errors import DeviceError
+
+
+class AscendError(DeviceError):
+    """CANN or the NPU cannot be used here."""

@@ -1,0 +1,92 @@
+"""CANN's runtime and its matrix product, through ctypes."""
+
+import ctypes
+import os
+from ctypes import POINTER, c_int8, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from functools import cache
+from typing import Any
+
+from jumar._toolchains.ascend import AscendError
+
+HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
+HUGE_PAGES_FIRST = 0
+VECTOR_CORE_COUNT = 1
+THREAD_LEVEL = 0
+FORMAT_ND = 2
+KEEP_DTYPE = 0
+DATA_TYPES = {"float32": 0, "float16": 1, "bfloat16": 27}
+
+REPEATED_INITIALISATION, OUT_OF_MEMORY = 100002, 207001
+
+_OUT = POINTER(c_void_p)
+_SIZES = POINTER(c_int64)
+_RUNTIME: dict[str, tuple[Any, ...]] = {
+    "aclInit": (c_void_p,),
+    "aclGetRecentErrMsg": (),
+    "aclGetDeviceCapability": (c_uint32, c_int32, _SIZES),
+    "aclrtGetDeviceCount": (POINTER(c_uint32),),
+    "aclrtSetDevice": (c_int32,),
+    "aclrtGetCurrentContext": (_OUT,),
+    "aclrtSetCurrentContext": (c_void_p,),
+    "aclrtGetLastError": (c_int32,),
+    "aclrtCreateStream": (_OUT,),
+    "aclrtSynchronizeStream": (c_void_p,),
+    "aclrtMalloc": (_OUT, c_size_t, c_int32),
+    "aclrtFree": (c_void_p,),
+    "aclrtMemcpy": (c_void_p, c_size_t, c_void_p, c_size_t, c_int32),
+    "aclrtMemsetAsync": (c_void_p, c_size_t, c_int32, c_size_t, c_void_p),
+}
+_TENSORS: dict[str, tuple[Any, ...]] = {
+    "aclCreateTensor": (
+        *(_SIZES, c_uint64, c_int32, _SIZES, c_int64, c_int32, _SIZES, c_uint64, c_void_p),
+    ),
+    "aclDestroyTensor": (c_void_p,),
+}
+_OPERATORS: dict[str, tuple[Any, ...]] = {
+    "aclnnMatmulGetWorkspaceSize": (c_void_p, c_void_p, c_void_p, c_int8, POINTER(c_uint64), _OUT),
+    "aclnnMatmul": (c_void_p, c_uint64, c_void_p, c_void_p),
+}
+_RESULTS = {"aclGetRecentErrMsg": ctypes.c_char_p, "aclCreateTensor": c_void_p}
+
+
+def _load(files: tuple[str, ...], functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+    """From the first of the files that has them all."""
+    for file in files:
+        try:
+            library = ctypes.CDLL(file, os.RTLD_LAZY)
+            for name, parameters in functions.items():
+                getattr(library, name).argtypes = parameters
+                getattr(library, name).restype = _RESULTS.get(name, c_int32)
+        except (OSError, AttributeError) as error:
+            failure = error
+        else:
+            return library
+    raise AscendError(
+        f"CANN's {files[-1]} cannot be used: {failure}. Cure: source CANN's set_env.sh, and "
+        "install its operator package for this chip."
+    )
+
+
+@cache
+def runtime() -> ctypes.CDLL:
+    library = _load(("libascendcl.so",), _RUNTIME)
+    # A framework in this process may have done it.
+    if (status := library.aclInit(None)) not in (0, REPEATED_INITIALISATION):
+        raise AscendError(f"aclInit failed with status {status}. Cure: run `jumar doctor`.")
+    return library
+
+
+@cache
+def tensors() -> ctypes.CDLL:
+    return _load(("libnnopbase.so",), _TENSORS)
+
+
+@cache
+def operators() -> ctypes.CDLL:
+    return _load(("libopapi_nn.so", "libopapi.so"), _OPERATORS)
+
+
+def check(status: int, doing: str) -> None:
+    if status != 0:
+        detail = (runtime().aclGetRecentErrMsg() or b"").decode(errors="replace")
+        raise AscendError(f"{doing} failed with status {status}. {detail}".strip())

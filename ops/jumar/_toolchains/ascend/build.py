@@ -1,0 +1,182 @@
+"""Builds the routes to the device with CANN's CMake, into the cache.
+
+"acl" is the kernels for direct launch, and "torch_npu" those with the extension. "aclnn" is the
+operator project. A user's operator has no "torch_npu": our extension launches its "acl".
+"""
+
+import importlib.util
+import json
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+from jumar._operators.custom import CustomOperator
+from jumar._runtime import build_cache
+from jumar._runtime.notice import notify
+from jumar._toolchains import custom_sources, sources
+from jumar._toolchains.ascend import AscendError, flags
+from jumar._toolchains.ascend.cann import SUPPORTED_RELEASES, Cann
+from jumar._toolchains.paths import plain, plain_temporary_root
+from jumar._verify.acceptance import Candidate
+
+
+class Route(NamedTuple):
+    framework: str  # that checks it
+    project: str
+    library: str
+
+
+ROUTES = {
+    "torch_npu": Route("torch_npu", "framework/torch/npu", "libjumar_torch_npu.so"),
+    "aclnn": Route("mindspore", "op_host/aclnn", "libcust_opapi.so"),
+    "acl": Route("numpy", "framework/backends/acl", "libjumar_acl.so"),
+}
+CUSTOM_ROUTES = {
+    "aclnn": ROUTES["aclnn"]._replace(project="framework/custom/aclnn"),
+    "acl": Route("numpy", "framework/custom", "libjumar_own_kernel.so"),
+}
+CUSTOM_TILING = "libjumar_own_tiling.so"
+KEY_FILE = "built_for.json"
+FLAGS_KEY = "compiler flags"
+
+
+def package_folder(name: str) -> Path | None:
+    """Without importing it."""
+    try:
+        spec = importlib.util.find_spec(name)
+    except ValueError:
+        return None
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+@dataclass(frozen=True)
+class Build:
+    route: str
+    cann: Cann
+    chip: str
+    custom: CustomOperator | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.custom.name}.{self.route}" if self.custom else self.route
+
+    @property
+    def _route(self) -> Route:
+        return (CUSTOM_ROUTES if self.custom else ROUTES)[self.route]
+
+    @property
+    def library(self) -> str:
+        return f"lib/{self._route.library}"
+
+    @property
+    def key(self) -> dict[str, str]:
+        """What the binaries depend on."""
+        key = {
+            "Jumar's sources": sources.device_digest(),
+            "CANN": self.cann.version
+            + (f" (simulator {self.cann.simulator})" if self.cann.simulated else ""),
+            "chip family": self.cann.chip(self.chip).compute_unit,
+            "processor": platform.machine(),
+        }
+        if self.route == "torch_npu":
+            key |= {package: metadata.version(package) for package in ("torch", "torch_npu")}
+        if chosen := flags.chosen():
+            key[FLAGS_KEY] = shlex.join(chosen)
+        return key | ({"the operator": custom_sources.digest(self.custom)} if self.custom else {})
+
+    @property
+    def folder(self) -> Path:
+        return build_cache.path_of(self.name, self.key)
+
+    @property
+    def log(self) -> Path:
+        return self.folder.with_name(f"{self.folder.name}.log")
+
+    def ensure(self) -> Path:
+        self.cann.require_supported()
+        return build_cache.ensure(self.folder, self._make)
+
+    def candidate(self, folder: Path, device: int = 0) -> Candidate:
+        """`folder` is the build's own, or a bundle's copy."""
+        library, cann = plain(folder) / self.library, self.cann
+        return Candidate(
+            self.route,
+            library,
+            self.key,
+            self.chip,
+            device,
+            cann.environment,
+            cann.simulated,
+            self.custom,
+        )
+
+    def _options(self) -> list[str]:
+        if self.route == "aclnn":
+            return [
+                f"-DASCEND_COMPUTE_UNIT={self.cann.chip(self.chip).compute_unit}",
+                f"-DASCEND_PYTHON_EXECUTABLE={sys.executable}",
+            ]
+        packages = ("torch", "torch_npu") if self.route == "torch_npu" else ()
+        return [f"-D{name.upper()}_DIR={package_folder(name)}" for name in packages]
+
+    def _make(self, output: Path) -> None:
+        environment = dict(self.cann.environment())
+        # pip's cmake is beside Python, which need not be on the PATH.
+        environment["PATH"] = f"{sysconfig.get_path('scripts')}:{environment.get('PATH', '')}"
+        for tool in ("cmake", "make", environment.get("CXX") or "c++"):
+            if not shutil.which(tool, path=environment["PATH"]):
+                raise AscendError(
+                    f"Building for the device needs {tool}. Cure: install it, or load a bundle "
+                    "that `jumar build ascend --output` wrote on another machine."
+                )
+        notify(f"building the {self.name} route for {self.chip}, once")
+        if self.cann.is_newer_than_supported:
+            notify(f"CANN {self.cann.version} is newer than the supported {SUPPORTED_RELEASES}")
+        # CANN's scripts split paths at spaces, so they get a copy of the sources in a plain place.
+        with tempfile.TemporaryDirectory(prefix="jumar-", dir=plain_temporary_root()) as temporary:
+            source, build, installed = (Path(temporary, n) for n in ("source", "build", "install"))
+            sources.copy(sources.device_sources(), source)
+            if self.custom:
+                custom_sources.stage(self.custom, source)
+            configure = [
+                *("-S", str(source / self._route.project), "-B", str(build)),
+                *("-G", "Unix Makefiles", "-DCMAKE_BUILD_TYPE=Release"),
+                *(f"-DCMAKE_INSTALL_PREFIX={installed}", *self._options()),
+                f"-DCMAKE_PREFIX_PATH={plain(self.cann.home) / 'lib64/cmake'}",
+                f"-DJUMAR_KERNEL_FLAGS={';'.join(flags.chosen())}",
+            ]
+            jobs = f"-j{min(len(os.sched_getaffinity(0)), 32)}"
+            # One target does it all: CANN would compile the kernels again for each other one.
+            install = ["--build", str(build), jobs, "--target", "install"]
+            self._run([configure, install], environment, temporary)
+            # Its CMake package names the temporary folder.
+            shutil.copytree(
+                installed, output, dirs_exist_ok=True, ignore=shutil.ignore_patterns("cmake")
+            )
+        (output / KEY_FILE).write_text(json.dumps(self.key, indent=1))
+
+    def _run(self, steps: list[list[str]], environment: dict[str, str], directory: str) -> None:
+        log = self.log
+        with log.open("w", errors="backslashreplace") as stream:
+            for step in steps:
+                print("cmake", *step, file=stream, flush=True)
+                result = subprocess.run(
+                    ["cmake", *step],
+                    env=environment,
+                    cwd=directory,
+                    stdout=stream,
+                    stderr=stream,
+                    check=False,
+                )
+                if result.returncode != 0:
+                    ending = "\n".join(log.read_text(errors="replace").splitlines()[-25:])
+                    raise AscendError(f"The {self.name} route did not build. {log} ends:\n{ending}")

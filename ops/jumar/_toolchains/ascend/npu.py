@@ -1,0 +1,237 @@
+"""An NPU with no framework: dense arrays in its memory, and our kernels on one stream."""
+
+import atexit
+import ctypes
+import math
+import os
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from ctypes import byref, c_int64, c_void_p
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from jumar import _core
+from jumar._operators import Operator, Tensors
+from jumar._runtime import host_arrays
+from jumar._runtime.native import Adapter, Layout
+from jumar._toolchains.ascend import AscendError, acl, loading
+from jumar._toolchains.ascend.cann import find_cann
+from jumar._toolchains.ascend.pool import Block, Pool
+from jumar._toolchains.custom_kernels import load_for_device
+from jumar.reference._arrays import Array
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_DTYPE_CODES = {dtype: code for code, dtype in enumerate(host_arrays.DTYPES)} | {
+    np.dtype("int32"): 4
+}
+
+
+class Buffer:
+    """With the few attributes of an ndarray that jumar.numpy uses."""
+
+    __slots__ = ("block", "dtype", "npu", "shape")
+
+    def __init__(
+        self, npu: "Npu", block: Block, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> None:
+        self.npu, self.block, self.shape, self.dtype = npu, block, shape, dtype
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def steps(self) -> list[int]:
+        return [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+
+    def reshape(self, shape: tuple[int, ...]) -> "Buffer":
+        checked = np.broadcast_to(np.int8(0), self.shape).reshape(shape).shape
+        return Buffer(self.npu, self.block, checked, self.dtype)
+
+
+def _describe(buffer: Buffer) -> Layout:
+    return buffer.block.address, _DTYPE_CODES[buffer.dtype], buffer.shape, tuple(buffer.steps)
+
+
+def _new_empty(like: Buffer, *shape: int, size: tuple[()] = (), dtype: Any = None) -> Buffer:
+    return like.npu.empty(shape or size, like.dtype if dtype is None else dtype)
+
+
+_BUFFERS = _core.ArrayLibrary(
+    Adapter(
+        types=(Buffer,),
+        dtypes=(*host_arrays.DTYPES, None, np.dtype("int32")),
+        exchange_api=None,
+        describe=_describe,
+        is_lazy=None,
+        contiguous=lambda buffer: buffer,
+        empty_like=lambda buffer: buffer.npu.empty(buffer.shape, buffer.dtype),
+        new_empty=_new_empty,
+        threads=lambda: 1,
+    )
+)
+
+
+def _in_its_context(method: Method) -> Method:
+    """The thread gets its own context back, because a framework may rely on that."""
+
+    @wraps(method)
+    def guarded(self: "Npu", *args: Any) -> Any:
+        if os.getpid() != self._process:
+            raise AscendError(
+                "A forked process cannot use its parent's NPU. Cure: start it with 'spawn'."
+            )
+        runtime, earlier = self._runtime, c_void_p()
+        runtime.aclrtGetCurrentContext(byref(earlier))
+        if earlier.value == self._context.value:
+            return method(self, *args)
+        acl.check(runtime.aclrtSetCurrentContext(self._context), f"Choosing {self.name}")
+        try:
+            return method(self, *args)
+        finally:
+            if earlier.value:
+                runtime.aclrtSetCurrentContext(earlier)
+
+    return cast(Method, guarded)
+
+
+def device_count() -> int:
+    cann = find_cann()
+    cann.require_supported()
+    cann.require_sourced()
+    count = ctypes.c_uint32()
+    return count.value if acl.runtime().aclrtGetDeviceCount(byref(count)) == 0 else 0
+
+
+class Npu:
+    def __init__(self, index: int) -> None:
+        if index >= (count := device_count()):
+            raise AscendError(
+                f"There is no npu:{index}: CANN sees {count} devices. "
+                "Cure: check the driver with `npu-smi info`."
+            )
+        self.name, self._index, self._process = f"npu:{index}", index, os.getpid()
+        self._runtime = runtime = acl.runtime()
+        earlier, self._context, self._stream, cores = c_void_p(), c_void_p(), c_void_p(), c_int64()
+        opening = f"Opening {self.name}"
+        runtime.aclrtGetCurrentContext(byref(earlier))
+        try:
+            acl.check(runtime.aclrtSetDevice(index), opening)
+            acl.check(runtime.aclrtGetCurrentContext(byref(self._context)), opening)
+            acl.check(runtime.aclrtCreateStream(byref(self._stream)), opening)
+            acl.check(
+                runtime.aclGetDeviceCapability(index, acl.VECTOR_CORE_COUNT, byref(cores)), opening
+            )
+        finally:
+            if earlier.value:
+                runtime.aclrtSetCurrentContext(earlier)
+        self._cores, self._simulated = cores.value, find_cann().simulated
+        self._launch, self._loading = 0, threading.Lock()
+        self.pool = Pool(self._allocate, self._free, self.synchronize)
+        atexit.register(self._finish)
+
+    def _finish(self) -> None:
+        with suppress(AscendError):
+            self.synchronize()
+
+    @_in_its_context
+    def _allocate(self, size: int) -> int | None:
+        address = c_void_p()
+        status = self._runtime.aclrtMalloc(byref(address), size, acl.HUGE_PAGES_FIRST)
+        if status == acl.OUT_OF_MEMORY:
+            self._runtime.aclrtGetLastError(acl.THREAD_LEVEL)  # or it would pass for a launch's
+            return None
+        acl.check(status, f"Allocating {size:,} bytes")
+        return address.value
+
+    @_in_its_context
+    def _free(self, address: int) -> None:
+        acl.check(self._runtime.aclrtFree(address), "Freeing memory")
+
+    @_in_its_context
+    def synchronize(self) -> None:
+        acl.check(self._runtime.aclrtSynchronizeStream(self._stream), f"Work on {self.name}")
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+        if (size := math.prod(shape) * dtype.itemsize) >= 2**62:
+            raise MemoryError(f"no device has room for the shape {shape}")
+        return Buffer(self, self.pool.take(size), shape, dtype)
+
+    @_in_its_context
+    def zeros(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+        buffer = self.empty(shape, dtype)
+        if size := buffer.nbytes:
+            fill = self._runtime.aclrtMemsetAsync
+            acl.check(fill(buffer.block.address, size, 0, size, self._stream), "Filling memory")
+        return buffer
+
+    @_in_its_context
+    def _copy(self, to: int, source: int, size: int, kind: int) -> None:
+        # Also before an upload, because queued work may still use the block for its last owner.
+        self.synchronize()
+        if size:
+            acl.check(self._runtime.aclrtMemcpy(to, size, source, size, kind), "Copying")
+
+    def upload(self, array: Array) -> Buffer:
+        buffer, dense = self.empty(array.shape, array.dtype), np.ascontiguousarray(array)
+        self._copy(buffer.block.address, dense.ctypes.data, buffer.nbytes, acl.HOST_TO_DEVICE)
+        return buffer
+
+    def download(self, buffer: Buffer) -> Array:
+        array = np.empty(buffer.shape, buffer.dtype)
+        self._copy(array.ctypes.data, buffer.block.address, buffer.nbytes, acl.DEVICE_TO_HOST)
+        return array
+
+    def _load_kernels(self) -> None:
+        with self._loading:
+            if not self._launch:
+                library = ctypes.CDLL(str(loading.library("acl", self._index).path))
+                self._launch = ctypes.cast(library.JumarLaunch, c_void_p).value or 0
+
+    @_in_its_context
+    def run(
+        self,
+        operator: Operator,
+        kernel: _core.Kernel,
+        inputs: Tensors,
+        wanted: int,
+        into: Buffer | None,
+    ) -> Tensors:
+        if operator.custom:
+            load_for_device(operator.custom, self._index)
+        elif not self._launch:
+            self._load_kernels()
+        last_error = self._runtime.aclrtGetLastError
+        last_error(acl.THREAD_LEVEL)  # clears it: a launch has no other way to fail
+        target = self._launch, self._cores, self._stream.value or 0, self._simulated
+        outputs = kernel.run_on_npu(_BUFFERS, inputs, wanted, target, into)
+        acl.check(last_error(acl.THREAD_LEVEL), operator.name)
+        assert outputs is not None
+        return outputs
+
+    @_in_its_context
+    def matmul(self, a: Buffer, b: Buffer, shape: tuple[int, ...]) -> Buffer:
+        """Each has two to six axes, and some elements."""
+        out, tensors, operators = self.empty(shape, a.dtype), acl.tensors(), acl.operators()
+        size, executor = ctypes.c_uint64(), c_void_p()
+        with ExitStack() as stack:
+            handles = []
+            for buffer in (a, b, out):
+                rank, dtype = len(buffer.shape), acl.DATA_TYPES[buffer.dtype.name]
+                sizes, steps = (c_int64 * rank)(*buffer.shape), (c_int64 * rank)(*buffer.steps)
+                handle = tensors.aclCreateTensor(
+                    sizes, rank, dtype, steps, 0, acl.FORMAT_ND, sizes, rank, buffer.block.address
+                )
+                stack.callback(tensors.aclDestroyTensor, handle)
+                handles.append(handle)
+            plan = operators.aclnnMatmulGetWorkspaceSize
+            acl.check(plan(*handles, acl.KEEP_DTYPE, byref(size), byref(executor)), "matmul")
+            workspace = self.pool.take(size.value) if size.value else None
+            address = workspace.address if workspace else None
+            acl.check(operators.aclnnMatmul(address, size, executor, self._stream), "matmul")
+        _core.log_launch("matmul", "ascend", "aclnnMatmul", self._simulated)
+        return out

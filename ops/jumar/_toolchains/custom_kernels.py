@@ -1,0 +1,96 @@
+"""Loads a user's kernel: for the simulator, built here by the host's compiler, or for a device."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from jumar import _core
+from jumar._operators.custom import CustomOperator
+from jumar._runtime import build_cache
+from jumar._runtime.errors import DeviceError
+from jumar._runtime.notice import notify
+from jumar._toolchains import custom_sources, sources
+from jumar._toolchains.ascend import loading
+from jumar._toolchains.ascend.build import CUSTOM_TILING
+from jumar._toolchains.paths import plain_temporary_root
+
+_LIBRARY = "libown.so"
+
+
+class CompileError(DeviceError):
+    """The user's source does not compile."""
+
+
+def _address(library: Path, symbol: str) -> int:
+    return ctypes.cast(ctypes.CDLL(str(library))[symbol], ctypes.c_void_p).value or 0
+
+
+def _compile(custom: CustomOperator, output: Path) -> None:
+    compiler = os.environ.get("CXX") or "c++"
+    if not shutil.which(compiler):
+        raise DeviceError(f"Simulating {custom.name} needs {compiler}. Cure: install g++.")
+    notify(f"building {custom.name} for the simulator")
+    options = ["-fPIC", "-fvisibility=hidden", "-Iown", "-Iop_host/include"]
+    options += [f"-fmacro-prefix-map=own/={custom.folder.name.replace('=', '_')}/"]
+    steps: list[list[str | Path]] = [
+        [
+            *("sh", "cann/bin/bisheng", "--npu-arch=dav-2201", *options),
+            *(
+                "-include",
+                "sim/simulator_as_stream.h",
+                "-c",
+                "framework/custom/launch.asc",
+                "-olaunch.o",
+            ),
+        ],
+        # It gets a simulator of its own, because `jumar sim` has another of the same names.
+        [
+            *(compiler, "-std=c++17", "-shared", *options, "framework/custom/tile.cpp", "launch.o"),
+            *(sources.RUNTIME, "-Wl,--exclude-libs,ALL,--no-undefined", "-o", output / _LIBRARY),
+        ],
+    ]
+    with tempfile.TemporaryDirectory(prefix="jumar-", dir=plain_temporary_root()) as temporary:
+        root = Path(temporary)
+        sources.copy(sources.device_sources(), root)
+        sources.copy_simulated_cann(root / "cann")
+        custom_sources.stage(custom, root)
+        for step in steps:
+            result = subprocess.run(step, cwd=root, capture_output=True, check=False)
+            if result.returncode != 0:
+                lines = result.stderr.decode(errors="replace").splitlines()
+                shown = lines if len(lines) <= 40 else [*lines[:38], "...", lines[-1]]
+                text = "\n".join(f" {line}" for line in shown).replace(
+                    " own/", f" {custom.folder}/"
+                )
+                raise CompileError(f"{custom.name} does not compile:\n{text}")
+
+
+@cache
+def load_for_simulator(custom: CustomOperator) -> None:
+    key = {
+        "operator": custom_sources.digest(custom),
+        "folder": custom.folder.name,
+        "entries": sources.device_digest(),
+        "simulator": sources.simulator_digests(),
+    }
+    folder = build_cache.ensure(
+        build_cache.path_of("own", key), lambda output: _compile(custom, output)
+    )
+    tile, launch = (
+        _address(folder / _LIBRARY, s) for s in ("JumarCustomTile", "JumarCustomLaunch")
+    )
+    _core.attach(custom.text, True, tile, launch)
+
+
+@cache
+def load_for_device(custom: CustomOperator, device: int) -> tuple[str, int, int]:
+    """Returns what the torch_npu extension needs to attach it too."""
+    kernel = loading.library("acl", device, custom).path
+    tile = _address(kernel.with_name(CUSTOM_TILING), "JumarCustomTile")
+    launch = _address(kernel, "JumarCustomLaunch")
+    _core.attach(custom.text, False, tile, launch)
+    return custom.text, tile, launch

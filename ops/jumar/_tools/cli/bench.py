@@ -1,0 +1,124 @@
+"""Time the kernels against their peers: four frameworks on the CPU, and torch's on a device."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from jumar._operators import OPERATORS
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._toolchains.ascend.autoload import import_torch
+from jumar._tools.cli import selection
+from jumar._tools.cli.machine import describe_machine
+from jumar._tools.cli.output import (
+    SIMULATED_BASIS,
+    CommandError,
+    check_plot_path,
+    require_package,
+    show,
+    show_json,
+    with_progress,
+)
+
+EXAMPLE = "jumar bench layer_norm 2048x4096 --dtype float16 --plot speed.png"
+
+_PEERS = ("eager", "compile", "onnxruntime", "mindspore")
+_GPU_PEERS = ("eager", "compile")
+_QUICK_SHAPES = ((16, 768), (4096, 768))
+_FULL_SHAPES = (
+    *((1, 4096), (16, 768), (256, 1024), (4096, 768)),
+    *((2048, 4097), (65536, 64), (8, 131072), (8192, 4096)),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    selection.add_arguments(parser, list(OPERATORS))
+    selection.add_device_argument(parser)
+    parser.add_argument("--backward", action="store_true", help="time forward plus backward")
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="eight shapes and three dtypes, with and without backward",
+    )
+    parser.add_argument(
+        "--peer", action="append", choices=_PEERS, help="may be repeated; all installed by default"
+    )
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw the speed-ups (.png, .svg, .pdf)"
+    )
+
+
+def _check_can_run(arguments: argparse.Namespace) -> None:
+    require_package("torch")
+    if arguments.plot is not None:
+        check_plot_path(arguments.plot)
+
+
+def _usable_gpu(arguments: argparse.Namespace) -> str | None:
+    """Its name."""
+    if arguments.device not in (None, "cuda"):
+        return None
+    import_torch()
+    if not importlib.import_module("torch").cuda.is_available():
+        if arguments.device:
+            raise CommandError("torch sees no GPU. Cure: install a build of torch for CUDA.")
+        return None
+    if (candidate := selection.cuda_candidate(arguments)) is None:
+        return None
+    candidate.accept()
+    return candidate.chip
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _check_can_run(arguments)
+    device, basis = "cpu", "measured on the CPU"
+    for build in selection.device_builds(arguments, ["torch_npu"]):
+        device, basis = "npu", f"measured on the {build.chip}"
+        if build.cann.simulated:
+            basis = SIMULATED_BASIS
+        if set(arguments.peer or ()) - {"eager"}:
+            raise CommandError(
+                "on an NPU the only peer is eager. Cure: drop --peer, or add --device cpu."
+            )
+        arguments.peer = ["eager"]
+        importlib.import_module("torch_npu")
+    if device == "cpu" and (gpu := _usable_gpu(arguments)):
+        device, basis = "cuda", f"measured on the {gpu}"
+        if set(arguments.peer or ()) - set(_GPU_PEERS):
+            raise CommandError(
+                "on a GPU the peers are eager and compile. Cure: drop --peer, or add --device cpu."
+            )
+        arguments.peer = arguments.peer or _GPU_PEERS
+    try:
+        importlib.import_module("jumar.torch")
+        from jumar._tools.bench import measure, peers, report
+    except (ImportError, ValueError) as error:
+        raise CommandError(str(error)) from error
+
+    names = arguments.peer or [name for name in _PEERS if peers.installed(name)]
+    if missing := [name for name in names if not peers.installed(name)]:
+        raise CommandError(f"--peer {missing[0]} is not installed")
+    defaults = (_FULL_SHAPES, KERNEL_DTYPES) if arguments.full else (_QUICK_SHAPES, ["float32"])
+    cases = selection.cases(arguments, *defaults)
+    jobs = [(case, False) for case in cases if not arguments.backward]
+    if arguments.backward or arguments.full:
+        jobs += [(case, True) for case in cases if case.operator.backward_kernel]
+    if not jobs:
+        raise CommandError(f"{arguments.op} has no backward kernel: its gradient is a view")
+    try:
+        results = [measure.measure(*job, names, device) for job in with_progress(jobs, "Timing")]
+    except measure.WrongResultError as error:
+        raise CommandError(str(error), status=1) from error
+    except MemoryError as error:
+        raise CommandError(f"out of memory: {error}") from error
+
+    if arguments.json:
+        show_json({"machine": describe_machine(), "basis": basis, **report.as_json(results)})
+    else:
+        show(*report.tables(results, basis))
+        for result in results:
+            for name, reason in result.left_out.items():
+                if reason != "no kernel":
+                    show(f"{name} was left out of {result.case}: {reason}")
+    if arguments.plot:
+        report.plot(results, basis, arguments.plot)
+    return 0

@@ -1,0 +1,132 @@
+"""Check every back end of this machine against float64, forward and backward."""
+
+import argparse
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+from jumar import _core
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._toolchains.ascend import bundle
+from jumar._toolchains.ascend.build import ROUTES
+from jumar._toolchains.custom_kernels import load_for_simulator
+from jumar._tools.cli import selection
+from jumar._tools.cli.operators import named
+from jumar._tools.cli.output import CommandError, new_table, show, show_json, with_progress
+from jumar._verify.cases import Case, has_parameters
+from jumar._verify.checks import Errors, Row, Runner, check
+from jumar._verify.runners import host_runner
+
+EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
+
+_SHAPES = ((197, 100), (9, 4097), (3, 20001))
+# A GPU has other kernels for rows that vectors fill, and holds longer rows.
+_GPU_SHAPES = ((40, 1024), (8, 33000))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    selection.add_arguments(parser)
+    selection.add_option_argument(parser)
+    selection.add_device_argument(parser)
+    selection.add_route_argument(parser)
+
+
+def _host_runners(case: Case) -> Iterator[tuple[str, Runner]]:
+    """Makes each SIMD level the active one in turn, and ends with the simulator."""
+    active = _core.simd_level()
+    try:
+        for level in [] if case.operator.custom else _core.simd_levels():
+            _core.set_simd_level(level)
+            yield f"cpu/{level}", host_runner(simulate=False)
+    finally:
+        _core.set_simd_level(active)
+    yield "sim", host_runner(simulate=True)
+
+
+def _worst(all_errors: list[Errors], forward: bool) -> str:
+    errors = [
+        e for each in all_errors for name, e in each.items() if name.startswith("d") != forward
+    ]
+    return f"{max(math.inf if e is None else e for e in errors):.1e}" if errors else "-"
+
+
+def _show(rows: list[Row], simulated_device: bool) -> None:
+    groups: dict[tuple[str, str, str], list[Row]] = {}
+    for row in rows:
+        # An operator's options share a line, and so do the SIMD levels.
+        backend = "cpu" if row.backend.startswith("cpu/") else row.backend
+        groups.setdefault((row.op.split("(")[0], row.dtype, backend), []).append(row)
+    table = new_table(
+        "Largest relative L2 error against float64",
+        ["operator", "dtype", "back end"],
+        ["forward", "backward", ""],
+    )
+    for (op, dtype, backend), group in groups.items():
+        ours, vendors = [row.errors for row in group], [row.vendor_errors for row in group]
+        status = "FAIL" if any(row.faults for row in group) else "ok"
+        table.add_row(op, dtype, backend, _worst(ours, True), _worst(ours, False), status)
+        if any(vendors):
+            table.add_row("", "", "built-in", _worst(vendors, True), _worst(vendors, False))
+    show(table)
+    # A kernel's mistake mostly stops every case, at one line.
+    first_at: dict[str, str] = {}
+    for row in rows:
+        for fault in row.faults:
+            line = f"{row.op} {row.shape} {row.dtype} on {row.backend}: {fault}"
+            first_at.setdefault(fault.split(": core ")[0] if ": core " in fault else line, line)
+    show(*first_at.values())
+    failed = sum(bool(row.faults) for row in rows)
+    show(f"{len(rows) - failed} of {len(rows)} checks pass. sim is Ascend C on the simulator.")
+    if simulated_device:
+        show("The device is simulated, and its built-in operators are torch's CPU ones.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.route and arguments.device not in (None, "ascend"):
+        raise CommandError("--route is for --device ascend")
+    if arguments.route:
+        arguments.device = "ascend"
+    routes = list(dict.fromkeys(arguments.route or ROUTES))
+    owns = dict.fromkeys(operator.custom for operator in named(arguments.op, True))
+    gpu = selection.cuda_candidate(arguments) if None in owns else None
+    cases = []
+    for case in selection.cases(
+        arguments, _SHAPES + _GPU_SHAPES * bool(gpu), KERNEL_DTYPES, corners=True
+    ):
+        cases.append(case)
+        if has_parameters(case.operator) and case.dtype != "float32":
+            cases.append(replace(case, parameter_dtype="float32"))
+    builds = [
+        build for custom in owns for build in selection.device_builds(arguments, routes, custom)
+    ]
+    candidates = [build.candidate(bundle.chosen(build) or build.ensure()) for build in builds]
+    candidates += [gpu] if gpu else []
+    rows: list[Row] = []
+    try:
+        if arguments.device in (None, "cpu"):
+            for case in with_progress(cases, "Checking"):
+                if case.operator.custom:
+                    load_for_simulator(case.operator.custom)  # a compiler's errors are shown once
+                rows += check(case, _host_runners(case))
+        for candidate in with_progress(candidates, "Checking route"):
+            if its_cases := [case for case in cases if case.operator in candidate.operators]:
+                rows += candidate.try_out(its_cases)
+    except MemoryError as error:
+        raise CommandError(f"out of memory: {error}") from error
+    except ValueError as error:
+        raise CommandError(str(error)) from error
+    if not rows:
+        raise CommandError(f"{arguments.op} has no kernel for --device {arguments.device}")
+    passed = not any(row.faults for row in rows)
+    simulated = any(build.cann.simulated for build in builds)
+    if arguments.json:
+        show_json(
+            {
+                "passed": passed,
+                "simulated_device": simulated,
+                "checks": [asdict(row) for row in rows],
+            }
+        )
+    else:
+        _show(rows, simulated)
+    return 0 if passed else 1

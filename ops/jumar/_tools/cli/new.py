@@ -1,0 +1,62 @@
+"""Write a project for your own Ascend C operator, which starts as a fused scale and ReLU."""
+
+import argparse
+import importlib.util
+import keyword
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from jumar._custom.declaration import NAME
+from jumar._toolchains import sources
+from jumar._tools.cli.output import CommandError, show, show_json
+
+EXAMPLE = "jumar new scale_relu"
+
+_TEMPLATE = sources.PACKAGE / "_custom/template"
+_ITS_NAME = "scale_relu"
+# The project's own Python has these, beside the modules that it imports.
+_TAKEN = ("jumar", "gradient", "example", "np", "jnp", "x", "y", "found", "launches", "self")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", type=Path, metavar="NAME", help="the operator, and its new folder"
+    )
+
+
+def _check_name(name: str) -> None:
+    if not NAME.fullmatch(name) or keyword.iskeyword(name):
+        raise CommandError(
+            f"{name!r} cannot name an operator. Cure: give up to 40 lower-case letters, digits "
+            "and underscores, such as scale_relu."
+        )
+    module = importlib.util.find_spec(name)
+    if name in (*_TAKEN, "torch", "mindspore") or (module and module.origin):
+        raise CommandError(f"the project would hide Python's {name}. Cure: choose another name.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    folder: Path = arguments.folder
+    name = folder.name
+    _check_name(name)
+    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+        raise CommandError(f"{folder} is in the way. Cure: give a new or empty folder.")
+    sources = sorted(p for p in _TEMPLATE.rglob("*") if p.suffix in (".md", ".py", ".h", ".cpp"))
+    files = [str(path.relative_to(_TEMPLATE)).replace(_ITS_NAME, name) for path in sources]
+    partial = folder.resolve().with_name(f".{name}.{os.getpid()}.partial")
+    try:
+        for source, file in zip(sources, files, strict=True):
+            (partial / file).parent.mkdir(parents=True, exist_ok=True)
+            (partial / file).write_text(source.read_text().replace(_ITS_NAME, name))
+        partial.rename(folder.resolve())
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    if arguments.json:
+        show_json({"folder": str(folder), "files": files})
+    else:
+        show(*(f"{folder}/{file}" for file in files))
+        place = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
+        show(f"Next: cd {place}; jumar check {name}.py")
+    return 0

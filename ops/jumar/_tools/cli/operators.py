@@ -1,0 +1,54 @@
+"""The operators that a command's OP names: ours, or those that a user's file declares."""
+
+import runpy
+import sys
+import traceback
+from functools import cache
+from pathlib import Path
+
+from jumar._operators import OPERATORS, Operator
+from jumar._operators.arithmetic import ARITHMETIC
+from jumar._tools.cli.output import CommandError
+
+_OURS = OPERATORS | ARITHMETIC
+KNOWN = f"{', '.join(_OURS)}, or your own as FILE.py or FILE.py:NAME"
+
+
+@cache
+def _declared_in(file: Path) -> dict[str, Operator]:
+    sys.path.insert(0, str(file.parent))  # as `python FILE` does
+    try:
+        variables = runpy.run_path(str(file), run_name=file.stem)
+    except Exception as error:
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)
+        ]
+        place = f"{file}:{lines[-1]}" if lines else file
+        raise CommandError(f"{place}: {type(error).__name__}: {error}") from error
+    found = (getattr(value, "_declaration", None) for value in variables.values())
+    return {each.name: each for each in found if isinstance(each, Operator)}
+
+
+def custom_named(text: str) -> list[Operator]:
+    path, ending, name = text.rpartition(".py")
+    if not ending or name[:1] not in ("", ":"):
+        raise CommandError(f"there is no operator {text!r}. Cure: give one of {KNOWN}.")
+    if not (file := Path(path + ending)).is_file():
+        raise CommandError(f"there is no file {file}")
+    declared = _declared_in(file.resolve())
+    if found := [each for each in declared.values() if name[1:] in ("", each.name)]:
+        return found
+    raise CommandError(f"{file} declares no operator{name.replace(':', ' ')} with jumar.operator")
+
+
+def named(text: str | None, with_arithmetic: bool) -> list[Operator]:
+    if text is None:
+        return list((_OURS if with_arithmetic else OPERATORS).values())
+    return [_OURS[text]] if text in _OURS else custom_named(text)
+
+
+def one_named(text: str) -> Operator:
+    first, *others = named(text, True)
+    if others:
+        raise CommandError(f"{text} declares several. Cure: name one, as in {text}:{first.name}.")
+    return first

@@ -1,0 +1,120 @@
+"""Show where a call's time goes on an Ascend chip, by the timing model."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._tools.cli import selection
+from jumar._tools.cli.output import (
+    CommandError,
+    check_plot_path,
+    check_writable,
+    new_table,
+    show,
+    show_json,
+)
+from jumar._tools.timing import timeline
+from jumar._tools.timing.advice import Advice, advise
+from jumar._tools.timing.chips import DEFAULT_CHIP, caveat, figures_of, model_error
+from jumar._tools.timing.profile import LaunchProfile, Profile, profile
+
+EXAMPLE = "jumar profile layer_norm 2048x4096 --dtype float16 --chip Ascend910B1"
+
+_UB_KIB = 192
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    selection.add_call_arguments(parser)
+    parser.add_argument("shape", type=selection.shape, metavar="SHAPE", help="such as 2048x4096")
+    parser.add_argument(
+        "--dtype", choices=KERNEL_DTYPES, default="float16", help="float16 by default"
+    )
+    parser.add_argument(
+        "--warm", action="store_true", help="with L2 as the same call left it, rather than cold"
+    )
+    parser.add_argument("--trace", type=Path, metavar="FILE", help="write a timeline for Perfetto")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw the pipeline (.png, .svg, .pdf)"
+    )
+
+
+def _size(count: int) -> str:
+    return f"{count / 2**20:.2f} MiB" if count >= 2**20 else f"{count / 2**10:.1f} KiB"
+
+
+def _column(launch: LaunchProfile, cores: int) -> dict[str, str]:
+    return {
+        "modelled time": f"{launch.time_us:.2f} us",
+        "cores": f"{launch.cores} of {cores}",
+        **({"tile": "x".join(map(str, launch.tile))} if launch.tile else {}),
+        **{f"knob {name}": str(value) for name, value in launch.knobs.items()},
+        "UB of a core": f"{launch.ub_bytes / 2**10:.0f} of {_UB_KIB} KiB",
+        "loaded": _size(launch.loaded_bytes),
+        "stored": _size(launch.stored_bytes),
+        **{f"{pipe} pipe busy": f"{share:.0%}" for pipe, share in launch.pipe_busy.items()},
+        "HBM busy": f"{launch.hbm_busy:.0%}",
+    }
+
+
+def _show(title: str, result: Profile, advice: Advice, cores: int) -> None:
+    table = new_table("", ["kernel"], [launch.kernel for launch in result.launches])
+    columns = [_column(launch, cores) for launch in result.launches]
+    for name in columns[0]:
+        table.add_row(name, *(column[name] for column in columns))
+    show(
+        f"{title}: {result.time_us:.2f} us modelled, with strategy {result.variant}.",
+        f"That is {result.roofline_share:.0%} of the roofline: a plain copy of the same "
+        f"{_size(result.least_bytes)} takes {result.roofline_us:.2f} us.",
+        table,
+        f"Bottleneck: {advice.bottleneck}",
+        f"To try: {advice.suggestion}",
+        caveat(),
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    case = selection.call(arguments, arguments.shape, arguments.dtype)
+    if arguments.trace:
+        check_writable("--trace", arguments.trace)
+    if arguments.plot:
+        check_plot_path(arguments.plot)
+    name = arguments.chip or DEFAULT_CHIP
+    chip, wants_timeline = figures_of(name), bool(arguments.trace or arguments.plot)
+    try:
+        result = profile(
+            case, arguments.backward, chip, warm=arguments.warm, timeline=wants_timeline
+        )
+    except ValueError as error:
+        raise CommandError(str(error)) from error
+    except RuntimeError as error:  # a fault of the kernel
+        raise CommandError(str(error), status=1) from error
+    advice, l2 = advise(result, chip), "warm" if arguments.warm else "cold"
+    title = f"{case}{' backward' * arguments.backward} on the {name}, L2 {l2}"
+    if arguments.trace:
+        timeline.write_trace(result, f"{title}. {caveat()}", arguments.trace)
+    if arguments.plot:
+        timeline.plot(result, f"{title}\n{caveat()}", arguments.plot)
+    if not arguments.json:
+        _show(title, result, advice, int(chip["cores"]))
+        return 0
+    show_json(
+        {
+            "op": case.label,
+            "shape": case.shape_text,
+            "dtype": case.dtype,
+            "backward": arguments.backward,
+            "chip": name,
+            "l2": l2,
+            "basis": "modelled",
+            "model_error": model_error(),
+            "time_us": result.time_us,
+            "roofline_us": result.roofline_us,
+            "roofline_share": result.roofline_share,
+            "variant": result.variant,
+            "least_bytes": result.least_bytes,
+            **advice._asdict(),
+            "launches": [asdict(launch) for launch in result.launches],
+        }
+    )
+    return 0

@@ -1,0 +1,175 @@
+"""The OP, SHAPE and --dtype arguments."""
+
+import argparse
+import ast
+import math
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from jumar._operators import Operator
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.custom import CustomOperator
+from jumar._operators.declaration import Options, kernels_cover
+from jumar._toolchains.ascend import AscendError, loading
+from jumar._toolchains.ascend.build import CUSTOM_ROUTES, ROUTES, Build, package_folder
+from jumar._toolchains.ascend.cann import find_cann
+from jumar._toolchains.cuda import CudaError, toolkit
+from jumar._toolchains.cuda import loading as cuda_loading
+from jumar._tools.cli.operators import KNOWN, named, one_named
+from jumar._tools.cli.output import CommandError
+from jumar._tools.timing.chips import DEFAULT_CHIP, chip_names
+from jumar._verify.acceptance import Candidate
+from jumar._verify.cases import Case, checked_options, oriented
+
+
+def shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9][0-9]*(x[1-9][0-9]*){0,7}", text):
+        raise argparse.ArgumentTypeError(f"expected positive sizes such as 2048x4096, got {text!r}")
+    sizes = tuple(map(int, text.split("x")))
+    if math.prod(sizes) > 2**48:
+        raise argparse.ArgumentTypeError(f"{text} is too large for any machine")
+    return sizes
+
+
+def add_arguments(parser: argparse.ArgumentParser, choices: Sequence[str] | None = None) -> None:
+    known = ", ".join(choices) if choices else KNOWN
+    parser.add_argument(
+        "op", nargs="?", choices=choices, metavar="OP", help=f"{known}; all of ours by default"
+    )
+    parser.add_argument("shapes", nargs="*", type=shape, metavar="SHAPE", help="such as 2048x4096")
+    parser.add_argument("--dtype", action="append", choices=KERNEL_DTYPES, help="may be repeated")
+
+
+def _option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, such as dim=0, got {text!r}")
+    try:
+        parsed = ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+    return name, tuple(parsed) if isinstance(parsed, list) else parsed
+
+
+def add_option_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--option",
+        action="append",
+        type=_option,
+        default=[],
+        metavar="NAME=VALUE",
+        help="an argument of the operator, such as dim=0 or approximate=tanh; may be repeated",
+    )
+
+
+def add_call_arguments(parser: argparse.ArgumentParser) -> None:
+    """For the commands that time particular calls on a chip. They add the shape and the dtype."""
+    parser.add_argument("op", metavar="OP", help=KNOWN)
+    add_option_argument(parser)
+    parser.add_argument("--backward", action="store_true", help="the gradient's kernels instead")
+    parser.add_argument("--chip", choices=chip_names(), help=f"to model; {DEFAULT_CHIP} by default")
+
+
+def call(arguments: argparse.Namespace, shape: tuple[int, ...], dtype: str) -> Case:
+    """By default it works along the last axis."""
+    operator = one_named(arguments.op)
+    if arguments.backward and not operator.backward_kernel:
+        raise CommandError(f"{operator.name} has no backward kernel")
+    return _case(operator, shape, dtype, (*operator.flavours[0], *arguments.option))
+
+
+def _case(operator: Operator, shape: tuple[int, ...], dtype: str, given: Options) -> Case:
+    known = [a.name for a in operator.attributes]
+    known += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
+    options = dict(given)
+    if unknown := sorted(options.keys() - set(known)):
+        raise CommandError(f"{operator.name} has no option {unknown[0]}, only {', '.join(known)}")
+    case = Case(operator, shape, dtype, tuple(options.items()))
+    try:
+        hash(case.attributes)
+        covered = kernels_cover(case.results)
+        converted = operator.input_dtype(case.placed(case.specs), case.attributes)
+    except (TypeError, ValueError, IndexError) as error:
+        raise CommandError(f"{case}: {error}") from error
+    if converted or not covered:
+        raise CommandError(f"{case} is not the work of Jumar's kernels alone")
+    return case
+
+
+def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        choices=("cpu", "ascend", "cuda"),
+        help="only the host's back ends, the NPU or the GPU; by default a device is used if found",
+    )
+
+
+def add_route_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--route",
+        action="append",
+        choices=ROUTES,
+        help="only this route to the NPU; may be repeated",
+    )
+
+
+def device_builds(
+    arguments: argparse.Namespace,
+    routes: Sequence[str] = tuple(ROUTES),
+    custom: CustomOperator | None = None,
+) -> list[Build]:
+    """The routes to this machine's NPU that `--device` asks for and a framework can take."""
+    if arguments.device != "ascend" and (arguments.device or "ASCEND_HOME_PATH" not in os.environ):
+        return []
+    usable = [
+        r
+        for r in routes
+        if package_folder(ROUTES[r].framework) and (not custom or r in CUSTOM_ROUTES)
+    ]
+    try:
+        builds = [loading.build_for_this_machine(route, custom) for route in usable]
+        if not builds:
+            find_cann()
+            needed = " or ".join(ROUTES[route].framework for route in routes)
+            raise AscendError(f"Using the NPU needs {needed}. Cure: install it.")
+    except AscendError as error:
+        if arguments.device:
+            raise
+        print(f"The NPU is left out. {error}", file=sys.stderr)
+        return []
+    return builds
+
+
+def cuda_candidate(arguments: argparse.Namespace) -> Candidate | None:
+    """The kernels for this machine's first GPU, built if need be, if `--device` asks for them."""
+    if arguments.device != "cuda" and (arguments.device or not toolkit.find_gpu()):
+        return None
+    try:
+        return cuda_loading.candidate()
+    except CudaError as error:
+        if arguments.device:
+            raise
+        print(f"The GPU is left out. {error}", file=sys.stderr)
+        return None
+
+
+def cases(
+    arguments: argparse.Namespace,
+    shapes: Sequence[tuple[int, ...]],
+    dtypes: Sequence[str],
+    corners: bool = False,
+) -> list[Case]:
+    """`shapes` and `dtypes` are the defaults."""
+    chosen = getattr(arguments, "option", [])
+    return [
+        _case(operator, shape, dtype, (*options, *chosen))
+        if chosen
+        else Case(operator, shape, dtype, options)
+        for operator in named(arguments.op, with_arithmetic=corners)
+        for options in (checked_options(operator) if corners else operator.flavours)
+        for shape in arguments.shapes or [oriented(shape, options) for shape in shapes]
+        for dtype in arguments.dtype or dtypes
+    ]

@@ -1,0 +1,111 @@
+"""Search for faster Ascend tilings of some shapes, and keep them in the tuning file."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.arithmetic import ARITHMETIC
+from jumar._runtime.errors import DeviceError
+from jumar._tools.cli import selection
+from jumar._tools.cli.output import (
+    SIMULATED_BASIS,
+    CommandError,
+    new_table,
+    show,
+    show_json,
+    with_progress,
+)
+from jumar._tools.timing import tuning_file
+from jumar._tools.timing.chips import DEFAULT_CHIP, caveat, model_error
+from jumar._tools.timing.judges import Device, Judge, Model
+from jumar._tools.timing.tuner import Outcome, tune
+
+EXAMPLE = "jumar tune layer_norm 256x1024 8x131072 --dtype float16"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    selection.add_call_arguments(parser)
+    parser.add_argument(
+        "shapes", nargs="+", type=selection.shape, metavar="SHAPE", help="such as 2048x4096"
+    )
+    parser.add_argument(
+        "--dtype",
+        action="append",
+        choices=KERNEL_DTYPES,
+        help="may be repeated; float16 by default",
+    )
+    parser.add_argument(
+        "--device",
+        choices=("model", "ascend"),
+        help="time in the model, or on the NPU, which by default is used if there is a real one",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="report, and store nothing")
+
+
+def _judge(arguments: argparse.Namespace) -> tuple[Judge, bool]:
+    """And whether its device is simulated."""
+    if arguments.chip and arguments.device == "ascend":
+        raise CommandError("--chip names a chip to model. Cure: drop it, or --device ascend.")
+    if arguments.op in ARITHMETIC and arguments.device == "ascend":
+        raise CommandError(f"{arguments.op} is tuned only in the model. Cure: drop --device.")
+    if arguments.device != "model" and not arguments.chip and arguments.op not in ARITHMETIC:
+        for build in selection.device_builds(arguments, ["torch_npu"]):
+            if arguments.device or not build.cann.simulated:
+                return Device(build.chip), build.cann.simulated
+    return Model(arguments.chip or DEFAULT_CHIP), False
+
+
+def _show(outcomes: list[Outcome], title: str, path: Path | None) -> None:
+    table = new_table(title, ["call", "strategy", ""], ["default", "before", "best", "tried"])
+    for o in outcomes:
+        times = (f"{time:.2f}" for time in (o.default_us, o.before_us, o.best_us))
+        table.add_row(o.case, o.variant, o.action, *times, str(o.tried))
+    show(table, *(f"{o.case}: {fault}" for o in outcomes for fault in o.faults))
+    stored = sum(outcome.action == "stored" for outcome in outcomes)
+    show(f"{stored} of {len(outcomes)} stored in {path}." if stored else "Nothing was stored.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    cases = [
+        selection.call(arguments, shape, dtype)
+        for shape in arguments.shapes
+        for dtype in arguments.dtype or ["float16"]
+    ]
+    judge, simulated = _judge(arguments)
+    path = None if arguments.dry_run or simulated else tuning_file.default_path()
+    try:
+        if path:
+            tuning_file.read(path)  # to fail before the search
+        outcomes = [
+            tune(case, arguments.backward, judge, path) for case in with_progress(cases, "Tuning")
+        ]
+    except tuning_file.UnusableFileError as error:
+        raise CommandError(
+            f"{error}. It was left as it is. "
+            "Cure: mend it or move it away, or set JUMAR_TUNING_FILE to another."
+        ) from error
+    except (ValueError, MemoryError) as error:
+        raise CommandError(str(error) or "out of memory") from error
+    except DeviceError:
+        raise
+    except RuntimeError as error:  # a fault of the kernel
+        raise CommandError(str(error), status=1) from error
+
+    modelled = judge.basis == tuning_file.MODELLED
+    if arguments.json:
+        show_json(
+            {
+                "basis": "simulated" if simulated else judge.basis,
+                "chip": judge.chip,
+                "model_error": model_error() if modelled else None,
+                "file": path and str(path),
+                "cases": [asdict(outcome) for outcome in outcomes],
+            }
+        )
+    else:
+        basis = SIMULATED_BASIS if simulated else f"{judge.basis} on the {judge.chip}"
+        _show(outcomes, f"Microseconds, {basis}", path)
+        if modelled:
+            show(caveat())
+    return int(any(outcome.faults for outcome in outcomes))

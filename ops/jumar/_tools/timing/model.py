@@ -1,0 +1,46 @@
+"""A call's launches, and their time in the model."""
+
+from jumar import _core
+from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._runtime.native import ALL_OUTPUTS, bind
+from jumar._toolchains.custom_kernels import load_for_simulator
+from jumar._tools.timing.chips import Figures
+from jumar._verify.cases import Case
+
+# L2 holds nothing of use, and every byte that is written is paid for in HBM time.
+COLD = _core.Conditions()
+_MOST_BYTES = 8 << 30
+
+
+def plan_of(
+    case: Case, backward: bool, cores: int, tuning: str | None = None, *, saves: bool = False
+) -> _core.Plan:
+    """Forward, as for inference unless it `saves` its statistics. Backward, with every gradient."""
+    operator = case.operator
+    if operator.custom:
+        load_for_simulator(operator.custom)
+    bound, inputs = bind(operator, case.attributes), case.placed(case.specs)
+    kernel, wanted = bound.forward, ALL_OUTPUTS if saves else (1 << operator.returned) - 1
+    if backward:
+        assert bound.backward is not None
+        outputs = operator.outputs(inputs, case.attributes)
+        inputs = operator.backward_inputs(outputs[: operator.returned], inputs, outputs)
+        kernel, wanted = bound.backward, ALL_OUTPUTS
+    absent = ((), len(KERNEL_DTYPES))
+    specs = [(spec.shape, KERNEL_DTYPES.index(spec.dtype)) if spec else absent for spec in inputs]
+    plan = _core.Plan(kernel, specs, cores, wanted, tuning)
+    if sum(plan.traffic) > _MOST_BYTES:
+        raise ValueError(
+            f"{case} moves over {_MOST_BYTES >> 30} GiB, which is more than the model holds. "
+            "Cure: take fewer rows; at this size the time is proportional to them."
+        )
+    return plan
+
+
+def time_us(plan: _core.Plan, chip: Figures, conditions: _core.Conditions = COLD) -> float:
+    return float(plan.replay(chip, conditions)["time_ns"]) / 1e3
+
+
+def roofline_us(plan: _core.Plan, chip: Figures, conditions: _core.Conditions = COLD) -> float:
+    """The time of a plain copy that reads each input once and writes each output once."""
+    return _core.copy_time_us(*plan.traffic, chip, conditions)

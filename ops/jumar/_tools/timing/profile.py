@@ -1,0 +1,104 @@
+"""Where a call's modelled time goes."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from jumar import _core
+from jumar._tools.timing.chips import Figures
+from jumar._tools.timing.model import plan_of, roofline_us
+from jumar._verify.cases import Case
+
+PIPES = ("scalar", "vector", "load", "store")
+# Enough for every core of a call of some megabytes, and small enough for Perfetto to open quickly.
+_TIMELINE_STEPS = 200_000
+
+
+class Span(NamedTuple):
+    launch: int
+    core: int
+    pipe: int  # an index into PIPES
+    start_ns: float
+    end_ns: float
+    name: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class LaunchProfile:
+    """Shares are of the launch's time, and for a pipe they are those of the average core."""
+
+    kernel: str
+    time_us: float
+    cores: int
+    tile: tuple[int, int] | None
+    knobs: dict[str, int]  # those that a user's tiling asked for
+    ub_bytes: int
+    loaded_bytes: int
+    stored_bytes: int
+    copies: int
+    vector_instructions: int
+    pipe_busy: dict[str, float]
+    vector_startup: float  # these two are part of the vector pipe's share
+    vector_conflicts: float
+    core_busy: float  # from a block's start to its end
+    hbm_busy: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    time_us: float
+    roofline_us: float
+    variant: str
+    least_bytes: int  # each input once and each output once
+    launches: list[LaunchProfile]
+    timeline: list[Span]
+
+    @property
+    def roofline_share(self) -> float:
+        return self.roofline_us / self.time_us
+
+
+def _launch_profile(planned: dict[str, Any], timed: dict[str, Any]) -> LaunchProfile:
+    core_ns = timed["time_ns"] * planned["cores"]
+    return LaunchProfile(
+        kernel=planned["kernel"],
+        time_us=timed["time_ns"] / 1e3,
+        cores=planned["cores"],
+        tile=planned.get("tile"),
+        knobs=planned.get("knobs", {}),
+        ub_bytes=timed["ub_bytes"],
+        loaded_bytes=timed["loaded_bytes"],
+        stored_bytes=timed["stored_bytes"],
+        copies=timed["copies"],
+        vector_instructions=timed["vector_instructions"],
+        pipe_busy={pipe: ns / core_ns for pipe, ns in zip(PIPES, timed["busy_ns"], strict=True)},
+        vector_startup=timed["vector_startup_ns"] / core_ns,
+        vector_conflicts=timed["vector_conflict_ns"] / core_ns,
+        core_busy=timed["block_ns"] / core_ns,
+        hbm_busy=timed["hbm_busy_ns"] / timed["time_ns"],
+    )
+
+
+def profile(
+    case: Case,
+    backward: bool,
+    chip: Figures,
+    *,
+    warm: bool = False,
+    timeline: bool = False,
+    tuning: str | None = None,
+) -> Profile:
+    plan = plan_of(case, backward, int(chip["cores"]), tuning)
+    conditions = _core.Conditions(
+        warm=warm, write_back=not warm, timeline_steps=_TIMELINE_STEPS * timeline
+    )
+    timing = plan.replay(chip, conditions)
+    return Profile(
+        time_us=timing["time_ns"] / 1e3,
+        roofline_us=roofline_us(plan, chip, _core.Conditions(warm=warm, write_back=not warm)),
+        variant=plan.variant,
+        least_bytes=sum(plan.traffic),
+        launches=list(map(_launch_profile, plan.launches, timing["launches"])),
+        timeline=[Span(*span) for span in timing["timeline"]],
+    )

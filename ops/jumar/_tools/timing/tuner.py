@@ -1,0 +1,60 @@
+"""Tunes one call, and keeps the result only if it is faster and right."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jumar._tools.timing import tuning_file
+from jumar._tools.timing.judges import Judge
+from jumar._tools.timing.model import plan_of
+from jumar._tools.timing.search import search
+from jumar._tools.timing.tuning_file import MEASURED, Entries, text_of
+from jumar._verify.cases import Case
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: str
+    action: str  # "stored", "kept", "refused" for a wrong result, or "found" if nothing is stored
+    before_us: float  # with the file as it was
+    default_us: float
+    best_us: float
+    variant: str
+    tried: int
+    entries: Entries
+    faults: list[str] = field(default_factory=list)
+
+
+def tune(case: Case, backward: bool, judge: Judge, path: Path | None) -> Outcome:
+    """Without a path, it only reports."""
+    timer = judge.timer(case, backward)
+    found = search(case, backward, judge.cores, timer, judge.margin)
+    stored = tuning_file.read(path) if path else {}
+    keys = plan_of(case, backward, judge.cores, text_of(stored)).keys
+    proposed = {key: knobs for key, knobs in stored.items() if key not in keys} | found.entries
+    # Timed afresh: the best of many tries on a device is partly luck.
+    before_us, best_us = timer(text_of(stored)), timer(text_of(proposed))
+
+    action, faults = "kept", []
+    outranked = path and judge.basis != MEASURED and tuning_file.measured_keys(path) & {*keys}
+    if best_us < before_us * (1 - judge.margin) and not outranked:
+        faults = judge.faults(case, text_of(proposed))
+        action = "refused" if faults else "stored" if path else "found"
+    if path and action == "stored":
+        comment = (
+            f"{judge.basis} on the {judge.chip}: {best_us:.2f} us, "
+            f"and by default {found.default_us:.2f}"
+        )
+        tuning_file.update(path, keys, found.entries, comment)
+    variant = plan_of(case, backward, judge.cores, text_of(proposed)).variant
+    label = f"{case}{' backward' * backward}"
+    return Outcome(
+        label,
+        action,
+        before_us,
+        found.default_us,
+        best_us,
+        variant,
+        found.tried,
+        found.entries,
+        faults,
+    )

@@ -1,0 +1,148 @@
+"""The process that runs cases on the device, by one route. See `Candidate.try_out`."""
+
+import json
+import pickle
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jumar import _core
+from jumar._custom.declaration import declare
+from jumar._operators import DECLARED, Operator, Tensors
+from jumar._runtime.native import ALL_OUTPUTS
+from jumar._toolchains.ascend import loading
+from jumar._toolchains.ascend.npu import Npu
+from jumar._toolchains.cuda.arrays import host_runner
+from jumar._toolchains.cuda.loading import Library
+from jumar._verify.accuracy import judge_acceptance, judge_bound
+from jumar._verify.cases import Case
+from jumar._verify.checks import Runner, check
+from jumar._verify.runners import runner_of
+from jumar.reference._arrays import Array, cast
+
+
+def _as_tuple(results: Any) -> Tensors:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _arguments(case: Case, tensors: Tensors, framework: Any) -> tuple[str, Tensors, Tensors]:
+    return case.operator.key, case.placed(tensors), tuple(case.keywords_in(framework).values())
+
+
+def _acl_runner(device: int) -> Runner:
+    npu = Npu(device)
+
+    def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
+        copies = tuple(None if array is None else npu.upload(array) for array in inputs)
+        outputs = npu.run(operator, kernel, copies, ALL_OUTPUTS, None)
+        return tuple(None if output is None else npu.download(output) for output in outputs)
+
+    return runner_of(launch)
+
+
+def torch_runner(device: int, ours: bool) -> Runner:
+    """Runs Jumar's operators, or else the vendor's."""
+    import torch
+
+    torch.get_device_module("npu").set_device(device)  # or torch_npu would open the first one too
+
+    from jumar._tools.bench.peers import to_torch
+    from jumar._tools.torch_baseline import torch_baseline
+    from jumar.torch import _dispatch
+
+    def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
+        tensors = tuple(to_torch(a, f"npu:{device}").requires_grad_() for a in arrays)
+        results = _as_tuple(
+            _dispatch.run(*_arguments(case, tensors, torch))
+            if ours
+            else torch_baseline(
+                case.operator.name, **case.named(tensors), **case.keywords_in(torch)
+            )
+        )
+        if case.operator.backward_kernel:
+            results += torch.autograd.grad(
+                results, tensors, [to_torch(dy, f"npu:{device}") for dy in dys]
+            )
+        return tuple(
+            cast(t.detach().cpu().float().numpy(), str(t.dtype).split(".")[1]) for t in results
+        )
+
+    return run
+
+
+def start_mindspore(device: int) -> None:
+    import mindspore
+
+    mindspore.set_device("Ascend", device)
+    mindspore.runtime.set_memory(max_size="2GB")  # it would reserve nearly all of the device
+    # Programs run other operators before ours is loaded, so the check does too.
+    (mindspore.Tensor([1.0]) * mindspore.Tensor([2.0])).asnumpy()
+
+
+def to_mindspore(array: Array) -> Any:
+    import mindspore
+
+    return mindspore.Tensor(array.astype(np.float32), getattr(mindspore, array.dtype.name))
+
+
+def mindspore_function(case: Case) -> Callable[..., Any]:
+    """It takes the case's tensors."""
+    import mindspore
+
+    from jumar.mindspore import _dispatch
+
+    return lambda *tensors: _dispatch.run(*_arguments(case, tensors, mindspore))
+
+
+def _mindspore_runner(device: int) -> Runner:
+    import mindspore
+
+    start_mindspore(device)
+
+    def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
+        forward = mindspore_function(case)
+        tensors, gradients = tuple(map(to_mindspore, arrays)), tuple(map(to_mindspore, dys))
+        results = _as_tuple(forward(*tensors))
+        if case.operator.backward_kernel:
+            backward = mindspore.ops.GradOperation(get_all=True, sens_param=True)(forward)
+            results += backward(*tensors, gradients if len(dys) > 1 else gradients[0])
+        return tuple(cast(t.float().asnumpy(), str(t.dtype).lower()) for t in results)
+
+    return run
+
+
+def main() -> None:
+    request = pickle.load(sys.stdin.buffer)
+    path, chip, simulated = request["library"]
+    loading.on_trial = loading.Library(Path(path), chip, simulated)
+    if request["own"]:
+        declare(request["own"], formula=lambda *_: None)
+    backend, vendor = f"ascend/{request['route']}", None
+    if request["route"] == "cuda":
+        backend, ours = "cuda", host_runner(Library(Path(path)), request["device"])
+    elif request["route"] == "torch_npu":
+        import torch_npu  # noqa: F401 (torch may have been told not to load it)
+
+        ours = torch_runner(request["device"], True)
+        if not request["for_acceptance"]:
+            vendor = torch_runner(request["device"], False)
+    elif request["route"] == "acl":
+        ours = _acl_runner(request["device"])
+    else:
+        ours = _mindspore_runner(request["device"])
+    runners = [(backend, ours)]
+    measure = judge_acceptance if request["for_acceptance"] else judge_bound
+    rows = [
+        asdict(row)
+        for (key, *call), truths in zip(request["cases"], request["truths"], strict=True)
+        for row in check(Case(DECLARED[key], *call), runners, vendor, truths, measure)
+    ]
+    Path(sys.argv[1]).write_text(json.dumps(rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Example calls, the accuracy policy, and the check that a build must pass on its device."""

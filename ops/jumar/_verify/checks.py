@@ -1,0 +1,110 @@
+"""Runs a case on some back ends, and judges the results against float64."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import jumar
+from jumar._operators import Operator, Tensors
+from jumar._verify.accuracy import Verdict, judge_bound
+from jumar._verify.cases import Case, checked_options, has_parameters, oriented, takes_integers
+from jumar.reference._arrays import Array
+from jumar.reference._truth import Truth, truths
+
+# (case, tensors, dys) -> the results and, if the operator has a backward kernel, the gradients
+Runner = Callable[[Case, Tensors, Tensors], Tensors]
+Truths = dict[str, Truth]
+Errors = dict[str, float | None]  # relative, in the L2 norm
+
+
+@dataclass(frozen=True)
+class Row:
+    op: str
+    shape: str
+    dtype: str
+    backend: str
+    variants: list[str]
+    errors: Errors
+    faults: list[str]
+    vendor_errors: Errors = field(default_factory=dict)
+
+
+def acceptance_cases(route: str, operators: Iterable[Operator]) -> list[Case]:
+    """A few in every dtype. They launch every Ascend C kernel, and every CUDA operator."""
+    settings = [
+        ((197, 100), "float16", "float32"),
+        ((50, 1000), "float32", None),
+        ((3, 40001 if route == "cuda" else 20001), "bfloat16", None),
+        *[((8, 33000), "float16", None)] * (route == "cuda"),
+    ]
+    return [
+        Case(
+            operator,
+            oriented(shape, options),
+            dtype,
+            options,
+            parameters if has_parameters(operator) else None,
+        )
+        for operator in operators
+        for options in checked_options(operator)
+        for shape, dtype, parameters in settings
+        + [((9, 300), "int32", None)] * takes_integers(operator)
+    ]
+
+
+def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
+    """By name, in the order of a runner's results."""
+    operator, tensors = case.operator, case.placed(present)
+    results, gradients = truths(
+        operator, tensors, case.attributes, dys if operator.backward_kernel else None
+    )
+    returned = zip(operator.results[: operator.returned], results, strict=False)
+    found = {name: truth for name, truth in returned if truth}
+    for argument, tensor, slot in zip(operator.tensors, tensors, operator.slots, strict=True):
+        if gradients and tensor is not None and (truth := gradients[slot]):
+            found[f"d{argument.name}"] = truth.converted(tensor.dtype.name)
+    return found
+
+
+def _errors(verdicts: dict[str, Verdict]) -> Errors:
+    return {name: v.error if math.isfinite(v.error) else None for name, v in verdicts.items()}
+
+
+def check(
+    case: Case,
+    runners: Iterable[tuple[str, Runner]],
+    vendor: Runner | None = None,
+    given: Truths | None = None,
+    judge: Callable[[Array, Truth], Verdict] = judge_bound,
+) -> Iterator[Row]:
+    """A runner's name starts with the back end that it must reach."""
+    tensors, dys = case.inputs()
+    known = given or truths_of(case, tensors, dys)
+
+    def attempt(runner: Runner) -> tuple[dict[str, Verdict], list[str]]:
+        try:
+            results = runner(case, tensors, dys)
+        except RuntimeError as error:
+            return {}, [str(error)]
+        verdicts = {
+            name: judge(result, truth)
+            for (name, truth), result in zip(known.items(), results, strict=True)
+        }
+        return verdicts, [f"{name} {v.fault}" for name, v in verdicts.items() if v.fault]
+
+    for backend, runner in runners:
+        with jumar.backend("auto"), jumar.record() as launches:
+            verdicts, faults = attempt(runner)
+        reached = {launch.backend for launch in launches}
+        if verdicts and reached != {backend.split("/")[0]}:
+            faults.append(f"ran on {sorted(reached)}")
+        yield Row(
+            case.label,
+            case.shape_text,
+            "+".join(filter(None, (case.dtype, case.parameter_dtype))),
+            backend,
+            [launch.variant.split("/")[0] for launch in launches],
+            _errors(verdicts),
+            faults,
+            _errors(attempt(vendor)[0]) if vendor else {},
+        )
