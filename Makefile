@@ -16,7 +16,7 @@ BENCH ?= --dtype bfloat16
 ON_GPU = PATH="$(dir $(shell command -v $(PYTHON))):$$PATH" PYTHONPATH="$(CURDIR)/build/gpu" \
 	JUMAR_CACHE_DIR="$(CURDIR)/build/缓存 cache" HF_HUB_OFFLINE=1 PYTHONUNBUFFERED=1 $(PYTHON)
 GPU_STEPS := check swap models bench accuracy compile
-GPU_TESTS := tests/test_cuda.py::test_on_a_gpu
+GPU_TESTS := tests/device/test_cuda.py::test_on_a_gpu
 GPU_BENCH = $(ON_GPU) -m jumar bench --device cuda
 
 .PHONY: demo test test-full test-stacks campaign faults lint format bench model gpu clean
@@ -37,10 +37,10 @@ test-stacks: $(VENV)/build-tools
 	$(BIN)/python tests/stacks/run.py $(STACKS)
 
 campaign: $(VENV)/dev-ready
-	$(BIN)/python tests/campaign.py
+	$(BIN)/python -m tests.stress.campaign
 
 faults: $(VENV)/dev-ready
-	$(BIN)/python tests/planted_faults.py
+	$(BIN)/python -m tests.stress.planted_faults
 
 lint: $(VENV)/dev-packages
 	$(BIN)/ruff format --check .

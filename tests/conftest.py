@@ -1,4 +1,4 @@
-import environments  # isort: skip (it must come before torch and jumar)
+from tests.support import environments  # isort: skip (it must come before torch and jumar)
 
 import gc
 
@@ -10,11 +10,15 @@ from hypothesis.internal.conjecture import providers
 import jumar
 from jumar import _core
 from jumar._tools.timing.tuning_file import text_of
-from sampling import mark_the_rest_slow
-from strategy_cases import SMALL_CHIP
+from tests.support.sampling import mark_the_rest_slow
+from tests.support.strategy_cases import SMALL_CHIP
 
 # test_device.py runs these, each framework's in a process of its own.
-collect_ignore = [] if environments.FRAMEWORK_ON_DEVICE else ["device"]
+collect_ignore = (
+    []
+    if environments.FRAMEWORK_ON_DEVICE
+    else [f"device/{name}" for name in ("cuda", "mindspore", "numpy", "torch_npu")]
+)
 
 # The longest files start first, so that the workers finish together, and so that only one of them
 # waits for the device build.
@@ -51,11 +55,11 @@ def _fresh_state():
 def backend(request, monkeypatch):
     """Runs the test on each kernel back end, and fails it if nothing or anything else ran."""
     if environments.FRAMEWORK_ON_DEVICE == "torch_npu":
-        from device.detour import take_calls_to
+        from tests.device.detour import take_calls_to
 
         take_calls_to("npu", monkeypatch)
     elif request.param == "cuda":
-        from device.cuda_detour import take_calls_to_cuda
+        from tests.device.cuda.detour import take_calls_to_cuda
 
         take_calls_to_cuda(monkeypatch)
     with (
@@ -96,7 +100,7 @@ def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if not repeats(item)]
     for item in items:
         # Threads are slow on the host. The strategies' own tests keep their cases.
-        if environments.CUDA_ON_HOST and item.path.parent.name != "device":
+        if environments.CUDA_ON_HOST and item.path.parent.name != "cuda":
             item.add_marker("slow" if item.path.name == "test_properties.py" else "sampled")
     mark_the_rest_slow(items)
     places = {f"test_{name}.py": place for place, name in enumerate(_FIRST_FILES)}

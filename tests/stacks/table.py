@@ -21,24 +21,26 @@ _TRAINING = (*_TOOLS, "accelerate", "peft")
 
 # These have their own processes and take longest, so they start first.
 _ON_THE_NPU = (
-    "tests/test_device.py::test_users_code_for_an_npu",
-    "tests/test_device.py::test_torch_npu",
-    "tests/test_device.py::test_torch_npu_under_each_task_queue[1]",
-    "tests/test_simulated_programs.py::test_torch_npus_own_operators",
-    "tests/test_simulated_programs.py::test_two_ranks_train_to_the_losses_of_one_process[hccl]",
+    "tests/device/test_device.py::test_users_code_for_an_npu",
+    "tests/device/test_device.py::test_torch_npu",
+    "tests/device/test_device.py::test_torch_npu_under_each_task_queue[1]",
+    "tests/simulator/test_simulated_programs.py::test_torch_npus_own_operators",
+    "tests/simulator/test_simulated_programs.py::test_two_ranks_train_to_the_losses_of_one_process[hccl]",
 )
 _ON_THE_HOST = (
-    *("autograd", "compile", "compile_backend"),
-    *("swap", "swap_changes", "swap_classes", "swap_recognition", "swap_state"),
+    *(f"tests/torch/test_{name}.py" for name in ("autograd", "compile", "compile_backend")),
+    *(f"tests/swap/test_swap{part}.py" for part in ("", "_changes", "_classes", "_recognition")),
+    "tests/swap/test_swap_state.py",
 )
-_TORCH_TESTS = (*_ON_THE_NPU, *(f"tests/test_{name}.py" for name in _ON_THE_HOST))
+_TORCH_TESTS = (*_ON_THE_NPU, *_ON_THE_HOST)
 _REAL_MODELS = (
-    "tests/test_simulated_programs.py::test_qwen3_trains_with_trainer_lora_and_transfer_to_npu",
+    "tests/simulator/test_simulated_programs.py::test_qwen3_trains_with_trainer_lora_and_transfer_to_npu",
 )
 _MINDSPORE_TESTS = (
-    "tests/test_device.py::test_mindspore",
-    "tests/test_simulated_mindspore.py",
-    *(f"tests/test_mindspore{part}.py" for part in ("", "_layers", "_swap", "_swap_changes")),
+    "tests/device/test_device.py::test_mindspore",
+    "tests/simulator/test_simulated_mindspore.py",
+    "tests/mindspore",
+    *(f"tests/swap/test_mindspore_swap{part}.py" for part in ("", "_changes")),
 )
 
 # pip cannot resolve for another processor without the host's markers, so each package is named.

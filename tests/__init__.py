@@ -1,0 +1,1 @@
+"""The tests are a package, so that tests/torch and its like cannot hide the real packages."""

@@ -1,0 +1,1 @@
+"""Jumar on an NPU or a GPU, real or simulated."""

@@ -1,0 +1,1 @@
+"""The tests of the CUDA kernels, on a GPU or on the host."""

@@ -1,0 +1,1 @@
+"""The tests that need MindSpore's Ascend target in their process."""

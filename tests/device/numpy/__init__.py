@@ -1,0 +1,1 @@
+"""The tests that need `jumar.numpy` to have an NPU."""

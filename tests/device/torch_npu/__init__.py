@@ -1,0 +1,1 @@
+"""The tests that need torch_npu in their process."""

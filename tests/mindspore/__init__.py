@@ -1,0 +1,1 @@
+"""The MindSpore front end, on the host."""

@@ -1,0 +1,1 @@
+"""The operators' arithmetic and argument checks, on the CPU kernels and the simulator."""

@@ -1,0 +1,104 @@
+"""The package as its users meet it: its signatures, its imports and its examples."""
+
+import inspect
+import os
+import re
+import subprocess
+
+import pytest
+
+import jumar
+import jumar.mindspore
+import jumar.numpy
+import jumar.reference
+import jumar.torch
+from jumar import _core
+from jumar._operators import OPERATORS
+from tests.support import ROOT, snippets
+from tests.support.environments import python
+
+PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("module", [jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference])
+@pytest.mark.parametrize("name", OPERATORS)
+def test_each_function_has_its_declared_signature(module, name):
+    declared = [
+        (
+            a.name,
+            None if getattr(a, "optional", False) else getattr(a, "default", ...),
+            getattr(a, "keyword_only", False),
+        )
+        for a in OPERATORS[name].arguments
+    ]
+    declared.sort(key=lambda argument: (argument[2], argument[2] and argument[0] == "residual"))
+    parameters = inspect.signature(getattr(module, name)).parameters.values()
+    assert declared == [
+        (p.name, ... if p.default is p.empty else p.default, p.kind is p.KEYWORD_ONLY)
+        for p in parameters
+    ]
+
+
+def test_importing_jumar_imports_no_framework():
+    script = (
+        "import sys, jumar.numpy, jumar.reference; print({'torch', 'mindspore'} & set(sys.modules))"
+    )
+    assert python("-c", script).stdout == "set()\n"
+
+
+def test_with_no_framework_the_commands_work_and_the_rest_says_what_is_missing():
+    script = """
+import sys
+sys.modules.update(torch=None, mindspore=None)
+import jumar
+from jumar._tools.cli import main
+assert main(["check", "layer_norm", "3x40"]) == 0
+assert main(["bench"]) == 2
+for name in ("torch", "mindspore"):
+    try:
+        getattr(jumar, name)
+    except ImportError as error:
+        print(error)
+"""
+    result = python("-c", script)
+    assert result.returncode == 0, result.stderr
+    assert "jumar.torch needs PyTorch: pip install torch" in result.stdout
+    assert "jumar.mindspore needs MindSpore: pip install mindspore" in result.stdout
+
+
+def test_the_native_module_links_to_no_framework():
+    dynamic = subprocess.run(["objdump", "-p", _core.__file__], capture_output=True, text=True)
+    needed = {name.split(".so")[0] for name in re.findall(r"NEEDED\s+(\S+)", dynamic.stdout)}
+    system = {"libc", "libm", "libstdc++", "libgcc_s", "libgomp", "libomp", "libpthread"}
+    assert "libc" in needed
+    assert {name for name in needed if not name.startswith("ld-linux")} <= system
+
+
+def test_the_python_in_the_docs_runs(tmp_path):
+    """Each page has a namespace of its own, so it must make its own imports."""
+    sources = [
+        page for page in PAGES if page.name != "custom-operator.md"
+    ]  # see test_new_project.py
+    pages = [tmp_path / f"{page.name}.py" for page in sources]
+    for source, page in zip(sources, pages, strict=True):
+        page.write_text("\n".join(snippets(source)))
+    script = "import runpy, sys\nfor page in sys.argv[1:]: runpy.run_path(page)"
+    result = python("-c", script, *pages, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_the_links_in_the_docs_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.slow
+def test_the_demo_says_that_it_is_offline_and_carries_on(tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    result = python(ROOT / "examples" / "sentiment.py", env=offline)
+    assert result.returncode == 0, result.stderr
+    assert "Offline: using a small built-in model" in result.stdout
+    assert result.stdout.count("6 of 6 labels agree") == 2
+    assert "layer_norm on sim" in result.stdout
+    assert re.search(r"layer_norm_gelu +4096x768 +[0-9.]+x", result.stdout)

@@ -1,0 +1,1 @@
+"""The choice of back end, the record of launches, and the cache."""

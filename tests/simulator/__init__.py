@@ -1,0 +1,1 @@
+"""The Ascend C simulator, the simulated CANN, and the timing model."""

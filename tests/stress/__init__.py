@@ -1,0 +1,1 @@
+"""Random campaigns, sanitizers, long runs, and planted faults."""

@@ -1,0 +1,1 @@
+"""`jumar.swap`, in torch and MindSpore."""

@@ -1,0 +1,1 @@
+"""Finding CANN and nvcc, and building with them."""

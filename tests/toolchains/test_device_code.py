@@ -1,0 +1,76 @@
+"""Device code may call only device functions. g++ cannot tell, and clang's CUDA front end can."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from jumar._toolchains import custom_sources, sources
+from jumar._tools.cli import main
+from jumar._tools.cli.operators import custom_named
+from tests.support import ROOT
+
+CLANG = (
+    *("clang++", "-std=c++17", "-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib"),
+    *("-fsyntax-only", "-Xclang", "-fno-cuda-host-device-constexpr"),
+    *(f"-I{ROOT}/tests/as_cuda", f"-I{ROOT}/sim/include"),
+)
+
+
+def errors_in(source, *options):
+    assert shutil.which(CLANG[0]), "the tests need clang"
+    rewritten = source.with_name("rewritten.cpp")
+    subprocess.run(
+        ["sh", ROOT / "sim/cann/bin/bisheng", "--rewrite", source, rewritten], check=True
+    )
+    result = subprocess.run([*CLANG, *options, rewritten], capture_output=True, text=True)
+    return result.stderr if result.returncode else ""
+
+
+@pytest.fixture
+def copy(tmp_path):
+    sources.copy(sources.device_sources(), tmp_path / "sources")
+    return tmp_path / "sources"
+
+
+def test_our_kernels(copy):
+    assert errors_in(copy / "kernels/ascend/launch.asc") == ""
+
+
+def test_the_entries_of_our_operator_project(copy):
+    """Each gets every tensor that any of them names, where CMake would give it its own."""
+    names = "x residual weight bias y sum stats dy dsum dx dweights dbiases partials out".split()  # noqa: SIM905
+    entries = sorted((copy / "kernels/ascend/aclnn").glob("*.cpp"))
+    assert entries
+    text = "".join(path.read_text().replace("JUMAR_ENTRY", f"of_{path.stem}") for path in entries)
+    text = text.replace("JUMAR_FUNCTION", "jumar::Function::kGelu", 1)  # This is elementwise.cpp's.
+    (copy / "kernels/entries.cpp").write_text(text)
+    tensors = ", ".join(f"GM_ADDR {name}" for name in names)
+    options = f"-DJUMAR_TENSORS={tensors}", "-DJUMAR_ABSENT="
+    function = "-DJUMAR_FUNCTION=jumar::Function::kSoftmax"
+    assert errors_in(copy / "kernels/entries.cpp", *options, function) == ""
+
+
+def test_the_kernel_of_a_new_project(copy, tmp_path):
+    assert main(["new", str(tmp_path / "probed")]) == 0
+    (operator,) = custom_named(str(tmp_path / "probed/probed.py"))
+    custom_sources.stage(operator.custom, copy)
+    custom = copy / "framework/custom"
+    for entry in ("launch.asc", "aclnn/entry.cpp"):
+        assert errors_in(custom / entry, f"-I{copy}/own", f"-I{custom}") == ""
+
+
+@pytest.mark.parametrize(
+    ("file", "before", "after"),
+    [
+        ("entries.h", "__aicore__ inline void MapKernel", "inline void MapKernel"),
+        ("reduce_sum.h", "__aicore__ inline void Process", "inline void Process"),
+        # A constexpr function is the host's too.
+        ("entries.h", "kernel.Process();", "CeilDiv(tiling.segments, 2);"),
+    ],
+)
+def test_a_call_of_a_host_function_is_caught(copy, file, before, after):
+    path = copy / "kernels/ascend" / file
+    assert before in path.read_text()
+    path.write_text(path.read_text().replace(before, after, 1))
+    assert "__host__ function" in errors_in(copy / "kernels/ascend/launch.asc")

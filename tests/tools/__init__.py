@@ -1,0 +1,1 @@
+"""The `jumar` command."""

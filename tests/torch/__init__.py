@@ -1,0 +1,1 @@
+"""The torch front end, on the host."""

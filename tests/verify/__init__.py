@@ -1,0 +1,1 @@
+"""The accuracy policy, and the check of a build."""
