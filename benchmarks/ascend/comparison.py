@@ -23,7 +23,11 @@ Rows = list[list[str]]
 CHIP = figures_of(DEFAULT_CHIP)
 CORES = int(CHIP["cores"])
 UNTUNED = text_of({})
-NORMS = ("layer_norm", "rms_norm", "add_layer_norm", "add_rms_norm")
+# These are each operator's forward kernel, and then each backward one.
+KERNELS = [
+    *((name, False) for name in OPERATORS),
+    *((name, True) for name, operator in OPERATORS.items() if operator.backward_kernel),
+]
 WIDTHS = {
     "aligned": (64, 128, 768, 1024, 2048, 4096, 5120, 8192),
     "unaligned": (373, 1023, 4097),
@@ -40,7 +44,7 @@ SOURCES = {"cann-bench": (CANN_BENCH, 1600), "TileOPs": (TILEOPS, 1250), "cannbo
 
 
 def case_of(op: str, shape: Sequence[int], dtype: str, dim: int = -1) -> Case:
-    options = (("dim", dim),) if op in ("softmax", "reduce_sum") else ()
+    options = (("dim", dim),) if any(a.name == "dim" for a in OPERATORS[op].attributes) else ()
     return Case(OPERATORS[op], tuple(shape), dtype, options)
 
 
@@ -71,8 +75,7 @@ def roofline_rows() -> Rows:
         ]
         return [f"`{op}`{' backward' * backward}", dtype, *cells]
 
-    kernels = [*product((*NORMS, "softmax", "reduce_sum"), [False]), *product(NORMS, [True])]
-    jobs = [(*kernel, dtype) for kernel in kernels for dtype in ("bfloat16", "float32")]
+    jobs = [(*kernel, dtype) for kernel in KERNELS for dtype in ("bfloat16", "float32")]
     with ThreadPoolExecutor() as pool:
         return list(pool.map(lambda job: row(*job), jobs))
 
@@ -274,6 +277,5 @@ def tuner_rows() -> Rows:
             f"{gaps[worst]:.1%}, {worst.shape_text} {worst.dtype}",
         ]
 
-    jobs = [*product(OPERATORS, [False]), *product(("layer_norm", "rms_norm", "softmax"), [True])]
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(lambda job: row(*job), jobs))
+        return list(pool.map(lambda kernel: row(*kernel), KERNELS))

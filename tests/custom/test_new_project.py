@@ -70,6 +70,18 @@ def test_the_readme_of_a_new_project(shell, tmp_path):
     assert "48-cores own_leaky_2 8388608 float16 : " in (project / "tuning.txt").read_text()
 
 
+def test_a_project_may_have_the_name_of_a_built_in_operator(shell, tmp_path):
+    shell("jumar new gelu", tmp_path)
+    by_file, by_name = (
+        shell(f"jumar check {op} 4x33 --dtype float32 --json", tmp_path / "gelu")
+        for op in ("gelu.py", "gelu")
+    )
+    # Only the built-in operator has variants and CPU kernels.
+    for mark in ("approximate=tanh", "cpu/"):
+        assert mark in by_name
+        assert mark not in by_file
+
+
 def apply_diff(project, diff):
     before, after = (
         "".join(f"{line[1:]}\n" for line in diff.splitlines() if line[0] != other) for other in "+-"
@@ -92,7 +104,7 @@ def test_the_tutorial(shell, tmp_path):
             output, changed = shell(as_command(language, text), project), None
         else:
             if changed:  # a mistake, and what the simulator says to it
-                output = shell("jumar check swiglu.py", project, status=1)
+                output = shell("jumar check sigmoid_gate.py", project, status=1)
                 changed[0].write_text(changed[1])
             assert " ".join(text.split()) in output
 
@@ -123,7 +135,7 @@ def test_what_the_simulator_or_cann_lacks_does_not_compile(shell, tmp_path, chan
         (("new", "lambda"), "cannot name an operator"),
         (("new", "random"), "would hide Python's random"),
         (("new", "taken"), "taken is in the way"),
-        (("check", "swiglu"), "there is no operator 'swiglu'"),
+        (("check", "mine"), "there is no operator 'mine'"),
         (("check", "absent.py"), "there is no file absent.py"),
         (("profile", "taken/empty.py", "8"), "declares no operator with jumar.operator"),
         (("tune", "taken/broken.py", "8"), "broken.py:2: ZeroDivisionError"),

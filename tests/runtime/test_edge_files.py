@@ -16,7 +16,7 @@ from jumar._runtime.notice import notify
 from jumar._toolchains import paths
 from jumar._toolchains.ascend import AscendError, bundle
 from jumar._tools.cli import main
-from jumar._tools.cli.output import new_table, show
+from jumar._tools.output import new_table, show
 from tests.support.environments import run, simulated
 
 ODD = "a:100:[bold]b;c $LIB\t'd\ne"

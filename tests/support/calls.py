@@ -8,7 +8,7 @@ import torch
 import jumar
 import jumar.torch
 from jumar._operators import OPERATORS
-from jumar._tools.torch_baseline import torch_baseline
+from jumar._tools.peers import torch_baseline
 from jumar._verify.accuracy import judge
 from jumar.reference import _oracle
 from jumar.reference._arrays import cast

@@ -8,7 +8,7 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 import jumar
-from jumar._tools.torch_baseline import torch_baseline
+from jumar._tools.peers import torch_baseline
 from jumar.torch import add_rms_norm, layer_norm, reduce_sum, rms_norm, softmax
 from tests.support.calls import (
     NORMS,

@@ -8,8 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jumar import _core
 from jumar._custom.declaration import declare
 from jumar._operators import DECLARED, Operator, Tensors
@@ -18,15 +16,13 @@ from jumar._toolchains.ascend import loading
 from jumar._toolchains.ascend.npu import Npu
 from jumar._toolchains.cuda.arrays import host_runner
 from jumar._toolchains.cuda.loading import Library
+from jumar._tools.peers import torch_baseline
+from jumar._tools.tensors import as_tuple, to_mindspore, to_torch
 from jumar._verify.accuracy import judge_acceptance, judge_bound
 from jumar._verify.cases import Case
 from jumar._verify.checks import Runner, check
 from jumar._verify.runners import runner_of
-from jumar.reference._arrays import Array, cast
-
-
-def _as_tuple(results: Any) -> Tensors:
-    return results if isinstance(results, tuple) else (results,)
+from jumar.reference._arrays import cast
 
 
 def _arguments(case: Case, tensors: Tensors, framework: Any) -> tuple[str, Tensors, Tensors]:
@@ -50,18 +46,14 @@ def torch_runner(device: int, ours: bool) -> Runner:
 
     torch.get_device_module("npu").set_device(device)  # or torch_npu would open the first one too
 
-    from jumar._tools.bench.peers import to_torch
-    from jumar._tools.torch_baseline import torch_baseline
     from jumar.torch import _dispatch
 
     def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
         tensors = tuple(to_torch(a, f"npu:{device}").requires_grad_() for a in arrays)
-        results = _as_tuple(
+        results = as_tuple(
             _dispatch.run(*_arguments(case, tensors, torch))
             if ours
-            else torch_baseline(
-                case.operator.name, **case.named(tensors), **case.keywords_in(torch)
-            )
+            else torch_baseline(case.operator.key, **case.named(tensors), **case.keywords_in(torch))
         )
         if case.operator.backward_kernel:
             results += torch.autograd.grad(
@@ -83,12 +75,6 @@ def start_mindspore(device: int) -> None:
     (mindspore.Tensor([1.0]) * mindspore.Tensor([2.0])).asnumpy()
 
 
-def to_mindspore(array: Array) -> Any:
-    import mindspore
-
-    return mindspore.Tensor(array.astype(np.float32), getattr(mindspore, array.dtype.name))
-
-
 def mindspore_function(case: Case) -> Callable[..., Any]:
     """It takes the case's tensors."""
     import mindspore
@@ -106,7 +92,7 @@ def _mindspore_runner(device: int) -> Runner:
     def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
         forward = mindspore_function(case)
         tensors, gradients = tuple(map(to_mindspore, arrays)), tuple(map(to_mindspore, dys))
-        results = _as_tuple(forward(*tensors))
+        results = as_tuple(forward(*tensors))
         if case.operator.backward_kernel:
             backward = mindspore.ops.GradOperation(get_all=True, sens_param=True)(forward)
             results += backward(*tensors, gradients if len(dys) > 1 else gradients[0])

@@ -6,7 +6,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,11 @@ import numpy as np
 import torch
 
 import jumar
-from jumar._tools.bench import peers
-from jumar._tools.bench.peers import COPY, OURS, Contender, Job
+from jumar._tools.bench.contenders import COPY, OURS, PEERS, Contender, Job, copy, ours
 from jumar._verify.accuracy import judge_bound, relative_error
 from jumar._verify.cases import Case
-from jumar.reference._truth import Truth, truths
+from jumar._verify.checks import truths_of
+from jumar.reference._truth import Truth
 
 _TURN_SECONDS = 0.02
 _ROUNDS = 5
@@ -58,23 +58,25 @@ class Result:
         return self.timings[name].median_us / self.timings[OURS].median_us
 
 
-def _truth(job: Job) -> tuple[Any, Truth]:
-    """An index into the result, and the truth there. Lines are sampled, unless they are summed."""
+def _sampled_lines(job: Job) -> tuple[Any, ...]:
+    """Returns an index of the lines to check, since float64 would take too long over them all."""
     case = job.case
-    index: tuple[Any, ...] = (...,)
-    if job.dys[0].shape == case.shape and len(case.shape) > 1:
-        axis = -1 if 0 in (case.keywords.get("dim"), case.keywords.get("begin_dim")) else 0
-        size = case.shape[axis]
-        count = max(2, 2**17 * size // math.prod(case.shape))
-        lines = np.unique(np.linspace(0, size - 1, count).astype(int))
-        index = (..., lines) if axis else (lines, ...)
+    if job.dys[0].shape != case.shape or len(case.shape) == 1:
+        return (...,)
+    axis = -1 if 0 in (case.keywords.get("dim"), case.keywords.get("begin_dim")) else 0
+    size = case.shape[axis]
+    count = max(2, 2**17 * size // math.prod(case.shape))
+    lines = np.unique(np.linspace(0, size - 1, count).astype(int))
+    return (..., lines) if axis else (lines, ...)
+
+
+def _truths(job: Job, lines: tuple[Any, ...]) -> dict[str, Truth]:
+    """Returns the truth, on those lines alone, of each array that a contender gives."""
+    case = job.case
     pairs = zip(case.tensors, job.tensors, strict=True)
-    tensors = case.placed(tuple(a if tensor.is_parameter else a[index] for tensor, a in pairs))
-    dys = tuple(dy[index] for dy in job.dys) if job.backward else None
-    results, gradients = truths(case.operator, tensors, case.attributes, dys)
-    truth = (gradients or results)[0]
-    assert truth is not None
-    return index, truth
+    tensors = tuple(array if tensor.is_parameter else array[lines] for tensor, array in pairs)
+    truths = list(truths_of(case, tensors, tuple(dy[lines] for dy in job.dys)).items())
+    return dict(truths[len(job.dys) :] if job.backward else truths[: len(job.dys)])
 
 
 def _wait_until_idle() -> None:
@@ -90,14 +92,14 @@ def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
     _wait_until_idle()
     clock = time.perf_counter_ns
     warm_up: list[int] = []  # wakes the workers and fills the caches
-    for kept in (warm_up, samples):
+    for times in (warm_up, samples):
         end = now = clock()
         end += int(_TURN_SECONDS * 1e9)
         while now < end:
             start = clock()
             call()
             now = clock()
-            kept.append(now - start)
+            times.append(now - start)
         if warm_up[-1] > 1e9:  # that cannot matter to a call of over a second
             samples += warm_up
             return
@@ -131,36 +133,77 @@ def peak_bytes(call: Callable[[], Any]) -> int | None:
     return max(0, peak - before) * 1024
 
 
+def _parameter_gradients(case: Case) -> set[str]:
+    return {f"d{tensor.name}" for tensor in case.tensors if tensor.is_parameter}
+
+
+def _check_ours(
+    job: Job, contender: Contender, lines: tuple[Any, ...], truths: dict[str, Truth]
+) -> str:
+    """Raises unless our kernels give every result or gradient rightly. Returns their variant."""
+    with jumar.record() as launches:
+        arrays = zip(truths, contender.read(contender.call()), strict=True)
+        summed = _parameter_gradients(job.case) & truths.keys()
+        found = {name: array[lines] for name, array in arrays if name not in summed}
+    if {launch.backend for launch in launches} != {job.device.replace("npu", "ascend")}:
+        raise WrongResultError(f"{job.case}: expected Jumar's kernels, but ran {launches}")
+    if summed:
+        # A parameter's gradient adds up all the lines, so in this call the others add zero.
+        dys = tuple(np.zeros_like(dy) for dy in job.dys)
+        for dy, given in zip(dys, job.dys, strict=True):
+            dy[lines] = given[lines]
+        masked = ours(replace(job, dys=dys))
+        arrays = zip(truths, masked.read(masked.call()), strict=True)
+        found |= {name: array for name, array in arrays if name in summed}
+    for name, truth in truths.items():
+        if fault := judge_bound(found[name], truth).fault:
+            raise WrongResultError(f"{job.case}: {name} {fault}")
+    return launches[-1].variant
+
+
 def _checked_contenders(
     job: Job, peer_names: Sequence[str]
 ) -> tuple[dict[str, Contender], dict[str, str], str]:
-    rows, truth = _truth(job)
+    lines = _sampled_lines(job)
+    truths = _truths(job, lines)
 
-    def error_of(contender: Contender) -> float:
-        return relative_error(contender.read(contender.call())[rows], truth.value)
+    def error_of(peer: Contender) -> float:
+        arrays = zip(truths, peer.read(peer.call()), strict=False)
+        errors = [
+            relative_error(array[lines].astype(np.float32), truths[name].value)
+            for name, array in arrays
+            if name not in _parameter_gradients(job.case)
+        ]
+        return float(np.max(errors))  # Unlike Python's max, this keeps a NaN.
 
-    contenders, left_out = {OURS: peers.ours(job)}, {}
-    with jumar.record() as launches:
-        result = contenders[OURS].read(contenders[OURS].call())[rows]
-    if {launch.backend for launch in launches} != {job.device.replace("npu", "ascend")}:
-        raise WrongResultError(f"{job.case}: expected Jumar's kernels, but ran {launches}")
-    if fault := judge_bound(result, truth).fault:
-        raise WrongResultError(f"{job.case}: the result {fault}")
-    del result
-
+    contenders, left_out = {OURS: ours(job)}, {}
+    variant = _check_ours(job, contenders[OURS], lines, truths)
     for name in peer_names:
         try:
-            if (contender := peers.PEERS[name](job)) is None:
+            if (contender := PEERS[name](job)) is None:
                 left_out[name] = "no kernel"
             elif (error := error_of(contender)) <= _PEER_TOLERANCE:
                 contenders[name] = contender
             else:
                 left_out[name] = f"relative error {error:.2e}"
-        except Exception as failure:  # any peer may fail, such as torch.compile with no compiler
+        except Exception as failure:  # Any peer may fail, such as torch.compile with no compiler.
             left_out[name] = f"failed: {type(failure).__name__}"
-    if not job.backward and [dy.shape for dy in job.dys] == [job.case.shape]:
-        contenders[COPY] = peers.copy(job)
-    return contenders, left_out, launches[-1].variant
+    # A copy is a fair floor only for a call that reads one activation and writes another like it.
+    activations = sum(not tensor.is_parameter for tensor in job.case.tensors)
+    if not job.backward and activations == 1 and job.dys[0].shape == job.case.shape:
+        contenders[COPY] = copy(job)
+    return contenders, left_out, variant
+
+
+def _traffic_bytes(job: Job) -> int:
+    """A backward pass reads each result's gradient and each saved activation, and writes theirs."""
+    inputs, outputs = (sum(array.nbytes for array in side) for side in (job.tensors, job.dys))
+    if not job.backward:
+        return inputs + outputs
+    operator = job.case.operator
+    pairs = zip(operator.tensors, operator.slots, strict=True)
+    saved = len({slot for tensor, slot in pairs if not tensor.is_parameter})
+    return inputs + 2 * outputs + 2 * saved * job.tensors[0].nbytes
 
 
 def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) -> Result:
@@ -191,8 +234,4 @@ def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) 
             )
             for name, taken in samples.items()
         }
-    inputs = sum(array.nbytes for array in job.tensors)
-    outputs = sum(dy.nbytes for dy in job.dys)
-    kept = job.tensors[0].nbytes
-    traffic = inputs + 2 * outputs + 2 * kept if backward else inputs + outputs
-    return Result(case, backward, variant, traffic, timings, left_out)
+    return Result(case, backward, variant, _traffic_bytes(job), timings, left_out)

@@ -8,9 +8,9 @@ from typing import Any
 
 from rich.table import Table
 
+from jumar._tools.bench.contenders import COPY, OURS
 from jumar._tools.bench.measure import Result, Timing
-from jumar._tools.bench.peers import COPY, OURS
-from jumar._tools.cli.output import new_table
+from jumar._tools.output import new_table
 
 
 def _title(result: Result) -> str:

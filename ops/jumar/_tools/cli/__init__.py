@@ -8,8 +8,8 @@ import jumar
 from jumar._runtime.errors import DeviceError, RefusedError
 from jumar._toolchains.custom_kernels import CompileError
 from jumar._tools.cli import bench, build, check, doctor, new, profile, report, run, sim, tune
-from jumar._tools.cli.output import CommandError
 from jumar._tools.cli.streams import guarded_streams
+from jumar._tools.output import CommandError
 
 _COMMANDS = {
     "doctor": doctor,

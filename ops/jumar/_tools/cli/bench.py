@@ -9,7 +9,8 @@ from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._toolchains.ascend.autoload import import_torch
 from jumar._tools.cli import selection
 from jumar._tools.cli.machine import describe_machine
-from jumar._tools.cli.output import (
+from jumar._tools.cli.operators import named
+from jumar._tools.output import (
     SIMULATED_BASIS,
     CommandError,
     check_plot_path,
@@ -18,6 +19,7 @@ from jumar._tools.cli.output import (
     show_json,
     with_progress,
 )
+from jumar._tools.peers import peers_of
 
 EXAMPLE = "jumar bench layer_norm 2048x4096 --dtype float16 --plot speed.png"
 
@@ -90,12 +92,15 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.peer = arguments.peer or _GPU_PEERS
     try:
         importlib.import_module("jumar.torch")
-        from jumar._tools.bench import measure, peers, report
+        from jumar._tools.bench import contenders, measure, report
+
+        for operator in named(arguments.op, with_arithmetic=False):
+            peers_of(operator.key)
     except (ImportError, ValueError) as error:
         raise CommandError(str(error)) from error
 
-    names = arguments.peer or [name for name in _PEERS if peers.installed(name)]
-    if missing := [name for name in names if not peers.installed(name)]:
+    names = arguments.peer or [name for name in _PEERS if contenders.installed(name)]
+    if missing := [name for name in names if not contenders.installed(name)]:
         raise CommandError(f"--peer {missing[0]} is not installed")
     defaults = (_FULL_SHAPES, KERNEL_DTYPES) if arguments.full else (_QUICK_SHAPES, ["float32"])
     cases = selection.cases(arguments, *defaults)

@@ -3,7 +3,7 @@
 import argparse
 
 from jumar._tools.cli import build_ascend, build_cuda
-from jumar._tools.cli.output import CommandError
+from jumar._tools.output import CommandError
 
 EXAMPLE = "jumar build ascend --chip Ascend910B3 --output bundle\n  jumar build cuda"
 

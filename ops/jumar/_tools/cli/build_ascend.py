@@ -9,7 +9,7 @@ from jumar._toolchains.ascend.build import CUSTOM_ROUTES, ROUTES, Build, package
 from jumar._toolchains.ascend.cann import find_cann, installed_chip
 from jumar._toolchains.ascend.chips import described_in
 from jumar._tools.cli.operators import custom_named
-from jumar._tools.cli.output import CommandError, new_table, show, show_json
+from jumar._tools.output import CommandError, new_table, show, show_json
 
 OPTIONS = ("cann", "chip", "route", "output")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jumar._toolchains.cuda import toolkit
 from jumar._toolchains.cuda.build import ARCHITECTURES, Build
-from jumar._tools.cli.output import show, show_json
+from jumar._tools.output import show, show_json
 
 OPTIONS = ("toolkit",)
 

@@ -12,7 +12,7 @@ from jumar._toolchains.ascend.build import ROUTES
 from jumar._toolchains.custom_kernels import load_for_simulator
 from jumar._tools.cli import selection
 from jumar._tools.cli.operators import named
-from jumar._tools.cli.output import CommandError, new_table, show, show_json, with_progress
+from jumar._tools.output import CommandError, new_table, show, show_json, with_progress
 from jumar._verify.cases import Case, has_parameters
 from jumar._verify.checks import Errors, Row, Runner, check
 from jumar._verify.runners import host_runner

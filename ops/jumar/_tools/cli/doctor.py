@@ -12,8 +12,8 @@ from jumar._runtime import backend
 from jumar._tools.cli import doctor_ascend, doctor_cuda
 from jumar._tools.cli.finding import Finding
 from jumar._tools.cli.machine import describe_machine
-from jumar._tools.cli.output import new_table, show, show_json
 from jumar._tools.cli.versions import outside_tested_range
+from jumar._tools.output import new_table, show, show_json
 
 EXAMPLE = "jumar doctor --json"
 

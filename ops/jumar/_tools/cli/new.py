@@ -10,7 +10,7 @@ from pathlib import Path
 
 from jumar._custom.declaration import NAME
 from jumar._toolchains import sources
-from jumar._tools.cli.output import CommandError, show, show_json
+from jumar._tools.output import CommandError, show, show_json
 
 EXAMPLE = "jumar new scale_relu"
 

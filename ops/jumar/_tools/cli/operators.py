@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jumar._operators import OPERATORS, Operator
 from jumar._operators.arithmetic import ARITHMETIC
-from jumar._tools.cli.output import CommandError
+from jumar._tools.output import CommandError
 
 _OURS = OPERATORS | ARITHMETIC
 KNOWN = f"{', '.join(_OURS)}, or your own as FILE.py or FILE.py:NAME"

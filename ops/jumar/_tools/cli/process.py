@@ -5,7 +5,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from jumar._tools.cli.output import CommandError
+from jumar._tools.output import CommandError
 
 
 def become_program(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._tools.cli import selection
-from jumar._tools.cli.output import (
+from jumar._tools.output import (
     CommandError,
     check_plot_path,
     check_writable,

@@ -19,7 +19,7 @@ from jumar._toolchains.ascend.build import ROUTES
 from jumar._toolchains.ascend.cann import Cann, find_cann
 from jumar._tools.cli import selection
 from jumar._tools.cli.machine import describe_machine
-from jumar._tools.cli.output import (
+from jumar._tools.output import (
     SIMULATED_BASIS,
     CommandError,
     check_writable,

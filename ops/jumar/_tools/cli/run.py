@@ -8,8 +8,8 @@ from pathlib import Path
 
 from jumar._swap import first_call
 from jumar._toolchains import paths
-from jumar._tools.cli.output import CommandError
 from jumar._tools.cli.process import become_program
+from jumar._tools.output import CommandError
 
 EXAMPLE = "jumar run train.py --epochs 3"
 STATUS = "exit status: the program's own, or 2 if it cannot start"

@@ -3,8 +3,8 @@
 import argparse
 
 from jumar._toolchains.sim import toolkit
-from jumar._tools.cli.output import CommandError
 from jumar._tools.cli.process import become_program
+from jumar._tools.output import CommandError
 
 EXAMPLE = "jumar sim -- python train.py"
 STATUS = "exit status: the program's own, or 2 if it cannot start"

@@ -8,7 +8,7 @@ from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.arithmetic import ARITHMETIC
 from jumar._runtime.errors import DeviceError
 from jumar._tools.cli import selection
-from jumar._tools.cli.output import (
+from jumar._tools.output import (
     SIMULATED_BASIS,
     CommandError,
     new_table,

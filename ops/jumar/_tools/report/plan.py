@@ -12,7 +12,7 @@ from jumar._tools.report import steps
 from jumar._tools.report.steps import Step
 
 _JUMAR = (sys.executable, "-m", "jumar")
-_WORKER = (sys.executable, "-m", "jumar._tools.report.worker")
+_WORKER = (sys.executable, "-m", "jumar._tools.cli.report_worker")
 _BUILD_FACTOR = 6
 _TOOLS = {
     "npu-smi": ("info",),

@@ -10,6 +10,7 @@ from jumar._runtime.native import ALL_OUTPUTS, bind
 from jumar._toolchains.ascend.chips import Chip
 from jumar._toolchains.ascend.npu import Npu
 from jumar._tools import trial
+from jumar._tools.tensors import to_mindspore
 from jumar._tools.timing.chips import chip_names, figures_of
 from jumar._tools.timing.judges import Device
 from jumar._tools.timing.model import COLD, plan_of, time_us
@@ -72,7 +73,7 @@ def _mindspore_timer(_: Chip) -> Timer:
 
     def microseconds(case: Case, _: bool) -> float:
         forward = trial.mindspore_function(case)
-        tensors = list(map(trial.to_mindspore, case.inputs()[0]))
+        tensors = list(map(to_mindspore, case.inputs()[0]))
         return _queued(lambda: forward(*tensors), mindspore.runtime.synchronize)
 
     # Its gradient cannot be called without the forward pass.

@@ -5,10 +5,13 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from jumar import _core
+from jumar._runtime.native import ALL_OUTPUTS, bind
+from jumar._tools.tensors import to_torch
 from jumar._tools.timing.chips import figures_of
 from jumar._tools.timing.model import plan_of, time_us
 from jumar._tools.timing.search import Timer
 from jumar._tools.timing.tuning_file import MEASURED, MODELLED
+from jumar._tools.trial import torch_runner
 from jumar._verify.cases import Case
 from jumar._verify.checks import check
 from jumar._verify.runners import host_runner
@@ -61,8 +64,6 @@ class Device:
         self.chip, self.cores = chip, int(torch.ops.jumar_npu.vector_cores(self._index))
 
     def _call(self, case: Case, backward: bool) -> Callable[[], Any]:
-        from jumar._runtime.native import ALL_OUTPUTS, bind
-        from jumar._tools.bench.peers import to_torch
         from jumar.torch import _npu
 
         operator, bound = case.operator, bind(case.operator, case.attributes)
@@ -98,7 +99,5 @@ class Device:
         return time_with
 
     def faults(self, case: Case, tuning: str) -> list[str]:
-        from jumar._tools.trial import torch_runner
-
         self._activate(tuning)
         return next(check(case, [("ascend", torch_runner(self._index, ours=True))])).faults

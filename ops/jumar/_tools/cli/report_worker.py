@@ -1,7 +1,7 @@
 """The steps of a report that no `jumar` command takes alone.
 
-python -m jumar._tools.report.worker build|accept ROUTE
-python -m jumar._tools.report.worker time ROUTE OP SHAPE... --dtype DTYPE...
+python -m jumar._tools.cli.report_worker build|accept ROUTE
+python -m jumar._tools.cli.report_worker time ROUTE OP SHAPE... --dtype DTYPE...
 """
 
 import argparse
@@ -14,7 +14,7 @@ from jumar._runtime.errors import DeviceError
 from jumar._toolchains.ascend import bundle, loading
 from jumar._toolchains.ascend.build import ROUTES, Build
 from jumar._tools.cli import selection
-from jumar._tools.cli.output import show_json
+from jumar._tools.output import show_json
 from jumar._tools.report import timing
 
 

@@ -1,0 +1,23 @@
+"""What a file of peers provides for each of its operators."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jumar._verify.cases import Case
+
+# An expression takes only the tensors of a case. It holds the other arguments as constants,
+# because unpacking them at each call would show in the time of a tiny one.
+Expression = Callable[..., Any]
+
+
+class Peers(NamedTuple):
+    # This takes all the arguments of Jumar's function, and computes in torch. Checks use it.
+    baseline: Callable[..., Any]
+    # The rest are for `jumar bench`, and need to cover only the variants that it times.
+    # This is given the function in jumar.torch, and must pass its arguments as `torch` does.
+    ours: Callable[[Case, Callable[..., Any]], Expression]
+    torch: Callable[[Case], Expression]
+    # This is given onnx.helper.make_node. Tensors and results have their declared names.
+    onnx: Callable[[Case, Callable[..., Any]], list[Any]]
+    # This is given mindspore.ops. It is None if MindSpore has no such kernel for the CPU.
+    mindspore: Callable[[Case, Any], Expression] | None
