@@ -1,56 +1,16 @@
 """Swapping a model's norms for ours, in either framework."""
 
-import importlib
-import sys
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, ExitStack
-from typing import Any, Protocol, cast
+from contextlib import ExitStack
+from typing import Any
 
 from jumar._swap.classes import Swapped, become, unswapped
-from jumar._swap.comparison import MismatchError, Outputs, difference
+from jumar._swap.comparison import MismatchError, difference
 from jumar._swap.exclusion import Exclusions, excluded_layers
+from jumar._swap.framework import Framework, framework_of
 from jumar._swap.probing import LOCK, forget_refusals
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.report import Report
-
-
-class Framework(Protocol):
-    def layers(self, model: Any) -> list[tuple[str, Any]]:
-        """Gives every layer once, with its name."""
-
-    def children(self, layer: Any) -> list[tuple[str, Any]]:
-        """Gives the layers directly inside this one, under each of their names."""
-
-    def class_while_loading(self, original: type) -> type:
-        """Gives the class that an unpickled layer has until its state arrives."""
-
-    def replacement(self, layer: Any) -> type:
-        """The class that puts this layer on our kernels. Raises RefusalError if there is none."""
-
-    def fuse(self, layer: Any, undo: ExitStack) -> list[Any]:
-        """Joins a container's swapped LayerNorms to the GELUs after them, and gives those norms."""
-
-    def unfuse(self, layer: Any) -> None: ...
-
-    def invalidate(self, model: Any) -> None:
-        """Makes the model forget any graph that was compiled from its old layers."""
-
-    def evaluate(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outputs:
-        """Calls the model, and leaves it, the inputs and the random state as they were."""
-
-    def watching(self, model: Any) -> AbstractContextManager[set[int]]:
-        """Collects the ids of the swapped layers that run one of our operators."""
-
-
-def _framework_of(model: object, caller: str) -> Framework:
-    for package, base in (("torch", "Module"), ("mindspore", "Cell")):
-        layers = sys.modules.get(f"{package}.nn")
-        if layers is not None and isinstance(model, getattr(layers, base)):
-            return cast(Framework, importlib.import_module(f"jumar.{package}._swap"))
-    raise TypeError(
-        f"jumar.{caller}: model must be a torch.nn.Module or a mindspore.nn.Cell, "
-        f"got {type(model).__name__}"
-    )
 
 
 def _arguments(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -88,7 +48,7 @@ def swap(model: object, *, example_inputs: object = None, exclude: Exclusions = 
     `exclude` holds names of modules, which may have the wildcards of `fnmatch`, and classes. Those
     modules, and all inside them, are left alone.
     """
-    framework = _framework_of(model, "swap")
+    framework = framework_of(model, "swap")
     excluded, unmatched = excluded_layers(model, framework.children, exclude)
     if unmatched:
         raise ValueError(f"jumar.swap: exclude has {unmatched[0]!r}, which names no module")
@@ -97,7 +57,7 @@ def swap(model: object, *, example_inputs: object = None, exclude: Exclusions = 
 
 def swap_for_run(model: object, exclude: Exclusions) -> Report:
     """Serves `jumar run`, whose exclusions need not name a module of every model."""
-    framework = _framework_of(model, "swap")
+    framework = framework_of(model, "swap")
     return _swap(framework, model, None, excluded_layers(model, framework.children, exclude)[0])
 
 
@@ -149,7 +109,7 @@ def _kind(layer: Any) -> str:
 
 def restore(model: object) -> None:
     """Undo `swap`, in place. Jumar layers that the model was built with stay."""
-    framework = _framework_of(model, "restore")
+    framework = framework_of(model, "restore")
     layers = dict(framework.layers(model))
     with LOCK:
         swapped = {name: layer for name, layer in layers.items() if isinstance(layer, Swapped)}

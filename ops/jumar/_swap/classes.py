@@ -10,6 +10,8 @@ from functools import cache
 from types import MethodType
 from typing import Any, ClassVar
 
+from jumar._swap.framework import framework_of
+
 _PICKLE_VERSION = 1
 
 
@@ -28,10 +30,6 @@ class Swapped:
         """Gives what an assignment to this class should put on the layer's own."""
         return value
 
-    def _jumar_reconsider(self) -> None:
-        """Gives the layer the class that suits it now, which may be its own."""
-        raise NotImplementedError
-
     # A pickle holds only the fact that the layer was swapped. It is recognised again as it loads,
     # because its class's code may have changed.
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -43,17 +41,15 @@ class Swapped:
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)  # type: ignore[misc]
-        self._jumar_reconsider()
+        framework_of(self, "swap").reconsider(self)
 
 
 def unpickle(version: int, original: type) -> Any:
     """Pickles store this function's name."""
-    from jumar._swap import _framework_of
-
     if version != _PICKLE_VERSION:
         raise RuntimeError(f"this layer was pickled by a newer Jumar (format {version}): upgrade")
     layer = original.__new__(original)  # type: ignore[call-overload]
-    framework = _framework_of(layer, "swap")
+    framework = framework_of(layer, "swap")
     object.__setattr__(layer, "__class__", framework.class_while_loading(original))
     return layer
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-import jumar
 from jumar._operators import Operator, Tensors
+from jumar._runtime.backend import backend as use_backend
+from jumar._runtime.record import record
 from jumar._verify.accuracy import Verdict, judge_bound
 from jumar._verify.cases import Case, checked_options, has_parameters, oriented, takes_integers
 from jumar.reference._arrays import Array
@@ -93,7 +94,7 @@ def check(
         return verdicts, [f"{name} {v.fault}" for name, v in verdicts.items() if v.fault]
 
     for backend, runner in runners:
-        with jumar.backend("auto"), jumar.record() as launches:
+        with use_backend("auto"), record() as launches:
             verdicts, faults = attempt(runner)
         reached = {launch.backend for launch in launches}
         if verdicts and reached != {backend.split("/")[0]}:

@@ -8,7 +8,7 @@ import numpy as np
 from jumar import _core
 from jumar._operators import DECLARED
 from jumar._runtime.backend import choice
-from jumar.numpy._array import FLOAT16, FLOAT32, INT32, Array, device_of, wrap
+from jumar.numpy._array import FLOAT16, FLOAT32, INT32, Array, device_of, implements, wrap
 from jumar.numpy._devices import CPU
 
 Term = Array | float | np.number[Any]
@@ -118,18 +118,22 @@ def _combine(name: str, a: Any, b: Any, out: Array | None) -> Array:
     return run_kernel(name, x, other, dtype, swapped, out)
 
 
+@implements(np.add)
 def add(a: Term, b: Term, out: Array | None = None) -> Array:
     return _combine("add", a, b, out)
 
 
+@implements(np.subtract)
 def subtract(a: Term, b: Term, out: Array | None = None) -> Array:
     return _combine("subtract", a, b, out)
 
 
+@implements(np.multiply)
 def multiply(a: Term, b: Term, out: Array | None = None) -> Array:
     return _combine("multiply", a, b, out)
 
 
+@implements(np.divide)
 def divide(a: Term, b: Term, out: Array | None = None) -> Array:
     return _combine("divide", a, b, out)
 
@@ -145,6 +149,7 @@ def converted(function: str, x: Array, dtype: np.dtype[Any]) -> Array:
     return run_kernel("multiply", x, 1.0, dtype)
 
 
+@implements(np.matmul)
 def matmul(a: Array, b: Array) -> Array:
     """By the vendor's operator on an NPU, and by NumPy on the CPU. Each has one to six axes."""
     device = device_of("matmul", a=a, b=b)

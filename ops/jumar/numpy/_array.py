@@ -2,23 +2,30 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-import jumar.numpy as jnp
 from jumar.numpy._devices import CPU, Device
 
 FLOAT32, FLOAT16, INT32 = DTYPES = tuple(map(np.dtype, ("float32", "float16", "int32")))
 
 Axis = int | Sequence[int] | None
 
-_UFUNCS = {np.add: "add", np.subtract: "subtract", np.multiply: "multiply"} | {
-    np.divide: "divide",
-    np.matmul: "matmul",
-}
-_FUNCTIONS: dict[object, str] = {np.sum: "sum", np.mean: "mean", np.reshape: "reshape"}
+Function = TypeVar("Function", bound=Callable[..., "Array"])
+
+# This has ours for each NumPy function that an Array supports. They need the class, so they are
+# defined after it, and add themselves.
+_OURS: dict[object, Callable[..., "Array"]] = {}
+
+
+def implements(numpy_function: object) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        _OURS[numpy_function] = function
+        return function
+
+    return register
 
 
 def unsupported(what: str) -> TypeError:
@@ -75,12 +82,12 @@ class Array:
     def sum(
         self, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
     ) -> "Array":
-        return jnp.sum(self, axis, dtype, keepdims=keepdims)
+        return _OURS[np.sum](self, axis, dtype, keepdims=keepdims)
 
     def mean(
         self, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
     ) -> "Array":
-        return jnp.mean(self, axis, dtype, keepdims=keepdims)
+        return _OURS[np.mean](self, axis, dtype, keepdims=keepdims)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -91,62 +98,62 @@ class Array:
         return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 
     def __add__(self, other: "Array | float") -> "Array":
-        return jnp.add(self, other)
+        return _OURS[np.add](self, other)
 
     def __radd__(self, other: float) -> "Array":
-        return jnp.add(other, self)
+        return _OURS[np.add](other, self)
 
     def __iadd__(self, other: "Array | float") -> "Array":
-        return jnp.add(self, other, out=self)
+        return _OURS[np.add](self, other, out=self)
 
     def __sub__(self, other: "Array | float") -> "Array":
-        return jnp.subtract(self, other)
+        return _OURS[np.subtract](self, other)
 
     def __rsub__(self, other: float) -> "Array":
-        return jnp.subtract(other, self)
+        return _OURS[np.subtract](other, self)
 
     def __isub__(self, other: "Array | float") -> "Array":
-        return jnp.subtract(self, other, out=self)
+        return _OURS[np.subtract](self, other, out=self)
 
     def __mul__(self, other: "Array | float") -> "Array":
-        return jnp.multiply(self, other)
+        return _OURS[np.multiply](self, other)
 
     def __rmul__(self, other: float) -> "Array":
-        return jnp.multiply(other, self)
+        return _OURS[np.multiply](other, self)
 
     def __imul__(self, other: "Array | float") -> "Array":
-        return jnp.multiply(self, other, out=self)
+        return _OURS[np.multiply](self, other, out=self)
 
     def __truediv__(self, other: "Array | float") -> "Array":
-        return jnp.divide(self, other)
+        return _OURS[np.divide](self, other)
 
     def __rtruediv__(self, other: float) -> "Array":
-        return jnp.divide(other, self)
+        return _OURS[np.divide](other, self)
 
     def __itruediv__(self, other: "Array | float") -> "Array":
-        return jnp.divide(self, other, out=self)
+        return _OURS[np.divide](self, other, out=self)
 
     def __matmul__(self, other: "Array") -> "Array":
-        return jnp.matmul(self, other)
+        return _OURS[np.matmul](self, other)
 
     def __neg__(self) -> "Array":
-        return jnp.multiply(self, -1)
+        return _OURS[np.multiply](self, -1)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if ufunc not in _UFUNCS or method != "__call__":
+        if ufunc not in _OURS or method != "__call__":
             raise unsupported(f"numpy.{ufunc.__name__}" + f".{method}" * (method != "__call__"))
         if unknown := kwargs.keys() - (set() if ufunc is np.matmul else {"out"}):
             raise unsupported(f"the argument {min(unknown)} of numpy.{ufunc.__name__}")
-        return getattr(jnp, _UFUNCS[ufunc])(*inputs, **{key: out for key, (out,) in kwargs.items()})
+        return _OURS[ufunc](*inputs, **{key: out for key, (out,) in kwargs.items()})
 
     def __array_function__(
         self, function: Callable[..., Any], types: object, args: Any, kwargs: Any
     ) -> Any:
         if function in (np.shape, np.ndim, np.size) and len(args) == 1 and not kwargs:
             return getattr(self, function.__name__)
-        if function not in _FUNCTIONS:
+        if function not in _OURS:
             raise unsupported(f"numpy.{function.__name__}")
-        return getattr(jnp, _FUNCTIONS[function])(*args, **kwargs)
+        return _OURS[function](*args, **kwargs)
 
     def _on_host(self, purpose: str) -> Any:
         if self._device is not CPU:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jumar.numpy._arithmetic import add, converted
-from jumar.numpy._array import Array, checked_dtype, device_of, wrap
+from jumar.numpy._array import Array, checked_dtype, device_of, implements, wrap
 from jumar.numpy._conversion import shared, to_ndarray
 from jumar.numpy._devices import CPU, device_named
 
@@ -73,6 +73,7 @@ def ones(shape: Shape, dtype: DTypeLike = "float32", *, device: str | None = Non
     return array
 
 
+@implements(np.reshape)
 def reshape(a: Array, shape: Shape) -> Array:
     device_of("reshape", a=a)
     return a.reshape(shape)

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from jumar.numpy._arithmetic import run_kernel
-from jumar.numpy._array import FLOAT32, INT32, Array, Axis, checked_dtype, device_of
+from jumar.numpy._array import FLOAT32, INT32, Array, Axis, checked_dtype, device_of, implements
 from jumar.numpy._dispatch import run
 
 
@@ -29,12 +30,14 @@ def _reduce(function: str, a: Array, axis: Axis, dtype: DTypeLike | None, keepdi
     return run_kernel("divide", total, a.size // total.size if total.size else math.nan, result)
 
 
+@implements(np.sum)
 def sum(
     a: Array, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:
     return _reduce("sum", a, axis, dtype, keepdims)
 
 
+@implements(np.mean)
 def mean(
     a: Array, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:

@@ -10,9 +10,9 @@ import mindspore
 from mindspore import Tensor, nn, ops
 
 from jumar._runtime.record import record
-from jumar._swap.classes import Swapped, subclass
+from jumar._swap.classes import Swapped, become, subclass, unswapped
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
-from jumar._swap.probing import host_random_state_kept, working_copy
+from jumar._swap.probing import LOCK, host_random_state_kept, working_copy
 from jumar._swap.refusal import RefusalError
 from jumar.mindspore import _compat
 from jumar.mindspore._swap.norms import SwappedLayer, norm_class
@@ -34,6 +34,15 @@ def children(layer: nn.Cell) -> list[tuple[str, nn.Cell]]:
 
 def class_while_loading(original: type) -> type:
     return subclass(SwappedLayer, original)
+
+
+def reconsider(layer: Any) -> None:
+    if unswapped(type(layer)) is not type(layer):
+        with LOCK:
+            try:
+                become(layer, norm_class(layer))
+            except RefusalError:
+                become(layer, layer._jumar_original)
 
 
 def replacement(layer: nn.Cell) -> type:

@@ -9,9 +9,9 @@ from mindspore import Tensor, nn, ops
 
 from jumar._core import check_guard
 from jumar._swap.assumptions import MISSING, Guard, class_attribute
-from jumar._swap.classes import Swapped, become, subclass, unswapped
+from jumar._swap.classes import Swapped, subclass, unswapped
 from jumar._swap.norm import Norm
-from jumar._swap.probing import LOCK, Examination
+from jumar._swap.probing import Examination
 from jumar._swap.recognition import recognise_norm
 from jumar._swap.refusal import RefusalError
 from jumar._swap.subject import Subject
@@ -94,14 +94,6 @@ class SwappedLayer(Swapped):
     def _jumar_before_patch(cls, name: str, value: Any) -> Any:
         """`mock.patch` puts back what it found in this class's own __dict__."""
         return cls._jumar_construct if isinstance(value, _Construct) else value  # type: ignore[attr-defined]
-
-    def _jumar_reconsider(self) -> None:
-        if unswapped(type(self)) is not type(self):
-            with LOCK:
-                try:
-                    become(self, norm_class(self))
-                except RefusalError:
-                    become(self, self._jumar_original)
 
     def _jumar_takes(self: Any, x: Any) -> bool:
         return isinstance(x, Tensor) and _is_ordinary_input(x)

@@ -52,11 +52,6 @@ class SwappedLayer(Swapped):
         is_ours = isinstance(value, FunctionType) and value.__code__.co_filename == __file__
         return value._jumar_replaced_code[0] if is_ours and value._jumar_replaced_code else value
 
-    def _jumar_reconsider(self) -> None:
-        from jumar.torch._swap import reconsider
-
-        reconsider(self)
-
 
 def subclass_with_forward(
     mixin: type[SwappedLayer], original: type, call: Call, **members: Any
