@@ -10,7 +10,8 @@ from itertools import product
 
 from jumar import _core
 from jumar._operators import DECLARED, OPERATORS
-from jumar._tools.timing.chips import DEFAULT_CHIP, Figures, figures_of
+from jumar._toolchains.ascend.chips import DEFAULT_CHIP
+from jumar._tools.timing.chips import Figures, figures_of
 from jumar._tools.timing.model import COLD, plan_of, roofline_us, time_us
 from jumar._tools.timing.profile import profile
 from jumar._tools.timing.search import search

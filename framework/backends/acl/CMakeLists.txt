@@ -1,7 +1,7 @@
 # The kernels for direct launch alone, which jumar.numpy calls. `jumar build ascend` runs:
 #
 #   cmake -S framework/backends/acl -B BUILD -DCMAKE_INSTALL_PREFIX=DIR \
-#         -DCMAKE_PREFIX_PATH=$ASCEND_HOME_PATH/lib64/cmake
+#         -DCMAKE_PREFIX_PATH=$ASCEND_HOME_PATH/lib64/cmake -DJUMAR_NPU_ARCH=dav-2201
 #   cmake --build BUILD --target install
 cmake_minimum_required(VERSION 3.16)
 find_package(ASC REQUIRED)

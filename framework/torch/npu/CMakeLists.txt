@@ -1,7 +1,7 @@
 # The kernels for direct launch, and the torch_npu extension. `jumar build ascend` runs:
 #
 #   cmake -S framework/torch/npu -B BUILD -DTORCH_DIR=... -DTORCH_NPU_DIR=... \
-#         -DCMAKE_PREFIX_PATH=CANN/lib64/cmake -DCMAKE_INSTALL_PREFIX=DIR
+#         -DCMAKE_PREFIX_PATH=CANN/lib64/cmake -DCMAKE_INSTALL_PREFIX=DIR -DJUMAR_NPU_ARCH=dav-2201
 #   cmake --build BUILD --target install
 cmake_minimum_required(VERSION 3.16)
 find_package(ASC REQUIRED)

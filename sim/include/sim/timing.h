@@ -9,7 +9,7 @@
 
 #include "sim/trace.h"
 
-// The figures of a chip. sim/timing/chips.csv has their values, meanings and sources.
+// The figures of a chip. sim/timing/model.csv has their values, meanings and sources.
 #define JUMAR_SIM_HARDWARE_FIGURES(X) \
   X(cores)                            \
   X(clock_ghz)                        \

@@ -120,13 +120,15 @@ class Build:
         )
 
     def _options(self) -> list[str]:
+        chip = self.cann.chip(self.chip)
         if self.route == "aclnn":
             return [
-                f"-DASCEND_COMPUTE_UNIT={self.cann.chip(self.chip).compute_unit}",
+                f"-DASCEND_COMPUTE_UNIT={chip.compute_unit}",
                 f"-DASCEND_PYTHON_EXECUTABLE={sys.executable}",
             ]
         packages = ("torch", "torch_npu") if self.route == "torch_npu" else ()
-        return [f"-D{name.upper()}_DIR={package_folder(name)}" for name in packages]
+        folders = [f"-D{name.upper()}_DIR={package_folder(name)}" for name in packages]
+        return [f"-DJUMAR_NPU_ARCH={chip.npu_arch}", *folders]
 
     def _make(self, output: Path) -> None:
         environment = dict(self.cann.environment())

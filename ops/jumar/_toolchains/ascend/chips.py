@@ -1,5 +1,9 @@
-"""The chips that our kernels can run on, as CANN's platform files describe them."""
+"""The chips that our kernels can run on: the table op_host/chips.csv, and CANN's own files.
 
+CANN may describe a chip that is newer than the table. It is accepted if the table has its family.
+"""
+
+import csv
 import platform
 import re
 from collections.abc import Sequence
@@ -8,9 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jumar._toolchains.ascend import AscendError
+from jumar._toolchains.sources import ROOT
 
-# These are the 910B and the A3, which have the same vector core.
-_FAMILIES = ("Ascend910B", "Ascend910_93")
+with (ROOT / "op_host/chips.csv").open() as _file:
+    TABLE = {row["name"]: row for row in csv.DictReader(line for line in _file if line[0] != "#")}
+DEFAULT_CHIP = next(iter(TABLE))
+_NPU_ARCH_OF_FAMILY = {row["family"]: row["npu_arch"] for row in TABLE.values()}
 FOLDER = f"{platform.machine()}-linux/data/platform_config"
 
 
@@ -25,12 +32,19 @@ class Chip(NamedTuple):
         """An operator project names the family so."""
         return self.family.lower()
 
+    @property
+    def npu_arch(self) -> str:
+        return _NPU_ARCH_OF_FAMILY[self.family]
+
+
+CHIPS = [Chip(n, r["family"], int(r["cores"]), int(r["clock_mhz"])) for n, r in TABLE.items()]
+
 
 def _read(path: Path) -> Chip | None:
     """Gives None for a chip of another family."""
     text = path.read_text(errors="replace")
     values = dict(re.findall(r"^(\w+)[ \t]*=[ \t]*(\S+)", text, re.MULTILINE))
-    if (family := values.get("Short_SoC_version")) not in _FAMILIES:
+    if (family := values.get("Short_SoC_version")) not in _NPU_ARCH_OF_FAMILY:
         return None
     cores, clock = values.get("vector_core_cnt", ""), values.get("cube_freq", "")
     if not (cores.isdecimal() and clock.isdecimal()):

@@ -15,22 +15,6 @@ from jumar._toolchains.sim import libraries
 _VERSION = "9.1.0"
 # MindSpore 2.7 refuses a toolkit that has no opp_kernel.
 _FOLDERS = ("lib64", "opp", "opp_kernel", "runtime", "compiler")
-# The figures are those of the platform files in CANN's runtime repository.
-_CHIPS = (
-    Chip("Ascend910B1", "Ascend910B", 48, 1850),
-    Chip("Ascend910B2", "Ascend910B", 48, 1800),
-    Chip("Ascend910B2C", "Ascend910B", 48, 1800),
-    Chip("Ascend910B3", "Ascend910B", 40, 1800),
-    Chip("Ascend910B4", "Ascend910B", 40, 1500),
-    Chip("Ascend910B4-1", "Ascend910B", 40, 1500),
-    Chip("Ascend910_9362", "Ascend910_93", 40, 1500),
-    Chip("Ascend910_9363", "Ascend910_93", 40, 1500),
-    Chip("Ascend910_9372", "Ascend910_93", 40, 1800),
-    Chip("Ascend910_9381", "Ascend910_93", 48, 1800),
-    Chip("Ascend910_9382", "Ascend910_93", 48, 1800),
-    Chip("Ascend910_9391", "Ascend910_93", 48, 1850),
-    Chip("Ascend910_9392", "Ascend910_93", 48, 1850),
-)
 
 
 def write_platform_file(home: Path, chip: Chip) -> None:
@@ -51,7 +35,7 @@ def _lay_out(home: Path, interface: str) -> None:
     info.write_text(f"version={_VERSION}\njumar_simulator={interface}\n")
     (home / "compiler/version.info").write_text(f"Version={_VERSION}\n")
     (home / "cmake").rename(home / "lib64/cmake")
-    for chip in _CHIPS:
+    for chip in chips.CHIPS:
         write_platform_file(home, chip)
 
     libraries.link(home / "lib64")
@@ -65,6 +49,7 @@ def ensure() -> Path:
     interface, runtime = sources.simulator_digests()
     makers = [Path("_toolchains/sim/toolkit.py"), Path("_toolchains/sim/libraries.py")]
     key = {
+        "chips": chips.CHIPS,
         "interface": interface,
         "runtime": [runtime, sources.digest_of(sources.PACKAGE, makers)],
         **libraries.importers(),
@@ -77,7 +62,7 @@ def ensure() -> Path:
 
 
 def environment(chip_name: str, devices: int, ulp_seed: int | None = None) -> dict[str, str]:
-    chip, home = chips.named(chip_name, _CHIPS), ensure()
+    chip, home = chips.named(chip_name, chips.CHIPS), ensure()
     variables = os.environ | {
         "JUMAR_SIM": f"{chip.name} {chip.cores} {devices} {_VERSION}",
         "ASCEND_HOME_PATH": str(home),

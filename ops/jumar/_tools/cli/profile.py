@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._toolchains.ascend.chips import DEFAULT_CHIP
 from jumar._tools.cli import selection
 from jumar._tools.output import (
     CommandError,
@@ -16,12 +17,10 @@ from jumar._tools.output import (
 )
 from jumar._tools.timing import timeline
 from jumar._tools.timing.advice import Advice, advise
-from jumar._tools.timing.chips import DEFAULT_CHIP, caveat, figures_of, model_error
+from jumar._tools.timing.chips import Figures, caveat, figures_of, model_error
 from jumar._tools.timing.profile import LaunchProfile, Profile, profile
 
 EXAMPLE = "jumar profile layer_norm 2048x4096 --dtype float16 --chip Ascend910B1"
-
-_UB_KIB = 192
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,13 +42,13 @@ def _size(count: int) -> str:
     return f"{count / 2**20:.2f} MiB" if count >= 2**20 else f"{count / 2**10:.1f} KiB"
 
 
-def _column(launch: LaunchProfile, cores: int) -> dict[str, str]:
+def _column(launch: LaunchProfile, chip: Figures) -> dict[str, str]:
     return {
         "modelled time": f"{launch.time_us:.2f} us",
-        "cores": f"{launch.cores} of {cores}",
+        "cores": f"{launch.cores} of {chip['cores']:.0f}",
         **({"tile": "x".join(map(str, launch.tile))} if launch.tile else {}),
         **{f"knob {name}": str(value) for name, value in launch.knobs.items()},
-        "UB of a core": f"{launch.ub_bytes / 2**10:.0f} of {_UB_KIB} KiB",
+        "UB of a core": f"{launch.ub_bytes / 2**10:.0f} of {chip['ub_kib']:.0f} KiB",
         "loaded": _size(launch.loaded_bytes),
         "stored": _size(launch.stored_bytes),
         **{f"{pipe} pipe busy": f"{share:.0%}" for pipe, share in launch.pipe_busy.items()},
@@ -57,9 +56,9 @@ def _column(launch: LaunchProfile, cores: int) -> dict[str, str]:
     }
 
 
-def _show(title: str, result: Profile, advice: Advice, cores: int) -> None:
+def _show(title: str, result: Profile, advice: Advice, chip: Figures) -> None:
     table = new_table("", ["kernel"], [launch.kernel for launch in result.launches])
-    columns = [_column(launch, cores) for launch in result.launches]
+    columns = [_column(launch, chip) for launch in result.launches]
     for name in columns[0]:
         table.add_row(name, *(column[name] for column in columns))
     show(
@@ -96,7 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         timeline.plot(result, f"{title}\n{caveat()}", arguments.plot)
     if not arguments.json:
-        _show(title, result, advice, int(chip["cores"]))
+        _show(title, result, advice, chip)
         return 0
     show_json(
         {

@@ -16,11 +16,12 @@ from jumar._operators.declaration import Options, kernels_cover
 from jumar._toolchains.ascend import AscendError, loading
 from jumar._toolchains.ascend.build import CUSTOM_ROUTES, ROUTES, Build, package_folder
 from jumar._toolchains.ascend.cann import find_cann
+from jumar._toolchains.ascend.chips import DEFAULT_CHIP
 from jumar._toolchains.cuda import CudaError, toolkit
 from jumar._toolchains.cuda import loading as cuda_loading
 from jumar._tools.cli.operators import KNOWN, named, one_named
 from jumar._tools.output import CommandError
-from jumar._tools.timing.chips import DEFAULT_CHIP, chip_names
+from jumar._tools.timing.chips import chip_names
 from jumar._verify.acceptance import Candidate
 from jumar._verify.cases import Case, checked_options, oriented
 

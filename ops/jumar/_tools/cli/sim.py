@@ -2,6 +2,7 @@
 
 import argparse
 
+from jumar._toolchains.ascend.chips import DEFAULT_CHIP
 from jumar._toolchains.sim import toolkit
 from jumar._tools.cli.process import become_program
 from jumar._tools.output import CommandError
@@ -17,7 +18,7 @@ def _seed(text: str) -> int:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--chip", default="Ascend910B1", help="default: %(default)s")
+    parser.add_argument("--chip", default=DEFAULT_CHIP, help="default: %(default)s")
     parser.add_argument(
         "--devices",
         type=int,

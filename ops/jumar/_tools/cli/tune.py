@@ -7,6 +7,7 @@ from pathlib import Path
 from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.arithmetic import ARITHMETIC
 from jumar._runtime.errors import DeviceError
+from jumar._toolchains.ascend.chips import DEFAULT_CHIP
 from jumar._tools.cli import selection
 from jumar._tools.output import (
     SIMULATED_BASIS,
@@ -17,7 +18,7 @@ from jumar._tools.output import (
     with_progress,
 )
 from jumar._tools.timing import tuning_file
-from jumar._tools.timing.chips import DEFAULT_CHIP, caveat, model_error
+from jumar._tools.timing.chips import caveat, model_error
 from jumar._tools.timing.judges import Device, Judge, Model
 from jumar._tools.timing.tuner import Outcome, tune
 

@@ -4,11 +4,10 @@ import csv
 import json
 from functools import cache
 
+from jumar._toolchains.ascend.chips import TABLE
 from jumar._toolchains.sources import ROOT
 
 Figures = dict[str, float]
-
-DEFAULT_CHIP = "Ascend910B1"
 
 _FOLDER = ROOT / "sim/timing"
 # benchmarks/ascend writes it.
@@ -16,18 +15,20 @@ ERROR_FILE = _FOLDER / "error.json"
 
 
 @cache
-def _rows() -> list[dict[str, str]]:
-    with (_FOLDER / "chips.csv").open(newline="") as file:
-        return list(csv.DictReader(file))
+def _shared_figures() -> Figures:
+    with (_FOLDER / "model.csv").open(newline="") as file:
+        return {row["figure"]: float(row["value"]) for row in csv.DictReader(file)}
 
 
 def chip_names() -> list[str]:
-    return sorted({row["chip"] for row in _rows()} - {"all"})
+    """Returns the chips that can be modelled, which are those with a known bandwidth."""
+    return [name for name, row in TABLE.items() if row["hbm_gb_per_s"]]
 
 
 def figures_of(chip: str) -> Figures:
-    """A chip's own figures come after those for all chips, and replace them."""
-    return {row["figure"]: float(row["value"]) for row in _rows() if row["chip"] in ("all", chip)}
+    row = TABLE[chip]
+    figures = {name: float(row[name]) for name in ("cores", "ub_kib", "l2_mib", "hbm_gb_per_s")}
+    return _shared_figures() | figures | {"clock_ghz": int(row["clock_mhz"]) / 1000}
 
 
 def model_error() -> dict[str, float]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jumar._tools.timing.chips import DEFAULT_CHIP, figures_of
+from jumar._toolchains.ascend.chips import DEFAULT_CHIP
+from jumar._tools.timing.chips import figures_of
 from jumar._tools.timing.model import COLD, plan_of
 from jumar._tools.timing.tuning_file import Entries, Knobs, text_of
 from jumar._verify.cases import Case
