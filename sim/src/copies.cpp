@@ -1,4 +1,4 @@
-// DataCopy and DataCopyPad.
+// Checks and executes DataCopy and DataCopyPad.
 #include <cstring>
 
 #include "core.h"
@@ -9,7 +9,7 @@ namespace {
 
 using Use = UnifiedBuffer::Use;
 
-// The device rounds such a count down without a word.
+// A device would silently round the count down to whole blocks, so that is refused.
 int64_t WholeBlockBytes(Type type, int64_t elements, const Origin& origin) {
   RequireInRange(Check::kIllegalCount, origin, "count", elements, 0, UINT32_MAX,
                  "correct the count");
@@ -141,7 +141,7 @@ void CopyWithin(const Local& to, const Local& from, int64_t elements, Site site)
     std::memmove(core.ub.At(to.address), core.ub.At(from.address), bytes);
   }
   core.recorder.Vector({Opcode::kCopy, Extent::Count(elements), {to}, {{from}}},
-                       {elements, 1, write.footprint, {read.footprint}}, origin);
+                       {elements, write.footprint, {read.footprint}}, origin);
 }
 
 Bursts BurstsOfBlocks(const Bursts& blocks, bool inbound, Site site) {

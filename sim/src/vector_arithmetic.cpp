@@ -1,5 +1,6 @@
-// What the vector instructions compute: IEEE 754, with the device in its inf/NaN mode.
+// Computes the vector instructions by IEEE 754, as a device does in its inf/NaN mode.
 #include <limits>
+#include <tuple>
 #include <type_traits>
 
 #include "numbers.h"
@@ -8,272 +9,263 @@
 namespace jumar::sim {
 namespace {
 
-// Halves are computed in float and rounded once; integers wrap.
-template <class T>
-using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
+// These are the C++ types of the elements, in the order of Type.
+using Elements = std::tuple<float, Half, BFloat16, int8_t, uint8_t, int16_t, uint16_t, int32_t,
+                            uint32_t, int64_t, uint64_t>;
+template <Type kType>
+using Element = std::tuple_element_t<static_cast<size_t>(kType), Elements>;
 
+// Elements are moved as unsigned integers of their size, which keeps every bit.
 template <class T>
-T Narrow(Wide<T> value) {
-  if constexpr (std::is_same_v<T, Half>) {
-    return Half::Nearest(value);
-  } else {
-    return static_cast<T>(value);
+using BitsOf = std::tuple_element_t<sizeof(T) / 2, std::tuple<uint8_t, uint16_t, uint32_t>>;
+
+constexpr auto kPlus = [](auto a, auto b) { return a + b; };
+constexpr auto kMinus = [](auto a, auto b) { return a - b; };
+constexpr auto kTimes = [](auto a, auto b) { return a * b; };
+constexpr auto kDivide = [](auto a, auto b) { return a / b; };
+// Unlike fmax and fmin, these keep a NaN.
+constexpr auto kLarger = [](auto a, auto b) { return (a > b) | (a != a) ? a : b; };
+constexpr auto kSmaller = [](auto a, auto b) { return (a < b) | (a != a) ? a : b; };
+
+// Returns one repeat of an operand as an array. If its blocks are apart, they are copied to
+// `spare`.
+template <class T>
+T* Gather(UnifiedBuffer& ub, const Footprint& footprint, int64_t repeat, uint8_t* spare) {
+  uint8_t* first = ub.At(footprint.Repeat(repeat).start);
+  if (footprint.block_stride == 1) return reinterpret_cast<T*>(first);
+  for (int64_t done = 0; done < footprint.bytes; done += kBlockBytes) {
+    std::memcpy(spare + done, first + done * footprint.block_stride, kBlockBytes);
+  }
+  return reinterpret_cast<T*>(spare);
+}
+
+// Calls body(destination, first source, second source) for each repeat.
+template <class To, class From, int kSources = 1, class Body>
+void ForEachRepeat(const Execution& run, Body body) {
+  const Footprint& to = run.layout.destination;
+  alignas(32) uint8_t spare[3][kRepeatBytes];
+  for (int64_t repeat = 0; repeat < to.repeats; ++repeat) {
+    const From* a = Gather<From>(run.ub, run.layout.sources[0], repeat, spare[0]);
+    const From* b =
+        kSources == 2 ? Gather<From>(run.ub, run.layout.sources[1], repeat, spare[1]) : a;
+    body(Gather<To>(run.ub, to, repeat, spare[2]), a, b);
+    if (to.block_stride == 1) continue;
+    for (int64_t done = 0; done < to.bytes; done += kBlockBytes) {
+      std::memcpy(run.ub.At(to.Repeat(repeat).start + done * to.block_stride), spare[2] + done,
+                  std::min(kBlockBytes, to.bytes - done));
+    }
   }
 }
 
-// Unlike fmax and fmin, these keep a NaN.
-constexpr auto kMax = [](auto a, auto b) { return (a > b) | (a != a) ? a : b; };
-constexpr auto kMin = [](auto a, auto b) { return (a < b) | (a != a) ? a : b; };
-constexpr auto kAdd = [](auto a, auto b) { return a + b; };
+template <class To, class From, class Function>
+void Transform(const Execution& run, Function function) {
+  ForEachRepeat<To, From>(run,
+                          [=, lanes = run.layout.lanes](To* to, const From* from, const From*) {
+                            for (int64_t i = 0; i < lanes; ++i) to[i] = function(from[i]);
+                          });
+}
 
+template <class To, class From>
+To Converted(From value, RoundMode mode) {
+  if constexpr (std::is_class_v<To>) {
+    return Round<To>(static_cast<float>(value), mode);
+  } else if constexpr (std::is_integral_v<To>) {
+    using Limits = std::numeric_limits<To>;
+    const auto wide = static_cast<float>(value);
+    const double rounded = std::isnan(wide) ? 0 : RoundToInteger(wide, mode);
+    return static_cast<To>(std::clamp<double>(rounded, Limits::min(), Limits::max()));
+  } else if constexpr (std::is_integral_v<From>) {
+    // In units of the spacing of floats near `value`, the rounding is to an integer.
+    const int shift = value == 0 ? 0 : std::max(0, std::ilogb(double(value)) - 23);
+    return static_cast<float>(std::ldexp(RoundToInteger(std::ldexp(value, -shift), mode), shift));
+  } else if constexpr (std::is_class_v<From>) {
+    return static_cast<float>(value);
+  } else {
+    return static_cast<float>(RoundToInteger(value, mode));
+  }
+}
+
+template <class To, class From>
+void ConvertAll(const Execution& run) {
+  const RoundMode mode = run.in.round;
+  // Kernels mostly round to the nearest, and that loop vectorises.
+  if constexpr (std::is_class_v<To>) {
+    if (mode == RoundMode::CAST_RINT || mode == RoundMode::CAST_NONE) {
+      return Transform<To, From>(run, [](From value) { return To::Nearest(value); });
+    }
+  }
+  Transform<To, From>(run, [mode](From value) { return Converted<To>(value, mode); });
+}
+
+template <Type kFrom, Type kTo>
+constexpr Conversion Between(unsigned round_modes) {
+  return {kFrom, kTo, round_modes, ConvertAll<Element<kTo>, Element<kFrom>>};
+}
+
+constexpr unsigned kExact = SetOf({RoundMode::CAST_NONE});
+constexpr unsigned kRounding =
+    SetOf({RoundMode::CAST_RINT, RoundMode::CAST_FLOOR, RoundMode::CAST_CEIL, RoundMode::CAST_ROUND,
+           RoundMode::CAST_TRUNC});
+constexpr Conversion kConversions[] = {
+    Between<Type::kHalf, Type::kFloat>(kExact),
+    Between<Type::kBFloat16, Type::kFloat>(kExact),
+    Between<Type::kFloat, Type::kHalf>(kExact | kRounding | SetOf({RoundMode::CAST_ODD})),
+    Between<Type::kFloat, Type::kBFloat16>(kRounding),
+    Between<Type::kFloat, Type::kFloat>(kRounding),
+    Between<Type::kFloat, Type::kInt32>(kRounding),
+    Between<Type::kInt32, Type::kFloat>(kExact | kRounding),
+};
+
+// Computes one instruction, whose destination has elements of type T.
+template <Opcode kOpcode, class T>
 class Unit {
  public:
-  Unit(const VectorInstruction& in, const VectorLayout& layout, UnifiedBuffer& ub,
-       std::optional<uint32_t> ulp_seed)
-      : in_(in), layout_(layout), ub_(ub), ulp_seed_(ulp_seed) {}
+  explicit Unit(const Execution& run) : run_(run) {}
 
-  template <class T>
-  void Arithmetic() {
-    using W = Wide<T>;
-    const W s = in_.scalar ? static_cast<W>(*static_cast<const T*>(in_.scalar)) : W{};
-    switch (in_.opcode) {
-      case Opcode::kAdd: return Map<T>([](W a, W b, W) { return a + b; });
-      case Opcode::kSub: return Map<T>([](W a, W b, W) { return a - b; });
-      case Opcode::kMul: return Map<T>([](W a, W b, W) { return a * b; });
-      case Opcode::kMax: return Map<T>([](W a, W b, W) { return kMax(a, b); });
-      case Opcode::kMin: return Map<T>([](W a, W b, W) { return kMin(a, b); });
-      case Opcode::kAdds: return Map<T>([s](W a, W, W) { return a + s; });
-      case Opcode::kMuls: return Map<T>([s](W a, W, W) { return a * s; });
-      case Opcode::kMaxs: return Map<T>([s](W a, W, W) { return kMax(a, s); });
-      case Opcode::kMins: return Map<T>([s](W a, W, W) { return kMin(a, s); });
-      default:
-        if constexpr (!std::is_integral_v<T>) FloatingPoint<T>(s);
-    }
-  }
-
-  void Cast() {
-    const Type to = in_.destination.tensor.type, from = in_.sources[0].tensor.type;
-    const RoundMode mode = in_.round;
-    if (from == Type::kHalf) return Widen<Half>();
-    if (from == Type::kBFloat16) return Widen<BFloat16>();
-    if (to == Type::kHalf) return RoundTo<Half>(mode);
-    if (to == Type::kBFloat16) return RoundTo<BFloat16>(mode);
-    if (from == Type::kInt32) {
-      return Convert<float, int32_t>([mode](int32_t value) {
-        // In units of the spacing of floats near `value`, the rounding is to an integer.
-        const int shift = value == 0 ? 0 : std::max(0, std::ilogb(double(value)) - 23);
-        return static_cast<float>(
-            std::ldexp(RoundToInteger(std::ldexp(value, -shift), mode), shift));
-      });
-    }
-    if (to == Type::kFloat) {
-      return Convert<float, float>(
-          [mode](float value) { return static_cast<float>(RoundToInteger(value, mode)); });
-    }
-    Convert<int32_t, float>([mode](float value) {
-      const double rounded = std::isnan(value) ? 0 : RoundToInteger(value, mode);
-      return static_cast<int32_t>(std::clamp<double>(rounded, INT32_MIN, INT32_MAX));
-    });
-  }
-
-  template <class Word>
-  void Duplicate() {
-    Word value;
-    std::memcpy(&value, in_.scalar, sizeof value);
-    layout_.destination.ForEachRun([&](int64_t address, int64_t bytes) {
-      std::fill_n(reinterpret_cast<Word*>(ub_.At(address)), bytes / sizeof(Word), value);
-    });
-  }
-
-  template <class Word>
-  void Copy() {
-    Convert<Word, Word>([](Word value) { return value; });
-  }
-
-  template <class Word>
-  void Brcb() {
-    const Footprint& to = layout_.destination;
-    const Word* from = reinterpret_cast<const Word*>(ub_.At(layout_.sources[0].start));
-    for (int64_t repeat = 0; repeat < to.repeats; ++repeat) {
-      for (int64_t block = 0; block < 8; ++block) {
-        uint8_t* at = ub_.At(to.Repeat(repeat).start + block * to.block_stride * kBlockBytes);
-        std::fill_n(reinterpret_cast<Word*>(at), kBlockBytes / sizeof(Word), *from++);
-      }
-    }
+  void Run() {
+#define JUMAR_SIM_INSTRUCTION(Name, signature, types, destination, cycles, ...) \
+  if constexpr (kOpcode == Opcode::k##Name) __VA_ARGS__;
+#include "sim/vector_instructions.h"
   }
 
  private:
-  struct alignas(32) Spare {
-    uint8_t bytes[kRepeatBytes];
-  };
+  static constexpr Definition kDefinition = DefinitionOf(kOpcode);
+  static constexpr int kLanes = kRepeatBytes / sizeof(T);
 
-  // One repeat of an operand as an array: in place if its blocks are adjacent, else in `spare`.
-  template <class T>
-  T* Gather(const Footprint& footprint, int64_t repeat, Spare& spare) {
-    uint8_t* first = ub_.At(footprint.Repeat(repeat).start);
-    if (footprint.block_stride == 1) return reinterpret_cast<T*>(first);
-    for (int64_t done = 0; done < footprint.bytes; done += kBlockBytes) {
-      std::memcpy(spare.bytes + done, first + done * footprint.block_stride, kBlockBytes);
-    }
-    return reinterpret_cast<T*>(spare.bytes);
-  }
+  // A 16-bit float is computed in float and rounded once. An integer wraps around.
+  using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
 
-  // Calls body(destination, first source, second source) for each repeat.
-  template <class To, class From, class Body>
-  void ForEachRepeat(Body body) {
-    const Footprint& to = layout_.destination;
-    Spare spare[3];
-    for (int64_t repeat = 0; repeat < to.repeats; ++repeat) {
-      const From* a = Gather<From>(layout_.sources[0], repeat, spare[0]);
-      const From* b =
-          layout_.source_count == 2 ? Gather<From>(layout_.sources[1], repeat, spare[1]) : a;
-      body(Gather<To>(to, repeat, spare[2]), a, b);
-      if (to.block_stride == 1) continue;
-      for (int64_t done = 0; done < to.bytes; done += kBlockBytes) {
-        std::memcpy(ub_.At(to.Repeat(repeat).start + done * to.block_stride), spare[2].bytes + done,
-                    std::min(kBlockBytes, to.bytes - done));
-      }
+  static T Narrow(Wide value) {
+    if constexpr (std::is_class_v<T>) {
+      return T::Nearest(value);
+    } else {
+      return static_cast<T>(value);
     }
   }
 
-  // destination = function(first source, second source, destination)
-  template <class T, class Function>
+  template <class Function>
   void Map(Function function) {
-    using W = Wide<T>;
-    const int64_t lanes = layout_.lanes;
-    ForEachRepeat<T, T>([=](T* to, const T* a, const T* b) {
+    const Wide scalar = kDefinition.has_scalar ? Wide(*static_cast<const T*>(run_.in.scalar)) : 0;
+    const int64_t lanes = run_.layout.lanes;
+    ForEachRepeat<T, T, kDefinition.sources>(run_, [=](T* to, const T* a, const T* b) {
       for (int64_t i = 0; i < lanes; ++i) {
-        to[i] =
-            Narrow<T>(function(static_cast<W>(a[i]), static_cast<W>(b[i]), static_cast<W>(to[i])));
+        [[maybe_unused]] const Wide second = kDefinition.has_scalar ? scalar : Wide(b[i]);
+        if constexpr (kDefinition.destination == Destination::kReadAndWritten) {
+          to[i] = Narrow(function(Wide(a[i]), second, Wide(to[i])));
+        } else if constexpr (kDefinition.sources + kDefinition.has_scalar == 2) {
+          to[i] = Narrow(function(Wide(a[i]), second));
+        } else {
+          to[i] = Narrow(function(Wide(a[i])));
+        }
       }
     });
   }
 
   // This is Map for the instructions whose rounding the documents leave open.
-  template <class T, class Function>
+  template <class Function>
   void MapInexactly(Function function) {
-    if (!ulp_seed_) return Map<T>(function);
-    Map<T>([function, seed = *ulp_seed_](float a, float b, float d) {
-      return static_cast<float>(Perturb(Narrow<T>(function(a, b, d)), seed));
+    if (!run_.ulp_seed) return Map(function);
+    Map([function, seed = *run_.ulp_seed](auto... operands) {
+      return static_cast<float>(Perturb(Narrow(function(operands...)), seed));
     });
   }
 
-  template <class To, class From, class Function>
-  void Convert(Function function) {
-    const int64_t lanes = layout_.lanes;
-    ForEachRepeat<To, From>([=](To* to, const From* from, const From*) {
-      for (int64_t i = 0; i < lanes; ++i) to[i] = function(from[i]);
+  void Convert() {
+    FindConversion(run_.in.sources[0].tensor.type, run_.in.destination.tensor.type)->compute(run_);
+  }
+
+  void CopyBits() {
+    Transform<BitsOf<T>, BitsOf<T>>(run_, [](auto bits) { return bits; });
+  }
+
+  void FillWithScalar() {
+    const auto bits = BitCast<BitsOf<T>>(*static_cast<const T*>(run_.in.scalar));
+    run_.layout.destination.ForEachRun([&](int64_t address, int64_t bytes) {
+      std::fill_n(reinterpret_cast<BitsOf<T>*>(run_.ub.At(address)), bytes / sizeof(T), bits);
     });
   }
 
-  template <class Narrow>
-  void Widen() {
-    Convert<float, Narrow>([](Narrow value) { return static_cast<float>(value); });
-  }
-
-  template <class Narrow>
-  void RoundTo(RoundMode mode) {
-    if (mode == RoundMode::CAST_RINT || mode == RoundMode::CAST_NONE) {
-      Convert<Narrow, float>([](float value) { return Narrow::Nearest(value); });
-    } else {
-      Convert<Narrow, float>([mode](float value) { return Round<Narrow>(value, mode); });
+  // Fills each block of the destination with the source's next element.
+  void FillBlocks() {
+    const Footprint& to = run_.layout.destination;
+    const auto* from = reinterpret_cast<BitsOf<T>*>(run_.ub.At(run_.layout.sources[0].start));
+    for (int64_t repeat = 0; repeat < to.repeats; ++repeat) {
+      for (int64_t block = 0; block < 8; ++block) {
+        uint8_t* at = run_.ub.At(to.Repeat(repeat).start + block * to.block_stride * kBlockBytes);
+        std::fill_n(reinterpret_cast<BitsOf<T>*>(at), kBlockBytes / sizeof(T), *from++);
+      }
     }
   }
 
-  // Pairwise within a repeat, and from one repeat to the next in turn.
-  template <class T, class Combine>
+  // Combines neighbours pairwise, until each repeat or each block is one value.
+  template <class Combine>
+  void Reduce(Combine combine, float identity) {
+    constexpr int kResults = kDefinition.pattern == Pattern::kWholeReduce ? 1 : 8;
+    const int64_t lanes = run_.layout.lanes, results = run_.layout.destination.bytes / sizeof(T);
+    ForEachRepeat<T, T>(run_, [=](T* to, const T* from, const T*) {
+      T level[2][kLanes];
+      if (lanes < kLanes) {
+        std::fill(std::copy_n(from, lanes, level[0]), std::end(level[0]), Narrow(identity));
+        from = level[0];
+      }
+#pragma GCC unroll 8
+      for (int count = kLanes / 2, turn = 1; count >= kResults; count /= 2, turn ^= 1) {
+        for (int i = 0; i < count; ++i) {
+          level[turn][i] = Narrow(combine(Wide(from[2 * i]), Wide(from[2 * i + 1])));
+        }
+        from = level[turn];
+      }
+      for (int i = 0; i < kResults && i < results; ++i) to[i] = from[i];
+    });
+  }
+
+  // Combines the elements of a repeat pairwise, and then the repeats one after another.
+  template <class Combine>
   void ReduceAll(Combine combine, float identity) {
-    constexpr int64_t kLanes = kRepeatBytes / sizeof(T);
-    const T* from = reinterpret_cast<const T*>(ub_.At(layout_.sources[0].start));
-    const auto both = [&](T a, T b) {
-      return Narrow<T>(combine(static_cast<float>(a), static_cast<float>(b)));
-    };
-    T total = Narrow<T>(identity);
-    for (int64_t first = 0; first < layout_.lanes; first += kLanes) {
+    const T* from = reinterpret_cast<const T*>(run_.ub.At(run_.layout.sources[0].start));
+    const auto both = [&](T a, T b) { return Narrow(combine(Wide(a), Wide(b))); };
+    T total = Narrow(identity);
+    for (int64_t first = 0; first < run_.layout.lanes; first += kLanes) {
+      const int64_t lanes = std::min<int64_t>(kLanes, run_.layout.lanes - first);
       T level[kLanes];
-      std::fill(std::copy_n(from + first, std::min(kLanes, layout_.lanes - first), level),
-                std::end(level), Narrow<T>(identity));
+      std::fill(std::copy_n(from + first, lanes, level), std::end(level), Narrow(identity));
       for (int64_t count = kLanes / 2; count > 0; count /= 2) {
         for (int64_t i = 0; i < count; ++i) level[i] = both(level[2 * i], level[2 * i + 1]);
       }
       total = both(total, level[0]);
     }
-    *reinterpret_cast<T*>(ub_.At(layout_.destination.start)) = total;
+    *reinterpret_cast<T*>(run_.ub.At(run_.layout.destination.start)) = total;
   }
 
-  // Combines neighbours pairwise until each group of kGroup lanes is one value.
-  template <class T, int kGroup, class Combine>
-  void Reduce(Combine combine, float identity) {
-    constexpr int kLanes = kRepeatBytes / sizeof(T);
-    const int64_t lanes = layout_.lanes, results = layout_.destination.bytes / sizeof(T);
-    ForEachRepeat<T, T>([=](T* to, const T* from, const T*) {
-      T level[2][kLanes];
-      if (lanes < kLanes) {
-        std::fill(std::copy_n(from, lanes, level[0]), std::end(level[0]), Narrow<T>(identity));
-        from = level[0];
-      }
-#pragma GCC unroll 8
-      for (int count = kLanes / 2, turn = 1; count >= kLanes / kGroup; count /= 2, turn ^= 1) {
-        for (int i = 0; i < count; ++i) {
-          level[turn][i] = Narrow<T>(
-              combine(static_cast<float>(from[2 * i]), static_cast<float>(from[2 * i + 1])));
-        }
-        from = level[turn];
-      }
-      for (int i = 0; i < kLanes / kGroup && i < results; ++i) to[i] = from[i];
-    });
-  }
-
-  // The documents do not say whether the multiply-adds round once or twice. Twice is the worse.
-  template <class T>
-  void FloatingPoint(float s) {
-    constexpr int kRepeat = kRepeatBytes / sizeof(T), kBlock = kBlockBytes / sizeof(T);
-    constexpr float kLowest = -std::numeric_limits<float>::infinity();
-    using W = float;
-    switch (in_.opcode) {
-      case Opcode::kDiv: return MapInexactly<T>([](W a, W b, W) { return a / b; });
-      case Opcode::kMulAddDst: return Map<T>([](W a, W b, W d) { return a * b + d; });
-      case Opcode::kFusedMulAdd: return Map<T>([](W a, W b, W d) { return a * d + b; });
-      case Opcode::kAxpy: return Map<T>([s](W a, W, W d) { return a * s + d; });
-      case Opcode::kAbs: return Map<T>([](W a, W, W) { return std::fabs(a); });
-      case Opcode::kRelu: return Map<T>([](W a, W, W) { return kMax(a, 0.0f); });
-      case Opcode::kExp: return MapInexactly<T>([](W a, W, W) { return std::exp(a); });
-      case Opcode::kLn: return Map<T>([](W a, W, W) { return std::log(a); });
-      case Opcode::kSqrt: return MapInexactly<T>([](W a, W, W) { return std::sqrt(a); });
-      case Opcode::kRsqrt: return Map<T>([](W a, W, W) { return Coarsen(1 / std::sqrt(a)); });
-      case Opcode::kReciprocal: return Map<T>([](W a, W, W) { return Coarsen(1 / a); });
-      case Opcode::kWholeReduceSum: return Reduce<T, kRepeat>(kAdd, 0.0f);
-      case Opcode::kWholeReduceMax: return Reduce<T, kRepeat>(kMax, kLowest);
-      case Opcode::kBlockReduceSum: return Reduce<T, kBlock>(kAdd, 0.0f);
-      case Opcode::kBlockReduceMax: return Reduce<T, kBlock>(kMax, kLowest);
-      case Opcode::kReduceSum: return ReduceAll<T>(kAdd, 0.0f);
-      case Opcode::kReduceMax: return ReduceAll<T>(kMax, kLowest);
-      default: __builtin_unreachable();
-    }
-  }
-
-  const VectorInstruction& in_;
-  const VectorLayout& layout_;
-  UnifiedBuffer& ub_;
-  const std::optional<uint32_t> ulp_seed_;
+  const Execution& run_;
 };
+
+// Finds the destination's type, from number kIndex on. Only the types that the entry lists are
+// compiled, so its arithmetic need not suit any other.
+template <Opcode kOpcode, size_t kIndex = 0>
+void ComputeForType(const Execution& run) {
+  constexpr auto kType = static_cast<Type>(kIndex);
+  if constexpr (Has(DefinitionOf(kOpcode).types, kType)) {
+    if (run.in.destination.tensor.type == kType) return Unit<kOpcode, Element<kType>>(run).Run();
+  }
+  if constexpr (kIndex + 1 < std::tuple_size_v<Elements>) ComputeForType<kOpcode, kIndex + 1>(run);
+}
 
 }  // namespace
 
-void Compute(const VectorInstruction& in, const VectorLayout& layout, UnifiedBuffer& ub,
-             std::optional<uint32_t> ulp_seed) {
-  Unit unit(in, layout, ub, ulp_seed);
-  const Type type = in.destination.tensor.type;
-  const bool wide = SizeOf(type) == 4;
-  if (in.opcode == Opcode::kCast) return unit.Cast();
-  if (in.opcode == Opcode::kBrcb) return wide ? unit.Brcb<uint32_t>() : unit.Brcb<uint16_t>();
-  if (in.opcode == Opcode::kCopy) return wide ? unit.Copy<uint32_t>() : unit.Copy<uint16_t>();
-  if (in.opcode == Opcode::kDuplicate) {
-    return wide ? unit.Duplicate<uint32_t>() : unit.Duplicate<uint16_t>();
+void Compute(const Execution& run) {
+  switch (run.in.opcode) {
+#define JUMAR_SIM_INSTRUCTION(Name, ...) \
+  case Opcode::k##Name: return ComputeForType<Opcode::k##Name>(run);
+#include "sim/vector_instructions.h"
   }
-  if (type == Type::kFloat) return unit.Arithmetic<float>();
-  if (type == Type::kHalf) return unit.Arithmetic<Half>();
-  return wide ? unit.Arithmetic<int32_t>() : unit.Arithmetic<int16_t>();
+}
+
+const Conversion* FindConversion(Type from, Type to) {
+  for (const Conversion& conversion : kConversions) {
+    if (conversion.from == from && conversion.to == to) return &conversion;
+  }
+  return nullptr;
 }
 
 uint16_t FloatToHalfBits(float value) { return Half::Nearest(value).bits; }

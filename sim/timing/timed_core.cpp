@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "vector_cost.h"
+#include "../src/vector_unit.h"
 
 namespace jumar::sim {
 
@@ -129,7 +129,7 @@ bool TimedCore::BeginNext(PipeState& pipe) {
   if (step.kind == Step::kSetFlag) {
     FlagOf(step).push_back(std::max(now_ns, pipe.done_ns));
   } else if (step.kind == Step::kVector) {
-    const double startup_ns = Ns(StartupCycles(step.opcode, context_.hardware));
+    const double startup_ns = Ns(DefinitionOf(step.opcode).cycles.Startup(context_.hardware));
     pipe.free_ns += startup_ns + Ns(step.cycles + step.conflict_cycles);
     Occupy(step, now_ns, pipe.free_ns);
     totals.vector_startup_ns += startup_ns;

@@ -1,7 +1,3 @@
-// Rates are those of the vendor's table of theoretical throughput (asc-devkit, docs/zh/api). Where
-// its micro-benchmarks (mskpp, resource910b.cpp) are slower by more than a bank conflict explains,
-// they are used instead: Div and the multiply-adds. Start-up times are those of pto-isa's cost
-// model (cce_costmodel_vector_compute.hpp), except Add's, which the bank-conflict sample measures.
 #include "vector_cost.h"
 
 namespace jumar::sim {
@@ -12,26 +8,21 @@ namespace {
 constexpr int kGroups = 16;
 constexpr int64_t kBankBytes = 64 << 10;
 
-int32_t CyclesPerRepeat(Opcode opcode, bool sixteen_bit) {
-  switch (opcode) {
-    case Opcode::kExp:
-    case Opcode::kLn:
-    case Opcode::kSqrt: return sixteen_bit ? 4 : 2;
-    case Opcode::kDiv: return 4;
-    case Opcode::kMulAddDst:
-    case Opcode::kFusedMulAdd: return 6;
-    case Opcode::kBlockReduceSum:
-    case Opcode::kBlockReduceMax: return sixteen_bit ? 7 : 1;
-    case Opcode::kWholeReduceSum:
-    case Opcode::kWholeReduceMax:
-    case Opcode::kReduceSum:
-    case Opcode::kReduceMax: return 7;
-    default: return 1;
+// Cuts the count form into the repeats that the hardware makes of it.
+VectorLayout InRepeats(const VectorInstruction& in, VectorLayout layout) {
+  if (!in.extent.counted) return layout;
+  const int64_t count = layout.lanes;
+  const int64_t widest = std::max(layout.destination.bytes, layout.sources[0].bytes) / count;
+  layout.lanes = std::min(count, kRepeatBytes / widest);
+  for (Footprint* operand : {&layout.destination, &layout.sources[0], &layout.sources[1]}) {
+    operand->repeats = (count + layout.lanes - 1) / layout.lanes;
+    operand->bytes = operand->repeat_step = operand->bytes / count * layout.lanes;
   }
+  return layout;
 }
 
-// The reads, or the writes, of one repeat. An operand that reads one block eight times reads it
-// once. Two operands that are the same tensor count twice: no source says that they would not.
+// Counts the reads, or the writes, of one repeat. An operand that reads one block eight times reads
+// it once. Two operands that are the same tensor count twice: no source says that they would not.
 class Accesses {
  public:
   void Add(const Footprint& footprint, int64_t repeat) {
@@ -56,43 +47,16 @@ class Accesses {
 
 }  // namespace
 
-double StartupCycles(Opcode opcode, const Hardware& hardware) {
-  switch (opcode) {
-    case Opcode::kBrcb: return 18;
-    case Opcode::kAdd:
-    case Opcode::kSub:
-    case Opcode::kMul:
-    case Opcode::kMax:
-    case Opcode::kMin: return 22;
-    case Opcode::kMaxs:
-    case Opcode::kMins: return 23;
-    case Opcode::kDuplicate:
-    case Opcode::kRsqrt:
-    case Opcode::kReciprocal: return 24;
-    case Opcode::kAbs: return 29;
-    case Opcode::kAdds:
-    case Opcode::kDiv:
-    case Opcode::kExp: return 31;
-    case Opcode::kCast: return 32;
-    case Opcode::kLn: return 33;
-    case Opcode::kSqrt: return 39;
-    case Opcode::kReduceSum: return 46;
-    case Opcode::kBlockReduceSum:
-    case Opcode::kBlockReduceMax: return hardware.block_reduce_cycles;
-    case Opcode::kWholeReduceSum:
-    case Opcode::kWholeReduceMax:
-    case Opcode::kReduceMax: return hardware.whole_reduce_cycles;
-    default: return 26;  // that of Muls
-  }
-}
-
 RepeatCosts::Cost RepeatCosts::Of(const VectorInstruction& in, const VectorLayout& given) {
   const VectorLayout layout = InRepeats(in, given);
   const Footprint& to = layout.destination;
-  const int32_t rate = CyclesPerRepeat(in.opcode, SizeOf(in.destination.tensor.type) == 2);
+  const Definition& definition = DefinitionOf(in.opcode);
+  const bool is_16_bit = SizeOf(in.destination.tensor.type) == 2;
+  const int32_t rate =
+      is_16_bit ? definition.cycles.repeat_16_bit : definition.cycles.repeat_32_bit;
   std::array<int32_t, 14> key{static_cast<int32_t>(to.repeats),
                               static_cast<int32_t>(in.opcode) << 8 | rate};
-  for (int k = 0; k <= layout.source_count; ++k) {
+  for (int k = 0; k <= definition.sources; ++k) {
     const Footprint& operand = k == 0 ? to : layout.sources[k - 1];
     key[2 + 4 * k] = static_cast<int32_t>(operand.start);
     key[3 + 4 * k] = static_cast<int32_t>(operand.bytes);
@@ -103,11 +67,11 @@ RepeatCosts::Cost RepeatCosts::Of(const VectorInstruction& in, const VectorLayou
   if (!is_new) return entry->second;
 
   int32_t cycles = 0;
-  Accesses trailing_writes;  // they happen while the next repeat is read
+  Accesses trailing_writes;  // They happen while the next repeat is read.
   for (int64_t repeat = 0; repeat < to.repeats; ++repeat) {
     Accesses reads, writes;
-    for (int k = 0; k < layout.source_count; ++k) reads.Add(layout.sources[k], repeat);
-    if (layout.reads_destination) reads.Add(to, repeat);
+    for (int k = 0; k < definition.sources; ++k) reads.Add(layout.sources[k], repeat);
+    if (definition.destination == Destination::kReadAndWritten) reads.Add(to, repeat);
     writes.Add(to, repeat);
     cycles += std::max(
         {rate, reads.Cycles(), writes.Cycles(), 1 + reads.SharesABankWith(trailing_writes)});

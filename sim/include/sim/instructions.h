@@ -1,4 +1,4 @@
-// The instructions of a simulated vector core, without template types. kernel_operator.h
+// Declares the instructions of a simulated vector core, without template types. kernel_operator.h
 // translates Ascend C into these; each acts on the core that the calling thread is running.
 #pragma once
 
@@ -6,7 +6,7 @@
 
 namespace jumar::sim {
 
-// A call in a kernel. As a default argument, Here() takes the caller's position.
+// This is where a kernel makes a call. As a default argument, Here() takes the caller's position.
 struct Site {
   const char* file = "";
   int line = 0;
@@ -50,7 +50,7 @@ enum class RoundMode : uint8_t {
   CAST_ODD,
 };
 
-// A LocalTensor. `lease` tells which AllocTensor of its buffer it came from.
+// This describes a LocalTensor. `lease` tells which AllocTensor of its buffer it came from.
 struct Local {
   int32_t buffer = -1;
   uint32_t lease = 0;
@@ -59,7 +59,7 @@ struct Local {
   Type type = Type::kUint8;
 };
 
-// A GlobalTensor. `limit` is the size given to SetGlobalBuffer, in bytes, or -1.
+// This describes a GlobalTensor. `limit` is the size given to SetGlobalBuffer, in bytes, or -1.
 struct Global {
   const uint8_t* base = nullptr;
   int64_t offset = 0;
@@ -72,7 +72,7 @@ int64_t BlockIndex();
 int64_t BlockCount();
 void InitState();
 
-// Buffers and queues. A TBuf is a queue of depth 0.
+// These manage buffers and queues. A TBuf is a queue of depth 0.
 void OpenPipe(void* pipe, Site);
 void ClosePipe() noexcept;
 void* CurrentPipe();
@@ -84,7 +84,7 @@ void EnQue(int32_t queue, const Local&, Site);
 Local DeQue(int32_t queue, Type, Site);
 void FreeTensor(int32_t queue, const Local&, Site);
 
-// Synchronisation.
+// These synchronise the pipes.
 void SetFlag(Event, int64_t id, Site);
 void WaitFlag(Event, int64_t id, Site);
 int8_t FetchEventId(Event, Site);
@@ -93,15 +93,15 @@ void ReleaseEventId(Event, int64_t id, Site);
 void Barrier(Pipe, Site);
 void BarrierAll();
 
-// The scalar unit.
+// These run on the scalar unit.
 int64_t ElementCount(const Local&);
 void GetValue(const Local&, int64_t index, void* value, Site);
 void SetValue(const Local&, int64_t index, const void* value, Site);
 
-// For ReduceSum and ReduceMax.
-void UseWorkTensor(const Local&, int64_t spoiled_elements, Site);
+// Checks the work tensor of ReduceSum or ReduceMax, and leaves garbage in its first elements.
+void UseWorkTensor(const Local&, int64_t clobbered_elements, Site);
 
-// Copies. Lengths and global gaps are in bytes, and gaps in UB in blocks.
+// A copy's lengths and its gaps in global memory are in bytes. Its gaps in UB are in blocks.
 struct Bursts {
   int64_t count;
   int64_t length;
@@ -118,44 +118,15 @@ struct Padding {
 
 void CopyIn(const Local&, const Global&, int64_t elements, Site);
 void CopyOut(const Global&, const Local&, int64_t elements, Site);
-// For the strided DataCopy: every length and gap is in blocks, and in 16 bits.
+// Converts the strided DataCopy's lengths and gaps, which are all 16-bit counts of blocks.
 Bursts BurstsOfBlocks(const Bursts&, bool inbound, Site);
 void CopyWithin(const Local& to, const Local& from, int64_t elements, Site);
 void CopyPadIn(const Local&, const Global&, const Bursts&, const Padding&, Site);
 void CopyPadOut(const Global&, const Local&, const Bursts&, Site);
 
-// The vector unit.
 enum class Opcode : uint8_t {
-  kAdd,
-  kSub,
-  kMul,
-  kDiv,
-  kMax,
-  kMin,
-  kMulAddDst,
-  kFusedMulAdd,
-  kAdds,
-  kMuls,
-  kMaxs,
-  kMins,
-  kAxpy,
-  kAbs,
-  kRelu,
-  kExp,
-  kLn,
-  kSqrt,
-  kRsqrt,
-  kReciprocal,
-  kCopy,
-  kDuplicate,
-  kCast,
-  kBrcb,
-  kWholeReduceSum,
-  kWholeReduceMax,
-  kBlockReduceSum,
-  kBlockReduceMax,
-  kReduceSum,
-  kReduceMax,
+#define JUMAR_SIM_INSTRUCTION(Name, ...) k##Name,
+#include "sim/vector_instructions.h"
 };
 
 // Strides are in blocks, except for a reduction's destination.
@@ -165,7 +136,8 @@ struct Operand {
   int64_t repeat_stride = 8;
 };
 
-// Either the first `count` elements, or the first `mask` lanes of each repeat.
+// An instruction covers either the first `count` elements, or the first `mask` lanes of each
+// repeat.
 struct Extent {
   bool counted;
   int64_t count;
