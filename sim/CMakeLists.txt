@@ -23,8 +23,8 @@ add_library(jumar_timing STATIC
 target_link_libraries(jumar_timing PUBLIC jumar_sim)
 target_compile_options(jumar_timing PRIVATE -O2)
 
-# CANN's own operators, computed on the host. They are compiled as one unit, because they share
-# most of their templates.
+# These compute CANN's built-in operators on the host. They are compiled as one unit, because they
+# share most of their templates.
 add_library(jumar_builtins OBJECT
   runtime/builtins/aclnn.cpp
   runtime/builtins/aclop.cpp
@@ -44,7 +44,7 @@ target_include_directories(jumar_builtins PRIVATE . include cann/include)
 target_compile_options(jumar_builtins PRIVATE -O1)
 set_target_properties(jumar_builtins PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-# The simulated CANN runtime, with the simulator for the kernels that are built over it. `jumar sim`
+# This is the simulated CANN runtime, with the simulator that runs its kernels. `jumar sim`
 # links it into a libascendcl.so, with stubs for whatever else the installed frameworks import.
 add_library(jumar_runtime STATIC $<TARGET_OBJECTS:jumar_sim> $<TARGET_OBJECTS:jumar_builtins>
   runtime/copies.cpp

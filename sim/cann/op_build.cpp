@@ -1,6 +1,6 @@
-// Stands in for CANN's op_build. Linked with an operator project's definitions, it writes each
-// operator's aclnn header and source into a folder. Beside them go kernels.cpp, which takes in
-// an entry for each binary that CANN would compile, and binaries.txt, which lists those.
+// Simulates CANN's op_build. Linked with an operator project's definitions, it writes each
+// operator's aclnn header and source into a folder. Beside them go kernels.cpp, which includes an
+// entry for each binary that CANN would compile, and binaries.txt, which lists those.
 #include <cctype>
 #include <fstream>
 #include <set>
@@ -69,7 +69,8 @@ const char* KernelTypeOf(ge::DataType dtype) {
 }
 
 // A binary sees the types of the variant that it is compiled for, whichever others it serves. All
-// are in one file here, which compiles far sooner, so only an entry's own file may use the macros.
+// binaries share one file here, which compiles much faster, so only the file of an entry may use
+// the macros.
 void WriteBinary(const ops::OpDef& op, size_t variant, std::ostream& out) {
   const std::string name = SnakeCase(op.type), entry = name + "_" + std::to_string(variant);
   std::deque<ops::OpParamDef> ports = op.inputs;

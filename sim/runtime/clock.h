@@ -1,4 +1,4 @@
-// Which tasks are known to be over.
+// Tracks which tasks are known to be over.
 //
 // A task takes effect as it is submitted, so results alone would hide a missing wait. Instead each
 // stream, each event and the host keep a vector clock, which only waits and synchronisation

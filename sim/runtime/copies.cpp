@@ -1,5 +1,5 @@
-// Copies and fills. An asynchronous copy into pinned memory arrives only when the host has waited
-// for it, so a program that does not wait reads stale data, as it might on a device.
+// Copies and fills memory. An asynchronous copy into pinned memory arrives only when the host has
+// waited for it, so a program that does not wait reads stale data, as it might on a device.
 #include <cstring>
 #include <list>
 #include <memory>
@@ -45,22 +45,23 @@ struct Copy {
     }
   }
 
-  void operator()(Actor actor) const {
+  void operator()(Accessor accessor) const {
     if (bytes == 0) return;
-    actor.device = Actor::kAnyDevice;
+    accessor.device = Accessor::kAnyDevice;
     if (!from_device) {
       Deliver([&](const PendingCopy& copy) {
-        return actor.after.Covers(copy.moment) &&
+        return accessor.after.Covers(copy.moment) &&
                copy.to < static_cast<const uint8_t*>(from) + bytes &&
                from < copy.to + copy.bytes.size();
       });
     }
-    const auto* source = from_device ? actor.Read(from, bytes) : static_cast<const uint8_t*>(from);
-    if (actor.moment.task > 0 && !to_device && IsPinned(to)) {
+    const auto* source =
+        from_device ? accessor.Read(from, bytes) : static_cast<const uint8_t*>(from);
+    if (accessor.moment.task > 0 && !to_device && IsPinned(to)) {
       const std::lock_guard lock(mutex);
-      pending.push_back({static_cast<uint8_t*>(to), {source, source + bytes}, actor.moment});
+      pending.push_back({static_cast<uint8_t*>(to), {source, source + bytes}, accessor.moment});
     } else {
-      std::memmove(to_device ? actor.Write(to, bytes) : to, source, bytes);
+      std::memmove(to_device ? accessor.Write(to, bytes) : to, source, bytes);
     }
   }
 
@@ -74,8 +75,8 @@ struct Copy {
 Work Fill(void* to, size_t room, int32_t value, size_t bytes) {
   if (bytes > room)
     throw Error(kInvalidParameter, "a fill of ", bytes, " bytes has room for ", room);
-  return [=](const Actor& actor) {
-    if (bytes > 0) std::memset(IsPinned(to) ? to : actor.Write(to, bytes), value, bytes);
+  return [=](const Accessor& accessor) {
+    if (bytes > 0) std::memset(IsPinned(to) ? to : accessor.Write(to, bytes), value, bytes);
   };
 }
 
@@ -93,7 +94,7 @@ void ReleasePinned(const void* address, size_t bytes) {
 extern "C" {
 
 aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind) {
-  return Api([&] { Copy(to, room, from, bytes, kind)(HostActor("aclrtMemcpy")); });
+  return Api([&] { Copy(to, room, from, bytes, kind)(HostAccessor("aclrtMemcpy")); });
 }
 
 aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t bytes,
@@ -102,7 +103,7 @@ aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t bytes,
 }
 
 aclError aclrtMemset(void* to, size_t room, int32_t value, size_t bytes) {
-  return Api([&] { Fill(to, room, value, bytes)(HostActor("aclrtMemset")); });
+  return Api([&] { Fill(to, room, value, bytes)(HostAccessor("aclrtMemset")); });
 }
 
 aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t bytes, aclrtStream stream) {

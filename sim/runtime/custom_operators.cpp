@@ -21,9 +21,9 @@ using Tiling = gert::TilingContext::Result;
 struct Registry {
   std::mutex mutex;
   std::deque<ops::OpDef> definitions;
-  std::map<std::pair<std::string, size_t>, Entry> entries;  // by type and variant
+  std::map<std::pair<std::string, size_t>, Entry> entries;  // The key is a type and a variant.
   bool initialised = false;
-  size_t collected = 0;  // of the definitions: CANN knows the tiling functions of no others
+  size_t collected = 0;  // CANN knows the tiling functions of only this many definitions.
 };
 
 Registry& TheRegistry() {
@@ -94,7 +94,7 @@ std::vector<uint8_t> Gather(const aclTensor& tensor, const uint8_t* storage) {
   return dense;
 }
 
-void RunKernel(const ops::OpDef& op, Entry entry, const Tiling& tiling, const Actor& actor,
+void RunKernel(const ops::OpDef& op, Entry entry, const Tiling& tiling, const Accessor& accessor,
                const aclOpExecutor::Tensors& tensors, void* workspace) {
   Simulator simulator(TheMachine().simulator);
   std::vector<uint8_t*> addresses(tensors.size() + 2);
@@ -104,8 +104,8 @@ void RunKernel(const ops::OpDef& op, Entry entry, const Tiling& tiling, const Ac
     const aclTensor& tensor = *tensors[index];
     const bool input = index < op.inputs.size();
     const uint8_t* address = tensor.Address();
-    const uint8_t* storage =
-        input ? actor.Read(address, tensor.SpanBytes()) : actor.Write(address, tensor.SpanBytes());
+    const uint8_t* storage = input ? accessor.Read(address, tensor.SpanBytes())
+                                   : accessor.Write(address, tensor.SpanBytes());
     if (!tensor.IsDense())
       address = storage = gathered.emplace_back(Gather(tensor, storage)).data();
     simulator.Map(PortOf(op, index).name, address, tensor.Elements() * ElementBytes(tensor.dtype),
@@ -114,7 +114,7 @@ void RunKernel(const ops::OpDef& op, Entry entry, const Tiling& tiling, const Ac
   }
   if (const int64_t bytes = tiling.workspaces.empty() ? 0 : tiling.workspaces[0]) {
     simulator.Map("the workspace", workspace, bytes, Access::kWorkspace,
-                  actor.Write(workspace, bytes));
+                  accessor.Write(workspace, bytes));
     addresses[tensors.size()] = static_cast<uint8_t*>(workspace);
   }
   addresses.back() = const_cast<uint8_t*>(tiling.data.data());
@@ -198,8 +198,8 @@ aclnnStatus PlanOperator(const char* type, const std::vector<const aclTensor*>& 
     *workspace_bytes = tiling.workspaces.empty() ? 0 : tiling.workspaces[0];
     *executor = new aclOpExecutor{
         op.type, CopiesOf(tensors), *workspace_bytes,
-        [&op, entry, tiling](const Actor& actor, const auto& copies, void* workspace) {
-          RunKernel(op, entry, tiling, actor, copies, workspace);
+        [&op, entry, tiling](const Accessor& accessor, const auto& copies, void* workspace) {
+          RunKernel(op, entry, tiling, accessor, copies, workspace);
         }};
   });
 }

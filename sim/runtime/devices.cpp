@@ -62,7 +62,7 @@ aclError aclrtSetDevice(int32_t device) {
 }
 
 aclError aclrtGetDevice(int32_t* device) {
-  if (current_device < 0) return kNoContext;  // frameworks ask in order to find out
+  if (current_device < 0) return kNoContext;  // Frameworks ask this, so it sets no message.
   return Api([&] { *device = current_device; });
 }
 

@@ -1,4 +1,4 @@
-// The simulated machine, and each thread's current device.
+// Describes the simulated machine, and each thread's current device.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace jumar::sim {
 
-// As `jumar sim` describes it in the variables JUMAR_SIM and JUMAR_SIM_ULP_SEED.
+// `jumar sim` passes these in the variables JUMAR_SIM and JUMAR_SIM_ULP_SEED.
 struct Machine {
   std::string chip;
   int vector_cores;

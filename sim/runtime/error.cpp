@@ -32,12 +32,12 @@ extern "C" const char* aclGetRecentErrMsg() {
   return handed_out.c_str();
 }
 
-// What a function that a framework links to, and that we do not simulate, returns.
+// The stub of a function that a framework links to, and that is not simulated, returns this.
 extern "C" aclError jumar_sim_unsupported(const char* name) {
   return Api([&] { throw Error(kNotSupported, name, " is not simulated"); });
 }
 
-// The same, for both phases of an aclnn operator.
+// The stubs of both phases of a missing aclnn operator return this.
 extern "C" aclError jumar_sim_missing_operator(const char* name) {
   return Api([&] { throw MissingOperator(name); });
 }

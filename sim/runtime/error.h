@@ -1,4 +1,4 @@
-// How the runtime's C functions fail: a status, and a message for aclGetRecentErrMsg.
+// The runtime's C functions fail with a status, and a message for aclGetRecentErrMsg.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 
 namespace jumar::sim {
 
-// CANN's numbers.
+// These have CANN's numbers.
 enum Status : aclError {
   kRepeatedInitialisation = 100002,
   kInvalidParameter = 107000,
@@ -34,7 +34,7 @@ struct Error : std::runtime_error {
   Status status;
 };
 
-// The error for one of CANN's own operators that the simulation lacks.
+// Returns the error for one of CANN's built-in operators that the simulation lacks.
 Error MissingOperator(const std::string& name);
 
 // Runs `body`, and puts the operator's name before the message of whatever it throws.
@@ -42,7 +42,7 @@ void InOperator(const std::string& name, const std::function<void()>& body);
 
 void SetRecentMessage(const std::string&);
 
-// The body of a C function.
+// Runs the body of a C function, and turns what it throws into a status and a message.
 template <class Body>
 aclError Api(Body body) {
   try {
@@ -55,6 +55,12 @@ aclError Api(Body body) {
     SetRecentMessage(error.what());
     return kInvalidParameter;
   }
+}
+
+template <class Handle>
+aclError Destroy(Handle* handle) {
+  delete handle;
+  return ACL_SUCCESS;
 }
 
 }  // namespace jumar::sim

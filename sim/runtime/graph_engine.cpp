@@ -1,11 +1,13 @@
-// The little of CANN's graph engine that MindSpore needs even when it runs one operator at a time.
-// The rest are stubs that return 0. Naming these by their symbols spares us its classes.
+// Defines the few functions of CANN's graph engine that MindSpore needs even when it runs one
+// operator at a time. The rest are stubs that return 0. Naming these by their symbols spares us its
+// classes.
 #include <cstdint>
 #include <map>
 
 namespace jumar::sim {
 
-// A virtual table and a null shared_ptr, returned through memory as ge::Operator is.
+// This has room for a virtual table and a null shared_ptr, and is returned through memory as
+// ge::Operator is.
 struct EmptyOperator {
   ~EmptyOperator() {}
 

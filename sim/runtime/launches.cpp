@@ -1,4 +1,4 @@
-// Tasks that run a program's own code: kernels launched with <<<...>>>, and host functions.
+// Submits the tasks that run a program's code: kernels launched with <<<...>>>, and host functions.
 #include <cstdio>
 #include <set>
 #include <utility>
@@ -16,7 +16,7 @@ namespace {
 thread_local aclError last_error = ACL_SUCCESS;
 
 // A launch gives only addresses, so the kernel may reach all of each one's allocation.
-void RunKernel(const DirectLaunch& launch, const Actor& actor) {
+void RunKernel(const DirectLaunch& launch, const Accessor& accessor) {
   Simulator simulator(TheMachine().simulator);
   std::set<const uint8_t*> mapped;
   for (size_t index = 0; index < launch.addresses.size(); ++index) {
@@ -27,7 +27,7 @@ void RunKernel(const DirectLaunch& launch, const Actor& actor) {
   }
   simulator.Launch(launch.blocks, launch.kernel);
   simulator.ForEachTouchedRange([&](const void* address, int64_t bytes, bool written) {
-    written ? actor.Write(address, bytes) : actor.Read(address, bytes);
+    written ? accessor.Write(address, bytes) : accessor.Read(address, bytes);
   });
 }
 
@@ -37,7 +37,7 @@ void RunKernel(const DirectLaunch& launch, const Actor& actor) {
 void LaunchOn(void* stream, DirectLaunch launch) {
   const aclError status = Api([&] {
     Submit(stream, Text("the kernel launched at ", launch.site.file, ":", launch.site.line),
-           [launch](const Actor& actor) { RunKernel(launch, actor); });
+           [launch](const Accessor& accessor) { RunKernel(launch, accessor); });
   });
   if (status == ACL_SUCCESS) return;
   last_error = status;
@@ -51,15 +51,16 @@ extern "C" aclError aclrtGetLastError(aclrtLastErrLevel) {
 // Lets jumar/_toolchains/sim/torch_device/tasks.py compute on the host as a task of a stream.
 extern "C" {
 
-aclError jumar_sim_submit(aclrtStream stream, const char* name, void (*work)(const Actor*, int64_t),
-                          int64_t argument) {
-  return Api([&] { Submit(stream, name, [=](const Actor& actor) { work(&actor, argument); }); });
+aclError jumar_sim_submit(aclrtStream stream, const char* name,
+                          void (*work)(const Accessor*, int64_t), int64_t argument) {
+  return Api(
+      [&] { Submit(stream, name, [=](const Accessor& accessor) { work(&accessor, argument); }); });
 }
 
-aclError jumar_sim_touch(const Actor* actor, const void* address, int64_t bytes, bool write,
+aclError jumar_sim_touch(const Accessor* accessor, const void* address, int64_t bytes, bool write,
                          const void** storage) {
   return Api(
-      [&] { *storage = write ? actor->Write(address, bytes) : actor->Read(address, bytes); });
+      [&] { *storage = write ? accessor->Write(address, bytes) : accessor->Read(address, bytes); });
 }
 
 }  // extern "C"

@@ -26,11 +26,11 @@ struct Use {
 };
 
 struct Block : Allocation {
-  bool reserved;          // as an address range, which does not count as memory
-  std::vector<Use> uses;  // that may not be over yet
+  bool reserved;          // A reserved address range does not count as memory in use.
+  std::vector<Use> uses;  // These may not be over yet.
 };
 
-// Never destroyed, because frameworks free memory from their own destructors.
+// These are never destroyed, because frameworks free memory from their own destructors.
 std::mutex& mutex = *new std::mutex;
 auto& blocks = *new std::map<const uint8_t*, Block>;
 auto& pinned = *new std::map<const uint8_t*, size_t>;
@@ -73,7 +73,7 @@ void* Allocate(size_t bytes, bool reserved) {
   static std::once_flag once;
   std::call_once(once, WatchForHostAccess);
   // torch_npu reserves a range before it has chosen a device, to find out whether it can.
-  const int device = reserved ? Actor::kAnyDevice : CurrentDevice();
+  const int device = reserved ? Accessor::kAnyDevice : CurrentDevice();
   if (bytes == 0) throw Error(kInvalidParameter, "an allocation must have at least one byte");
   const std::lock_guard lock(mutex);
   // The addresses are the first half of the mapping, and the bytes the second.
@@ -92,50 +92,51 @@ void* Allocate(size_t bytes, bool reserved) {
   return address;
 }
 
-uint8_t* Touch(const Actor& actor, const void* address, int64_t bytes, bool write) {
+uint8_t* Touch(const Accessor& accessor, const void* address, int64_t bytes, bool write) {
   if (bytes == 0) return nullptr;
   const char* verb = write ? " writes " : " reads ";
   const std::lock_guard lock(mutex);
   Block* block = BlockAt(address);
   if (!block) {
-    throw Error(kInvalidParameter, "out of range: ", actor.name, verb, address,
+    throw Error(kInvalidParameter, "out of range: ", accessor.name, verb, address,
                 ", which is not device memory. Cure: pass an address that is still allocated.");
   }
   const int64_t begin = static_cast<const uint8_t*>(address) - block->address, end = begin + bytes;
   if (end > block->bytes) {
-    throw Error(kInvalidParameter, "out of range: ", actor.name, verb, end - block->bytes,
+    throw Error(kInvalidParameter, "out of range: ", accessor.name, verb, end - block->bytes,
                 " bytes past its allocation. Cure: correct the size.");
   }
-  if (actor.device != Actor::kAnyDevice && actor.device != block->device) {
-    throw Error(kInvalidParameter, "wrong device: ", actor.name, " runs on device ", actor.device,
-                " and", verb, "memory of device ", block->device,
+  if (accessor.device != Accessor::kAnyDevice && accessor.device != block->device) {
+    throw Error(kInvalidParameter, "wrong device: ", accessor.name, " runs on device ",
+                accessor.device, " and", verb, "memory of device ", block->device,
                 ". Cure: make the tensor's device current, and take that device's stream.");
   }
   std::vector<Use>& uses = block->uses;
   for (const Use& use : uses) {
     if (use.begin >= end || use.end <= begin || !(write || use.write)) continue;
-    if (actor.after.Covers(use.moment)) continue;
-    throw Error(kInvalidParameter, "missing wait: ", actor.name, verb, "memory that ", use.by,
+    if (accessor.after.Covers(use.moment)) continue;
+    throw Error(kInvalidParameter, "missing wait: ", accessor.name, verb, "memory that ", use.by,
                 " may still be ", use.write ? "writing" : "reading",
                 ". Cure: use one stream for both, wait for an event, or synchronise.");
   }
-  // Whatever must wait for a use that this one follows and covers must wait for this one anyway.
-  const auto settled = [&](const Use& use) {
+  // An earlier use is forgotten if this one follows and covers it, because whatever must wait for
+  // the earlier one must wait for this one anyway.
+  const auto is_redundant = [&](const Use& use) {
     const bool covered = begin <= use.begin && use.end <= end && (write || !use.write);
-    return actor.by_host.Covers(use.moment) || (covered && actor.after.Covers(use.moment));
+    return accessor.by_host.Covers(use.moment) || (covered && accessor.after.Covers(use.moment));
   };
-  uses.erase(std::remove_if(uses.begin(), uses.end(), settled), uses.end());
-  if (actor.moment.task > 0) uses.push_back({begin, end, write, actor.moment, actor.name});
+  uses.erase(std::remove_if(uses.begin(), uses.end(), is_redundant), uses.end());
+  if (accessor.moment.task > 0) uses.push_back({begin, end, write, accessor.moment, accessor.name});
   return block->storage + begin;
 }
 
 }  // namespace
 
-const uint8_t* Actor::Read(const void* address, int64_t bytes) const {
+const uint8_t* Accessor::Read(const void* address, int64_t bytes) const {
   return Touch(*this, address, bytes, false);
 }
 
-uint8_t* Actor::Write(const void* address, int64_t bytes) const {
+uint8_t* Accessor::Write(const void* address, int64_t bytes) const {
   return Touch(*this, address, bytes, true);
 }
 
@@ -184,9 +185,7 @@ aclError aclrtMallocPhysical(void** handle, size_t, const void*, uint64_t) {
   return Api([&] { *handle = new char; });
 }
 
-aclError aclrtFreePhysical(void* handle) {
-  return Api([&] { delete static_cast<char*>(handle); });
-}
+aclError aclrtFreePhysical(void* handle) { return Destroy(static_cast<char*>(handle)); }
 
 aclError aclrtMapMem(void* address, size_t, size_t, void*, uint64_t) {
   return Api([&] {

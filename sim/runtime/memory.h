@@ -1,4 +1,5 @@
-// Device memory. Its addresses fault if the host touches them; the bytes are kept elsewhere.
+// Simulates device memory. Its addresses fault if the host touches them; the bytes are kept
+// elsewhere.
 #pragma once
 
 #include <string>
@@ -7,15 +8,15 @@
 
 namespace jumar::sim {
 
-// A task, or a call that touches device memory at once.
-struct Actor {
+// An accessor is whatever touches device memory: a stream's task, or a call that does so at once.
+struct Accessor {
   static constexpr int kAnyDevice = -1;
 
   std::string name;
-  int device;     // whose memory it may touch
-  Clock after;    // what is over before it starts
-  Clock by_host;  // what is over before anything from now on
-  Moment moment;  // its task number is 0 if it is no task
+  int device;     // It may touch this device's memory.
+  Clock after;    // These tasks are over before it starts.
+  Clock by_host;  // The host has waited for these tasks, so they precede all later ones.
+  Moment moment;  // Its task number is 0 if it is no task.
 
   // Each checks and records an access, and returns where the bytes are. They throw Error.
   const uint8_t* Read(const void* address, int64_t bytes) const;
@@ -29,12 +30,12 @@ struct Allocation {
   int device;
 };
 
-// The allocation that holds `address`, or one of no bytes.
+// Returns the allocation that holds `address`, or one of no bytes.
 Allocation AllocationAt(const void* address);
 
 bool IsPinned(const void* host_address);
 
-// Defined in copies.cpp: completes the copies into a piece of pinned memory that is being freed.
+// Completes the copies into pinned memory that is being freed. It is defined in copies.cpp.
 void ReleasePinned(const void* address, size_t bytes);
 
 }  // namespace jumar::sim

@@ -1,4 +1,4 @@
-// Functions that set up, tune or log something that the simulation does not have. They succeed.
+// These functions set up, tune or log something that the simulation lacks, so they only succeed.
 #define JUMAR_SUCCEEDS(name) \
   extern "C" int name() { return 0; }
 
@@ -23,6 +23,6 @@ JUMAR_SUCCEEDS(aclSetTensorFormat)
 JUMAR_SUCCEEDS(aclSetTensorShape)
 JUMAR_SUCCEEDS(aclSetCompileopt)
 JUMAR_SUCCEEDS(aclopSetCompileFlag)
-JUMAR_SUCCEEDS(acltdtCreateChannelWithCapacity)  // a null channel, which MindSpore does without
+JUMAR_SUCCEEDS(acltdtCreateChannelWithCapacity)  // MindSpore accepts the null channel.
 JUMAR_SUCCEEDS(HcclSetConfig)
 JUMAR_SUCCEEDS(MsprofRegisterCallback)

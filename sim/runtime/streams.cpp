@@ -30,7 +30,7 @@ struct StreamEvent {
   std::chrono::steady_clock::time_point time;
 };
 
-// Never destroyed, because frameworks synchronise from their own destructors.
+// This is never destroyed, because frameworks synchronise from their own destructors.
 struct State {
   std::mutex mutex;
   std::deque<Stream> streams;
@@ -95,20 +95,20 @@ void Submit(aclrtStream handle, const std::string& name, Work work) {
   if (stream.capturing) return void(stream.capturing->emplace_back(name, std::move(work)));
   stream.clock.Join(state.host);
   const Moment moment = stream.clock.Advance(stream.id);
-  const Actor actor{Text(name, " on stream ", stream.id), stream.device, stream.clock, state.host,
-                    moment};
+  const Accessor accessor{Text(name, " on stream ", stream.id), stream.device, stream.clock,
+                          state.host, moment};
   // Work may call into Python, whose lock another thread may hold while it waits for ours.
   lock.unlock();
   try {
-    work(actor);
+    work(accessor);
   } catch (const std::exception& fault) {
     ReportFault(fault.what());
   }
 }
 
-Actor HostActor(const std::string& name) {
+Accessor HostAccessor(const std::string& name) {
   const Lock lock(state.mutex);
-  return {name, Actor::kAnyDevice, state.host, state.host, {}};
+  return {name, Accessor::kAnyDevice, state.host, state.host, {}};
 }
 
 extern "C" {
@@ -146,7 +146,7 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
   return aclrtSynchronizeStream(stream);
 }
 
-// Queries answer that all is over, and from then on it must be.
+// A query answers that every task is over, so it also synchronises.
 aclError aclrtStreamQuery(aclrtStream stream, int* status) {
   *status = 0;
   return aclrtSynchronizeStream(stream);
@@ -169,8 +169,8 @@ aclError aclrtSynchronizeDeviceWithTimeout(int32_t) { return aclrtSynchronizeDev
 
 aclError aclrtLaunchCallback(void (*function)(void*), void* data, int, aclrtStream stream) {
   return Api([&] {
-    Submit(stream, "a callback", [=](const Actor& actor) {
-      DeliverCopies(actor.after);
+    Submit(stream, "a callback", [=](const Accessor& accessor) {
+      DeliverCopies(accessor.after);
       function(data);
     });
   });
@@ -189,9 +189,7 @@ aclError aclrtCreateEvent(aclrtEvent* event) {
 aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
 aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
 
-aclError aclrtDestroyEvent(aclrtEvent event) {
-  return Api([&] { delete static_cast<StreamEvent*>(event); });
-}
+aclError aclrtDestroyEvent(aclrtEvent event) { return Destroy(static_cast<StreamEvent*>(event)); }
 
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream handle) {
   return Api([&] {
@@ -227,7 +225,7 @@ aclError aclrtQueryEventStatus(aclrtEvent event, int* status) {
   return aclrtSynchronizeEvent(event);
 }
 
-// The time that the simulation took, which says nothing about a device.
+// Gives the time that the simulation took, which says nothing about a device.
 aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end) {
   const auto elapsed =
       static_cast<StreamEvent*>(end)->time - static_cast<StreamEvent*>(start)->time;
@@ -273,9 +271,7 @@ aclError aclmdlRIExecuteAsync(void* graph, aclrtStream stream) {
   });
 }
 
-aclError aclmdlRIDestroy(void* graph) {
-  return Api([&] { delete static_cast<Graph*>(graph); });
-}
+aclError aclmdlRIDestroy(void* graph) { return Destroy(static_cast<Graph*>(graph)); }
 
 }  // extern "C"
 }  // namespace jumar::sim

@@ -1,4 +1,4 @@
-// Streams, and the tasks that run on them.
+// Simulates streams, and the tasks that run on them.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@
 
 namespace jumar::sim {
 
-using Work = std::function<void(const Actor&)>;
+using Work = std::function<void(const Accessor&)>;
 
 // Runs `work` as the stream's next task, or adds it to the graph that the stream is capturing.
 // Throws Error if the stream is not the calling thread's to use. What `work` throws is a fault of
@@ -19,10 +19,10 @@ void Submit(aclrtStream, const std::string& name, Work work);
 // Prints a fault of the calling thread's device, and keeps it for the next synchronisation.
 void ReportFault(const std::string& message);
 
-// For a call that touches device memory at once, without waiting for any stream.
-Actor HostActor(const std::string& name);
+// Describes a call that touches device memory at once, without waiting for any stream.
+Accessor HostAccessor(const std::string& name);
 
-// Defined in copies.cpp: the host has learnt that these tasks are over.
+// Completes the copies that the host now knows to be over. It is defined in copies.cpp.
 void DeliverCopies(const Clock& over);
 
 }  // namespace jumar::sim

@@ -127,8 +127,8 @@ aclnnStatus RunExecutor(void* workspace, uint64_t workspace_bytes, aclOpExecutor
       throw Error(kOperatorInvalid, executor->name, " needs a workspace of ",
                   executor->workspace_bytes);
     }
-    Submit(stream, executor->name, [call = *executor, workspace](const Actor& actor) {
-      call.run(actor, call.tensors, workspace);
+    Submit(stream, executor->name, [call = *executor, workspace](const Accessor& accessor) {
+      call.run(accessor, call.tensors, workspace);
     });
   });
 }
@@ -154,18 +154,10 @@ aclScalar* aclCreateScalar(void* value, aclDataType dtype) {
   return scalar;
 }
 
-aclnnStatus aclDestroyTensor(const aclTensor* tensor) {
-  return Api([&] { delete tensor; });
-}
-aclnnStatus aclDestroyIntArray(const aclIntArray* array) {
-  return Api([&] { delete array; });
-}
-aclnnStatus aclDestroyScalar(const aclScalar* scalar) {
-  return Api([&] { delete scalar; });
-}
-aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
-  return Api([&] { delete executor; });
-}
+aclnnStatus aclDestroyTensor(const aclTensor* tensor) { return Destroy(tensor); }
+aclnnStatus aclDestroyIntArray(const aclIntArray* array) { return Destroy(array); }
+aclnnStatus aclDestroyScalar(const aclScalar* scalar) { return Destroy(scalar); }
+aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) { return Destroy(executor); }
 
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor) {
   return Api([&] { executor->repeatable = true; });
@@ -199,9 +191,7 @@ aclBoolArray* aclCreateBoolArray(const bool* values, uint64_t count) {
   return new aclBoolArray{std::vector<bool>(values, values + count)};
 }
 
-aclnnStatus aclDestroyBoolArray(const aclBoolArray* array) {
-  return Api([&] { delete array; });
-}
+aclnnStatus aclDestroyBoolArray(const aclBoolArray* array) { return Destroy(array); }
 
 aclTensorList* aclCreateTensorList(const aclTensor* const* tensors, uint64_t count) {
   return new aclTensorList{{tensors, tensors + count}};
@@ -210,8 +200,7 @@ aclTensorList* aclCreateTensorList(const aclTensor* const* tensors, uint64_t cou
 aclnnStatus aclDestroyTensorList(const aclTensorList* list) {
   if (!list) return ACL_SUCCESS;
   for (const aclTensor* tensor : list->tensors) delete tensor;
-  delete list;
-  return ACL_SUCCESS;
+  return Destroy(list);
 }
 
 // Only built-in operators take lists, and they know a tensor by its handle and not by `index`.

@@ -1,5 +1,5 @@
-// The arguments of aclnn operators, and the executor that carries a call from one phase to the
-// next.
+// Defines the arguments of aclnn operators, and the executor that carries a call from one phase to
+// the next.
 #pragma once
 
 #include <optional>
@@ -19,7 +19,7 @@ struct aclTensor {
   int64_t Elements() const;
   bool IsDense() const;
   const uint8_t* Address() const;
-  int64_t SpanBytes() const;  // from the first element to the end of the last
+  int64_t SpanBytes() const;  // Counts from the first element to the end of the last.
 };
 
 struct aclIntArray {
@@ -31,7 +31,7 @@ struct aclBoolArray {
 };
 
 struct aclTensorList {
-  std::vector<const aclTensor*> tensors;  // which the list owns
+  std::vector<const aclTensor*> tensors;  // The list owns them.
 };
 
 struct aclScalar {
@@ -42,9 +42,9 @@ struct aclOpExecutor {
   using Tensors = std::vector<std::optional<aclTensor>>;
 
   const char* name;
-  Tensors tensors;  // copies of the inputs and then the outputs: addresses are read at the launch
+  Tensors tensors;  // These copy the inputs and then the outputs. The launch reads their addresses.
   uint64_t workspace_bytes;
-  std::function<void(const jumar::sim::Actor&, const Tensors&, void* workspace)> run;
+  std::function<void(const jumar::sim::Accessor&, const Tensors&, void* workspace)> run;
   // A built-in operator knows its tensors by these handles, and a custom one by their position.
   std::vector<const aclTensor*> handles = {};
   bool repeatable = false;

@@ -1,4 +1,4 @@
-// Launches, and the instructions of the scalar unit.
+// Runs launches, and executes the instructions of the scalar unit.
 #include "core.h"
 
 #include <cstring>
@@ -12,6 +12,29 @@ Origin QueueCall(Core& core, const char* name, Site site) {
   const Origin origin = core.At(name, site);
   core.recorder.Scalar(Step::kQueueCall, origin);
   return origin;
+}
+
+Local PartOf(Local whole, int64_t offset, int64_t elements, const Core& core,
+             const Origin& origin) {
+  const Footprint part{whole.address + offset, elements * SizeOf(whole.type)};
+  core.ub.CheckAddress(whole, part, kBlockBytes, origin);
+  return {whole.buffer, whole.lease, part.start, part.End(), whole.type};
+}
+
+uint8_t* ScalarAccess(const char* name, const Local& tensor, int64_t index, bool write, Site site) {
+  Core& core = Core::Current();
+  const int64_t size = SizeOf(tensor.type);
+  const UnifiedBuffer::Use use{&tensor, {tensor.address + index * size, size}};
+  core.ub.CheckAddress(tensor, use.footprint, size, core.At(name, site));
+  uint8_t* element = core.ub.At(use.footprint.start);
+  if (core.Dry()) {
+    std::memset(element, 0, size);
+  } else {
+    core.ordering.Issue(Pipe::kScalar, core.At(name, site));
+    core.ub.Touch(&use, write ? 0 : 1, write ? &use : nullptr, Pipe::kScalar, core.ordering);
+  }
+  core.recorder.Scalar(Step::kScalarAccess, core.At(name, site));
+  return element;
 }
 
 }  // namespace
@@ -115,13 +138,8 @@ int32_t InitQueue(int32_t queue, Position position, int32_t depth, int64_t buffe
 Local BufferOf(int32_t queue, Type type, int64_t offset, int64_t elements, Site site) {
   Core& core = Core::Current();
   const Origin origin = core.At("Get", site);
-  Local tensor = core.queues.Whole(queue, type, origin);
-  if (elements < 0) return tensor;
-  const Footprint part{tensor.address + offset, elements * SizeOf(type)};
-  core.ub.CheckAddress(tensor, part, kBlockBytes, origin);
-  tensor.address = part.start;
-  tensor.end = part.End();
-  return tensor;
+  const Local whole = core.queues.Whole(queue, type, origin);
+  return elements < 0 ? whole : PartOf(whole, offset, elements, core, origin);
 }
 
 Local FixedTensor(Type type, int64_t address, int64_t elements, Site site) {
@@ -136,12 +154,7 @@ Local FixedTensor(Type type, int64_t address, int64_t elements, Site site) {
          "is made on a core that has the last kernel's masks and modes",
          "call InitSocState() first, or use a TPipe");
   }
-  Local tensor = core.ub.Everything(type, origin);
-  const Footprint part{address, elements * SizeOf(type)};
-  core.ub.CheckAddress(tensor, part, kBlockBytes, origin);
-  tensor.address = part.start;
-  tensor.end = part.End();
-  return tensor;
+  return PartOf(core.ub.Everything(type, origin), address, elements, core, origin);
 }
 
 Local AllocTensor(int32_t queue, Type type, Site site) {
@@ -209,27 +222,7 @@ int64_t ElementCount(const Local& tensor) {
   return (tensor.end - tensor.address) / SizeOf(tensor.type);
 }
 
-namespace {
-
-uint8_t* ScalarAccess(const char* name, const Local& tensor, int64_t index, bool write, Site site) {
-  Core& core = Core::Current();
-  const int64_t size = SizeOf(tensor.type);
-  const UnifiedBuffer::Use use{&tensor, {tensor.address + index * size, size}};
-  core.ub.CheckAddress(tensor, use.footprint, size, core.At(name, site));
-  uint8_t* element = core.ub.At(use.footprint.start);
-  if (core.Dry()) {
-    std::memset(element, 0, size);
-  } else {
-    core.ordering.Issue(Pipe::kScalar, core.At(name, site));
-    core.ub.Touch(&use, write ? 0 : 1, write ? &use : nullptr, Pipe::kScalar, core.ordering);
-  }
-  core.recorder.Scalar(Step::kScalarAccess, core.At(name, site));
-  return element;
-}
-
-}  // namespace
-
-void UseWorkTensor(const Local& work, int64_t spoiled_elements, Site site) {
+void UseWorkTensor(const Local& work, int64_t clobbered_elements, Site site) {
   Core& core = Core::Current();
   if (core.mode != Mode::kStrict) return;
   const Origin origin = core.At("a reduction's work tensor", site);
@@ -237,9 +230,9 @@ void UseWorkTensor(const Local& work, int64_t spoiled_elements, Site site) {
     Fail(Check::kQueueMisuse, origin, "needs a TPipe",
          "create one, or use WholeReduceSum or WholeReduceMax");
   }
-  if (spoiled_elements == 0) return;
+  if (clobbered_elements == 0) return;
   const UnifiedBuffer::Use use{
-      &work, {work.address, BlocksOf(spoiled_elements * SizeOf(work.type)) * kBlockBytes}};
+      &work, {work.address, BlocksOf(clobbered_elements * SizeOf(work.type)) * kBlockBytes}};
   core.ub.CheckAddress(work, use.footprint, kBlockBytes, origin);
   core.ordering.Issue(Pipe::kScalar, origin);
   core.ub.Touch(nullptr, 0, &use, Pipe::kScalar, core.ordering);

@@ -1,4 +1,4 @@
-// One vector core, for the length of one block.
+// Holds the state of one vector core while it runs one block.
 #pragma once
 
 #include <chrono>
@@ -13,7 +13,7 @@ class Poller {
  public:
   explicit Poller(void (*poll)()) : poll_(poll) {}
 
-  // For each instruction. Reading the clock would cost more than many of them.
+  // Each instruction calls this. It seldom reads the clock, which costs more than many of them.
   void Tick() {
     if (++ticks_ % 4096 == 0) PollIfDue();
   }
@@ -33,7 +33,7 @@ struct Core {
   Core& operator=(const Core&) = delete;
   ~Core();
 
-  // The core that this thread is running.
+  // Returns the core that this thread is running.
   static Core& Current();
 
   bool Dry() const { return mode == Mode::kDry; }
@@ -49,7 +49,7 @@ struct Core {
   Queues queues;
   Poller* poller = nullptr;
   std::optional<uint32_t> ulp_seed;
-  bool has_known_state = false;  // a core keeps the masks and modes of the last kernel
+  bool has_known_state = false;  // A core keeps the masks and modes of the last kernel.
   void* pipe = nullptr;
   std::optional<Origin> pipe_origin;
 };

@@ -1,4 +1,4 @@
-// How the simulator stops.
+// Declares the checks that stop a kernel, and builds their messages.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ enum class Check {
   kIllegalCount,
 };
 
-// One API call of a kernel, on one core.
+// This identifies one API call of a kernel, on one core.
 struct Origin {
   const char* name;
   Site site;

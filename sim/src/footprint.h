@@ -1,4 +1,4 @@
-// The bytes of UB that one operand of an instruction touches.
+// A footprint is the set of bytes in UB that one operand of an instruction touches.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +7,8 @@
 
 namespace jumar::sim {
 
-// `repeats` pieces of `bytes`, `repeat_step` bytes apart. The blocks of a piece are `block_stride`
-// blocks apart.
+// It has `repeats` pieces of `bytes`, `repeat_step` bytes apart. The blocks of a piece are
+// `block_stride` blocks apart.
 struct Footprint {
   int64_t start;
   int64_t bytes;

@@ -1,4 +1,4 @@
-// The tensors that kernels may touch, with a record of who wrote and read which bytes.
+// Holds the tensors that kernels may touch, and records which core wrote and read which bytes.
 #pragma once
 
 #include <deque>
@@ -20,7 +20,8 @@ class GlobalMemory {
   const uint8_t* Read(const Global& tensor, int64_t offset, int64_t bytes, const Ordering&);
   uint8_t* Write(const Global& tensor, int64_t offset, int64_t bytes, const Ordering&);
 
-  // Cores run one after another, but nothing orders them: finds reads of what another wrote.
+  // Finds reads of what another core wrote. Cores run in turn here, but a device does not order
+  // them.
   void EndLaunch();
 
   void CheckOutputsWritten() const;
@@ -41,9 +42,9 @@ class GlobalMemory {
     int64_t bytes;
     Access access;
     Ranges defined = {};
-    Ranges ever_read = {}, ever_written = {};  // kept for kInOut
-    std::map<int64_t, Touch> writes = {};      // in this launch, by begin, disjoint
-    std::vector<Touch> reads = {};             // in this launch
+    Ranges ever_read = {}, ever_written = {};  // Only kInOut memory records these.
+    std::map<int64_t, Touch> writes = {};      // These are this launch's, by `begin`, and disjoint.
+    std::vector<Touch> reads = {};             // These are this launch's.
 
     std::map<int64_t, Touch>::iterator FirstWriteEndingAfter(int64_t offset);
   };

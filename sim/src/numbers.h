@@ -1,4 +1,5 @@
-// The 16-bit floating-point formats, and the device's approximate instructions.
+// Implements the 16-bit floating-point formats, and the errors of the device's approximate
+// instructions.
 #pragma once
 
 #include <cmath>
@@ -17,7 +18,7 @@ To BitCast(From from) {
   return to;
 }
 
-// A branch-free choice, so that loops of conversions vectorise.
+// Chooses without a branch, so that loops of conversions vectorise.
 inline uint32_t Choose(bool condition, uint32_t yes, uint32_t no) {
   const uint32_t mask = 0u - condition;
   return (yes & mask) | (no & ~mask);
@@ -87,8 +88,8 @@ inline double RoundToInteger(double value, RoundMode mode) {
   return mode == RoundMode::CAST_ROUND ? std::round(value) : std::nearbyint(value);
 }
 
-// Rsqrt and Reciprocal. The documents promise less than 1e-3, and their examples are off by up to
-// 2e-3, which is what keeping nine significant bits gives.
+// Adds the error of Rsqrt and Reciprocal. The documents promise less than 1e-3, and their examples
+// are off by up to 2e-3, which is what keeping nine significant bits gives.
 inline float Coarsen(float exact) {
   return std::isnan(exact) ? exact : BitCast<float>(BitCast<uint32_t>(exact) & 0xffff8000);
 }

@@ -15,11 +15,11 @@ Ordering::Ordering(Stamp last, Mode mode, Recorder& recorder)
   clocks_.fill(issued_);
 }
 
-Stamp Ordering::Issue(Pipe pipe, const Origin& origin) {
-  if (pipe == Pipe::kScalar) Barrier(pipe);  // the scalar unit runs in order
+void Ordering::Issue(Pipe pipe, const Origin& origin) {
+  if (pipe == Pipe::kScalar) Barrier(pipe);  // The scalar unit runs in order.
   if (pipe == Pipe::kVector && automatic_) Barrier(pipe);
   history_.push_back(origin);
-  return issued_[Index(pipe)] = Last();
+  issued_[Index(pipe)] = Last();
 }
 
 void Ordering::FailUnordered(Pipe pipe, const char* access, Pipe other, Stamp earlier,

@@ -1,4 +1,4 @@
-// Which of a core's instructions are known to have finished before another starts.
+// Tracks which of a core's instructions are known to have finished before another starts.
 //
 // Instructions take effect in program order, so results alone would hide a missing sync. Instead
 // each pipe keeps a vector clock, which only flags and barriers advance. The compiler's automatic
@@ -14,7 +14,7 @@
 
 namespace jumar::sim {
 
-// Numbers a core's instructions in program order. Zero is "none".
+// A stamp numbers a core's instructions in program order. Zero means none.
 using Stamp = uint32_t;
 
 class Recorder;
@@ -24,11 +24,11 @@ class Ordering {
   // Stamps carry on from `last`, so that what an earlier core left in UB counts as finished.
   Ordering(Stamp last, Mode, Recorder&);
 
-  Stamp Issue(Pipe, const Origin&);
+  void Issue(Pipe, const Origin&);
   Stamp Last() const { return first_ + static_cast<Stamp>(history_.size()); }
   const Origin& OriginOf(Stamp stamp) const { return history_[stamp - first_ - 1]; }
 
-  // The latest instruction of `other` that is over before the next one on `pipe` starts.
+  // Returns the latest instruction of `other` that is over before the next one on `pipe` starts.
   Stamp Finished(Pipe other, Pipe pipe) const { return clocks_[Index(pipe)][Index(other)]; }
 
   // Makes `pipe` wait for `other`, if the compiler would.

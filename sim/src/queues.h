@@ -1,4 +1,4 @@
-// TPipe's buffers and queues. As in CANN, a queue is no more than a protocol of flags.
+// Implements TPipe's buffers and queues. As in CANN, a queue is no more than a protocol of flags.
 #pragma once
 
 #include <deque>
@@ -22,7 +22,7 @@ class Queues {
   Local DeQue(int32_t id, Type, const Origin&);
   void Free(int32_t id, const Local&, const Origin&);
 
-  // What ~TPipe does, after checking that every tensor came back.
+  // Checks that every tensor was freed, and then waits for the flags, as TPipe's destructor does.
   void Drain(const Origin& pipe_origin);
 
  private:
@@ -30,7 +30,7 @@ class Queues {
     int32_t buffer;
     std::optional<Origin> held_by = {};
     bool queued = false;
-    std::optional<int8_t> event_id = {};  // of the flag that EnQue or FreeTensor set
+    std::optional<int8_t> event_id = {};  // EnQue or FreeTensor set the flag with this id.
   };
 
   struct Queue {

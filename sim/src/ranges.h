@@ -1,4 +1,4 @@
-// A set of bytes, as disjoint ranges.
+// Stores a set of bytes as disjoint ranges.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +32,7 @@ class Ranges {
   auto end() const { return ends_.end(); }
 
  private:
-  std::map<int64_t, int64_t> ends_;  // by beginning
+  std::map<int64_t, int64_t> ends_;  // This maps each range's beginning to its end.
 };
 
 }  // namespace jumar::sim

@@ -27,7 +27,8 @@ UnifiedBuffer::UnifiedBuffer(int64_t bytes, bool strict)
 
 void UnifiedBuffer::Reset() {
   buffers_.clear();
-  if (!strict_) std::fill_n(data_.get(), capacity_, 0xff);  // NaN in every floating-point type
+  // This is NaN in every floating-point type.
+  if (!strict_) std::fill_n(data_.get(), capacity_, 0xff);
 }
 
 Local UnifiedBuffer::Everything(Type type, const Origin& origin) {

@@ -1,4 +1,5 @@
-// A core's UB, with a record of which bytes hold a value and which instructions last touched them.
+// Holds a core's unified buffer (UB), and records which bytes hold a value and which instructions
+// last touched them.
 #pragma once
 
 #include <array>
@@ -19,10 +20,10 @@ class UnifiedBuffer {
   void Reset();
 
   int32_t Allocate(int64_t bytes, const Origin&);
-  // A buffer from which no tensor was taken is only a gap.
+  // Leaves out any buffer from which no tensor was taken, because that is only a gap.
   int64_t UsedBytes() const;
 
-  // All of UB as one buffer, for a kernel that gives its tensors their addresses.
+  // Returns all of UB as one buffer, for a kernel that gives its tensors their addresses.
   Local Everything(Type, const Origin&);
 
   // Hands the buffer out anew: its contents become garbage, and older tensors of it stale.
@@ -56,7 +57,8 @@ class UnifiedBuffer {
     uint32_t lease = 0;
     bool used = false;
     std::optional<Origin> freed_by = {};
-    // The latest stamps anywhere in the buffer. In a correct kernel they settle nearly every check.
+    // These are the latest stamps anywhere in the buffer. In a correct kernel they are old enough
+    // that few checks need to look at the blocks.
     Stamp latest[kKinds][kPipeCount] = {};
   };
 
@@ -68,7 +70,7 @@ class UnifiedBuffer {
   bool strict_;
   std::unique_ptr<uint8_t[]> data_;
   std::vector<Buffer> buffers_;
-  // Per block: a bit for each byte that holds a value, and the latest stamps.
+  // Each block has a bit for each byte that holds a value, and the latest stamps.
   std::vector<uint32_t> defined_;
   std::vector<Stamp> stamps_[kKinds][kPipeCount];
 };

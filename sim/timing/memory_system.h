@@ -1,4 +1,4 @@
-// L2 and HBM, which all cores share. Each serves its requests in the order of their arrival.
+// Models L2 and HBM, which all cores share. Each serves its requests in the order of their arrival.
 #pragma once
 
 #include <memory>
@@ -14,14 +14,14 @@ class MemorySystem {
 
   MemorySystem(const Hardware& hardware, bool write_back);
 
-  // Part of a copy: the bytes of one burst that lie in one line.
+  // A request is part of a copy: the bytes of one burst that lie in one line.
   struct Request {
     uint64_t line;
     int64_t bytes;
     int32_t block;
     bool write;
     bool bypasses_l2;
-    bool straddles;  // the burst needs this line only because it is misaligned
+    bool straddles;  // The burst needs this line only because it is misaligned.
   };
 
   struct Reply {
@@ -54,7 +54,7 @@ class MemorySystem {
   std::unordered_map<uint64_t, std::unique_ptr<Page>> pages_;
   uint64_t recent_page_ = UINT64_MAX;
   Page* recent_ = nullptr;
-  std::vector<Line*> cached_;  // a ring: the oldest line leaves first
+  std::vector<Line*> cached_;  // This is a ring, whose oldest line leaves first.
   size_t capacity_;
   size_t oldest_ = 0;
   double l2_free_ns_ = 0;

@@ -1,4 +1,4 @@
-// The kernel that sets the roofline. It moves aligned bytes through UB, and computes nothing.
+// This kernel sets the roofline. It moves aligned bytes through UB, and computes nothing.
 #include <algorithm>
 #include <limits>
 
@@ -18,7 +18,7 @@ struct Stream {
   AscendC::GlobalTensor<uint8_t> tensor;
   int64_t bytes;
 
-  // Where one of so many equal pieces starts.
+  // Returns the byte at which one of `pieces` equal pieces starts.
   int64_t Start(int64_t piece, int64_t pieces) const {
     const int64_t lines = (bytes + kLineBytes - 1) / kLineBytes;
     return std::min(bytes, static_cast<int64_t>(__int128_t{lines} * piece / pieces) * kLineBytes);

@@ -20,7 +20,7 @@ void Recorder::EndBlock(int64_t ub_bytes) {
 }
 
 Step& Recorder::Add(Step::Kind kind, Pipe pipe) {
-  constexpr int64_t kMaxSteps = 12'000'000;  // under a gigabyte
+  constexpr int64_t kMaxSteps = 12'000'000;  // This many take under a gigabyte.
   if (++step_count_ > kMaxSteps) {
     throw std::length_error(Text("the kernels issue over ", kMaxSteps,
                                  " instructions, which is more than the timing model holds"));

@@ -1,4 +1,4 @@
-// Writes down what the cores of a Simulator issue.
+// Records the instructions that a Simulator's cores issue, as a trace.
 #pragma once
 
 #include "vector_cost.h"

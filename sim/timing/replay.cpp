@@ -29,7 +29,7 @@ class LaunchReplay {
         timeline_stride_(timeline_stride),
         slots_(std::min<size_t>(blocks_.size(), std::ceil(context.hardware.cores))) {}
 
-  // Returns when the last block ends.
+  // Returns the time at which the last block ends.
   double Run() {
     for (size_t core = 0; core < slots_.size(); ++core) events_.push({start_ns_, core});
     double end_ns = start_ns_;
@@ -70,7 +70,7 @@ class LaunchReplay {
     return true;
   }
 
-  // When a core next uses the memory, or comes free.
+  // An event is the time at which a core next uses the memory, or comes free.
   using CoreEvent = std::pair<double, size_t>;
 
   const std::vector<std::vector<Step>>& blocks_;

@@ -1,4 +1,4 @@
-// One core that replays one block.
+// Replays one block on one core.
 //
 // The scalar unit issues the steps in order, into a short queue for each other pipe, and stalls
 // when that is full. A pipe takes its steps in order. Copies overlap each other's latency, and a
@@ -26,10 +26,10 @@ class TimedCore {
   TimedCore(const Context&, const std::vector<Step>&, int32_t block, double start_ns,
             std::vector<Span>* timeline);
 
-  // Runs as far as it can without the shared memory. Returns when it next needs that, or nothing if
-  // the block is over.
+  // Runs as far as it can without the shared memory. Returns the time at which it next needs that,
+  // or nothing if the block is over.
   std::optional<double> Advance();
-  // Makes that request.
+  // Makes the request that Advance stopped at.
   void UseMemory();
 
   double EndNs() const;
@@ -41,11 +41,11 @@ class TimedCore {
   };
 
   struct PipeState {
-    double free_ns;  // when it can begin its next step
-    double done_ns;  // when all that it has begun is over
+    double free_ns;  // It can begin its next step at this time.
+    double done_ns;  // All that it has begun is over at this time.
     std::deque<Issued> waiting = {};
-    std::deque<double> begun_ns = {};  // of the steps that may still hold a place in its queue
-    // The copy under way, and how far it has come.
+    std::deque<double> begun_ns = {};  // These steps may still hold a place in its queue.
+    // These give the copy under way, and how far it has come.
     const Step* copy = nullptr;
     double copy_start_ns = 0;
     int64_t burst = 0;
@@ -55,7 +55,7 @@ class TimedCore {
   PipeState& StateOf(Pipe pipe) { return pipes_[static_cast<int>(pipe)]; }
   double Ns(double cycles) const { return cycles / context_.hardware.clock_ghz; }
 
-  // Each returns whether it got anywhere.
+  // Each returns whether it made progress.
   bool IssueNext();
   bool BeginNext(PipeState&);
   bool WaitForAllPipes();
@@ -72,7 +72,7 @@ class TimedCore {
   int32_t block_;
   std::vector<Span>* timeline_;
   std::vector<PipeState> pipes_;
-  std::map<int, std::deque<double>> flags_;  // the times of sets that nothing has waited for
+  std::map<int, std::deque<double>> flags_;  // These are the times of sets that await a wait.
 };
 
 }  // namespace jumar::sim

@@ -1,4 +1,4 @@
-# The simulated CANN's find_package(ASC): the ASC language, and the functions of an operator project,
+# In the simulated CANN, find_package(ASC) defines the ASC language and an operator project's functions,
 # with the arguments that the vendor documents. They build against the simulator.
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 set(ASCEND_CANN_PACKAGE_PATH $ENV{ASCEND_HOME_PATH})

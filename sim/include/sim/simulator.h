@@ -18,20 +18,20 @@ struct Fault : std::runtime_error {
 };
 
 enum class Access {
-  kInput,      // initialised and read-only
-  kInOut,      // initialised and writable
-  kOutput,     // uninitialised, and must be written completely
-  kWorkspace,  // uninitialised
+  kInput,      // It is initialised and read-only.
+  kInOut,      // It is initialised and writable.
+  kOutput,     // It is uninitialised, and must be written completely.
+  kWorkspace,  // It is uninitialised.
 };
 
 enum class Mode {
-  // Every check, with the compiler's automatic synchronisation off.
+  // Every check applies, and the compiler's automatic synchronisation is off.
   kStrict,
-  // As CANN builds a kernel by default, for those that rely on it. The compiler synchronises the
-  // vector pipe with itself and the scalar unit with the others. A buffer keeps its contents when
-  // it is freed, garbage may be read (it is NaN), and a Cast may widen in place.
+  // The kernel runs as CANN builds it by default, which some kernels rely on. The compiler
+  // synchronises the vector pipe with itself and the scalar unit with the others. A buffer keeps
+  // its contents when it is freed, garbage may be read (it is NaN), and a Cast may widen in place.
   kAsCompiled,
-  // Only issues the instructions, for their trace. Nothing is mapped, computed or checked for
+  // The instructions are only issued, for their trace. Nothing is mapped, computed or checked for
   // order, and GetValue gives 0.
   kDry,
 };
@@ -39,17 +39,18 @@ enum class Mode {
 class GlobalMemory;
 class Recorder;
 
-// The launches of one operator call, and the global memory that they may touch.
+// A Simulator runs the launches of one operator call, and knows the global memory that they may
+// touch.
 class Simulator {
  public:
-  // What CANN leaves to a kernel of the 910B's 192 KiB.
+  // CANN leaves this much of the 910B's 192 KiB to a kernel.
   static constexpr int64_t kUbBytes = 188160;
 
   struct Options {
     Mode mode = Mode::kStrict;
-    Trace* trace = nullptr;  // to which each launch is added
+    Trace* trace = nullptr;  // Each launch is added to it.
     int64_t ub_bytes = kUbBytes;
-    void (*poll)() = nullptr;  // called several times a second, and may throw to end the launch
+    void (*poll)() = nullptr;  // It is called several times a second. Throwing ends the launch.
     // With a seed, Exp, Div and Sqrt are one unit in the last place off, as a device's may be.
     std::optional<uint32_t> ulp_seed = std::nullopt;
   };

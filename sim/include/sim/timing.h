@@ -1,4 +1,4 @@
-// The timing model: replays a Trace on each core's four pipes and the memory that the cores share.
+// The timing model replays a Trace on each core's four pipes and the memory that the cores share.
 // docs/timing.md describes it, and gives its measured error.
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "sim/trace.h"
 
-// The figures of a chip. sim/timing/model.csv has their values, meanings and sources.
+// These figures describe a chip. sim/timing/model.csv has their values, meanings and sources.
 #define JUMAR_SIM_HARDWARE_FIGURES(X) \
   X(cores)                            \
   X(clock_ghz)                        \
@@ -50,9 +50,10 @@ struct Conditions {
   bool warm = false;
   // Every line that is written costs HBM time at once. Otherwise it does if L2 has to evict it.
   bool write_back = true;
-  // Off, a core starts an instruction only when its earlier ones are over.
+  // Without overlap, a core starts an instruction only when its earlier ones are over.
   bool overlap = true;
-  // The timeline covers as many blocks as fit this many steps, and at least one. Zero for none.
+  // The timeline covers as many blocks as fit this many steps, and at least one. With 0 there is no
+  // timeline.
   int64_t timeline_steps = 0;
 };
 
@@ -70,7 +71,7 @@ struct LaunchTiming {
   double time_ns = 0;
   int64_t blocks = 0;
   int64_t ub_bytes = 0;
-  // Sums over the blocks.
+  // The remaining fields are sums over the blocks.
   double block_ns = 0;
   std::array<double, kPipeCount> busy_ns = {};
   double vector_startup_ns = 0;
@@ -90,7 +91,7 @@ struct Timing {
 
 Timing Replay(const Trace&, const Hardware&, const Conditions& = {});
 
-// The roofline: the time of the fastest plain copy that loads and stores so many bytes.
+// Returns the roofline: the time of the fastest plain copy that loads and stores so many bytes.
 double CopyTimeNs(int64_t loaded_bytes, int64_t stored_bytes, const Hardware&,
                   const Conditions& = {});
 

@@ -1,4 +1,4 @@
-// What a kernel issued, in program order and without its data: the timing model's input.
+// A trace is the timing model's input: what a kernel issued, in program order and without its data.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,8 @@ namespace jumar::sim {
 struct Step {
   enum Kind : uint8_t {
     kOpenPipe,
-    kQueueCall,     // `count` of them
-    kScalarAccess,  // likewise
+    kQueueCall,  // This kind and the next stand for `count` calls.
+    kScalarAccess,
     kVector,
     kCopy,
     kSetFlag,
@@ -22,18 +22,18 @@ struct Step {
   };
 
   Kind kind;
-  Pipe pipe = Pipe::kScalar;  // that executes it
+  Pipe pipe = Pipe::kScalar;  // This pipe executes the step.
 
-  // A flag.
+  // A flag joins `pipe` to `other_pipe`.
   Pipe other_pipe = Pipe::kScalar;
   uint8_t flag_id = 0;
 
-  // A vector instruction: the cycles of its repeats, and those that bank conflicts add.
+  // A vector instruction takes the cycles of its repeats, and those that bank conflicts add.
   Opcode opcode = {};
   int32_t cycles = 0;
   int32_t conflict_cycles = 0;
 
-  // A copy: `count` bursts of `length` bytes in global memory, `pitch` bytes apart.
+  // A copy moves `count` bursts of `length` bytes in global memory, `pitch` bytes apart.
   bool bypasses_l2 = false;
   int32_t count = 1;
   int32_t length = 0;
@@ -46,10 +46,10 @@ struct Step {
 
 struct LaunchTrace {
   std::vector<std::vector<Step>> blocks;
-  int64_t ub_bytes = 0;  // the most that any block used
+  int64_t ub_bytes = 0;  // This is the most that any block used.
 };
 
-// Launches that run one after another.
+// The launches run one after another.
 using Trace = std::vector<LaunchTrace>;
 
 }  // namespace jumar::sim

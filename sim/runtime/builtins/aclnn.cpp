@@ -19,7 +19,7 @@ std::string ValueOf(const char* text) { return text ? text : ""; }
 }  // namespace
 
 template <class Value, class Handle>
-Value CopiedParameter<Value, Handle>::Keep(aclOpExecutor&, Passed handle) {
+Value CopiedParameter<Value, Handle>::Save(aclOpExecutor&, Passed handle) {
   return ValueOf(handle);
 }
 
@@ -36,35 +36,35 @@ void ResizedTensor::Write(const Array& array) const {
   used.Write(array);
 }
 
-size_t KeepTensor(aclOpExecutor& executor, const aclTensor* tensor) {
+size_t SaveTensor(aclOpExecutor& executor, const aclTensor* tensor) {
   executor.tensors.emplace_back(Required(tensor));
   executor.handles.push_back(tensor);
   return executor.tensors.size() - 1;
 }
 
-std::vector<size_t> Parameter<TensorList>::Keep(aclOpExecutor& executor, Passed list) {
-  std::vector<size_t> places;
+std::vector<size_t> Parameter<TensorList>::Save(aclOpExecutor& executor, Passed list) {
+  std::vector<size_t> indices;
   for (const aclTensor* tensor : Required(list).tensors) {
-    places.push_back(KeepTensor(executor, tensor));
+    indices.push_back(SaveTensor(executor, tensor));
   }
-  return places;
+  return indices;
 }
 
-std::vector<DeviceTensor> Parameter<TensorList>::Get(const Running& running,
-                                                     const std::vector<size_t>& places) {
+std::vector<DeviceTensor> Parameter<TensorList>::Get(const RunContext& context,
+                                                     const std::vector<size_t>& indices) {
   std::vector<DeviceTensor> tensors;
-  for (const size_t place : places) tensors.push_back(running.Tensor(place));
+  for (const size_t index : indices) tensors.push_back(context.Tensor(index));
   return tensors;
 }
 
-aclnnStatus PlanBuiltin(const char* name, const std::function<BuiltinRun(aclOpExecutor&)>& keep,
+aclnnStatus PlanBuiltin(const char* name, const std::function<BuiltinRun(aclOpExecutor&)>& save,
                         uint64_t* workspace_bytes, aclOpExecutor** executor) {
   return Api([&] {
     auto planned = std::make_unique<aclOpExecutor>(aclOpExecutor{name, {}, 0, {}});
     InOperator(name, [&] {
-      planned->run = [name, run = keep(*planned)](const Actor& actor,
+      planned->run = [name, run = save(*planned)](const Accessor& accessor,
                                                   const aclOpExecutor::Tensors& tensors, void*) {
-        InOperator(name, [&] { run({actor, tensors}); });
+        InOperator(name, [&] { run({accessor, tensors}); });
       };
     });
     *workspace_bytes = 0;

@@ -1,4 +1,4 @@
-// Defines one of CANN's own aclnn operators by a function that computes it on the host:
+// Defines one of CANN's built-in aclnn operators by a function that computes it on the host:
 //
 //   JUMAR_ACLNN(Add, In x, In y, Scalar alpha, Out out) { out.Write(x + alpha * y); }
 //
@@ -20,7 +20,7 @@ struct ScalarValue : Array {
   using Array::Array;
 };
 
-// An output whose shape depends on the data. The caller gives it room for the largest result, and
+// This output's shape depends on the data. The caller gives it room for the largest result, and
 // asks its handle for the shape after the launch.
 struct ResizedTensor {
   void Write(const Array&) const;
@@ -29,74 +29,75 @@ struct ResizedTensor {
   aclTensor* handle;
 };
 
-// The kinds of parameter. Numbers, bools and enumerations are declared as CANN declares them.
-using In = const Array&;          // an aclTensor whose values are read
-using Out = const DeviceTensor&;  // an aclTensor that is written
-using Ref = const DeviceTensor&;  // an aclTensor that is updated, or is needed as it is stored
+// These are the kinds of parameter. Numbers, bools and enumerations are declared as CANN declares
+// them.
+using In = const Array&;          // This aclTensor's values are read.
+using Out = const DeviceTensor&;  // This aclTensor is written.
+using Ref = const DeviceTensor&;  // This aclTensor is updated, or is needed as it is stored.
 using ResizedOut = const ResizedTensor&;
 using OptionalIn = const std::optional<Array>&;
 using OptionalOut = const std::optional<DeviceTensor>&;
 using TensorList = const std::vector<DeviceTensor>&;
 using Scalar = const ScalarValue&;
 using OptionalScalar = const std::optional<ScalarValue>&;
-using IntArray = const Sizes&;  // null is empty
+using IntArray = const Sizes&;  // A null array is empty.
 using BoolArray = const std::vector<bool>&;
 using String = const std::string&;
 
-// What the second phase gives its parameters to make their values from.
-struct Running {
-  DeviceTensor Tensor(size_t place) const { return {*tensors[place], &actor}; }
+// The second phase makes the parameters' values from this.
+struct RunContext {
+  DeviceTensor Tensor(size_t index) const { return {*tensors[index], &accessor}; }
 
-  const Actor& actor;
+  const Accessor& accessor;
   const aclOpExecutor::Tensors& tensors;
 };
 
-// Copies a tensor into the executor, where its address may yet change, and returns its place.
-size_t KeepTensor(aclOpExecutor&, const aclTensor*);
+// Copies a tensor into the executor, where its address may yet change, and returns its index.
+size_t SaveTensor(aclOpExecutor&, const aclTensor*);
 
-// A caller may destroy its arguments between the phases. So the first phase keeps what it is
+// A caller may destroy its arguments between the phases. So the first phase saves what it is
 // `Passed`, and the second gets the parameter's value from that.
 template <class Number>
 struct Parameter {
   using Passed = Number;
-  static Number Keep(aclOpExecutor&, Number value) { return value; }
-  static Number Get(const Running&, Number value) { return value; }
+  static Number Save(aclOpExecutor&, Number value) { return value; }
+  static Number Get(const RunContext&, Number value) { return value; }
 };
 
 template <>
 struct Parameter<Out> {
   using Passed = const aclTensor*;
-  static size_t Keep(aclOpExecutor& executor, Passed x) { return KeepTensor(executor, x); }
-  static DeviceTensor Get(const Running& running, size_t place) { return running.Tensor(place); }
+  static size_t Save(aclOpExecutor& executor, Passed x) { return SaveTensor(executor, x); }
+  static DeviceTensor Get(const RunContext& context, size_t index) { return context.Tensor(index); }
 };
 
 template <>
 struct Parameter<In> : Parameter<Out> {
-  static Array Get(const Running& running, size_t place) { return running.Tensor(place).Read(); }
+  static Array Get(const RunContext& context, size_t index) { return context.Tensor(index).Read(); }
 };
 
 template <>
 struct Parameter<ResizedOut> {
   using Passed = aclTensor*;
-  using Kept = std::pair<size_t, Passed>;
-  static Kept Keep(aclOpExecutor& executor, Passed x) { return {KeepTensor(executor, x), x}; }
-  static ResizedTensor Get(const Running& running, Kept kept) {
-    return {running.Tensor(kept.first), kept.second};
+  using Saved = std::pair<size_t, Passed>;
+  static Saved Save(aclOpExecutor& executor, Passed x) { return {SaveTensor(executor, x), x}; }
+  static ResizedTensor Get(const RunContext& context, Saved saved) {
+    return {context.Tensor(saved.first), saved.second};
   }
 };
 
 template <>
 struct Parameter<TensorList> {
   using Passed = const aclTensorList*;
-  static std::vector<size_t> Keep(aclOpExecutor&, Passed);
-  static std::vector<DeviceTensor> Get(const Running&, const std::vector<size_t>& places);
+  static std::vector<size_t> Save(aclOpExecutor&, Passed);
+  static std::vector<DeviceTensor> Get(const RunContext&, const std::vector<size_t>& indices);
 };
 
 template <class Value, class Handle>
 struct CopiedParameter {
   using Passed = const Handle*;
-  static Value Keep(aclOpExecutor&, Passed);
-  static const Value& Get(const Running&, const Value& value) { return value; }
+  static Value Save(aclOpExecutor&, Passed);
+  static const Value& Get(const RunContext&, const Value& value) { return value; }
 };
 
 // clang-format off
@@ -111,19 +112,19 @@ struct Parameter<const std::optional<Value>&> {
   using Present = Parameter<const Value&>;
   using Passed = typename Present::Passed;
 
-  static auto Keep(aclOpExecutor& executor, Passed handle) {
-    return handle ? std::optional(Present::Keep(executor, handle)) : std::nullopt;
+  static auto Save(aclOpExecutor& executor, Passed handle) {
+    return handle ? std::optional(Present::Save(executor, handle)) : std::nullopt;
   }
-  template <class Kept>
-  static std::optional<Value> Get(const Running& running, const Kept& kept) {
-    return kept ? std::optional<Value>(Present::Get(running, *kept)) : std::nullopt;
+  template <class Saved>
+  static std::optional<Value> Get(const RunContext& context, const Saved& saved) {
+    return saved ? std::optional<Value>(Present::Get(context, *saved)) : std::nullopt;
   }
 };
 
-using BuiltinRun = std::function<void(const Running&)>;
+using BuiltinRun = std::function<void(const RunContext&)>;
 
-// Makes an executor, which `keep` fills and gives its work to.
-aclnnStatus PlanBuiltin(const char* name, const std::function<BuiltinRun(aclOpExecutor&)>& keep,
+// Makes an executor. `save` stores the arguments in it, and returns the work to run.
+aclnnStatus PlanBuiltin(const char* name, const std::function<BuiltinRun(aclOpExecutor&)>& save,
                         uint64_t* workspace_bytes, aclOpExecutor**);
 
 template <class Body>
@@ -135,15 +136,15 @@ struct FirstPhase<void(Kinds...)> {
   static aclnnStatus Plan(const char* name, void (*body)(Kinds...),
                           typename Parameter<Kinds>::Passed... passed, uint64_t* workspace_bytes,
                           aclOpExecutor** executor) {
-    const auto keep = [&](aclOpExecutor& new_executor) {
-      return Bind(body, Parameter<Kinds>::Keep(new_executor, passed)...);
+    const auto save = [&](aclOpExecutor& new_executor) {
+      return Bind(body, Parameter<Kinds>::Save(new_executor, passed)...);
     };
-    return PlanBuiltin(name, keep, workspace_bytes, executor);
+    return PlanBuiltin(name, save, workspace_bytes, executor);
   }
 
-  template <class... Kept>
-  static BuiltinRun Bind(void (*body)(Kinds...), Kept... kept) {
-    return [=](const Running& running) { body(Parameter<Kinds>::Get(running, kept)...); };
+  template <class... Saved>
+  static BuiltinRun Bind(void (*body)(Kinds...), Saved... saved) {
+    return [=](const RunContext& context) { body(Parameter<Kinds>::Get(context, saved)...); };
   }
 
   template <const char* kName, void (*kBody)(Kinds...)>

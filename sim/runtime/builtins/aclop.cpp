@@ -1,4 +1,4 @@
-// The C functions of the `aclop` interface. The frameworks use it where they have no aclnn form.
+// Implements the `aclop` interface, which the frameworks use where they have no aclnn operator.
 #include "aclop.h"
 
 #include "runtime/error.h"
@@ -99,9 +99,7 @@ aclError aclGetTensorDescDimV2(const aclTensorDesc* description, size_t axis, in
 }
 
 aclDataBuffer* aclCreateDataBuffer(void* address, size_t) { return new aclDataBuffer{address}; }
-aclError aclDestroyDataBuffer(const aclDataBuffer* buffer) {
-  return Api([&] { delete buffer; });
-}
+aclError aclDestroyDataBuffer(const aclDataBuffer* buffer) { return Destroy(buffer); }
 
 aclopAttr* aclopCreateAttr() { return new aclopAttr; }
 void aclopDestroyAttr(const aclopAttr* attributes) { delete attributes; }
@@ -137,8 +135,8 @@ aclError aclopCompileAndExecute(const char* type, int input_count, aclTensorDesc
     Submit(stream, type,
            [name = std::string(type), in = Bound(input_count, inputs, input_buffers),
             out = Bound(output_count, outputs, output_buffers),
-            values = attributes ? *attributes : aclopAttr{}](const Actor& actor) {
-             InOperator(name, [&] { Registered().at(name)({actor, in, out, values}); });
+            values = attributes ? *attributes : aclopAttr{}](const Accessor& accessor) {
+             InOperator(name, [&] { Registered().at(name)({accessor, in, out, values}); });
            });
   });
 }
@@ -155,7 +153,7 @@ aclError aclrtAllocatorSetFreeFuncToDesc() { return ACL_SUCCESS; }
 aclError aclrtAllocatorSetAllocAdviseFuncToDesc() { return ACL_SUCCESS; }
 aclError aclrtAllocatorSetGetAddrFromBlockFuncToDesc() { return ACL_SUCCESS; }
 
-// This form also infers the outputs' shapes. No simulated operator's shapes depend on its data.
+// This version also infers the outputs' shapes. No simulated operator's shapes depend on its data.
 decltype(aclopCompileAndExecute) aclopCompileAndExecuteV2
     __attribute__((alias("aclopCompileAndExecute")));
 

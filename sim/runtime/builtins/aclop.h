@@ -11,7 +11,7 @@
 
 #include "device_tensor.h"
 
-// A description of a tensor, which may say that its values are on the host.
+// This describes a tensor, whose values may be on the host.
 struct aclTensorDesc {
   aclTensor tensor;
   bool is_on_host = false;
@@ -19,7 +19,7 @@ struct aclTensorDesc {
 };
 
 struct aclopAttr {
-  std::map<std::string, std::vector<double>> numbers;  // a single number is a list of one
+  std::map<std::string, std::vector<double>> numbers;  // A single number is a list of one.
   std::map<std::string, std::string> strings;
 };
 
@@ -28,14 +28,14 @@ namespace jumar::sim {
 struct Operands {
   bool Has(size_t input) const;
   Array In(size_t input) const;
-  DeviceTensor Input(size_t input) const { return {inputs.at(input).tensor, &actor}; }
-  DeviceTensor Output(size_t output) const { return {outputs.at(output).tensor, &actor}; }
+  DeviceTensor Input(size_t input) const { return {inputs.at(input).tensor, &accessor}; }
+  DeviceTensor Output(size_t output) const { return {outputs.at(output).tensor, &accessor}; }
 
   double Number(const char* attribute, double otherwise = 0) const;
   Sizes Integers(const char* attribute, const Sizes& otherwise) const;
   std::string String(const char* attribute, const char* otherwise) const;
 
-  const Actor& actor;
+  const Accessor& accessor;
   const std::vector<aclTensorDesc>& inputs;
   const std::vector<aclTensorDesc>& outputs;
   const aclopAttr& attributes;

@@ -1,4 +1,4 @@
-// Activation functions and softmax, with their gradients.
+// Computes activation functions and softmax, with their gradients.
 #include <cmath>
 
 #include "aclnn.h"

@@ -13,16 +13,16 @@ namespace {
 double Add(double a, double b) { return a + b; }
 double Larger(double a, double b) { return a > b || std::isnan(a) ? a : b; }
 
-Sizes Kept(Sizes shape, const Sizes& axes) {
+Sizes ReducedShape(Sizes shape, const Sizes& axes) {
   if (axes.empty() || shape.empty()) return Sizes(shape.size(), 1);
   for (const int64_t dim : axes) shape[Axis(dim, shape)] = 1;
   return shape;
 }
 
-Array Reduce(const Array& x, const Sizes& kept, double start, double (*combine)(double, double)) {
-  Array result(kept, start);
+Array Reduce(const Array& x, const Sizes& shape, double start, double (*combine)(double, double)) {
+  Array result(shape, start);
   size_t next = 0;
-  ForEachIndex(x.shape, {BroadcastStrides(kept, DenseStrides(kept), x.shape)},
+  ForEachIndex(x.shape, {BroadcastStrides(shape, DenseStrides(shape), x.shape)},
                [&](const int64_t* at) {
                  result.values[*at] = combine(result.values[*at], x.values[next++]);
                });
@@ -160,7 +160,7 @@ Array Log(const Array& x) { return Map(x, std::log); }
 Array Sqrt(const Array& x) { return Map(x, std::sqrt); }
 
 Array SumTo(const Array& x, const Sizes& shape) { return Reduce(x, shape, 0, Add); }
-Array Sum(const Array& x, const Sizes& axes) { return SumTo(x, Kept(x.shape, axes)); }
+Array Sum(const Array& x, const Sizes& axes) { return SumTo(x, ReducedShape(x.shape, axes)); }
 
 Array Mean(const Array& x, const Sizes& axes) {
   const Array sums = Sum(x, axes);
@@ -168,7 +168,7 @@ Array Mean(const Array& x, const Sizes& axes) {
 }
 
 Array Max(const Array& x, const Sizes& axes) {
-  return Reduce(x, Kept(x.shape, axes), -INFINITY, Larger);
+  return Reduce(x, ReducedShape(x.shape, axes), -INFINITY, Larger);
 }
 
 Array LogSoftmax(const Array& x, const Sizes& axes) {

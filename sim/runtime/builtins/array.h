@@ -1,5 +1,4 @@
-// Arrays of float64 on the host, with NumPy's broadcasting. The built-in operators compute on
-// these.
+// The built-in operators compute on these float64 arrays, which broadcast as NumPy's do.
 #pragma once
 
 #include <cstdint>
@@ -14,16 +13,16 @@ struct Array {
   Array(const Sizes& shape, double fill);
 
   int64_t Elements() const { return static_cast<int64_t>(values.size()); }
-  double Item() const;  // throws unless there is exactly one element
+  double Item() const;  // Throws unless there is exactly one element.
   Sizes Integers() const { return {values.begin(), values.end()}; }
 
   Sizes shape;
-  std::vector<double> values;  // in row-major order
+  std::vector<double> values;  // They are in row-major order.
 };
 
 // Functions that are given an axis, an index or a shape that does not fit throw Error.
 int64_t Product(const Sizes& shape, size_t begin = 0, size_t end = SIZE_MAX);
-size_t Axis(int64_t dim, const Sizes& shape);  // a negative `dim` counts from the end
+size_t Axis(int64_t dim, const Sizes& shape);  // A negative `dim` counts from the end.
 int64_t CheckedIndex(double index, int64_t size);
 Sizes LastAxes(size_t count);
 Sizes BroadcastShape(const Sizes&, const Sizes&);
@@ -32,7 +31,7 @@ Sizes BroadcastStrides(const Sizes& sizes, const Sizes& strides, const Sizes& sh
 Array Reshape(Array, const Sizes& shape);
 Array Expand(const Array&, const Sizes& shape);
 
-// Each element's own index along `dim`, in an array that broadcasts to `shape`.
+// Returns each element's index along `dim`, in an array that broadcasts to `shape`.
 Array Positions(const Sizes& shape, int64_t dim);
 
 Array Map(Array, double (*function)(double));
@@ -51,7 +50,7 @@ Array operator<=(const Array&, const Array&);
 Array operator>(const Array&, const Array&);
 Array operator>=(const Array&, const Array&);
 Array Pow(const Array&, const Array&);
-Array Maximum(const Array&, const Array&);  // this and Minimum keep a NaN
+Array Maximum(const Array&, const Array&);  // This and Minimum keep a NaN.
 Array Minimum(const Array&, const Array&);
 Array Exp(const Array&);
 Array Log(const Array&);
@@ -62,7 +61,7 @@ Array Sum(const Array&, const Sizes& axes = {});
 Array Mean(const Array&, const Sizes& axes = {});
 Array Max(const Array&, const Sizes& axes = {});
 
-// The gradient of Expand: sums over the axes along which `shape` was broadcast.
+// This is the gradient of Expand: it sums over the axes along which `shape` was broadcast.
 Array SumTo(const Array&, const Sizes& shape);
 
 Array LogSoftmax(const Array&, const Sizes& axes);

@@ -1,4 +1,4 @@
-// Operators that convert, rearrange, join and cut tensors.
+// These operators convert, rearrange, join and cut tensors.
 #include <algorithm>
 
 #include "aclnn.h"
@@ -7,21 +7,22 @@
 namespace jumar::sim {
 namespace {
 
-// The part of `whole` that each of `parts` takes, when they lie one after another along `dim`.
-std::vector<DeviceTensor> PlacesOf(TensorList parts, const DeviceTensor& whole, int64_t dim) {
-  std::vector<DeviceTensor> places;
+// Returns the part of `whole` that each of `parts` takes, when they lie one after another along
+// `dim`.
+std::vector<DeviceTensor> SlicesFor(TensorList parts, const DeviceTensor& whole, int64_t dim) {
+  std::vector<DeviceTensor> slices;
   int64_t start = 0;
   for (const DeviceTensor& part : parts) {
     const int64_t count = part.Elements() ? part.shape[Axis(dim, part.shape)] : 0;
-    places.push_back(whole.Slice(dim, start, count));
+    slices.push_back(whole.Slice(dim, start, count));
     start += count;
   }
-  return places;
+  return slices;
 }
 
 void Split(const DeviceTensor& x, int64_t dim, TensorList parts) {
-  const std::vector<DeviceTensor> places = PlacesOf(parts, x, dim);
-  for (size_t k = 0; k < parts.size(); ++k) parts[k].CopyFrom(places[k]);
+  const std::vector<DeviceTensor> slices = SlicesFor(parts, x, dim);
+  for (size_t k = 0; k < parts.size(); ++k) parts[k].CopyFrom(slices[k]);
 }
 
 DeviceTensor Box(DeviceTensor x, const Array& starts, const Sizes& sizes) {
@@ -49,9 +50,9 @@ JUMAR_ACLNN(SplitTensor, Ref x, uint64_t, int64_t dim, TensorList parts) { Split
 JUMAR_ACLNN(SplitWithSize, Ref x, IntArray, int64_t dim, TensorList parts) { Split(x, dim, parts); }
 
 JUMAR_ACLNN(Cat, TensorList parts, int64_t dim, Out out) {
-  const std::vector<DeviceTensor> places = PlacesOf(parts, out, dim);
+  const std::vector<DeviceTensor> slices = SlicesFor(parts, out, dim);
   for (size_t k = 0; k < parts.size(); ++k) {
-    if (parts[k].Elements()) places[k].CopyFrom(parts[k]);
+    if (parts[k].Elements()) slices[k].CopyFrom(parts[k]);
   }
 }
 
@@ -89,7 +90,7 @@ JUMAR_ACLOP(CustSliceGrad) {
   Box(op.Output(0), op.In(2), op.Input(0).shape).CopyFrom(op.Input(0));
 }
 
-// Each axis of the output is seen as two: the repeats, and then the input's own.
+// Each axis of the output is seen as two: the repeats, and then the input's axis.
 JUMAR_ACLNN(Repeat, Ref x, IntArray repeats, Out out) {
   Sizes shape = x.shape, once, repeated;
   while (shape.size() < repeats.size()) shape.insert(shape.begin(), 1);

@@ -9,7 +9,7 @@ namespace jumar::sim {
 namespace {
 
 void Store(const DeviceTensor& tensor, const Array& array) {
-  uint8_t* bytes = tensor.actor->Write(tensor.Address(), tensor.SpanBytes());
+  uint8_t* bytes = tensor.accessor->Write(tensor.Address(), tensor.SpanBytes());
   const int64_t size = ElementBytes(tensor.dtype);
   size_t next = 0;
   ForEachIndex(tensor.shape, {tensor.strides}, [&](const int64_t* at) {
@@ -29,7 +29,7 @@ Array Decode(const aclTensor& layout, const uint8_t* bytes) {
   return array;
 }
 
-Array DeviceTensor::Read() const { return Decode(*this, actor->Read(Address(), SpanBytes())); }
+Array DeviceTensor::Read() const { return Decode(*this, accessor->Read(Address(), SpanBytes())); }
 
 void DeviceTensor::Write(const Array& array) const {
   for (const double value : array.values) {
@@ -44,8 +44,8 @@ void DeviceTensor::CopyFrom(const DeviceTensor& from) const {
   if (dtype != from.dtype) return Store(*this, Expand(from.Read(), shape));
   const int64_t size = ElementBytes(dtype);
   const Sizes from_strides = BroadcastStrides(from.shape, from.strides, shape);
-  const uint8_t* source = actor->Read(from.Address(), from.SpanBytes());
-  uint8_t* target = actor->Write(Address(), SpanBytes());
+  const uint8_t* source = accessor->Read(from.Address(), from.SpanBytes());
+  uint8_t* target = accessor->Write(Address(), SpanBytes());
   ForEachIndex(shape, {strides, from_strides}, [&](const int64_t* at) {
     std::memmove(target + at[0] * size, source + at[1] * size, size);
   });

@@ -1,4 +1,4 @@
-// A tensor in device memory, as a running built-in operator sees it.
+// A running built-in operator sees a tensor in device memory through this class.
 #pragma once
 
 #include "array.h"
@@ -6,7 +6,7 @@
 
 namespace jumar::sim {
 
-// Each access is checked and recorded as the actor's.
+// Each access is checked and recorded as the accessor's.
 struct DeviceTensor : aclTensor {
   Array Read() const;
   // Reshapes the values if their number is the tensor's, and otherwise broadcasts them.
@@ -19,7 +19,7 @@ struct DeviceTensor : aclTensor {
   DeviceTensor Permute(const Sizes& dims) const;
   DeviceTensor Unsqueeze(int64_t dim) const;
 
-  const Actor* actor;
+  const Accessor* accessor;
 };
 
 // Decodes the elements of a tensor whose first element is at `bytes`.

@@ -1,4 +1,4 @@
-// Arithmetic, comparisons and choices, element by element.
+// Computes arithmetic, comparisons and choices, element by element.
 #include <cmath>
 
 #include "aclnn.h"
@@ -22,7 +22,7 @@ Array Divide(const Array& x, const Array& y, Rounding mode) {
   return mode == kTowardsZero ? Map(x / y, std::trunc) : Map(x / y, std::floor);
 }
 
-// How far each element of a matrix is above the diagonal.
+// Returns how far each element of a matrix is above the diagonal.
 Array Diagonals(const Sizes& shape) { return Positions(shape, -1) - Positions(shape, -2); }
 
 template <class Bound>

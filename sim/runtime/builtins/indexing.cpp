@@ -1,6 +1,6 @@
-// Operators that read or write the elements that other tensors name: embeddings, gathers, scatters.
+// Embeddings, gathers and scatters read or write the elements that other tensors name.
 //
-// Each works out the row-major places of those elements, and then takes from them or puts to them.
+// Each works out the row-major offsets of those elements, and then takes from them or puts to them.
 #include <algorithm>
 #include <cmath>
 
@@ -10,16 +10,16 @@
 namespace jumar::sim {
 namespace {
 
-Array Take(const Array& x, Array places) {
-  for (double& place : places.values) place = x.values.at(place);
-  return places;
+Array Take(const Array& x, Array offsets) {
+  for (double& offset : offsets.values) offset = x.values.at(offset);
+  return offsets;
 }
 
-Array Put(Array x, const Array& places, const Array& values, bool accumulate) {
+Array Put(Array x, const Array& offsets, const Array& values, bool accumulate) {
   const Array given =
-      values.Elements() == places.Elements() ? values : Expand(values, places.shape);
-  for (int64_t k = 0; k < places.Elements(); ++k) {
-    double& element = x.values.at(places.values[k]);
+      values.Elements() == offsets.Elements() ? values : Expand(values, offsets.shape);
+  for (int64_t k = 0; k < offsets.Elements(); ++k) {
+    double& element = x.values.at(offsets.values[k]);
     element = accumulate ? element + given.values[k] : given.values[k];
   }
   return x;
@@ -34,26 +34,26 @@ Array FromEnd(const Array& indices, int64_t size) {
   return Where(indices < 0, indices + size, indices);
 }
 
-// The places of the whole slices along `dim` that `indices` name.
-Array SlicePlaces(const Sizes& shape, int64_t dim, const Array& indices) {
+// Returns the offsets of the whole slices along `dim` that `indices` name.
+Array SliceOffsets(const Sizes& shape, int64_t dim, const Array& indices) {
   const size_t axis = Axis(dim, shape);
   const Sizes folded = {Product(shape, 0, axis), indices.Elements(), Product(shape, axis + 1)};
   const Array slices = Reshape(Checked(indices, shape[axis]), {folded[1], 1});
   return (Positions(folded, 0) * shape[axis] + slices) * folded[2] + Positions(folded, 2);
 }
 
-// The place of one element for each index, which replaces its own position along `dim`.
-Array ElementPlaces(const Sizes& shape, int64_t dim, const Array& indices) {
-  Array places = 0;
+// Returns the offset of one element for each index, which replaces its own position along `dim`.
+Array ElementOffsets(const Sizes& shape, int64_t dim, const Array& indices) {
+  Array offsets = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const bool is_named = axis == Axis(dim, shape);
     const Array along = is_named ? FromEnd(indices, shape[axis]) : Positions(indices.shape, axis);
-    places = places * shape[axis] + Checked(along, shape[axis]);
+    offsets = offsets * shape[axis] + Checked(along, shape[axis]);
   }
-  return places;
+  return offsets;
 }
 
-// The part of a scatter's source that its indices cover.
+// Returns the part of a scatter's source that its indices cover.
 Array Covered(DeviceTensor source, const Array& indices) {
   for (size_t axis = 0; axis < source.shape.size(); ++axis) {
     source = source.Slice(axis, 0, indices.shape.at(axis));
@@ -67,15 +67,15 @@ bool Accumulates(int64_t reduction) {
   return reduction == 1;
 }
 
-// Every sum of an element of `outer` and one of `inner`, with the axes of both.
+// Returns every sum of an element of `outer` and one of `inner`, with the axes of both.
 Array OuterSum(const Array& outer, const Array& inner) {
   Sizes shape = outer.shape;
   shape.resize(shape.size() + inner.shape.size(), 1);
   return Reshape(outer, shape) + inner;
 }
 
-// The places that NumPy's indexing by arrays gives. An empty index leaves its axis whole.
-Array IndexedPlaces(const Sizes& shape, TensorList indices) {
+// Returns the offsets that NumPy's indexing by arrays gives. An empty index leaves its axis whole.
+Array IndexedOffsets(const Sizes& shape, TensorList indices) {
   const Sizes strides = DenseStrides(shape);
   Array named = 0;
   Sizes indexed, whole;
@@ -92,17 +92,17 @@ Array IndexedPlaces(const Sizes& shape, TensorList indices) {
   // The indices' own axes stand where the indexed ones did if those are neighbours, or else first.
   const auto count = static_cast<int64_t>(indexed.size());
   const size_t before = count && indexed.back() - indexed[0] + 1 == count ? indexed[0] : 0;
-  Array places = 0;
+  Array offsets = 0;
   for (size_t k = 0; k <= whole.size(); ++k) {
-    if (k == before) places = OuterSum(places, named);
+    if (k == before) offsets = OuterSum(offsets, named);
     if (k < whole.size())
-      places = OuterSum(places, Positions({shape[whole[k]]}, 0) * strides[whole[k]]);
+      offsets = OuterSum(offsets, Positions({shape[whole[k]]}, 0) * strides[whole[k]]);
   }
-  return places;
+  return offsets;
 }
 
-// The places of the slices whose leading coordinates are the rows of `indices`.
-Array CoordinatePlaces(const Sizes& shape, Array indices) {
+// Returns the offsets of the slices whose leading coordinates are the rows of `indices`.
+Array CoordinateOffsets(const Sizes& shape, Array indices) {
   const int64_t count = indices.shape.at(Axis(-1, indices.shape));
   const Sizes strides = DenseStrides(shape);
   for (int64_t k = 0; k < indices.Elements(); ++k) {
@@ -113,7 +113,7 @@ Array CoordinatePlaces(const Sizes& shape, Array indices) {
   return OuterSum(Sum(indices, {-1}), Positions({Product(shape, count)}, 0));
 }
 
-// The positions that Python's slice gives. A bound that is absent is the axis's own.
+// Returns the positions that Python's slice gives. An absent bound is the end of the axis.
 Array SlicePositions(int64_t size, std::optional<int64_t> begin, std::optional<int64_t> end,
                      int64_t step) {
   if (step == 0) throw Error(kOperatorInvalid, "a slice's step is 0");
@@ -125,18 +125,18 @@ Array SlicePositions(int64_t size, std::optional<int64_t> begin, std::optional<i
   return first + step * Positions({std::max<int64_t>(count, 0)}, 0);
 }
 
-// The places of TensorFlow's strided slice. Inputs 1 to 3 have a begin, an end and a step for each
-// entry, and each mask has a bit for each entry.
-Array StridedPlaces(const Sizes& shape, const Operands& op) {
+// Returns the offsets of TensorFlow's strided slice. Inputs 1 to 3 have a begin, an end and a step
+// for each entry, and each mask has a bit for each entry.
+Array StridedOffsets(const Sizes& shape, const Operands& op) {
   const Sizes begins = op.In(1).Integers(), ends = op.In(2).Integers(), steps = op.In(3).Integers();
   const auto has = [&](const char* mask, size_t entry) {
     return static_cast<int64_t>(op.Number(mask)) >> entry & 1;
   };
   const Sizes strides = DenseStrides(shape);
-  Array places = 0;
+  Array offsets = 0;
   size_t axis = 0;
   const auto take = [&](const Array& along) {
-    places = OuterSum(places, along * strides.at(axis++));
+    offsets = OuterSum(offsets, along * strides.at(axis++));
   };
   for (size_t entry = 0; entry < begins.size(); ++entry) {
     if (has("ellipsis_mask", entry)) {
@@ -154,7 +154,7 @@ Array StridedPlaces(const Sizes& shape, const Operands& op) {
     }
   }
   while (axis < shape.size()) take(Positions({shape[axis]}, 0));
-  return places;
+  return offsets;
 }
 
 Array OneHot(const Array& indices, const Sizes& shape, int64_t dim) {
@@ -166,45 +166,45 @@ Array OneHot(const Array& indices, const Sizes& shape, int64_t dim) {
 }  // namespace
 
 JUMAR_ACLNN(Embedding, In table, In indices, Out out) {
-  out.Write(Take(table, SlicePlaces(table.shape, 0, indices)));
+  out.Write(Take(table, SliceOffsets(table.shape, 0, indices)));
 }
 
 JUMAR_ACLNN(EmbeddingDenseBackward, In dy, In indices, uint64_t, uint64_t padding_index,
             bool scale_by_frequency, Out out) {
-  const Array places = SlicePlaces(out.shape, 0, indices), zeros(out.shape, 0);
-  Array sums = Put(zeros, places, dy, true);
-  if (scale_by_frequency) sums = sums / Maximum(Put(zeros, places, 1, true), 1);
+  const Array offsets = SliceOffsets(out.shape, 0, indices), zeros(out.shape, 0);
+  Array sums = Put(zeros, offsets, dy, true);
+  if (scale_by_frequency) sums = sums / Maximum(Put(zeros, offsets, 1, true), 1);
   out.Write(Where(Positions(out.shape, 0) == padding_index, 0, sums));
 }
 
 JUMAR_ACLNN(IndexSelect, In x, int64_t dim, In indices, Out out) {
-  out.Write(Take(x, SlicePlaces(x.shape, dim, indices)));
+  out.Write(Take(x, SliceOffsets(x.shape, dim, indices)));
 }
 
 JUMAR_ACLNN(IndexAdd, In x, int64_t dim, In indices, In source, Scalar alpha, Out out) {
-  out.Write(Put(x, SlicePlaces(x.shape, dim, indices), alpha * source, true));
+  out.Write(Put(x, SliceOffsets(x.shape, dim, indices), alpha * source, true));
 }
 
 JUMAR_ACLNN(Gather, In x, int64_t dim, In indices, Out out) {
-  out.Write(Take(x, ElementPlaces(x.shape, dim, indices)));
+  out.Write(Take(x, ElementOffsets(x.shape, dim, indices)));
 }
 
 JUMAR_ACLNN(ScatterAdd, In x, int64_t dim, In indices, Ref source, Out out) {
-  out.Write(Put(x, ElementPlaces(x.shape, dim, indices), Covered(source, indices), true));
+  out.Write(Put(x, ElementOffsets(x.shape, dim, indices), Covered(source, indices), true));
 }
 
 JUMAR_ACLNN(Scatter, In x, int64_t dim, In indices, Ref source, int64_t reduction, Out out) {
-  const Array places = ElementPlaces(x.shape, dim, indices);
-  out.Write(Put(x, places, Covered(source, indices), Accumulates(reduction)));
+  const Array offsets = ElementOffsets(x.shape, dim, indices);
+  out.Write(Put(x, offsets, Covered(source, indices), Accumulates(reduction)));
 }
 
 JUMAR_ACLNN(ScatterValue, In x, int64_t dim, In indices, Scalar value, int64_t reduction, Out out) {
-  out.Write(Put(x, ElementPlaces(x.shape, dim, indices), value, Accumulates(reduction)));
+  out.Write(Put(x, ElementOffsets(x.shape, dim, indices), value, Accumulates(reduction)));
 }
 
 JUMAR_ACLNN(InplaceScatter, Ref x, int64_t dim, In indices, Ref source, int64_t reduction) {
-  const Array places = ElementPlaces(x.shape, dim, indices);
-  x.Write(Put(x.Read(), places, Covered(source, indices), Accumulates(reduction)));
+  const Array offsets = ElementOffsets(x.shape, dim, indices);
+  x.Write(Put(x.Read(), offsets, Covered(source, indices), Accumulates(reduction)));
 }
 
 JUMAR_ACLNN(MaskedSelect, In x, In mask, ResizedOut out) {
@@ -219,12 +219,12 @@ JUMAR_ACLNN(MaskedSelect, In x, In mask, ResizedOut out) {
 }
 
 JUMAR_ACLNN(Index, In x, TensorList indices, Out out) {
-  if (out.Elements()) out.Write(Take(x, IndexedPlaces(x.shape, indices)));
+  if (out.Elements()) out.Write(Take(x, IndexedOffsets(x.shape, indices)));
 }
 
 JUMAR_ACLNN(IndexPutImpl, Ref x, TensorList indices, In values, bool accumulate, bool) {
   if (values.Elements())
-    x.Write(Put(x.Read(), IndexedPlaces(x.shape, indices), values, accumulate));
+    x.Write(Put(x.Read(), IndexedOffsets(x.shape, indices), values, accumulate));
 }
 
 JUMAR_ACLNN(OneHot, In indices, int, In on, In off, int64_t dim, Out out) {
@@ -238,27 +238,27 @@ JUMAR_ACLOP(GatherV2) {
   const size_t axis = Axis(op.In(2).Item(), x.shape);
   const bool wraps = op.Number("negative_index_support");
   const Array indices = wraps ? FromEnd(op.In(1), x.shape[axis]) : op.In(1);
-  op.Output(0).Write(Take(x, SlicePlaces(x.shape, axis, indices)));
+  op.Output(0).Write(Take(x, SliceOffsets(x.shape, axis, indices)));
 }
 
 JUMAR_ACLOP(GatherNd) {
   const Array x = op.In(0);
-  op.Output(0).Write(Take(x, CoordinatePlaces(x.shape, op.In(1))));
+  op.Output(0).Write(Take(x, CoordinateOffsets(x.shape, op.In(1))));
 }
 
 // The inputs are (indices, values, shape).
 JUMAR_ACLOP(ScatterNd) {
   const DeviceTensor out = op.Output(0);
-  out.Write(Put(Array(out.shape, 0), CoordinatePlaces(out.shape, op.In(0)), op.In(1), true));
+  out.Write(Put(Array(out.shape, 0), CoordinateOffsets(out.shape, op.In(0)), op.In(1), true));
 }
 
 // The inputs are (x, segments, number of segments). A negative segment is dropped.
 JUMAR_ACLOP(UnsortedSegmentSum) {
   const DeviceTensor out = op.Output(0);
-  const Array segments = op.In(1), places = SlicePlaces(out.shape, 0, Maximum(segments, 0));
+  const Array segments = op.In(1), offsets = SliceOffsets(out.shape, 0, Maximum(segments, 0));
   const Array is_kept = Reshape(segments >= 0, {segments.Elements(), 1});
-  const Array terms = Where(is_kept, Reshape(op.In(0), places.shape), 0);
-  out.Write(Put(Array(out.shape, 0), places, terms, true));
+  const Array terms = Where(is_kept, Reshape(op.In(0), offsets.shape), 0);
+  out.Write(Put(Array(out.shape, 0), offsets, terms, true));
 }
 
 // The inputs are (indices, depth, on, off).
@@ -269,13 +269,13 @@ JUMAR_ACLOP(OneHot) {
 
 JUMAR_ACLOP(StridedSlice) {
   const Array x = op.In(0);
-  op.Output(0).Write(Take(x, StridedPlaces(x.shape, op)));
+  op.Output(0).Write(Take(x, StridedOffsets(x.shape, op)));
 }
 
 // The inputs are (shape, begins, ends, steps, dy).
 JUMAR_ACLOP(StridedSliceGrad) {
   const DeviceTensor dx = op.Output(0);
-  dx.Write(Put(Array(dx.shape, 0), StridedPlaces(dx.shape, op), op.In(4), false));
+  dx.Write(Put(Array(dx.shape, 0), StridedOffsets(dx.shape, op), op.In(4), false));
 }
 
 }  // namespace jumar::sim

@@ -1,4 +1,4 @@
-// Losses and their gradients.
+// Computes losses and their gradients.
 #include "aclnn.h"
 #include "aclop.h"
 
@@ -12,8 +12,8 @@ Array Reduce(const Array& losses, Reduction reduction, const Array& count) {
   return reduction == kNone ? losses : Sum(losses) / (reduction == kMean ? count : 1);
 }
 
-// What each class's log-probability counts for in a loss. The classes are on axis 1, or on axis 0
-// if there is no batch.
+// This holds the weight of each class's log-probability in a loss. The classes are on axis 1, or on
+// axis 0 if there is no batch.
 struct Targets {
   Targets(const Sizes& shape, const Array& labels, const Array& class_weights, int64_t ignored)
       : axis(shape.size() > 1) {
@@ -32,7 +32,7 @@ struct Targets {
     return Reduce(Sum(Where(weights, -weights * log_probabilities, 0), {axis}), reduction, total);
   }
 
-  // The gradient with respect to the log-probabilities.
+  // Returns the gradient with respect to the log-probabilities.
   Array Gradient(const Array& dy, Reduction reduction) const {
     const Array each = reduction == kNone ? Reshape(dy, sample_shape) : dy.Item();
     return Where(weights, -weights * each / (reduction == kMean ? total : 1), 0);

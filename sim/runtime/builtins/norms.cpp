@@ -1,11 +1,11 @@
-// CANN's own LayerNorm and RMSNorm, which a model uses until it is swapped.
+// Computes CANN's built-in LayerNorm and RMSNorm, which a model uses until it is swapped.
 #include "aclnn.h"
 #include "aclop.h"
 
 namespace jumar::sim {
 namespace {
 
-// A statistic of each row, in the shape that broadcasts against `x`.
+// Gives a statistic of each row the shape that broadcasts against `x`.
 Array PerRow(const Array& statistic, const Array& x, const Sizes& axes) {
   Sizes shape = x.shape;
   for (const int64_t dim : axes) shape[Axis(dim, shape)] = 1;
@@ -16,7 +16,7 @@ Array InverseRms(const Array& x, const Sizes& axes, double eps) {
   return 1 / Sqrt(Mean(x * x, axes) + eps);
 }
 
-// The gradient of x * InverseRms(x), given that product as `unit`.
+// Returns the gradient of x * InverseRms(x), given that product as `unit`.
 Array RmsGradient(const Array& dy, const Array& unit, const Array& rstd, const Sizes& axes) {
   return rstd * (dy - unit * Mean(dy * unit, axes));
 }
@@ -71,7 +71,7 @@ JUMAR_ACLOP(LayerNorm) {
 }
 
 // The inputs are (dy, x, variance, mean, weight). This operator is not told the layer's epsilon, so
-// CANN's own uses a constant, and so does this one.
+// CANN's kernel uses a constant, and so does this one.
 JUMAR_ACLOP(LayerNormGrad) {
   const Array dy = op.In(0), x = op.In(1), variance = op.In(2), weight = op.In(4);
   Sizes axes = {-1};

@@ -1,4 +1,4 @@
-// The steps of optimisers, which update their parameters and state in place.
+// Computes the steps of optimisers, which update their parameters and state in place.
 #include <cmath>
 
 #include "aclnn.h"

@@ -1,5 +1,5 @@
-// Matrix products, and the bias of a dense layer. The last parameter of a product lets a device
-// lower its precision, which the simulation never does.
+// Computes matrix products, and the bias of a dense layer. The last parameter of a product lets a
+// device lower its precision, which the simulation never does.
 #include "aclnn.h"
 #include "aclop.h"
 
@@ -42,7 +42,7 @@ Array AddProduct(const Array& addend, const Array& a, const Array& b, const Arra
   return Where(beta, beta * addend, 0) + alpha * Matmul(a, b);
 }
 
-// The shape in which a bias broadcasts against the first input.
+// Returns the shape in which a bias broadcasts against the first input.
 Sizes BiasShape(const Operands& op) {
   const Sizes shape = op.Input(0).shape;
   const bool channels_first = op.String("data_format", "NHWC").rfind("NC", 0) == 0;

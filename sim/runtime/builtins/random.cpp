@@ -1,4 +1,5 @@
-// Random numbers and dropout. They repeat for a seed, but are not those that a device would draw.
+// Draws random numbers and dropout masks. They repeat for a seed, but are not those that a device
+// would draw.
 #include <atomic>
 #include <cmath>
 #include <random>

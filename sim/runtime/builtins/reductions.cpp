@@ -1,4 +1,4 @@
-// Sums, means and extremes. The output's own shape says whether the reduced axes are kept.
+// Computes sums, means and extremes. The output's own shape says whether the reduced axes are kept.
 #include <cmath>
 
 #include "aclnn.h"
@@ -7,7 +7,7 @@
 namespace jumar::sim {
 namespace {
 
-// The place of the first largest element along an axis. A NaN counts as the largest.
+// Returns the index of the first largest element along an axis. A NaN counts as the largest.
 Array ArgMax(const Array& x, int64_t dim) {
   const Array is_largest = (x == Max(x, {dim})) + (x != x);
   return -Max(Where(is_largest, -Positions(x.shape, dim), -INFINITY), {dim});
@@ -43,9 +43,9 @@ JUMAR_ACLNN(Min, In x, Out out) { out.Write(-Max(-x)); }
 JUMAR_ACLNN(Amax, In x, IntArray dims, bool, Out out) { out.Write(Max(x, dims)); }
 JUMAR_ACLNN(Amin, In x, IntArray dims, bool, Out out) { out.Write(-Max(-x, dims)); }
 JUMAR_ACLNN(ArgMax, In x, int64_t dim, bool, Out out) { out.Write(ArgMax(x, dim)); }
-JUMAR_ACLNN(MaxDim, In x, int64_t dim, bool, Out out, Out places) {
+JUMAR_ACLNN(MaxDim, In x, int64_t dim, bool, Out out, Out indices) {
   out.Write(Max(x, {dim}));
-  places.Write(ArgMax(x, dim));
+  indices.Write(ArgMax(x, dim));
 }
 
 JUMAR_ACLNN(LinalgVectorNorm, In x, Scalar order, IntArray dims, bool, aclDataType, Out out) {

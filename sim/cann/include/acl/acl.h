@@ -1,4 +1,4 @@
-/* The part of the ACL runtime that a program can call under `jumar sim`. */
+/* Declares the part of the ACL runtime that a program can call under `jumar sim`. */
 #pragma once
 
 #include "acl/acl_base.h"

@@ -1,4 +1,4 @@
-/* The simulated CANN's basic types, with the values that the vendor documents. */
+/* Defines the simulated CANN's basic types, with the values that the vendor documents. */
 #pragma once
 
 #include <stddef.h>

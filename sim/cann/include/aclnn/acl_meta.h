@@ -1,4 +1,4 @@
-/* The arguments of aclnn operators, in the simulated CANN. */
+/* Declares the arguments of aclnn operators, in the simulated CANN. */
 #pragma once
 
 #include "acl/acl_base.h"

@@ -1,4 +1,4 @@
-// What the code that op_build generates needs from the simulated runtime.
+// Declares what the code that op_build generates needs from the simulated runtime.
 #pragma once
 
 #include <vector>

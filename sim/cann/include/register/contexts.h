@@ -1,4 +1,4 @@
-// What an operator's inference and tiling functions are given, in the simulated CANN.
+// Defines what an operator's inference and tiling functions are given, in the simulated CANN.
 #pragma once
 
 #include <cstdint>
@@ -81,7 +81,8 @@ class ExtendedKernelContext {
   struct Node {
     const char* type;
     RuntimeAttrs attributes;
-    std::vector<std::optional<Port>> inputs;  // as declared
+    // They are in the definition's order, with the absent ones.
+    std::vector<std::optional<Port>> inputs;
     std::vector<Port> outputs;
   };
 
@@ -151,7 +152,7 @@ class TilingContext : public ExtendedKernelContext {
 
   template <class T>
   T* GetTilingData() {
-    result_.data.resize(sizeof(T), 0xff);  // CANN does not clear it either
+    result_.data.resize(sizeof(T), 0xff);  // CANN does not clear it either.
     return reinterpret_cast<T*>(result_.data.data());
   }
 

@@ -1,4 +1,4 @@
-// Operator definitions, in the simulated CANN. Their data is public for the runtime's sake; a
+// Holds operator definitions in the simulated CANN. Their data is public for the runtime's sake; a
 // definition should use only the methods, which are CANN's.
 //
 // Operator projects are built with libstdc++'s old ABI, so nothing here may hold a std::string.

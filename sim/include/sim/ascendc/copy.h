@@ -1,4 +1,4 @@
-// DataCopy and DataCopyPad.
+// Declares DataCopy and DataCopyPad.
 #pragma once
 
 #include "sim/ascendc/tensor.h"

@@ -1,4 +1,4 @@
-// A kernel's entry, and its launch: directly, or as an operator of an operator project.
+// Declares a kernel's entry and its launch, which is direct or through an operator project.
 #pragma once
 
 #include <cstring>
@@ -25,7 +25,7 @@ enum KernelMetaType { KERNEL_TYPE_AIV_ONLY };
 
 namespace jumar::sim {
 
-// What the tiling function gave the operator that this thread is running.
+// These read what the tiling function gave the operator that this thread is running.
 uint64_t TilingKey();
 void CopyTiling(const uint8_t* address, void* to, size_t bytes);
 
@@ -43,7 +43,7 @@ struct DirectLaunch {
   std::function<void()> kernel;
 };
 
-// Whoever links the simulator defines this, and with it what a stream is.
+// The library that links the simulator defines this function, and so decides what a stream is.
 void LaunchOn(void* stream, DirectLaunch);
 
 // C++ has no kernel<<<blocks, 0, stream>>>(arguments), so the simulated compiler rewrites that as

@@ -1,4 +1,4 @@
-// TPipe, TQue, TBuf, flags and barriers.
+// Declares TPipe, TQue, TBuf, flags and barriers.
 #pragma once
 
 #include "sim/ascendc/tensor.h"

@@ -1,4 +1,4 @@
-// LocalTensor and GlobalTensor. Neither exposes an address, so every access goes through a check.
+// LocalTensor and GlobalTensor expose no address, so every access goes through a check.
 #pragma once
 
 #include "sim/ascendc/types.h"
@@ -42,7 +42,7 @@ class LocalTensor {
   jumar::sim::Local handle;
 };
 
-// There is no GetValue or SetValue: the scalar unit's cache is coherent with nothing.
+// There is no GetValue or SetValue: the scalar unit's cache could hold stale data.
 template <class T>
 class GlobalTensor {
  public:

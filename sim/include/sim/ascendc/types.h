@@ -1,4 +1,4 @@
-// Ascend C's qualifiers, scalar types and enumerations.
+// Defines Ascend C's qualifiers, scalar types and enumerations.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 #define __gm__
 #define GM_ADDR __gm__ uint8_t*
 
-// The last parameter of every call.
+// This is the last parameter of every call. It records the caller's file and line.
 #define JUMAR_SIM_SITE ::jumar::sim::Site site = ::jumar::sim::Site::Here()
 
 // The scalar unit has no 16-bit arithmetic, and cannot convert bfloat16, so neither can these.
@@ -37,7 +37,7 @@ using TPosition = jumar::sim::Position;
 using QuePosition = TPosition;
 using TEventID = int8_t;
 
-// In hexadecimal, the source pipe and then the destination.
+// The first hexadecimal digit is the source pipe, and the second is the destination.
 enum class HardEvent : uint8_t {
   S_V = 0x01,
   S_MTE2 = 0x02,
@@ -64,8 +64,8 @@ inline int64_t GetBlockNum() { return jumar::sim::BlockCount(); }
 
 namespace jumar::sim {
 
-// A field of a parameter struct. The compiler's first pass has the vendor's type, and so finds the
-// braces that would narrow.
+// This is the type of a parameter struct's field. The simulated compiler's first pass gives it the
+// vendor's width, and so finds the braces that would narrow a value.
 #ifdef JUMAR_SIM_VENDOR_WIDTHS
 template <class Vendors>
 using Field = Vendors;

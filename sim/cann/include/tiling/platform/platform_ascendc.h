@@ -1,4 +1,4 @@
-// What a tiling function can learn about the simulated chip.
+// Tells a tiling function about the simulated chip.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ class PlatformAscendC {
 
   uint32_t GetCoreNumAiv() const { return platform_->vector_cores; }
 
-  // All of it, as CANN's platform files say, although a kernel may not use the last 8.25 KiB.
+  // Gives all of UB, as CANN's platform files say, although a kernel may not use the last 8.25 KiB.
   void GetCoreMemSize(const CoreMemType&, uint64_t& bytes) const { bytes = 192 << 10; }
 
  private:
