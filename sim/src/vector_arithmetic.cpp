@@ -24,8 +24,8 @@ constexpr auto kMinus = [](auto a, auto b) { return a - b; };
 constexpr auto kTimes = [](auto a, auto b) { return a * b; };
 constexpr auto kDivide = [](auto a, auto b) { return a / b; };
 // Unlike fmax and fmin, these keep a NaN.
-constexpr auto kLarger = [](auto a, auto b) { return (a > b) | (a != a) ? a : b; };
-constexpr auto kSmaller = [](auto a, auto b) { return (a < b) | (a != a) ? a : b; };
+constexpr auto kLarger = [](auto a, auto b) { return ((a > b) | (a != a)) ? a : b; };
+constexpr auto kSmaller = [](auto a, auto b) { return ((a < b) | (a != a)) ? a : b; };
 
 // Returns one repeat of an operand as an array. If its blocks are apart, they are copied to
 // `spare`.
