@@ -9,14 +9,13 @@ unexport PYTHONDONTWRITEBYTECODE
 NATIVE := $(shell find framework kernels op_host sim -name '*.h' -o -name '*.cpp' -o -name '*.asc' -o -name '*.cu')
 CXX_FILES := $(NATIVE) $(wildcard benchmarks/*/*/*.h benchmarks/*/*/*.cpp tests/*/*.h tests/*/*/*.h tests/*/*.cpp tests/*/*.asc examples/*.cpp ops/jumar/_custom/template/ascend/*)
 BUILD_INPUTS := $(NATIVE) pyproject.toml setup.py CMakeLists.txt $(wildcard */CMakeLists.txt kernels/*/CMakeLists.txt)
-# Idle OpenMP threads would spin on the core that the other worker needs.
-PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+SUITES := $(BIN)/python -m tests.suites
 BENCH ?= --dtype bfloat16
 # The cache is that of the tests, so that the kernels are built once.
 ON_GPU = PATH="$(dir $(shell command -v $(PYTHON))):$$PATH" PYTHONPATH="$(CURDIR)/build/gpu" \
 	JUMAR_CACHE_DIR="$(CURDIR)/build/缓存 cache" HF_HUB_OFFLINE=1 PYTHONUNBUFFERED=1 $(PYTHON)
 GPU_STEPS := check swap models bench accuracy compile
-GPU_TESTS := tests/device/test_cuda.py::test_on_a_gpu
+GPU_SUITE = $(ON_GPU) -m tests.suites
 GPU_BENCH = $(ON_GPU) -m jumar bench --device cuda
 
 .PHONY: demo test test-full test-stacks campaign faults lint format bench model gpu clean
@@ -27,10 +26,14 @@ demo: $(VENV)/demo-ready
 # The native build and the installation of the frameworks take minutes each, so they run at once.
 test:
 	@$(MAKE) --no-print-directory -j2 $(VENV)/dev-ready lint $(VENV)/npu $(VENV)/nvcc
-	$(PYTEST) -m 'not slow'
+	$(SUITES) --quick
 
 test-full: test
-	$(BIN)/pytest -q -m slow
+	$(SUITES) --slow
+
+# This runs one suite of tests/support/suite_table.py, as in `make test-numpy ARGS='-k matmul'`.
+test-%: $(VENV)/dev-ready $(VENV)/npu $(VENV)/nvcc
+	$(SUITES) $* $(or $(ARGS),-q -m 'not slow')
 
 # STACKS may name some of those in tests/stacks/table.py.
 test-stacks: $(VENV)/build-tools
@@ -83,7 +86,7 @@ on-gpu-check: on-gpu-build
 	$(ON_GPU) -m jumar check --device cuda
 
 on-gpu-swap: on-gpu-build
-	$(ON_GPU) -m pytest -q -n 2 $(GPU_TESTS) -k 'swap or features'
+	$(GPU_SUITE) gpu-features -q -n 2 --dist loadfile
 
 on-gpu-models: on-gpu-build
 	$(ON_GPU) benchmarks/whole_models.py --device cuda --random-weights --mode eager
@@ -95,7 +98,7 @@ on-gpu-bench: on-gpu-build
 	$(GPU_BENCH) add_rms_norm 8192x4096 --peer eager --dtype bfloat16
 
 on-gpu-accuracy: on-gpu-build
-	$(ON_GPU) -m pytest -q -n 7 $(GPU_TESTS) -k 'not (swap or features)'
+	$(GPU_SUITE) gpu-accuracy -q -n 7 --dist loadfile
 
 on-gpu-compile: on-gpu-build
 	$(GPU_BENCH) $(BENCH)

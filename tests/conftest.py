@@ -1,6 +1,9 @@
+"""The fixtures that the tests share, and the rules that choose which tests a suite runs."""
+
 from tests.support import environments  # isort: skip (it must come before torch and jumar)
 
 import gc
+import os
 
 import hypothesis
 import pytest
@@ -12,18 +15,20 @@ from jumar import _core
 from jumar._tools.timing.tuning_file import text_of
 from tests.support.sampling import mark_the_rest_slow
 from tests.support.strategy_cases import SMALL_CHIP
+from tests.support.suite_table import CURRENT_SUITE, DEVICE_FOLDERS, SUITES, device_suites_with
 
-# test_device.py runs these, each framework's in a process of its own.
-collect_ignore = (
-    []
-    if environments.FRAMEWORK_ON_DEVICE
-    else [f"device/{name}" for name in ("cuda", "mindspore", "numpy", "torch_npu")]
-)
+_SUITE = SUITES[CURRENT_SUITE]
+_IS_HOST = CURRENT_SUITE == "host"
+collect_ignore = DEVICE_FOLDERS if _IS_HOST else []
 
-# The longest files start first, so that the workers finish together, and so that only one of them
-# waits for the device build.
+# The longest files start first, so that the workers finish together.
 _FIRST_FILES = [
-    *("device", "cuda", "cuda_build", "sanitizers", "new_project", "mindspore", "compile_backend")
+    "programs",
+    "cuda_build",
+    "sanitizers",
+    "new_project",
+    "mindspore",
+    "compile_backend",
 ]
 _BACKENDS = {None: ["cpu", "sim"], "cuda": ["cuda"]}
 
@@ -42,6 +47,7 @@ providers._get_local_constants = lambda: providers._local_constants
 
 @pytest.fixture(autouse=True)
 def _fresh_state():
+    """Seeds torch, and undoes what the test sets for the whole process."""
     level, chip, threads = _core.simd_level(), _core.simulated_chip(), torch.get_num_threads()
     torch.manual_seed(0)
     yield
@@ -72,12 +78,14 @@ def backend(request, monkeypatch):
 
 @pytest.fixture(params=_core.simd_levels())
 def simd_level(request):
+    """Runs the test on each instruction set of the CPU kernels that this machine has."""
     _core.set_simd_level(request.param)
     return request.param
 
 
 @pytest.fixture
 def small_machine():
+    """Gives the test few cores and a small UB, so that small shapes reach every strategy."""
     _core.set_simulated_chip(*SMALL_CHIP)
     torch.set_num_threads(2)
 
@@ -88,21 +96,46 @@ def mindspore_directory(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
 
 
+def pytest_sessionstart(session):
+    """Tells whoever names a device's test to a plain `pytest` how to run it."""
+    for argument in session.config.args if _IS_HOST else ():
+        path = (session.config.invocation_params.dir / argument.split("::")[0]).resolve()
+        if any(map(path.is_relative_to, DEVICE_FOLDERS)):
+            commands = (f"python -m tests.suites {n} {argument}" for n in device_suites_with(path))
+            raise pytest.UsageError("This needs a device. Run one of:\n" + "\n".join(commands))
+
+
+def _repeats_another_case(item):
+    """Only the CPU kernels have SIMD levels, so on another back end one level is enough."""
+    parameters = getattr(item, "callspec", None) and item.callspec.params
+    if not parameters or parameters.get("backend", "cpu") == "cpu":
+        return False
+    return parameters.get("simd_level", _core.simd_level()) != _core.simd_level()
+
+
+def _runs_on_this_device(item):
+    if item.get_closest_marker("host_memory"):
+        return False
+    if item.get_closest_marker("simulated_only") and "JUMAR_SIM" not in os.environ:
+        return False
+    if item.get_closest_marker("slow") and not _SUITE.has_slow_tests:
+        return False
+    # A test of the operators reaches the device only through the `backend` fixture.
+    return item.path.parent.name != "operators" or "backend" in item.fixturenames
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    def repeats(item):
-        """The Ascend C kernels have no SIMD level, so one run of such a test on them is enough."""
-        parameters = getattr(item, "callspec", None) and item.callspec.params
-        if not parameters or parameters.get("backend", "cpu") == "cpu":
-            return False
-        return parameters.get("simd_level", _core.simd_level()) != _core.simd_level()
-
-    items[:] = [item for item in items if not repeats(item)]
+    items[:] = [item for item in items if not _repeats_another_case(item)]
     for item in items:
-        # Threads are slow on the host. The strategies' own tests keep their cases.
-        if environments.CUDA_ON_HOST and item.path.parent.name != "cuda":
+        # CUDA's threads are slow on the host, so the operators' tests run fewer cases there.
+        if environments.CUDA_ON_HOST and item.path.parent.name == "operators":
             item.add_marker("slow" if item.path.name == "test_properties.py" else "sampled")
     mark_the_rest_slow(items)
+    if not _IS_HOST:
+        items[:] = filter(_runs_on_this_device, items)
+    for item in items if _SUITE.is_slow else ():
+        item.add_marker("slow")
     places = {f"test_{name}.py": place for place, name in enumerate(_FIRST_FILES)}
     items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
@@ -110,3 +143,11 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """The frameworks' millions of objects would be searched again by every full collection."""
     gc.freeze()
+
+
+def pytest_sessionfinish(session):
+    """Fails a device's suite that skips a test, because a skip would hide a missing dependency."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if not _IS_HOST and reporter and reporter.stats.get("skipped"):
+        reporter.write_line(f"\nThe suite {CURRENT_SUITE} fails, because it may not skip a test.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,4 +1,4 @@
-"""A user's operator in each framework. test_device.py runs this on the NPU too."""
+"""A user's operator in each framework. The suites of the NPU run this too."""
 
 import contextlib
 import re

@@ -1,4 +1,4 @@
-"""jumar.numpy against NumPy. test_device.py runs this on the NPU too."""
+"""jumar.numpy against NumPy. The suite "numpy" runs this on the NPU too."""
 
 import copy
 import operator

@@ -40,19 +40,3 @@ def test_a_transformer_trains_to_its_cpu_losses(runs, tmp_path):
             assert {backend for _, backend in launches} == {"ascend"}
             assert counts["layer_norm"] == counts["layer_norm_backward"] == 3 * steps
             assert counts["layer_norm_gelu"] == counts["layer_norm_gelu_backward"] == steps
-
-
-@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
-def test_the_built_in_operators(marks):
-    result = simulated(
-        *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"),
-        *(
-            "--show-capture=stderr",
-            "-m",
-            marks,
-            ROOT / "tests/device/mindspore/test_mindspore_builtins.py",
-        ),
-        JUMAR_TEST_FRAMEWORK="mindspore",
-    )
-    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
-    assert "skipped" not in result.stdout.splitlines()[-1]

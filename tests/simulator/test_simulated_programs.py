@@ -1,22 +1,9 @@
-"""Real torch programs under `jumar sim`: torch_npu's operators, several ranks, and `Trainer`."""
+"""Real torch programs under `jumar sim`: several ranks, and the allocator's settings."""
 
 import pytest
 
-from tests.device.test_device import pytest_command
 from tests.support import ROOT
 from tests.support.environments import simulated
-
-
-def run_tests(*files):
-    command = pytest_command(
-        [f"device/torch_npu/{file}" for file in files], only="", marks="not slow"
-    )
-    result = simulated(*command, JUMAR_TEST_FRAMEWORK="torch_npu")
-    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
-
-
-def test_torch_npus_own_operators():
-    run_tests("test_npu_operators.py", "test_npu_attention.py")
 
 
 @pytest.mark.parametrize(
@@ -35,12 +22,6 @@ def test_two_ranks_train_to_the_losses_of_one_process(start):
     result = simulated(*launcher, "--nproc-per-node=2", program, start, GLOO_SOCKET_IFNAME="lo")
     assert result.returncode == 0, result.stderr[-8000:]
     assert result.stdout.count("all agreed") == 2
-
-
-@pytest.mark.slow
-def test_qwen3_trains_with_trainer_lora_and_transfer_to_npu():
-    """It has a process of its own, because transfer_to_npu cannot be undone."""
-    run_tests("test_trainer.py")
 
 
 def test_expandable_segments_on_each_device():

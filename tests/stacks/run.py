@@ -160,8 +160,9 @@ def test(stack: Stack):
         return
     pytest = (python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short")
     run(*pytest, "-n2", "--dist=worksteal", "-m", "not slow", *stack.tests, **variables)
-    if stack.slow_tests:
-        run(*pytest, *stack.slow_tests, **variables)
+    run(python, "-m", "tests.suites", "--quick", *stack.suites, **variables)
+    if stack.slow_suites:
+        run(python, "-m", "tests.suites", "--slow", *stack.slow_suites, **variables)
 
 
 def main():

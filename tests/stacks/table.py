@@ -10,7 +10,9 @@ class Stack:
     extras: str
     pip: tuple[str, ...]
     tests: tuple[str, ...]
-    slow_tests: tuple[str, ...] = ()  # These run although they are marked slow.
+    # These name rows of tests/support/suite_table.py. `tests` are the host's.
+    suites: tuple[str, ...] = ()
+    slow_suites: tuple[str, ...] = ()
     conda: tuple[str, ...] = ()
     torch_npu: str | None = None
     is_aarch64: bool = False
@@ -19,25 +21,15 @@ class Stack:
 _TOOLS = ("pytest", "pytest-xdist", "hypothesis", "pyyaml", "cmake")
 _TRAINING = (*_TOOLS, "accelerate", "peft")
 
-# These have their own processes and take longest, so they start first.
-_ON_THE_NPU = (
-    "tests/device/test_device.py::test_users_code_for_an_npu",
-    "tests/device/test_device.py::test_torch_npu",
-    "tests/device/test_device.py::test_torch_npu_under_each_task_queue[1]",
-    "tests/simulator/test_simulated_programs.py::test_torch_npus_own_operators",
-    "tests/simulator/test_simulated_programs.py::test_two_ranks_train_to_the_losses_of_one_process[hccl]",
-)
-_ON_THE_HOST = (
+_TORCH_TESTS = (
+    "tests/simulator/test_simulated_programs.py"
+    "::test_two_ranks_train_to_the_losses_of_one_process[hccl]",
     *(f"tests/torch/test_{name}.py" for name in ("autograd", "compile", "compile_backend")),
     *(f"tests/swap/test_swap{part}.py" for part in ("", "_changes", "_classes", "_recognition")),
     "tests/swap/test_swap_state.py",
 )
-_TORCH_TESTS = (*_ON_THE_NPU, *_ON_THE_HOST)
-_REAL_MODELS = (
-    "tests/simulator/test_simulated_programs.py::test_qwen3_trains_with_trainer_lora_and_transfer_to_npu",
-)
+_TORCH_SUITES = ("torch-npu-users-code", "torch-npu", "torch-npu-queue-1", "torch-npu-builtins")
 _MINDSPORE_TESTS = (
-    "tests/device/test_device.py::test_mindspore",
     "tests/simulator/test_simulated_mindspore.py",
     "tests/mindspore",
     *(f"tests/swap/test_mindspore_swap{part}.py" for part in ("", "_changes")),
@@ -52,16 +44,25 @@ _AARCH64_PACKAGES = (
 
 
 def _torch(name, gcc, torch_npu, *pip, conda=()):
-    packages = (*_TRAINING, *pip)
     return Stack(
-        name, gcc, "torch,npu,demo", packages, _TORCH_TESTS, _REAL_MODELS, conda, torch_npu
+        name,
+        gcc,
+        extras="torch,npu,demo",
+        pip=(*_TRAINING, *pip),
+        tests=_TORCH_TESTS,
+        suites=_TORCH_SUITES,
+        slow_suites=("torch-npu-trainer",),
+        conda=conda,
+        torch_npu=torch_npu,
     )
 
 
 def _mindspore(name, gcc, mindspore):
     """The tests judge MindSpore's results beside torch's."""
     packages = (*_TOOLS, mindspore, "numpy<2", "torch==2.13.0")
-    return Stack(name, gcc, "mindspore", packages, _MINDSPORE_TESTS)
+    return Stack(
+        name, gcc, "mindspore", packages, _MINDSPORE_TESTS, ("mindspore", "mindspore-builtins")
+    )
 
 
 STACKS = (

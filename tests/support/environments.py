@@ -1,4 +1,7 @@
-"""Where the tests' processes find a device: this machine's NPU, or else a simulated one."""
+"""Sets up the tests' environment, and starts programs on a real or a simulated NPU.
+
+It must be imported before torch and jumar, because they read the environment when they load.
+"""
 
 import importlib.util
 import os
@@ -8,24 +11,24 @@ from pathlib import Path
 
 from tests.support import ROOT
 
-# "torch_npu", "mindspore" or "numpy" in a process that test_device.py started, "cuda" in one that
-# test_cuda.py started, and None in the first.
+# tests/suites.py sets this to "torch_npu", "mindspore", "numpy" or "cuda". On the host it is None.
 FRAMEWORK_ON_DEVICE = os.environ.get("JUMAR_TEST_FRAMEWORK")
-# The library that stands in for a GPU, if one does.
+# This is the path of the library that stands in for a GPU, if one does.
 CUDA_ON_HOST = os.environ.get("JUMAR_TEST_CUDA_ON_HOST")
 
-os.environ.pop("JUMAR_BACKEND", None)  # the tests choose their own back ends
+# The tests choose their back ends themselves, and ignore the developer's bundle and tuning.
+os.environ.pop("JUMAR_BACKEND", None)
 os.environ.pop("JUMAR_ASCEND_BUNDLE", None)
 os.environ["JUMAR_TUNING_FILE"] = f"{os.devnull}/none"
-# So every build is tried in a path with a space and Chinese characters.
+# With this name, every build is tried in a path that has a space and Chinese characters.
 os.environ["JUMAR_CACHE_DIR"] = str(ROOT / "build" / "缓存 cache")
 
-# `make test` installs torch_npu in a folder of its own.
+# `make test` installs torch_npu in a separate folder, because without CANN it breaks torch.
 _npu_folder = None if importlib.util.find_spec("torch_npu") else str(Path(sys.prefix, "npu"))
 WITH_TORCH_NPU = ":".join(filter(None, (_npu_folder, os.environ.get("PYTHONPATH"))))
 
-# The two frameworks cannot share a device in one process, and most tests want the host. So the
-# first process sets CANN aside for its children. pytest-xdist's workers inherit that.
+# The two frameworks cannot share a device in one process, and most tests want the host. So a
+# process on the host hides CANN's variables, and gives them back to the programs that need them.
 _CANN_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "LD_LIBRARY_PATH")
 if "ASCEND_HOME_PATH" in os.environ and not FRAMEWORK_ON_DEVICE:
     for name in _CANN_VARIABLES:
@@ -33,21 +36,26 @@ if "ASCEND_HOME_PATH" in os.environ and not FRAMEWORK_ON_DEVICE:
 if FRAMEWORK_ON_DEVICE != "torch_npu":
     os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
 
-_CANN = {
+CANN = {
     n: os.environ[f"JUMAR_TEST_{n}"] for n in _CANN_VARIABLES if f"JUMAR_TEST_{n}" in os.environ
 }
-IS_REAL_DEVICE = bool(_CANN) and "JUMAR_SIM" not in os.environ
-_ON_DEVICE = {"PYTHONPATH": WITH_TORCH_NPU, "TORCH_DEVICE_BACKEND_AUTOLOAD": None}
+IS_REAL_DEVICE = bool(CANN) and "JUMAR_SIM" not in os.environ
+# With these variables, `import torch` loads torch_npu.
+NPU_VARIABLES = {"PYTHONPATH": WITH_TORCH_NPU, "TORCH_DEVICE_BACKEND_AUTOLOAD": None}
+
+
+def environment_with(**variables):
+    """Returns this process's environment with these changes. A variable that is None is unset."""
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    merged = os.environ | {"PATH": path} | variables
+    return {name: str(value) for name, value in merged.items() if value is not None}
 
 
 def run(*command, cwd=None, **variables):
-    """A variable that is None is unset."""
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    merged = os.environ | {"PATH": path} | variables
-    environment = {name: str(value) for name, value in merged.items() if value is not None}
+    """Runs a program with this Python's scripts on its PATH, and captures what it prints."""
     return subprocess.run(
         list(map(str, command)),
-        env=environment,
+        env=environment_with(**variables),
         cwd=cwd,
         capture_output=True,
         text=True,
@@ -56,15 +64,18 @@ def run(*command, cwd=None, **variables):
 
 
 def python(*arguments, **options):
+    """Runs this Python. The options are those of `subprocess.run`."""
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 
 
 def simulated(*command, options=(), **variables):
-    return run("jumar", "sim", *options, "--", *command, **_ON_DEVICE | variables)
+    """Runs a program under `jumar sim`, which takes the options."""
+    return run("jumar", "sim", *options, "--", *command, **NPU_VARIABLES | variables)
 
 
 def on_device(*command, **variables):
+    """Runs a program on this machine's NPU, or on a simulated one if it has none."""
     if IS_REAL_DEVICE:
-        return run(*command, **_ON_DEVICE | _CANN | variables)
+        return run(*command, **NPU_VARIABLES | CANN | variables)
     return simulated(*command, **variables)

@@ -40,7 +40,7 @@ def test_nothing_leaves_the_device_unnoticed():
         x + jnp.ones(3, device="cpu")
 
 
-@pytest.mark.skipif("JUMAR_SIM" not in os.environ, reason="a real machine may have one NPU")
+@pytest.mark.simulated_only  # A real machine may have only one NPU.
 def test_a_second_device_and_the_threads_own():
     first, current = jnp.ones(3), ctypes.c_int32()
     jnp.set_device("npu:1")

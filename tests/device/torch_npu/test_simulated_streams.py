@@ -7,6 +7,7 @@ import torch
 
 from jumar.torch import layer_norm
 
+pytestmark = pytest.mark.simulated_only
 OPERATORS = {"ours": lambda x: layer_norm(x, 8), "built-in": torch.exp}
 
 

@@ -1,69 +1,12 @@
-"""Runs tests/device and the accuracy suite on this machine's NPU, or else under `jumar sim`."""
+"""Examples and commands, each in its own process on this machine's NPU or a simulated one."""
 
 import json
 import re
-import sys
 
 import pytest
 
 from tests.support import ROOT
 from tests.support.environments import IS_REAL_DEVICE, on_device
-
-ACCURACY_SUITE = {
-    "tensors": ["operators/test_dtypes.py", "operators/test_layouts.py"],
-    "arithmetic": [
-        "operators/test_numerics.py",
-        "operators/test_properties.py",
-        "operators/test_rms_norm.py",
-        "operators/test_softmax.py",
-    ],
-}
-
-
-def pytest_command(files, only, marks):
-    return (
-        *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"),
-        *(
-            "--disable-warnings",
-            "--show-capture=stderr",
-            "-m",
-            f"{marks} and not host_memory",
-            "-k",
-            only,
-        ),
-        *(ROOT / "tests" / file for file in files),
-    )
-
-
-def run_tests(framework, *files, only="", marks="not slow", **variables):
-    command = pytest_command(files, only, marks)
-    result = on_device(*command, JUMAR_TEST_FRAMEWORK=framework, **variables)
-    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
-    assert "skipped" not in result.stdout.splitlines()[-1]
-
-
-@pytest.mark.parametrize("queue", ["0", "1", "2"])
-def test_torch_npu_under_each_task_queue(queue):
-    run_tests("torch_npu", "device/torch_npu/test_torch_queue.py", TASK_QUEUE_ENABLE=queue)
-
-
-def test_torch_npu():
-    simulated_only = [] if IS_REAL_DEVICE else ["device/torch_npu/test_simulated_streams.py"]
-    run_tests(
-        "torch_npu",
-        "device/torch_npu/test_torch_npu.py",
-        *simulated_only,
-        "custom/test_custom_operator.py",
-        only="not in_mindspore",
-    )
-
-
-def test_users_code_for_an_npu():
-    run_tests("torch_npu", "device/torch_npu/test_users_code.py")
-
-
-def test_jumar_numpy():
-    run_tests("numpy", "numpy/test_numpy.py", "device/numpy/test_numpy_on_npu.py")
 
 
 def test_the_numpy_example_needs_no_framework_and_says_whose_times_it_shows():
@@ -73,25 +16,6 @@ def test_the_numpy_example_needs_no_framework_and_says_whose_times_it_shows():
     assert result.returncode == 0, result.stderr
     assert ("not a device's" in result.stdout) != IS_REAL_DEVICE
     assert re.search(r"npu:0.*\nadd .*x\n(.*\n)*matmul .*x\n", result.stdout)
-
-
-# A simulated device does the same arithmetic as the `sim` back end, which `make test` covers.
-@pytest.mark.parametrize(
-    "part",
-    ["tensors", pytest.param("arithmetic", marks=() if IS_REAL_DEVICE else pytest.mark.slow)],
-)
-def test_the_accuracy_suite(part):
-    run_tests("torch_npu", *ACCURACY_SUITE[part], only="ascend")
-
-
-@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
-def test_mindspore(marks):
-    files = "device/mindspore/test_mindspore_ascend.py", "custom/test_custom_operator.py"
-    run_tests("mindspore", *files, only="not in_torch and not in_numpy", marks=marks)
-
-
-def test_the_aclnn_operators():
-    run_tests("mindspore", "device/mindspore/test_aclnn.py")
 
 
 @pytest.mark.parametrize("before", ["x.move_to('Ascend')", "(x * x).asnumpy()"])
