@@ -1,6 +1,7 @@
 """jumar.numpy against NumPy. The suite "numpy" runs this on the NPU too."""
 
 import copy
+import itertools
 import operator
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -200,7 +201,7 @@ def test_matmul(shapes, dtypes):
 
 @pytest.mark.parametrize("declared", OPERATORS.values(), ids=OPERATORS)
 def test_the_fused_operators(backend, declared):
-    for options, dtype in zip(checked_options(declared), FLOATS * 3, strict=False):
+    for options, dtype in zip(checked_options(declared), itertools.cycle(FLOATS)):
         case = Case(declared, (33, 70), dtype, options)
         host = case.inputs()[0]
 

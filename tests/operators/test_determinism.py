@@ -7,7 +7,14 @@ import torch
 
 import jumar
 from jumar.torch import add_rms_norm, layer_norm, reduce_sum, softmax
-from tests.support.calls import NORMS, TORCH_DTYPES, norm, through_columns, with_gradients
+from tests.support.calls import (
+    NORMS,
+    TORCH_DTYPES,
+    assert_all_equal,
+    norm,
+    through_columns,
+    with_gradients,
+)
 from tests.support.environments import python
 
 
@@ -49,7 +56,7 @@ def test_a_cpu_row_does_not_depend_on_its_batch(simd_level, shape, dtype, flavou
             part, _ = everything(flavour, x[rows], weight, bias, dy[rows])
             # A single column is a row, and so is not compared with several.
             count = len(part) if len(x[rows]) > 1 else -4
-            for result, expected in zip(part[:count], whole, strict=False):
+            for result, expected in zip(part[:count], whole[:count], strict=True):
                 assert torch.equal(result, expected[rows])
 
 
@@ -64,7 +71,7 @@ def test_cpu_results_do_not_depend_on_the_thread_count(shape, flavour, dtype):
             results.append(everything(flavour, *tensors)[1])
     assert {launch.backend for launch in launches} == {"cpu"}
     for result in results[1:]:
-        assert all(map(torch.equal, result, results[0]))
+        assert_all_equal(result, results[0])
 
 
 @pytest.mark.parametrize("shape", [(300, 333), (2, 30_003)], ids=str)
@@ -74,10 +81,11 @@ def test_results_repeat_from_eight_threads_at_once(backend, shape):
 
     def work(_):
         with jumar.backend("sim" if backend == "sim" else "auto"):
-            return all(map(torch.equal, everything("erf", *tensors)[1], expected))
+            return everything("erf", *tensors)[1]
 
     with ThreadPoolExecutor(8) as pool:
-        assert all(pool.map(work, range(16)))
+        for results in pool.map(work, range(16)):
+            assert_all_equal(results, expected)
 
 
 class _Normalised(torch.utils.data.Dataset):

@@ -73,7 +73,7 @@ class Driver:
             variants.append(variant)
             slots = zip(operator.slots, tensors, strict=True)
             results += [gradients[slot] for slot, tensor in slots if tensor is not None]
-        judge_arrays(case, arrays, dys, results)
+        judge_arrays(case, arrays, dys, results, has_gradients=operator.backward_kernel)
         return variants
 
 

@@ -19,7 +19,15 @@ from jumar.torch import (
     rms_norm,
     softmax,
 )
-from tests.support.calls import NORMS, case_in_torch, check_call, norm, ours, with_gradients
+from tests.support.calls import (
+    NORMS,
+    assert_all_equal,
+    case_in_torch,
+    check_call,
+    norm,
+    ours,
+    with_gradients,
+)
 from tests.support.strategy_cases import map_case, norm_case
 
 VIEWS = {
@@ -30,11 +38,6 @@ VIEWS = {
     "unaligned": lambda t: torch.cat([t.new_zeros(1), t.flatten()])[1:].view(t.shape),
     "lazily negated": torch._neg_view,
 }
-
-
-def assert_all_equal(results, expected):
-    for result, value in zip(results, expected, strict=True):
-        assert torch.equal(result, value)
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -12,6 +12,7 @@ from jumar.torch import gelu, layer_norm, layer_norm_gelu, reduce_sum
 from tests.support.calls import (
     NORMS,
     TORCH_DTYPES,
+    assert_all_equal,
     forms_of,
     norm,
     repeated,
@@ -245,7 +246,7 @@ def test_gelu_over_its_whole_range(backend, simd_level, approximate):
     exact.sum().backward()
     y, slope = gelu_and_slope(v, approximate)
     alone = with_gradients(lambda v: gelu(v, approximate), [v], torch.ones_like(v))
-    assert all(map(torch.equal, alone, (y, slope)))
+    assert_all_equal(alone, (y, slope))
     torch.testing.assert_close(y.double(), exact.detach(), rtol=8e-6, atol=5e-10)
     assert ((y - exact).abs() <= 2**-22 * v.abs()).all()
     torch.testing.assert_close(slope.double(), wide.grad, rtol=0, atol=2e-7)

@@ -10,6 +10,7 @@ run, or with `--strict` all of them, must also pass a comparison with NumPy's fl
 values or an ill-conditioned line chance decides that. A result that misses it must then be backward
 stable: as near to the truth as a change of the inputs by 4 float32 ULP takes that, and one
 rounding. It is also allowed what the limits in docs/operators.md allow: see `stated_errors`.
+About 1% of the results need that excuse, and the campaign fails if more than 2% do.
 """
 
 import argparse
@@ -41,6 +42,13 @@ NORMS = ["layer_norm", "layer_norm_gelu", "rms_norm", "add_layer_norm", "add_rms
 NAMES = [*NORMS, *["reduce_sum", "softmax"] * 2, "gelu", "arithmetic", "arithmetic"]
 CORES, UB_BYTES = (1, 2, 3, 7, 40, 48), (65536, 100_000, 188160)
 STRICT_CASES = 400
+# A result that passes gets one of these verdicts. Any other verdict says what is wrong with it.
+WITHIN_BOUND, AS_ACCURATE, ONLY_STABLE = PASSING = (
+    "within the bound",
+    "as accurate as NumPy",
+    "only backward stable",
+)
+LARGEST_SHARE_ONLY_STABLE = 0.02
 
 
 @dataclass
@@ -205,14 +213,16 @@ def is_backward_stable(result, truth, nearby, slack):
 
 
 def bound_verdicts(kind, results, expected):
-    """For each result: "policy", or what is wrong with it."""
+    """Yields a verdict for each result. A truth is None if the call has no such result."""
     for index, (result, truth) in enumerate(zip(results, expected, strict=True)):
-        if result is not None:
+        if (result is None) != (truth is None):
+            yield f"{kind} {index} is {'missing' if result is None else 'unexpected'}"
+        elif result is not None:
             fault = judge_bound(result, truth).fault
-            yield f"{kind} {index} {fault}" if fault else "policy"
+            yield f"{kind} {index} {fault}" if fault else WITHIN_BOUND
 
 
-def strict_faults(results, formula, inputs, random, slack):
+def strict_verdicts(results, formula, inputs, random, slack):
     wide = cast_all(_arrays, inputs, "float64")
 
     def nudged(array):
@@ -226,9 +236,12 @@ def strict_faults(results, formula, inputs, random, slack):
             continue
         truth, baseline = np.asarray(exact[index]), np.asarray(baselines[index])
         if (fault := judge(result, truth, baseline.astype(result.dtype)).fault) is None:
+            yield AS_ACCURATE
             continue
         nearby = nearby or [formula(tuple(map(nudged, wide))) for _ in range(16)]
-        if not is_backward_stable(result, truth, [each[index] for each in nearby], slack[index]):
+        if is_backward_stable(result, truth, [each[index] for each in nearby], slack[index]):
+            yield ONLY_STABLE
+        else:
             yield f"beside NumPy's float32, {formula.__name__} {index} {fault}"
 
 
@@ -243,7 +256,7 @@ def run_on(call, simulate, drawer, strict):
 
     if strict:
         slack = stated_errors(call, outputs)
-        yield from strict_faults(outputs[:count], result, tensors, drawer.random, slack)
+        yield from strict_verdicts(outputs[:count], result, tensors, drawer.random, slack)
     if bound.backward is None:
         expected, _ = truths(operator, tensors, call.attributes)
         yield from bound_verdicts("result", outputs[:count], expected)
@@ -262,7 +275,7 @@ def run_on(call, simulate, drawer, strict):
 
     if strict:
         given, slack = inputs[: count + len(operator.kept)], stated_errors(call, outputs, dys[0])
-        yield from strict_faults(gradients, gradient, given, drawer.random, slack)
+        yield from strict_verdicts(gradients, gradient, given, drawer.random, slack)
 
 
 def run_case(number, strict=False):
@@ -281,10 +294,18 @@ def run_case(number, strict=False):
                 found = [str(error)]
             if before != [t if t is None else t.tobytes() for t in call.tensors]:
                 found.append("an input was changed")
-            counts.update(v if v == "policy" else "faults" for v in found)
-            faults += [f"case {number} on {backend}: {v}: {call}" for v in found if v != "policy"]
+            counts.update(v if v in PASSING else "faults" for v in found)
+            faults += [
+                f"case {number} on {backend}: {v}: {call}" for v in found if v not in PASSING
+            ]
     counts.update(f"{each.backend} {each.variant.split('/')[0]}" for each in launches)
     return counts, faults
+
+
+def too_many_are_only_stable(totals):
+    """Chance decides a short run, so that may have up to ten such results."""
+    compared = totals[AS_ACCURATE] + totals[ONLY_STABLE]
+    return totals[ONLY_STABLE] > max(10, LARGEST_SHARE_ONLY_STABLE * compared)
 
 
 def main():
@@ -303,11 +324,13 @@ def main():
                 print(fault, flush=True)
             if done % 1000 == 0:
                 print(f"{done} cases", file=sys.stderr)
-    policy, wrong = (totals.pop(key, 0) for key in ("policy", "faults"))
-    print(", ".join(f"{name}: {count}" for name, count in sorted(totals.items())))
-    print(f"{len(numbers)} cases, whose results are:", end=" ")
-    print(f"{policy} within the policy, {wrong} wrong")
-    return int(wrong > 0)
+    strategies = sorted(set(totals) - {*PASSING, "faults"})
+    print(", ".join(f"{name}: {totals[name]}" for name in strategies))
+    verdicts = ", ".join(f"{totals[verdict]} {verdict}" for verdict in PASSING)
+    print(f"{len(numbers)} cases, whose results are: {verdicts}, {totals['faults']} wrong")
+    if too_many := too_many_are_only_stable(totals):
+        print(f"More than {LARGEST_SHARE_ONLY_STABLE:.0%} of those compared are {ONLY_STABLE}.")
+    return int(totals["faults"] > 0 or too_many)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -20,7 +21,10 @@ from tests.support.environments import python, run
 def test_the_start_of_the_campaign():
     counts, faults = zip(*map(campaign.run_case, range(400)), strict=True)
     assert [fault for each in faults for fault in each] == []
-    assert sum(each["policy"] for each in counts) > 1500
+    totals = sum(counts, Counter())
+    assert totals[campaign.WITHIN_BOUND] > 1500
+    assert totals[campaign.AS_ACCURATE] > 1500
+    assert not campaign.too_many_are_only_stable(totals)
 
 
 def test_ctrl_c_ends_a_simulation_and_the_next_one_works():

@@ -97,6 +97,14 @@ def theirs(name, tensors, dys, **keywords):
     return results_of(partial(torch_baseline, name), name, tensors, dys, **keywords)
 
 
+def assert_all_equal(results, expected):
+    """Compares two sequences of tensors exactly. They must have one length, and not be empty."""
+    pairs = list(zip(results, expected, strict=True))
+    assert pairs
+    for result, value in pairs:
+        assert torch.equal(result, value)
+
+
 def assert_accurate(result, truth, baseline, what="the result"):
     verdict = judge(result, truth, baseline)
     assert verdict.fault is None, f"{what} {verdict.fault}"
@@ -139,14 +147,15 @@ def check_case(case, **input_options):
     return check_call(case.operator.name, tensors, dys, **case.keywords_in(torch))
 
 
-def judge_arrays(case, arrays, dys, results):
-    """Judges results and gradients that came from elsewhere, beside torch's."""
+def judge_arrays(case, arrays, dys, results, has_gradients=True):
+    """Judges results and then gradients that were computed outside torch, beside torch's."""
     name = case.operator.name
     tensors = case.named(list(map(to_torch, arrays)))
     baselines = theirs(name, tensors, tuple(map(to_torch, dys)), **case.keywords_in(torch))
     expected = truths(name, case.named(arrays), dys, **case.keywords)
-    assert len(results) in (len(expected), len(dys))
-    for result, truth, baseline in zip(results, expected, map(to_numpy, baselines), strict=False):
+    if not has_gradients:
+        expected, baselines = expected[: len(dys)], baselines[: len(dys)]
+    for result, truth, baseline in zip(results, expected, map(to_numpy, baselines), strict=True):
         assert result.dtype == baseline.dtype
         assert_accurate(result, truth, baseline)
 

@@ -21,6 +21,7 @@ def test_every_architecture_of_the_sweep():
     page = (ROOT / "docs/architectures.md").read_text()
     for name, outcome in outcomes.items():
         assert outcome.backends == {"cpu"}, name
+        assert outcome.error_ratios, name
         assert all(r <= architectures.LARGEST_ERROR_RATIO for r in outcome.error_ratios), name
         ungated = {norm for norm, kind in outcome.norms.items() if "Gated" not in kind}
         assert set(outcome.swapped) == ungated, name

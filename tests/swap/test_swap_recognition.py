@@ -238,21 +238,46 @@ def test_layers_that_cannot_be_probed_do_not_stop_the_swap():
         jumar.swap(nn.LazyBatchNorm1d(), example_inputs=torch.ones(2, 8))
 
 
+def gradients_through_a_sum(layer, x, in_place):
+    """Returns None if autograd refuses, because the sum overwrote an input that the layer saved."""
+    hidden = x * 2
+    y = layer(hidden)
+    total = hidden.add_(y) if in_place else hidden + y
+    leaves = [leaf for leaf in (x, *layer.parameters()) if leaf.requires_grad]
+    try:
+        return torch.autograd.grad(total.float().square().sum(), leaves)
+    except RuntimeError as error:
+        if "modified by an inplace operation" not in str(error):
+            raise
+        return None
+
+
+def assert_trains_in_place(swapped, plain, x):
+    found = gradients_through_a_sum(swapped, x, in_place=True)
+    assert found is not None
+    tolerance = 1e-4 if x.dtype == torch.float32 else 3e-2
+    for result, value in zip(found, gradients_through_a_sum(plain, x, False), strict=True):
+        assert (result - value).norm() < tolerance * value.norm()
+
+
 @pytest.mark.parametrize("name", [*DIALECTS, "LayerNorm", "RMSNorm"])
 @pytest.mark.parametrize("dtype", TORCH_DTYPES[::2], ids=str)
 def test_the_input_may_be_changed_later_wherever_it_could_be(name, dtype):
-    def trains(layer, requires_grad):
-        x = torch.randn(2, WIDTH, 3, WIDTH, dtype=dtype, requires_grad=requires_grad) * 2
-        x += layer(x)
-        try:
-            x.sum().backward()
-        except RuntimeError:
-            return False
-        return True
-
     layer = (dialect(name) if name in DIALECTS else getattr(nn, name)(WIDTH)).to(dtype)
-    assert trains(swapped_copy(layer), True) == trains(layer, True)
-    assert trains(swapped_copy(layer), False) >= trains(layer, False)
+    twin, x = swapped_copy(layer), torch.randn(2, WIDTH, 3, WIDTH).to(dtype)
+    with jumar.record() as launches:
+        if list(layer.parameters()):
+            assert_trains_in_place(twin, layer, x)
+        could_be = gradients_through_a_sum(layer, x.requires_grad_(), in_place=True) is not None
+        if could_be:
+            assert_trains_in_place(twin, layer, x)
+        else:
+            assert gradients_through_a_sum(twin, x, in_place=True) is None
+    assert {launch.backend for launch in launches} == {"cpu"}
+    if name in DIALECTS:
+        # A layer does not save its input if it first converts or centres it.
+        first_copies = dtype != torch.float32 or DIALECTS[name][1] == "layer_norm"
+        assert could_be == (first_copies and name != "permuted")
 
 
 def test_a_list_an_added_attribute_and_pruning_are_followed():

@@ -61,7 +61,9 @@ def test_aligned_kernels_move_16_bytes_at_once_and_none_uses_atomics(folder):
 def test_the_library_has_mindspores_entries_and_links_to_no_toolkit(folder):
     library = ctypes.CDLL(folder / build.LIBRARY)
     assert all(hasattr(library, f"Jumar4To3{part}") for part in ("", "InferShape", "InferType"))
-    assert "libcud" not in run("objdump", "-p", folder / build.LIBRARY).stdout
+    headers = run("objdump", "-p", folder / build.LIBRARY).stdout
+    assert "libc.so" in headers
+    assert "libcud" not in headers
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from jumar.torch import add_rms_norm, layer_norm, reduce_sum, rms_norm, softmax
 from tests.support.calls import (
     NORMS,
     as_tuple,
+    assert_all_equal,
     case_in_torch,
     check_call,
     norm,
@@ -58,7 +59,7 @@ def test_inputs_and_incoming_gradients_are_not_written(backend, shape, flavour):
     for leaf in (a, b, weight, bias):
         leaf.requires_grad_()
     (a + norm(flavour)(b, shape[1], weight, bias)).backward(g)
-    assert all(map(torch.equal, (b, g, weight, bias), originals))
+    assert_all_equal((b, g, weight, bias), originals)
     assert torch.equal(a.grad, originals[1])
 
 
@@ -89,7 +90,7 @@ def test_every_subset_of_each_operators_gradients(backend, case):
         for leaf, gradient in zip(leaves, expected, strict=True):
             assert torch.equal(leaf.grad, gradient) if leaf.requires_grad else leaf.grad is None
         assert len({leaf.grad.data_ptr() for leaf in leaves if leaf.requires_grad}) == sum(needed)
-    assert all(map(torch.equal, (*tensors.values(), *dys), originals))
+    assert_all_equal((*tensors.values(), *dys), originals)
 
 
 @every_case
@@ -118,7 +119,7 @@ def test_either_result_of_an_add_norm_may_go_unused(backend, used):
     x, residual, dy = torch.randn(3, 4, 8)
     results = with_gradients(lambda x, r: add_rms_norm(x, r, 8)[used], [x, residual], dy)
     expected = with_gradients(lambda x, r: (rms_norm(x + r, 8), x + r)[used], [x, residual], dy)
-    assert all(map(torch.equal, results, expected))
+    assert_all_equal(results, expected)
 
 
 def test_an_unused_result_spoils_nothing(backend):
@@ -235,9 +236,7 @@ def test_changing_an_input_in_place_is_noticed(backend):
 def test_the_result_may_be_changed_in_place(backend):
     x, dy = torch.randn(2, 4, 8)
     in_place = with_gradients(lambda x: layer_norm(x, 8).relu_(), [x], dy)
-    assert all(
-        map(torch.equal, in_place, with_gradients(lambda x: layer_norm(x, 8).relu(), [x], dy))
-    )
+    assert_all_equal(in_place, with_gradients(lambda x: layer_norm(x, 8).relu(), [x], dy))
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 import jumar
 from jumar.torch import layer_norm, layer_norm_gelu, reduce_sum
-from tests.support.calls import with_gradients
+from tests.support.calls import assert_all_equal, with_gradients
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +36,7 @@ def test_a_side_stream_orders_the_launches():
         torch.cuda._sleep(100_000_000)
         results = step(late.copy_(x), weight)
     torch.cuda.synchronize()
-    assert all(map(torch.equal, results, expected))
+    assert_all_equal(results, expected)
 
 
 def test_a_captured_graph_follows_its_inputs():
@@ -46,7 +46,7 @@ def test_a_captured_graph_follows_its_inputs():
         results = step(x, weight)
     x.normal_()
     graph.replay()
-    assert all(map(torch.equal, results, step(x, weight)))
+    assert_all_equal(results, step(x, weight))
 
 
 def test_the_last_device_while_the_first_is_current():
@@ -62,7 +62,7 @@ def test_a_full_graph_compiles():
         return layer_norm_gelu(x, 768, weight)
 
     compiled = with_gradients(torch.compile(function, fullgraph=True), [x, weight], x)
-    assert all(map(torch.equal, compiled, with_gradients(function, [x, weight], x)))
+    assert_all_equal(compiled, with_gradients(function, [x, weight], x))
 
 
 def test_autocast_gives_torchs_result():

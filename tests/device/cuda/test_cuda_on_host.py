@@ -46,7 +46,7 @@ def test_columns_in_many_parts(backend, monkeypatch):
         map_case("softmax", (3001, 72), "float16", dim=0),
         norm_case("add", (3001, 71), ("float32", "float32"), begin_dim=0),
     ):
-        assert all(launch.variant.startswith("split_columns") for launch in check_case(case))
+        assert {launch.variant.split("/")[0] for launch in check_case(case)} == {"split_columns"}
 
 
 @pytest.fixture
