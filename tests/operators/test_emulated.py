@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from jumar._operators import OPERATORS
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import ABSENT, CODES, by_code
 from jumar.reference._arrays import dtype_named
 from tests.support import native_build
 from tests.support.calls import DTYPES, judge_arrays
@@ -41,9 +41,9 @@ class Driver:
         request = f"{self.level} {name} {' '.join(lists)}\n".encode()
         for array in arrays:
             if array is None:
-                request += b"%d 0\n" % len(KERNEL_DTYPES)
+                request += b"%d 0\n" % ABSENT
                 continue
-            header = [KERNEL_DTYPES.index(array.dtype.name), array.ndim, *array.shape]
+            header = [CODES[array.dtype.name], array.ndim, *array.shape]
             request += f"{' '.join(map(str, header))}\n".encode() + array.tobytes()
         self.process.stdin.write(request)
         self.process.stdin.flush()
@@ -52,9 +52,9 @@ class Driver:
 
     def _read_array(self):
         index, _, *shape = map(int, self.process.stdout.readline().split())
-        if index == len(KERNEL_DTYPES):
+        if index == ABSENT:
             return None
-        dtype = dtype_named(KERNEL_DTYPES[index])
+        dtype = by_code(dtype_named)[index]
         data = self.process.stdout.read(int(np.prod(shape)) * dtype.itemsize)
         return np.frombuffer(data, dtype).reshape(shape)
 
@@ -68,10 +68,14 @@ class Driver:
         variant, outputs = self.run(operator.name, encoded, tensors)
         variants, results = [variant], outputs[: operator.returned]
         if operator.backward_kernel:
-            inputs = [*(*dys, None)[:count], *operator.keep(tensors, outputs), *outputs[count:]]
+            inputs = [
+                *(*dys, None)[:count],
+                *operator.inputs_to_save(tensors, outputs),
+                *outputs[count:],
+            ]
             variant, gradients = self.run(operator.backward_name, encoded, inputs)
             variants.append(variant)
-            slots = zip(operator.slots, tensors, strict=True)
+            slots = zip(operator.gradient_places, tensors, strict=True)
             results += [gradients[slot] for slot, tensor in slots if tensor is not None]
         judge_arrays(case, arrays, dys, results, has_gradients=operator.backward_kernel)
         return variants
@@ -142,7 +146,7 @@ def test_aarch64_sums(aarch64, shape, dim, dtype):
 def test_aarch64_special_values(aarch64, dtype, flavour):
     x, weight = np.zeros(19, dtype_named(dtype)), np.ones(19, np.float32)
     bias = np.array([np.nan, np.inf, -np.inf, -14, 11] * 4, np.float32)[:19]
-    encoded = [flavour, 0, 0, 0, len(KERNEL_DTYPES), 19], [1.0, 0.0]
+    encoded = [flavour, 0, 0, 0, ABSENT, 19], [1.0, 0.0]
     _, (y, _, _) = aarch64.run("layer_norm_gelu", encoded, [x, None, weight, bias])
     np.testing.assert_array_equal(y.astype(np.float32), ([np.nan, np.inf, 0, 0, 11] * 4)[:19])
 

@@ -28,9 +28,9 @@ import numpy as np
 import jumar
 from jumar import _core
 from jumar._operators import DECLARED, Operator
-from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.arithmetic import ARITHMETIC
-from jumar._operators.declaration import cast_all
+from jumar._operators.call import cast_each, prepare
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._runtime.host_arrays import ARRAYS
 from jumar._runtime.native import ALL_OUTPUTS, bind
 from jumar._verify.accuracy import judge, judge_bound
@@ -223,14 +223,18 @@ def bound_verdicts(kind, results, expected):
 
 
 def strict_verdicts(results, formula, inputs, random, slack):
-    wide = cast_all(_arrays, inputs, "float64")
+    wide = cast_each(_arrays, inputs, ("float64",) * len(inputs))
 
     def nudged(array):
         return (
             array if array is None else array * (1 + random.choice([-4, 4], array.shape) * 2.0**-23)
         )
 
-    exact, baselines, nearby = formula(wide), formula(cast_all(_arrays, inputs, "float32")), None
+    exact, baselines, nearby = (
+        formula(wide),
+        formula(cast_each(_arrays, inputs, ("float32",) * len(inputs))),
+        None,
+    )
     for index, result in enumerate(results):
         if result is None:
             continue
@@ -248,11 +252,11 @@ def strict_verdicts(results, formula, inputs, random, slack):
 def run_on(call, simulate, drawer, strict):
     operator, tensors, bound = call.operator, call.tensors, bind(call.operator, call.attributes)
     specs, count = specs_of(tensors), len(operator.results)
-    settings = operator.settings(call.attributes, specs, operator.outputs(specs, call.attributes))
+    prepared = prepare(operator, specs, call.attributes)
     outputs = bound.forward.run(ARRAYS, tensors, ALL_OUTPUTS, simulate)
 
     def result(t):
-        return operator.formula(_arrays, t, settings)
+        return prepared.formula(None)(_arrays, t)
 
     if strict:
         slack = stated_errors(call, outputs)
@@ -271,10 +275,13 @@ def run_on(call, simulate, drawer, strict):
     yield from bound_verdicts("gradient", gradients, expected_gradients)
 
     def gradient(t):
-        return operator.gradient(_arrays, t[:count], t[count:], settings)
+        return prepared.gradient(None)(_arrays, t)
 
     if strict:
-        given, slack = inputs[: count + len(operator.kept)], stated_errors(call, outputs, dys[0])
+        given, slack = (
+            inputs[: count + len(operator.saved_inputs)],
+            stated_errors(call, outputs, dys[0]),
+        )
         yield from strict_verdicts(gradients, gradient, given, drawer.random, slack)
 
 

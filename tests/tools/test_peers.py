@@ -14,7 +14,7 @@ from jumar._verify.cases import Case
 CASES = [
     Case(operator, (8, 64), "float32", options)
     for operator in OPERATORS.values()
-    for options in operator.flavours
+    for options in operator.examples.variants
 ]
 
 

@@ -11,8 +11,8 @@ import sys
 
 from jumar import _core
 from jumar._operators import OPERATORS
-from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.arithmetic import ARITHMETIC
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend import loading
 from jumar._tools.cli.check import _host_runners
 from jumar._verify.cases import Case, has_parameters

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from jumar._operators import DECLARED, OPERATORS
-from jumar._operators.arguments import KERNEL_DTYPES, Tensor
+from jumar._operators.arguments import Tensor
 from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.custom import CustomOperator
+from jumar._operators.declaration import Backward, Definition
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._tools.cli import main
 from jumar._tools.cli.check import _host_runners
 from jumar._verify.accuracy import judge_acceptance, judge_bound
@@ -207,7 +209,7 @@ def test_tanh_for_erf_is_caught_in_results_and_gradients(name, dtype):
 @pytest.mark.parametrize("dtype", KERNEL_DTYPES)
 @pytest.mark.parametrize("name", [*OPERATORS, *ARITHMETIC])
 def test_one_wrong_element_or_row_of_any_result_is_caught(name, dtype):
-    case = Case(DECLARED[name], (9, 1001), dtype, DECLARED[name].flavours[0])
+    case = Case(DECLARED[name], (9, 1001), dtype, DECLARED[name].examples.variants[0])
     (*_, (_, runner)) = _host_runners(case)
     expected = truths_of(case, *case.inputs()).values()
     for result, truth in zip(runner(case, *case.inputs()), expected, strict=True):
@@ -258,9 +260,8 @@ def test_a_formula_alone_gets_a_bound(name, dtype, tmp_path):
     declared = replace(
         DECLARED["gelu"],
         arguments=tensors,
-        infer=lambda specs, _: specs[:1],
-        formula=lambda arrays, given, _: (FORMULAS[name](arrays, *given),),
-        backward_kernel=False,
+        definition=Definition(FORMULAS[name]),
+        backward=Backward.FORMULA,
         custom=CustomOperator(name, tmp_path, tensors, (), (), ()),
     )
 

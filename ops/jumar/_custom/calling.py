@@ -10,7 +10,7 @@ from jumar._operators import Operator
 
 def _package_for(tensor: Any) -> str:
     """It asks no framework, because they may not be installed."""
-    if hasattr(tensor, "gather_nd"):  # its graphs know this method, and not `asnumpy`
+    if hasattr(tensor, "gather_nd"):  # Its graphs know this method, and not `asnumpy`.
         return "mindspore"
     if hasattr(tensor, "__torch_function__"):
         return "torch"
@@ -23,7 +23,7 @@ def function_of(operator: Operator, formula: Callable[..., Any]) -> Callable[...
     defaults = (None,) * count + tuple(attribute.default for attribute in operator.attributes)
     usage = f"{operator.name} takes {', '.join(names)}, each once"
 
-    # This is kept to the Python that torch.compile and MindSpore's graph compiler read.
+    # This stays within the Python that torch.compile and MindSpore's graph compiler read.
     def call(*args: Any, **kwargs: Any) -> Any:
         rest = range(len(args), len(names))
         if len(args) > len(names) or len([k for k in rest if names[k] in kwargs]) != len(kwargs):

@@ -1,4 +1,4 @@
-"""`jumar.operator`, which makes the same kind of declaration as our own operators have."""
+"""`jumar.operator`, which makes the same kind of declaration as a built-in operator has."""
 
 import inspect
 import re
@@ -8,9 +8,10 @@ from typing import Any
 
 from jumar import _core
 from jumar._custom.calling import function_of
-from jumar._operators import Arrays, Attributes, Operator, Spec, Specs, Tensors, registry
+from jumar._operators import Arrays, Operator, Spec, Specs, registry
 from jumar._operators.arguments import Attribute, Flag, Integer, Number, Tensor
 from jumar._operators.custom import MANY, CustomOperator, parse_rule
+from jumar._operators.declaration import Backward, Definition, Examples
 
 Function = Callable[..., Any]
 
@@ -69,36 +70,33 @@ def _read(formula: Function, folder: str | Path, shapes: str | None) -> CustomOp
 def declare(
     custom: CustomOperator, formula: Function, gradient: Function | None = None
 ) -> Operator:
-    def infer(specs: Specs, attributes: Attributes) -> Specs:
-        shapes = tuple([spec.shape for spec in specs if spec])
-        dtypes = tuple([spec.dtype for spec in specs if spec])
+    def infer(**arguments: Any) -> Specs:
+        shapes = tuple([arguments[tensor.name].shape for tensor in custom.tensors])
+        dtypes = tuple([arguments[tensor.name].dtype for tensor in custom.tensors])
         return tuple([Spec(shape, dtypes[0]) for shape in custom.result_shapes(shapes, dtypes)])
 
-    # MindSpore's graph compiler reads these two.
-    def results_of(arrays: Arrays, tensors: Tensors, attributes: Attributes) -> Tensors:
-        found = formula(arrays, *tensors, *attributes)
-        return found if isinstance(found, tuple) else (found,)
-
-    def gradients_of(
-        arrays: Arrays, dys: Tensors, kept: Tensors, attributes: Attributes
-    ) -> Tensors:
+    # A user's gradient may give its parameters any names. MindSpore's graph compiler reads this.
+    def gradient_by_position(arrays: Arrays, *values: Any) -> Any:
         if gradient is None:
             raise NotImplementedError(no_gradient)
-        found = gradient(arrays, *dys, *kept, *attributes)
-        return found if isinstance(found, tuple) else (found,)
+        return gradient(arrays, *values)
+
+    def load_kernel() -> None:
+        # `import jumar` would be slow if it imported the toolchains.
+        from jumar._toolchains.custom_kernels import load_for_simulator
+
+        load_for_simulator(custom)
 
     no_gradient = f"{custom.name} has no gradient. Cure: pass one to jumar.operator."
     declared = Operator(
         name=custom.name,
         arguments=(*custom.tensors, *custom.attributes),
-        infer=infer,
-        formula=results_of,
-        gradient=gradients_of,
-        backward_kernel=False,
-        results=("y", "second")[: len(custom.outputs)],
-        returned=len(custom.outputs),
-        example_shapes=lambda shape, _: custom.example_shapes(shape),
+        definition=Definition(formula, gradient_by_position, infer),
+        outputs=(Tensor("y"), Tensor("second"))[: len(custom.outputs)],
+        backward=Backward.FORMULA,
+        examples=Examples(shapes=custom.example_shapes),
         custom=custom,
+        load_kernel=load_kernel,
     )
     declared.parse(tuple(a.default for a in custom.attributes), str)
     registry.add(declared)

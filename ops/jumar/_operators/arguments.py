@@ -1,37 +1,73 @@
-"""The kinds of argument that an operator can have.
-
-An attribute's `parse` checks a caller's value and returns a canonical, hashable one. It raises
-TypeError or ValueError with the words that follow "<operator>: <name> ". torch.compile traces it.
-"""
+"""The kinds of argument that an operator can have: tensors, and attributes such as an axis."""
 
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, ClassVar
 
-# In the order of the native DType.
-KERNEL_DTYPES = ("float32", "float16", "bfloat16")
+from jumar._operators.dtypes import ABSENT, CODES, KERNEL_DTYPES
 
 _FLOATING_DTYPES = (*KERNEL_DTYPES, "float64")
 _FLOAT32_MAX = 3.4028234663852886e38
 
-# A framework's dtype as a name such as "float32", or None if the value is not one of its dtypes.
+# This gives a framework's dtype a name such as "float32". It gives None for any other value.
 DTypeNamer = Callable[[Any], str | None]
+
+
+class Role(Enum):
+    """What a tensor is to its operator. The role decides how every front end treats it."""
+
+    # Data flows through an activation. It is permuted and sharded with the first tensor.
+    ACTIVATION = (_FLOATING_DTYPES, True, False)
+    # A parameter is learned. Every row shares it, and it may be float32 beside half activations.
+    PARAMETER = (_FLOATING_DTYPES, True, True)
+    # An index holds labels or positions. Examples draw them along the first tensor's last axis.
+    INDEX = (("int64", "int32"), False, False)
+    # A statistic is an output that only the backward kernel reads, such as a row's mean.
+    STATISTIC = (("float32",), False, False)
+
+    def __init__(self, dtypes: tuple[str, ...], is_differentiable: bool, is_shared: bool) -> None:
+        self.dtypes = dtypes
+        # Only a differentiable tensor is cast to the dtype that a formula is computed in.
+        self.is_differentiable = is_differentiable
+        self.kernel_dtypes = KERNEL_DTYPES if is_differentiable else dtypes
+        # A shared tensor is never permuted, and each rank has all of it.
+        self.is_shared = is_shared
+
+
+# A tensor that has these as its `dtypes` leaves their check to the operator's shape rule.
+ANY_DTYPE = ()
 
 
 @dataclass(frozen=True)
 class Tensor:
+    """An input or an output of an operator."""
+
     name: str
+    role: Role = Role.ACTIVATION
+    # A caller may leave out an optional input, and is not given an optional result.
     optional: bool = False
     keyword_only: bool = False
-    is_parameter: bool = False  # it has normalized_shape, and not the shape of x
-    # The result that the backward pass reads in this tensor's place, if the call has that result.
-    # Tensors that name the same one have the same gradient.
-    kept_as: str | None = None
+    # These are the dtypes that it accepts, if they differ from those of its role.
+    dtypes: tuple[str, ...] | None = None
+    # The backward pass reads this result in place of the input, if the call has that result.
+    # Inputs that name the same result have the same gradient.
+    saved_as: str | None = None
+
+    @property
+    def is_parameter(self) -> bool:
+        return self.role is Role.PARAMETER
+
+    @property
+    def accepted_dtypes(self) -> tuple[str, ...]:
+        return self.role.dtypes if self.dtypes is None else self.dtypes
 
 
 @dataclass(frozen=True)
 class Attribute:
+    """An argument that is not a tensor."""
+
     name: str
     default: Any = ...
     keyword_only: bool = False
@@ -40,20 +76,25 @@ class Attribute:
 
     @property
     def schema_type(self) -> str:
-        """In a torch schema."""
+        """Its type in the schema of a torch operator."""
         raise NotImplementedError
 
     def parse(self, value: Any, dtype_name: DTypeNamer) -> Any:
+        """Checks a caller's value, and returns a canonical one that has a hash.
+
+        It raises TypeError or ValueError with the words that follow "<operator>: <name> ".
+        torch.compile traces it.
+        """
         raise NotImplementedError
 
     def encode(self, value: Any) -> tuple[Any, ...]:
-        """A parsed value as the integers or reals that the native operator reads."""
+        """Returns a parsed value as the integers or reals that the native operator reads."""
         raise NotImplementedError
 
 
-def check_floating(name: str, dtype: str) -> None:
-    if dtype not in _FLOATING_DTYPES:
-        raise TypeError(f"{name} must be one of {', '.join(_FLOATING_DTYPES)}, got {dtype}")
+def check_dtype(name: str, dtype: str, accepted: tuple[str, ...] = _FLOATING_DTYPES) -> None:
+    if accepted and dtype not in accepted:
+        raise TypeError(f"{name} must be one of {', '.join(accepted)}, got {dtype}")
 
 
 def check_axis(dim: int, shape: tuple[int, ...]) -> None:
@@ -133,7 +174,7 @@ class Integer(Axis):
 
 
 class BeginAxis(Axis):
-    """An axis or None, encoded as whether it is given and its value."""
+    """An axis or None. It is encoded as two integers: whether it is given, and its value."""
 
     schema_type = "int?"
 
@@ -207,7 +248,11 @@ class Choice(Attribute):
         return (self.choices.index(value),)
 
 
+@dataclass(frozen=True)
 class DType(Attribute):
+    # The first tensor is converted to this dtype before anything else, as by torch's `dtype=`.
+    converts_input: bool = False
+
     schema_type = "ScalarType?"
 
     def parse(self, value: Any, dtype_name: DTypeNamer) -> str | None:
@@ -217,6 +262,7 @@ class DType(Attribute):
         return name
 
     def encode(self, value: str | None) -> tuple[int]:
-        """None is the native kAbsent; a dtype that no kernel has is -1, which they refuse."""
-        known = (*KERNEL_DTYPES, None)
-        return (known.index(value) if value in known else -1,)
+        """A dtype that no kernel gives is -1, which the native operators refuse."""
+        if value is None:
+            return (ABSENT,)
+        return (CODES[value] if value in KERNEL_DTYPES else -1,)

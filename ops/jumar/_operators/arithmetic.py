@@ -1,4 +1,4 @@
-"""The four operations of jumar.numpy, for the commands that check, profile and tune them."""
+"""The four operations of jumar.numpy."""
 
 import operator
 from collections.abc import Callable
@@ -7,61 +7,58 @@ from typing import Any
 import numpy as np
 
 from jumar._operators.arguments import DType, Flag, Number, Tensor
-from jumar._operators.declaration import Arrays, Attributes, Operator, Spec, Specs, Tensors
+from jumar._operators.declaration import (
+    Arrays,
+    Backward,
+    Definition,
+    Examples,
+    Operator,
+    Sizes,
+    Spec,
+    Specs,
+)
+from jumar._operators.dtypes import KERNEL_DTYPES
 
-# The values of the option `other`, each with the shape that it gives beside an x.
-_OTHERS: dict[object, Callable[[tuple[int, ...]], tuple[int, ...]]] = {
-    "same": lambda shape: shape,
-    "row": lambda shape: shape[-1:],
-    "column": lambda shape: (*shape[:-1], 1),
-}
 
-
-def _infer(specs: Specs, attributes: Attributes) -> Specs:
-    x, other = specs[0], specs[1] or specs[0]
-    assert x is not None
-    assert other is not None
-    dtype = attributes[-1] or (x.dtype if x.dtype == other.dtype else "float32")
+def _infer(x: Spec, other: Spec | None, dtype: str | None, **_: Any) -> Specs:
+    other = other or x
+    dtype = dtype or (x.dtype if x.dtype == other.dtype else "float32")
     return (Spec(np.broadcast_shapes(x.shape, other.shape), dtype),)
 
 
-def _example_shapes(shape: tuple[int, ...], options: dict[str, Any]) -> list[tuple[int, ...]]:
-    if options.get("other") is None:
-        return [shape]
-    if options["other"] not in _OTHERS:
-        raise ValueError(f"other must be same, row, column or None, got {options['other']!r}")
-    return [shape, _OTHERS[options["other"]](shape)]
+def _example_shapes(shape: Sizes, other: str | None = None, **_: Any) -> dict[str, Sizes]:
+    shapes = {None: shape, "same": shape, "row": shape[-1:], "column": (*shape[:-1], 1)}
+    if other not in shapes:
+        raise ValueError(f"other must be same, row, column or None, got {other!r}")
+    return {"other": shapes[other]}
 
 
-def _declare(name: str, combine: Callable[[Any, Any], Any]) -> Operator:
-    def formula(arrays: Arrays, tensors: Tensors, attributes: Attributes) -> Tensors:
-        (x, other), (number, swapped, _) = tensors, attributes
+def _declare(name: str, combine: Callable[[Any, Any], Any], dtypes: tuple[str, ...]) -> Operator:
+    def formula(arrays: Arrays, x: Any, other: Any, number: float, swapped: bool) -> Any:
         other = number if other is None else other
-        return (combine(other, x) if swapped else combine(x, other),)
+        return combine(other, x) if swapped else combine(x, other)
 
     return Operator(
         name=name,
         arguments=(
-            Tensor("x"),
-            Tensor("other", optional=True, keyword_only=True),
-            Number("number", 3.0),  # in place of an absent `other`
+            Tensor("x", dtypes=dtypes),
+            Tensor("other", optional=True, keyword_only=True, dtypes=dtypes),
+            Number("number", 3.0),  # It stands in for an absent `other`.
             Flag("swapped", False),
             DType("dtype", None),
         ),
-        infer=_infer,
-        formula=formula,
-        backward_kernel=False,
-        example_shapes=_example_shapes,
-        flavours=tuple((("other", other),) for other in (*_OTHERS, None)),
+        definition=Definition(formula, infer=_infer),
+        backward=Backward.NONE,
+        examples=Examples(
+            variants=tuple((("other", other),) for other in ("same", "row", "column", None)),
+            shapes=_example_shapes,
+        ),
+        numpy_only=True,
     )
 
 
-ARITHMETIC = {
-    name: _declare(name, combine)
-    for name, combine in (
-        ("add", operator.add),
-        ("subtract", operator.sub),
-        ("multiply", operator.mul),
-        ("divide", operator.truediv),
-    )
-}
+ADD = _declare("add", operator.add, (*KERNEL_DTYPES, "int32"))
+SUBTRACT = _declare("subtract", operator.sub, (*KERNEL_DTYPES, "int32"))
+MULTIPLY = _declare("multiply", operator.mul, (*KERNEL_DTYPES, "int32"))
+DIVIDE = _declare("divide", operator.truediv, KERNEL_DTYPES)
+ARITHMETIC = {declared.name: declared for declared in (ADD, SUBTRACT, MULTIPLY, DIVIDE)}

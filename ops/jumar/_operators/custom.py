@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from jumar._operators.arguments import Attribute, Number, Tensor, check_floating
+from jumar._operators.arguments import Attribute, Number, Tensor
 
 MANY = "..."
 
@@ -24,7 +24,7 @@ def _patterns(text: str) -> tuple[Pattern, ...]:
 
 
 def parse_rule(rule: str) -> tuple[tuple[Pattern, ...], tuple[Pattern, ...]]:
-    """The inputs' patterns and the outputs'. Raises ValueError, with the words after "shapes"."""
+    """Returns the inputs' patterns and the outputs'. An error's text follows the word "shapes"."""
     if rule.count("->") != 1:
         raise ValueError(f"must be like '... n, n -> ... n', got {rule!r}")
     inputs, outputs = map(_patterns, rule.split("->"))
@@ -48,7 +48,7 @@ def _split(pattern: Pattern, shape: Sizes) -> list[tuple[str, Sizes]] | None:
 @dataclass(frozen=True)
 class CustomOperator:
     name: str
-    folder: Path  # of its kernel and tiling
+    folder: Path  # It holds the kernel and the tiling.
     tensors: tuple[Tensor, ...]
     attributes: tuple[Attribute, ...]
     inputs: tuple[Pattern, ...]
@@ -56,7 +56,7 @@ class CustomOperator:
 
     @property
     def text(self) -> str:
-        """For op_host/operators/custom.h."""
+        """op_host/operators/custom.h reads the declaration in this form."""
         reals = [a.name for a in self.attributes if isinstance(a, Number)]
         integers = [a.name for a in self.attributes if a.name not in reals]
         inputs, outputs = (", ".join(map(" ".join, side)) for side in (self.inputs, self.outputs))
@@ -64,13 +64,12 @@ class CustomOperator:
 
     @property
     def cann_type(self) -> str:
-        """After "Jumar". CANN derives file names from it, and one word leaves no doubt how."""
+        """This follows "Jumar" in CANN. It is one word, since CANN derives file names from it."""
         return f"Own{self.name.replace('_', '').capitalize()}"
 
     def result_shapes(self, shapes: tuple[Sizes, ...], dtypes: tuple[str, ...]) -> list[Sizes]:
         first = self.tensors[0].name
         axes: dict[str, Sizes] = {}
-        check_floating(first, dtypes[0])
         for tensor, pattern, shape, dtype in zip(
             self.tensors, self.inputs, shapes, dtypes, strict=True
         ):
@@ -90,10 +89,13 @@ class CustomOperator:
                 )
         return [tuple([size for axis in p for size in axes[axis]]) for p in self.outputs]
 
-    def example_shapes(self, shape: Sizes) -> list[Sizes]:
-        """For a first tensor of about this shape. An axis that it lacks is small."""
+    def example_shapes(self, shape: Sizes, /, **_: object) -> dict[str, Sizes]:
+        """The first tensor has about this shape, and any axis that it lacks is small."""
         pattern = self.inputs[0]
         named = len([axis for axis in pattern if axis != MANY])
         shape = (2,) * (named - len(shape)) + shape
         axes = dict(_split(pattern, shape if MANY in pattern else shape[-named:]) or ())
-        return [tuple([size for axis in p for size in axes.get(axis, (5,))]) for p in self.inputs]
+        return {
+            tensor.name: tuple(size for axis in pattern for size in axes.get(axis, (5,)))
+            for tensor, pattern in zip(self.tensors, self.inputs, strict=True)
+        }

@@ -1,38 +1,46 @@
-"""What it takes to declare an operator."""
+"""What it takes to declare an operator. softmax.py is a short example."""
 
+import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
-from jumar._operators.arguments import KERNEL_DTYPES, Attribute, DTypeNamer, Tensor
+from jumar._operators.arguments import Attribute, DType, DTypeNamer, Role, Tensor
 from jumar._operators.custom import CustomOperator
+
+Sizes = tuple[int, ...]
 
 
 class Spec(NamedTuple):
     """A tensor's shape and the name of its dtype."""
 
-    shape: tuple[int, ...]
+    shape: Sizes
     dtype: str
 
 
-# Each holds one entry for every tensor or attribute argument, in order; None if it is absent.
+# Each of these has one entry for every tensor or attribute, in order. An absent tensor is None.
 Tensors = tuple[Any, ...]
 Specs = tuple[Spec | None, ...]
 Attributes = tuple[Any, ...]
-# Some attributes by name, with a dtype as its name. An optional tensor's name makes it present.
+# These are some attributes by name, with a dtype as its name. An optional tensor's name adds it.
 Options = tuple[tuple[str, Any], ...]
 
 
 class Arrays(Protocol):
-    """The array operations that formulas use, beside arithmetic. Each framework has a module."""
+    """The array operations that formulas use, beside arithmetic. Each framework has a module.
+
+    The gradient of `rounded` passes through unchanged. `constant` marks a shift or a scale that
+    cancels, and so has no gradient.
+    """
 
     def cast(self, x: Any, dtype: str) -> Any: ...
-    def rounded(self, x: Any, dtype: str) -> Any: ...  # its gradient passes through unchanged
+    def rounded(self, x: Any, dtype: str) -> Any: ...
     def largest(self, x: Any, axes: tuple[int, ...]) -> Any: ...
     def total(self, x: Any, axes: tuple[int, ...], keepdim: bool) -> Any: ...
     def mean(self, x: Any, axes: tuple[int, ...]) -> Any: ...
     def spread(self, x: Any, new_axes: tuple[int, ...], shape: tuple[int, ...]) -> Any: ...
-    def constant(self, x: Any) -> Any: ...  # a shift or scale that cancels, so it has no gradient
+    def constant(self, x: Any) -> Any: ...
     def at_least(self, x: Any, bound: float) -> Any: ...
     def at_most(self, x: Any, bound: float) -> Any: ...
     def magnitude(self, x: Any) -> Any: ...
@@ -44,77 +52,153 @@ class Arrays(Protocol):
     def sigmoid(self, x: Any) -> Any: ...
 
 
-@dataclass(eq=False)
-class Operator:
-    """A forward kernel takes the tensors, and gives the results and then what is `saved`.
+def elementwise(**arguments: Any) -> Specs:
+    """This is the shape rule by which all the tensors and the result have one shape and dtype."""
+    specs = [(name, value) for name, value in arguments.items() if isinstance(value, Spec)]
+    first, x = specs[0]
+    for name, spec in specs[1:]:
+        if spec.shape != x.shape:
+            raise ValueError(f"{name} must have the shape of {first}, {x.shape}, got {spec.shape}")
+        if spec.dtype != x.dtype:
+            raise TypeError(f"{name} must be {x.dtype}, as {first} is, got {spec.dtype}")
+    return (x,)
 
-    A backward kernel takes a gradient or None for each result, what is `kept` of the tensors, and
-    what is `saved`. It gives a gradient for each one that is kept, of its shape and dtype.
+
+@dataclass(frozen=True)
+class Definition:
+    """What an operator computes.
+
+    `formula` and `gradient` take an `Arrays`, and then the tensors, attributes and options that
+    their parameters name. A parameter with a default is None if the operator lacks it, and `*args`
+    takes them all in order. MindSpore's graph compiler reads the source of both.
     """
 
-    name: str
-    # As in the public function, except that a keyword-only tensor may come early.
-    arguments: tuple[Tensor | Attribute, ...]
-    # Checks the tensors against the attributes, raising as Attribute.parse does but with the
-    # argument's name. Returns a spec for each output, or None if this call does not have it.
-    infer: Callable[[Specs, Attributes], Specs]
-    # (arrays, tensors, settings) -> the results: the definition, on tensors of one dtype.
-    # MindSpore's graph compiler reads its source.
-    formula: Callable[[Arrays, Tensors, Attributes], Tensors]
-    # (arrays, the results' gradients, kept, settings) -> what the backward kernel gives.
-    gradient: Callable[[Arrays, Tensors, Tensors, Attributes], Tensors] = lambda *_: ()
-    # The torch operator whose autocast rule applies, if any.
-    torch_counterpart: str = ""
-    # Without one, the backward pass is `gradient` itself.
-    backward_kernel: bool = True
-    # Then `gradient` is given Specs in place of what is kept.
-    gradient_is_view: bool = False
-    results: tuple[str, ...] = ("y",)
-    returned: int = 1  # how many of the results the public function returns
-    saved: tuple[str, ...] = ()
-    # The settings, from the attributes and the dtypes of the first tensor and of the results.
-    settle: Callable[[Attributes, tuple[str | None, ...]], Attributes] = lambda given, _: given
-    # The dtype, if any, that the first tensor is converted to before anything else.
-    input_dtype: Callable[[Specs, Attributes], str | None] = lambda *_: None
-    # Whether the results have their axes in the first tensor's order in memory. If so, `reorder`
-    # gives the attributes for the tensors with their axes permuted, or None if there are none.
-    keeps_layout: Callable[[Attributes], bool] = lambda _: False
-    reorder: Callable[[Attributes, tuple[int, ...]], Attributes | None] = lambda given, _: given
-    # The axes that must be whole on one device, if each result has the first tensor's shape.
-    line_axes: Callable[[Attributes], tuple[int, ...]] | None = None
-    # The calls that lead to different code, which `bench` times, and one more for `check`.
-    flavours: tuple[Options, ...] = ((),)
-    corner: Options = ()
-    # The tensors' shapes in such a call, from the first one's and the options. By default a tensor
-    # that is not a parameter has the first one's.
-    example_shapes: Callable[[tuple[int, ...], dict[str, Any]], list[tuple[int, ...]]] | None = None
-    # If a user declared it.
-    custom: CustomOperator | None = None
+    # This returns the result, or a tuple of them. The differentiable tensors have one dtype.
+    formula: Callable[..., Any]
+    # This takes `dy` for the result `y`, and each saved input under its `saved_as` or its name.
+    # It returns a gradient for each saved input, which is None for an index.
+    gradient: Callable[..., Any] = lambda arrays: ()
+    # The shape rule takes each tensor's Spec and each attribute as keywords. It returns a Spec for
+    # each output, or None if the call lacks that one. Its errors begin with the argument's name.
+    infer: Callable[..., Specs] = elementwise
+    # This takes the same keywords and each result's Spec, and returns further values by name.
+    # `gradient` is given them only if the operator has a backward kernel.
+    options: Callable[..., dict[str, Any]] | None = None
 
-    # Its name in every registry, which keeps a user's clear of any that we may add.
-    key: str = field(init=False)
-    tensors: tuple[Tensor, ...] = field(init=False)
-    attributes: tuple[Attribute, ...] = field(init=False)
-    # For each that is kept: the index of the result that it is, or -1; and of the tensor otherwise.
-    kept: tuple[tuple[int, int], ...] = field(init=False)
-    # For each tensor, its index in `kept`.
-    slots: tuple[int, ...] = field(init=False)
+
+class Backward(Enum):
+    """How the gradients of a kernel's results are computed."""
+
+    # A backward kernel takes a gradient or None for each result, the saved inputs, and the
+    # statistics. It gives a gradient for each differentiable saved input, of its shape and dtype.
+    KERNEL = auto()
+    # The framework computes `Definition.gradient` with its own operations.
+    FORMULA = auto()
+    # The gradient is a view of the result's. Nothing is saved, and `gradient` gets inputs as Specs.
+    VIEW = auto()
+    NONE = auto()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How tensors may be permuted and sharded. Each function takes the attributes as keywords."""
+
+    # These axes must be whole on one device. Each result must have the first tensor's shape.
+    whole_axes: Callable[..., tuple[int, ...]] | None = None
+    # This says whether the results have their axes in the first tensor's order in memory.
+    follows_input: Callable[..., bool] = lambda **_: False
+    # If they have, this returns the attributes that change when the axes are put into `order`.
+    # It returns None if no attributes can describe that call.
+    permuted: Callable[..., dict[str, Any] | None] = lambda order, **_: {}
+
+
+ELEMENTWISE = Layout(whole_axes=lambda **_: (), follows_input=lambda **_: True)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The calls that `jumar check` and `jumar bench` make."""
+
+    # Each variant leads to different code, and is both checked and timed.
+    variants: tuple[Options, ...] = ((),)
+    # This call has rarely used options, and is only checked.
+    edge_case: Options = ()
+    # This takes the first tensor's shape, and the options as keywords. It returns the shapes of
+    # tensors and of Shape attributes by name. Any other tensor has the first one's shape.
+    shapes: Callable[..., dict[str, Sizes]] = lambda shape, **_: {}
+
+
+class SavedInput(NamedTuple):
+    """Where a tensor that the backward pass reads comes from."""
+
+    result: int  # This result is saved if the call has it. -1 stands for none.
+    tensor: int  # Otherwise this input is saved.
+
+
+# These are the names of a formula's parameters, each with whether it is required.
+Parameters = tuple[tuple[str, bool], ...]
+
+
+def _parameters(function: Callable[..., Any]) -> Parameters | None:
+    """Returns None for a function that takes `*args`."""
+    parameters = list(inspect.signature(function).parameters.values())
+    if any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        return None
+    return tuple((p.name, p.default is p.empty) for p in parameters[1:])
+
+
+@dataclass(eq=False)
+class Operator:
+    """One operator. Its forward kernel takes the tensors and gives the outputs."""
+
+    name: str
+    # These are as in the public function, except that a keyword-only tensor may come early.
+    arguments: tuple[Tensor | Attribute, ...]
+    definition: Definition
+    # The results come first, and the statistics follow them.
+    outputs: tuple[Tensor, ...] = (Tensor("y"),)
+    backward: Backward = Backward.KERNEL
+    layout: Layout = Layout()
+    examples: Examples = Examples()
+    # Under autocast, the result is float32 wherever that of this torch operator is.
+    autocast_like: str = ""
+    # The frameworks have their own arithmetic, so only jumar.numpy offers ours.
+    numpy_only: bool = False
+    # This is set if a user declared the operator.
+    custom: CustomOperator | None = None
+    # This makes the host's kernel ready. A custom operator's is compiled at its first use.
+    load_kernel: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
+        # The key names it in every registry, and keeps a user's operator clear of future built-ins.
         self.key = f"own_{self.name}" if self.custom else self.name
+        self.backward_name = f"{self.name}_backward"
+        self.backward_kernel = self.backward is Backward.KERNEL
+        self.gradient_is_view = self.backward is Backward.VIEW
         self.tensors = tuple(a for a in self.arguments if isinstance(a, Tensor))
         self.attributes = tuple(a for a in self.arguments if isinstance(a, Attribute))
-        keys = [tensor.kept_as or tensor.name for tensor in self.tensors]
-        distinct = list(dict.fromkeys(keys))
-        self.slots = tuple(map(distinct.index, keys))
-        self.kept = tuple(
-            (self.results.index(key) if key in self.results else -1, keys.index(key))
-            for key in distinct
-        )
+        converting = [a.name for a in self.attributes if isinstance(a, DType) and a.converts_input]
+        self.converting_attribute = converting[0] if converting else None
 
-    @property
-    def backward_name(self) -> str:
-        return f"{self.name}_backward"
+        results = [output for output in self.outputs if output.role is not Role.STATISTIC]
+        self.results = tuple(result.name for result in results)
+        self.statistics = tuple(output.name for output in self.outputs[len(results) :])
+        # The public function returns this many of the results.
+        self.returned = sum(not result.optional for result in results)
+
+        names = [tensor.saved_as or tensor.name for tensor in self.tensors]
+        self.saved_names = tuple(dict.fromkeys(names))
+        sources = [self.tensors[names.index(name)] for name in self.saved_names]
+        self.saved_inputs = tuple(
+            SavedInput(self.results.index(t.saved_as) if t.saved_as else -1, self.tensors.index(t))
+            for t in sources
+        )
+        # Each tensor's gradient is at this place among those of the saved inputs.
+        self.gradient_places = tuple(map(self.saved_names.index, names))
+
+        # torch.compile cannot trace `inspect`, so the signatures are read now.
+        self.formula_parameters = _parameters(self.definition.formula)
+        self.gradient_parameters = _parameters(self.definition.gradient)
 
     def parse(self, values: Attributes, dtype_name: DTypeNamer) -> Attributes:
         parsed = []
@@ -133,66 +217,23 @@ class Operator:
                     f"{self.name}: {argument.name} must be {expected}, got {type(value).__name__}"
                 )
 
-    def outputs(self, specs: Specs, attributes: Attributes) -> Specs:
-        try:
-            return self.infer(specs, attributes)
-        except (TypeError, ValueError, IndexError) as error:
-            raise type(error)(f"{self.name}: {error}") from None
+    def named(self, attributes: Attributes) -> dict[str, Any]:
+        return {a.name: value for a, value in zip(self.attributes, attributes, strict=True)}
 
-    def settings(self, attributes: Attributes, inputs: Specs, results: Specs) -> Attributes:
-        specs = (inputs[0], *results[: len(self.results)])
-        return self.settle(attributes, tuple([spec and spec.dtype for spec in specs]))
-
-    def keep(self, tensors: Tensors, outputs: Tensors) -> Tensors:
-        """What the backward pass reads, apart from what is `saved`."""
+    def inputs_to_save(self, tensors: Tensors, outputs: Tensors) -> Tensors:
         return tuple(
             tensors[tensor] if result < 0 or outputs[result] is None else outputs[result]
-            for result, tensor in self.kept
+            for result, tensor in self.saved_inputs
         )
 
     def backward_inputs(self, dys: Tensors, tensors: Tensors, outputs: Tensors) -> Tensors:
-        """From a gradient for each result that is returned. It serves for Specs too."""
+        """Takes a gradient for each result that is returned. It serves for Specs too."""
         count = len(self.results)
-        return (*(*dys, None)[:count], *self.keep(tensors, outputs), *outputs[count:])
+        return (*(*dys, None)[:count], *self.inputs_to_save(tensors, outputs), *outputs[count:])
 
     def encode(self, attributes: Attributes) -> tuple[list[int], list[float]]:
-        """The integers, with any list of them last, and the reals."""
+        """Returns the integers, with any list of them last, and the reals."""
         pairs = sorted(zip(self.attributes, attributes, strict=True), key=lambda p: p[0].is_list)
         values = [item for attribute, value in pairs for item in attribute.encode(value)]
-        return [v for v in values if isinstance(v, int)], [
-            v for v in values if isinstance(v, float)
-        ]
-
-
-def converted_to(specs: Specs, attributes: Attributes) -> str | None:
-    """As in torch, x is first converted to the last attribute. The kernels widen as they read."""
-    x, dtype = specs[0], attributes[-1]
-    assert x is not None
-    widens = dtype == "float32" and x.dtype in ("float16", "bfloat16")
-    return None if widens or dtype == x.dtype else dtype
-
-
-def kernels_cover(specs: Specs) -> bool:
-    return all(spec is None or spec.dtype in KERNEL_DTYPES for spec in specs)
-
-
-def kernels_take(
-    operator: Operator, inputs: Specs, results: Specs, backend: str, device: str
-) -> bool:
-    """Whether the call goes to a kernel, on a device that has ours, rather than to the formula."""
-    if backend == "reference" or not kernels_cover((*inputs, *results)):
-        return False
-    if operator.custom is None:
-        return True
-    reaches_ascend = device == "npu" or (device, backend) == ("cpu", "sim")
-    return reaches_ascend and not any(size == 0 for s in inputs if s for size in s.shape)
-
-
-def working_dtype(inputs: Specs, results: Specs) -> str:
-    """float32, unless the first tensor or a result has a type that the kernels do not."""
-    others = [s.dtype for s in (*results, inputs[0]) if s and s.dtype not in KERNEL_DTYPES]
-    return others[0] if others else "float32"
-
-
-def cast_all(arrays: Arrays, tensors: Tensors, dtype: str) -> Tensors:
-    return tuple([None if tensor is None else arrays.cast(tensor, dtype) for tensor in tensors])
+        integers = [value for value in values if isinstance(value, int)]
+        return integers, [value for value in values if isinstance(value, float)]

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from jumar._operators.arguments import Choice, Tensor, check_floating
-from jumar._operators.declaration import Arrays, Attributes, Operator, Specs, Tensors
+from jumar._operators.arguments import Choice, Tensor
+from jumar._operators.declaration import ELEMENTWISE, Arrays, Definition, Examples, Operator
 
 APPROXIMATE = Choice("approximate", "none", choices=("none", "tanh"))
 TANH = (("approximate", "tanh"),)
 
-# Beyond this, both flavours' probabilities are exactly 0 or 1 in float64.
+# Beyond this, both forms' probabilities are exactly 0 or 1 in float64.
 _LIMIT = 40.0
 _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
@@ -17,50 +17,33 @@ _SQRT_HALF = math.sqrt(0.5)
 _PEAK_DENSITY = 1 / math.sqrt(2 * math.pi)
 
 
-def _probability(arrays: Arrays, v: Any, approximate: str) -> Any:
+def _probability(arrays: Arrays, x: Any, approximate: str) -> Any:
     if approximate == "tanh":
-        return arrays.sigmoid(v * (_LINEAR + _CUBIC * v * v))
-    return 0.5 * arrays.erfc(v * -_SQRT_HALF)
+        return arrays.sigmoid(x * (_LINEAR + _CUBIC * x * x))
+    return 0.5 * arrays.erfc(x * -_SQRT_HALF)
 
 
-def gelu(arrays: Arrays, v: Any, approximate: str) -> Any:
-    v = arrays.at_least(v, -_LIMIT)
-    return v * _probability(arrays, arrays.at_most(v, _LIMIT), approximate)
+def gelu(arrays: Arrays, x: Any, approximate: str) -> Any:
+    x = arrays.at_least(x, -_LIMIT)
+    return x * _probability(arrays, arrays.at_most(x, _LIMIT), approximate)
 
 
-def gelu_slope(arrays: Arrays, v: Any, approximate: str) -> Any:
-    v = arrays.at_most(arrays.at_least(v, -_LIMIT), _LIMIT)
-    probability = _probability(arrays, v, approximate)
+def gelu_gradient(arrays: Arrays, dy: Any, x: Any, approximate: str) -> Any:
+    x = arrays.at_most(arrays.at_least(x, -_LIMIT), _LIMIT)
+    probability = _probability(arrays, x, approximate)
     if approximate == "tanh":
-        both_sides = probability * _probability(arrays, -v, approximate)
-        density = both_sides * (_LINEAR + 3 * _CUBIC * v * v)
+        both_sides = probability * _probability(arrays, -x, approximate)
+        density = both_sides * (_LINEAR + 3 * _CUBIC * x * x)
     else:
-        density = _PEAK_DENSITY * arrays.exp(-0.5 * v * v)
-    return probability + v * density
-
-
-def _infer(specs: Specs, attributes: Attributes) -> Specs:
-    assert specs[0] is not None
-    check_floating("x", specs[0].dtype)
-    return specs
-
-
-def _formula(arrays: Arrays, tensors: Tensors, attributes: Attributes) -> Tensors:
-    return (gelu(arrays, tensors[0], attributes[0]),)
-
-
-def _gradient(arrays: Arrays, dys: Tensors, kept: Tensors, attributes: Attributes) -> Tensors:
-    return (dys[0] * gelu_slope(arrays, kept[0], attributes[0]),)
+        density = _PEAK_DENSITY * arrays.exp(-0.5 * x * x)
+    return dy * (probability + x * density)
 
 
 GELU = Operator(
     name="gelu",
     arguments=(Tensor("x"), APPROXIMATE),
-    infer=_infer,
-    formula=_formula,
-    gradient=_gradient,
-    torch_counterpart="gelu",
-    keeps_layout=lambda _: True,
-    line_axes=lambda _: (),
-    flavours=((), TANH),
+    definition=Definition(gelu, gelu_gradient),
+    layout=ELEMENTWISE,
+    examples=Examples(variants=((), TANH)),
+    autocast_like="gelu",
 )

@@ -4,51 +4,57 @@ from functools import partial
 from typing import Any
 
 from jumar._operators.arguments import (
-    Attribute,
     BeginAxis,
     DType,
     Epsilon,
     Flag,
     Number,
+    Role,
     Shape,
     Tensor,
-    check_floating,
+    check_dtype,
 )
 from jumar._operators.declaration import (
     Arrays,
-    Attributes,
+    Definition,
+    Examples,
+    Layout,
     Operator,
     Options,
+    Sizes,
     Spec,
     Specs,
     Tensors,
 )
-from jumar._operators.gelu import APPROXIMATE, TANH, gelu, gelu_slope
-
-_NAMES = ("x", "residual", "weight", "bias")
+from jumar._operators.gelu import APPROXIMATE, TANH, gelu, gelu_gradient
 
 
-def _infer(names: tuple[str, ...], specs: Specs, attributes: Attributes) -> Specs:
-    given = dict(zip(names, attributes, strict=True))
-    x, residual, shape, begin = specs[0], specs[1], given["normalized_shape"], given["begin_dim"]
-    assert x is not None
-    rank = max(len(x.shape), 1)
-    if begin is not None and not -rank <= begin < rank:
+def _infer(
+    x: Spec,
+    residual: Spec | None,
+    weight: Spec | None,
+    normalized_shape: Sizes,
+    begin_dim: int | None,
+    out_dtype: str | None,
+    bias: Spec | None = None,
+    residual_dtype: str | None = None,
+    **_: Any,
+) -> Specs:
+    shape, rank = normalized_shape, max(len(x.shape), 1)
+    if begin_dim is not None and not -rank <= begin_dim < rank:
         raise IndexError(
-            f"begin_dim must be from {-rank} to {rank - 1} for shape {x.shape}, got {begin}"
+            f"begin_dim must be from {-rank} to {rank - 1} for shape {x.shape}, got {begin_dim}"
         )
-    first = max(0, rank - len(shape)) if begin is None else begin % rank
+    first = max(0, rank - len(shape)) if begin_dim is None else begin_dim % rank
     if x.shape[first : first + len(shape)] != shape:
-        expected = "end with" if begin is None else f"have, from axis {begin} on,"
+        expected = "end with" if begin_dim is None else f"have, from axis {begin_dim} on,"
         raise ValueError(f"x must {expected} normalized_shape {shape}, got shape {x.shape}")
-    for name, spec in zip(_NAMES[: len(specs)], specs, strict=True):
-        if spec is not None:
-            check_floating(name, spec.dtype)
-        if spec is not None and name in ("weight", "bias") and spec.shape != shape:
+    for name, spec in (("weight", weight), ("bias", bias)):
+        if spec is not None and spec.shape != shape:
             raise ValueError(f"{name} must have normalized_shape {shape}, got shape {spec.shape}")
-    for name in ("out_dtype", "residual_dtype"):
-        check_floating(name, given.get(name) or x.dtype)
-    y = Spec(x.shape, given["out_dtype"] or x.dtype)
+    check_dtype("out_dtype", out_dtype or x.dtype)
+    check_dtype("residual_dtype", residual_dtype or x.dtype)
+    y = Spec(x.shape, out_dtype or x.dtype)
     stats = Spec((2, *x.shape[:first], *x.shape[first + len(shape) :]), "float32")
     if residual is None:
         return y, None, stats
@@ -56,41 +62,40 @@ def _infer(names: tuple[str, ...], specs: Specs, attributes: Attributes) -> Spec
         raise ValueError(f"residual must have the shape of x, {x.shape}, got {residual.shape}")
     wide = "float64" if "float64" in (x.dtype, residual.dtype) else "float32"
     promoted = x.dtype if x.dtype == residual.dtype else wide
-    return y, Spec(x.shape, given.get("residual_dtype") or promoted), stats
+    return y, Spec(x.shape, residual_dtype or promoted), stats
 
 
-def _axes(place: int, attributes: Attributes) -> tuple[int, ...]:
-    count, begin = len(attributes[0]), attributes[place]
-    first = -count if begin is None else begin
-    return tuple(range(first, first + count))
+def _axes(normalized_shape: Sizes, begin_dim: int | None, **_: Any) -> tuple[int, ...]:
+    first = -len(normalized_shape) if begin_dim is None else begin_dim
+    return tuple(range(first, first + len(normalized_shape)))
 
 
-def _settle(
-    names: tuple[str, ...], centred: bool, attributes: Attributes, dtypes: tuple[str | None, ...]
-) -> Attributes:
-    given = dict(zip(names, attributes, strict=True))
-    eps = given["eps"]
+def _options(
+    centred: bool,
+    x: Spec,
+    sum: Spec | None,
+    eps: float | None,
+    round_before_weight: bool,
+    **others: Any,
+) -> dict[str, Any]:
     if eps is None:
-        eps = 2.0**-52 if (dtypes[2] or dtypes[0]) == "float64" else Epsilon.OF_FLOAT32
-    return (
-        _axes(names.index("begin_dim"), attributes),
-        eps,
-        centred,
-        given["weight_offset"],
-        given.get("approximate"),
-        dtypes[0] if given["round_before_weight"] else None,
-        dtypes[2],
-    )
+        eps = 2.0**-52 if (sum or x).dtype == "float64" else Epsilon.OF_FLOAT32
+    return {
+        "axes": _axes(**others),
+        "eps": eps,
+        "centred": centred,
+        "rounded_to": x.dtype if round_before_weight else None,
+        "sum_dtype": None if sum is None else sum.dtype,
+    }
 
 
-def _normalise(arrays: Arrays, x: Any, settings: Attributes) -> tuple[Any, Any]:
-    """(x - mean) * rstd, and rstd."""
-    axes, eps, centred = settings[:3]
+def _normalise(arrays: Arrays, x: Any, axes: tuple[int, ...], eps: float, centred: bool) -> Tensors:
+    """Returns (x - mean) * rstd, and rstd."""
     if centred:
         # The second mean removes the rounding error of the first.
         x = x - arrays.constant(arrays.mean(x, axes))
         x = x - arrays.mean(x, axes)
-    # Exactly 1 unless the squares could overflow, and finite even beside an inf.
+    # The scale is exactly 1 unless the squares could overflow, and is finite even beside an inf.
     size = arrays.constant(arrays.mean(arrays.magnitude(x), axes))
     scale = arrays.at_most(arrays.at_least(size * 2.0**-40, 1.0), 2.0**100)
     x = x / scale
@@ -98,18 +103,14 @@ def _normalise(arrays: Arrays, x: Any, settings: Attributes) -> tuple[Any, Any]:
     return x / deviation, 1.0 / (deviation * scale)
 
 
-def _along_axes(parameter: Any, x: Any, axes: tuple[int, ...]) -> Any:
-    """The parameter, with an axis of size 1 for each that x has after `axes`."""
-    if parameter is None or axes[-1] == -1:
-        return parameter
-    return parameter.reshape(tuple(parameter.shape) + (1,) * (x.ndim - 1 - axes[-1] % x.ndim))
-
-
-def _parameters(x: Any, given: Tensors, settings: Attributes) -> tuple[Any, Any]:
-    weight = _along_axes(given[0], x, settings[0])
-    if weight is not None and settings[3] != 0:
-        weight = weight + settings[3]
-    return weight, _along_axes(given[1], x, settings[0]) if len(given) > 1 else None
+def _along_axes(parameter: Any, x: Any, axes: tuple[int, ...], offset: float) -> Any:
+    """Returns parameter + offset, with an axis of size 1 for each that x has after `axes`."""
+    if parameter is None:
+        return None
+    if axes[-1] != -1:
+        after = x.ndim - 1 - axes[-1] % x.ndim
+        parameter = parameter.reshape(tuple(parameter.shape) + (1,) * after)
+    return parameter if offset == 0 else parameter + offset
 
 
 def _affine(normalised: Any, weight: Any, bias: Any) -> Any:
@@ -117,91 +118,106 @@ def _affine(normalised: Any, weight: Any, bias: Any) -> Any:
     return scaled if bias is None else scaled + bias
 
 
-def _formula(arrays: Arrays, tensors: Tensors, settings: Attributes) -> Tensors:
-    approximate, rounded_to, sum_dtype = settings[4:]
-    x, total = tensors[0], None
-    if tensors[1] is not None:
-        x = arrays.rounded(x + tensors[1], sum_dtype)
+def _formula(
+    arrays: Arrays,
+    x: Any,
+    residual: Any,
+    weight: Any,
+    axes: tuple[int, ...],
+    eps: float,
+    centred: bool,
+    weight_offset: float,
+    rounded_to: str | None,
+    sum_dtype: str,
+    bias: Any = None,
+    approximate: str | None = None,
+) -> Tensors:
+    total = None
+    if residual is not None:
+        x = arrays.rounded(x + residual, sum_dtype)
         total = x
-    normalised = _normalise(arrays, x, settings)[0]
+    normalised = _normalise(arrays, x, axes, eps, centred)[0]
     if rounded_to is not None:
         normalised = arrays.rounded(normalised, rounded_to)
-    weight, bias = _parameters(x, tensors[2:], settings)
+    weight, bias = _along_axes(weight, x, axes, weight_offset), _along_axes(bias, x, axes, 0.0)
     y = _affine(normalised, weight, bias)
     return y if approximate is None else gelu(arrays, y, approximate), total
 
 
-def _gradient(arrays: Arrays, dys: Tensors, kept: Tensors, settings: Attributes) -> Tensors:
-    """Both roundings count as exact."""
-    (dy, dsum), x = dys, kept[0]
-    axes, centred, approximate = settings[0], settings[2], settings[4]
-    normalised, rstd = _normalise(arrays, x, settings)
-    weight, bias = _parameters(x, kept[1:], settings)
+def _gradient(
+    arrays: Arrays,
+    dy: Any,
+    dsum: Any,
+    sum: Any,
+    weight: Any,
+    axes: tuple[int, ...],
+    eps: float,
+    centred: bool,
+    weight_offset: float,
+    bias: Any = None,
+    approximate: str | None = None,
+) -> Tensors:
+    """Takes both roundings to be exact. Without a residual, `sum` is x itself."""
+    normalised, rstd = _normalise(arrays, sum, axes, eps, centred)
+    weight, bias = _along_axes(weight, sum, axes, weight_offset), _along_axes(bias, sum, axes, 0.0)
     if approximate is not None:
-        dy = dy * gelu_slope(arrays, _affine(normalised, weight, bias), approximate)
+        dy = gelu_gradient(arrays, dy, _affine(normalised, weight, bias), approximate)
     g = dy if weight is None else dy * weight
     dx = g - arrays.mean(g, axes) if centred else g
     dx = rstd * (dx - normalised * arrays.mean(g * normalised, axes))
-    others = tuple([a for a in range(x.ndim) if a not in axes and a - x.ndim not in axes])
+    dx = dx if dsum is None else dx + dsum
+    others = tuple([a for a in range(sum.ndim) if a not in axes and a - sum.ndim not in axes])
     dweight = None if weight is None else arrays.total(dy * normalised, others, False)
     dbias = None if bias is None else arrays.total(dy, others, False)
-    return (dx if dsum is None else dx + dsum, dweight, dbias)[: len(kept)]
+    return (dx, dweight, dbias) if centred else (dx, dweight)
 
 
-def _reorder(place: int, attributes: Attributes, order: tuple[int, ...]) -> Attributes | None:
-    first, count = attributes[place] % len(order), len(attributes[0])
+def _permuted(
+    order: tuple[int, ...], normalized_shape: Sizes, begin_dim: int, **_: Any
+) -> dict[str, Any] | None:
+    first, count = begin_dim % len(order), len(normalized_shape)
     begin = order.index(first)
-    if order[begin : begin + count] != tuple(range(first, first + count)):
-        return None
-    return (*attributes[:place], begin, *attributes[place + 1 :])
+    are_neighbours = order[begin : begin + count] == tuple(range(first, first + count))
+    return {"begin_dim": begin} if are_neighbours else None
 
 
-def _norm(
-    name: str, *, centred: bool, adds: bool = False, flavours: tuple[Options, ...] = ()
-) -> Operator:
-    has_gelu = name.endswith("_gelu")
-    arguments: tuple[Tensor | Attribute, ...] = (
-        Tensor("x", kept_as="sum"),
-        Tensor("residual", optional=not adds, keyword_only=not adds, kept_as="sum"),
-        Shape("normalized_shape"),
-        Tensor("weight", optional=True, is_parameter=True),
-        *[Tensor("bias", optional=True, is_parameter=True)] * centred,
-        Epsilon("eps", 1e-5 if centred else None),
-        *[APPROXIMATE] * has_gelu,
-        BeginAxis("begin_dim", None, keyword_only=True),
-        Number("weight_offset", 0.0, keyword_only=True),
-        Flag("round_before_weight", False, keyword_only=True),
-        DType("out_dtype", None, keyword_only=True),
-        *[DType("residual_dtype", None, keyword_only=True)] * adds,
-    )
-    names = tuple(a.name for a in arguments if isinstance(a, Attribute))
-    place = names.index("begin_dim")
+def _example_shapes(shape: Sizes, begin_dim: int = -1, **options: Any) -> dict[str, Sizes]:
+    line = options.get("normalized_shape", shape[begin_dim:][:1])
+    return {"normalized_shape": line, "weight": line, "bias": line}
+
+
+def _norm(name: str, *, centred: bool, adds: bool = False, has_gelu: bool = False) -> Operator:
+    variants: tuple[Options, ...] = ((), TANH, (("begin_dim", 0),)) if has_gelu else ((),)
     stream = ("residual_dtype", "float32") if adds else ("residual", True)
     # Beside a bias, a flipped rounding is too large a share of some results to compare with torch.
     arithmetic = ("out_dtype", "float32") if centred else ("round_before_weight", True)
+    edge_case = (("begin_dim", 0), ("weight_offset", 1.0), arithmetic, stream)
     return Operator(
         name=name,
-        arguments=arguments,
-        infer=partial(_infer, names),
-        settle=partial(_settle, names, centred),
-        formula=_formula,
-        gradient=_gradient,
-        torch_counterpart="layer_norm" if centred else "rms_norm",
-        results=("y", "sum"),
-        returned=2 if adds else 1,
-        saved=("stats",),
-        keeps_layout=lambda attributes: attributes[place] is not None,
-        reorder=partial(_reorder, place),
-        line_axes=partial(_axes, place),
-        flavours=((), *flavours),
-        corner=(("begin_dim", 0), ("weight_offset", 1.0), arithmetic, stream),
+        arguments=(
+            Tensor("x", saved_as="sum"),
+            Tensor("residual", optional=not adds, keyword_only=not adds, saved_as="sum"),
+            Shape("normalized_shape"),
+            Tensor("weight", Role.PARAMETER, optional=True),
+            *[Tensor("bias", Role.PARAMETER, optional=True)] * centred,
+            Epsilon("eps", 1e-5 if centred else None),
+            *[APPROXIMATE] * has_gelu,
+            BeginAxis("begin_dim", None, keyword_only=True),
+            Number("weight_offset", 0.0, keyword_only=True),
+            Flag("round_before_weight", False, keyword_only=True),
+            DType("out_dtype", None, keyword_only=True),
+            *[DType("residual_dtype", None, keyword_only=True)] * adds,
+        ),
+        definition=Definition(_formula, _gradient, _infer, partial(_options, centred)),
+        outputs=(Tensor("y"), Tensor("sum", optional=not adds), Tensor("stats", Role.STATISTIC)),
+        layout=Layout(_axes, lambda begin_dim, **_: begin_dim is not None, _permuted),
+        examples=Examples(variants, edge_case, _example_shapes),
+        autocast_like="layer_norm" if centred else "rms_norm",
     )
 
 
-NORMS = (
-    _norm("layer_norm", centred=True),
-    _norm("layer_norm_gelu", centred=True, flavours=(TANH, (("begin_dim", 0),))),
-    _norm("rms_norm", centred=False),
-    _norm("add_layer_norm", centred=True, adds=True),
-    _norm("add_rms_norm", centred=False, adds=True),
-)
+LAYER_NORM = _norm("layer_norm", centred=True)
+LAYER_NORM_GELU = _norm("layer_norm_gelu", centred=True, has_gelu=True)
+RMS_NORM = _norm("rms_norm", centred=False)
+ADD_LAYER_NORM = _norm("add_layer_norm", centred=True, adds=True)
+ADD_RMS_NORM = _norm("add_rms_norm", centred=False, adds=True)

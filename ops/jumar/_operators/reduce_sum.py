@@ -1,14 +1,16 @@
 """The sum over any set of axes."""
 
-from jumar._operators.arguments import Axes, DType, Flag, Tensor, check_axis
+from typing import Any
+
+from jumar._operators.arguments import ANY_DTYPE, Axes, DType, Flag, Tensor, check_axis
 from jumar._operators.declaration import (
     Arrays,
-    Attributes,
+    Backward,
+    Definition,
+    Examples,
     Operator,
     Spec,
     Specs,
-    Tensors,
-    converted_to,
 )
 
 
@@ -16,17 +18,15 @@ def _summed_axes(rank: int, dims: tuple[int, ...]) -> tuple[int, ...]:
     return tuple([axis for axis in range(rank) if not dims or axis in dims or axis - rank in dims])
 
 
-def _infer(specs: Specs, attributes: Attributes) -> Specs:
-    (x,), (dims, keepdim, dtype) = specs, attributes
-    assert x is not None
+def _infer(x: Spec, dim: tuple[int, ...], keepdim: bool, dtype: str | None) -> Specs:
     if not x.dtype.startswith(("float", "bfloat", "int", "uint", "bool", "complex")):
         raise TypeError(f"x must hold numbers, got {x.dtype}")
     rank = max(len(x.shape), 1)
-    for dim in dims:
-        check_axis(dim, x.shape)
-    if len({dim % rank for dim in dims}) != len(dims):
-        raise ValueError(f"dim must name each axis once, got {dims} for shape {x.shape}")
-    axes = _summed_axes(len(x.shape), dims)
+    for axis in dim:
+        check_axis(axis, x.shape)
+    if len({axis % rank for axis in dim}) != len(dim):
+        raise ValueError(f"dim must name each axis once, got {dim} for shape {x.shape}")
+    axes = _summed_axes(len(x.shape), dim)
     sizes = enumerate(x.shape)
     shape = tuple(1 if axis in axes else n for axis, n in sizes if keepdim or axis not in axes)
     if dtype is None:
@@ -34,31 +34,26 @@ def _infer(specs: Specs, attributes: Attributes) -> Specs:
     return (Spec(shape, dtype),)
 
 
-def _formula(arrays: Arrays, tensors: Tensors, attributes: Attributes) -> Tensors:
-    x = tensors[0]
-    return (arrays.total(x, _summed_axes(x.ndim, attributes[0]), attributes[1]),)
+def _formula(arrays: Arrays, x: Any, dim: tuple[int, ...], keepdim: bool) -> Any:
+    return arrays.total(x, _summed_axes(x.ndim, dim), keepdim)
 
 
-def _gradient(arrays: Arrays, dys: Tensors, specs: Tensors, attributes: Attributes) -> Tensors:
-    shape, dtype = specs[0]
-    dropped = () if attributes[1] else _summed_axes(len(shape), attributes[0])
-    return (arrays.spread(arrays.cast(dys[0], dtype), dropped, shape),)
+def _gradient(arrays: Arrays, dy: Any, x: Spec, dim: tuple[int, ...], keepdim: bool) -> Any:
+    shape, dtype = x
+    dropped = () if keepdim else _summed_axes(len(shape), dim)
+    return arrays.spread(arrays.cast(dy, dtype), dropped, shape)
 
 
 REDUCE_SUM = Operator(
     name="reduce_sum",
     arguments=(
-        Tensor("x"),
+        Tensor("x", dtypes=ANY_DTYPE),
         Axes("dim", None),
         Flag("keepdim", False),
-        DType("dtype", None, keyword_only=True),
+        DType("dtype", None, keyword_only=True, converts_input=True),
     ),
-    infer=_infer,
-    formula=_formula,
-    gradient=_gradient,
-    backward_kernel=False,
-    gradient_is_view=True,
-    torch_counterpart="sum",
-    input_dtype=converted_to,
-    flavours=tuple((("dim", dim),) for dim in (-1, 0, None)),
+    definition=Definition(_formula, _gradient, _infer),
+    backward=Backward.VIEW,
+    examples=Examples(variants=tuple((("dim", dim),) for dim in (-1, 0, None))),
+    autocast_like="sum",
 )

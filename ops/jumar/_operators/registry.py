@@ -1,18 +1,23 @@
-"""Every declaration of this process, by its key: ours, and those that users add."""
+"""Every declaration of this process, by its key: the built-in ones, and those that users add."""
 
 import threading
 from collections.abc import Callable
+from importlib import import_module
 
-from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.declaration import Operator
-from jumar._operators.gelu import GELU
-from jumar._operators.norm import NORMS
-from jumar._operators.reduce_sum import REDUCE_SUM
-from jumar._operators.softmax import SOFTMAX
 
-# Those that every framework has as functions.
-OPERATORS = {operator.name: operator for operator in (*NORMS, REDUCE_SUM, SOFTMAX, GELU)}
-DECLARED = OPERATORS | ARITHMETIC
+# These files of this folder declare the built-in operators. Every list of operators has this order.
+_FILES = ("norm", "reduce_sum", "softmax", "gelu", "arithmetic")
+
+BUILT_IN = {
+    value.key: value
+    for file in _FILES
+    for value in vars(import_module(f"jumar._operators.{file}")).values()
+    if isinstance(value, Operator)
+}
+# Every front end has these as functions.
+OPERATORS = {key: operator for key, operator in BUILT_IN.items() if not operator.numpy_only}
+DECLARED = dict(BUILT_IN)
 
 _lock = threading.RLock()
 _listeners: list[Callable[[Operator], None]] = []
@@ -36,9 +41,9 @@ def add(operator: Operator) -> None:
 
 
 def for_each(listener: Callable[[Operator], None]) -> None:
-    """Calls it for each operator that a framework offers, now and as more are declared."""
+    """Calls the listener for each operator that frameworks offer, now and as more are added."""
     with _lock:
-        for key, operator in DECLARED.items():
-            if key not in ARITHMETIC:
+        for operator in DECLARED.values():
+            if not operator.numpy_only:
                 listener(operator)
         _listeners.append(listener)

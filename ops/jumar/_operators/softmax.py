@@ -1,46 +1,36 @@
 """Softmax over one axis."""
 
-from jumar._operators.arguments import Axis, DType, Tensor, check_axis, check_floating
-from jumar._operators.declaration import (
-    Arrays,
-    Attributes,
-    Operator,
-    Spec,
-    Specs,
-    Tensors,
-    converted_to,
-)
+from typing import Any
+
+from jumar._operators.arguments import ANY_DTYPE, Axis, DType, Tensor, check_axis, check_dtype
+from jumar._operators.declaration import Arrays, Definition, Examples, Layout, Operator, Spec, Specs
 
 
-def _infer(specs: Specs, attributes: Attributes) -> Specs:
-    (x,), (dim, dtype) = specs, attributes
-    assert x is not None
+def _infer(x: Spec, dim: int, dtype: str | None) -> Specs:
     check_axis(dim, x.shape)
-    check_floating("dtype" if dtype else "x", dtype or x.dtype)
+    check_dtype("dtype" if dtype else "x", dtype or x.dtype)
     return (Spec(x.shape, dtype or x.dtype),)
 
 
-def _formula(arrays: Arrays, tensors: Tensors, attributes: Attributes) -> Tensors:
-    x = tensors[0]
-    axes = (attributes[0],) if x.ndim else ()
+def _formula(arrays: Arrays, x: Any, dim: int) -> Any:
+    axes = (dim,) if x.ndim else ()
     terms = arrays.exp(x - arrays.constant(arrays.largest(x, axes)))
-    return (terms / arrays.total(terms, axes, True),)
+    return terms / arrays.total(terms, axes, True)
 
 
-def _gradient(arrays: Arrays, dys: Tensors, kept: Tensors, attributes: Attributes) -> Tensors:
-    dy, y = dys[0], kept[0]
-    return (y * (dy - arrays.total(y * dy, (attributes[0],) if y.ndim else (), True)),)
+def _gradient(arrays: Arrays, dy: Any, y: Any, dim: int) -> Any:
+    return y * (dy - arrays.total(y * dy, (dim,) if y.ndim else (), True))
 
 
 SOFTMAX = Operator(
     name="softmax",
-    arguments=(Tensor("x", kept_as="y"), Axis("dim", -1), DType("dtype", None, keyword_only=True)),
-    infer=_infer,
-    formula=_formula,
-    gradient=_gradient,
-    torch_counterpart="softmax.int",
-    input_dtype=converted_to,
-    line_axes=lambda attributes: attributes[:1],
-    flavours=((), (("dim", 0),)),
-    corner=(("dtype", "float32"),),
+    arguments=(
+        Tensor("x", dtypes=ANY_DTYPE, saved_as="y"),
+        Axis("dim", -1),
+        DType("dtype", None, keyword_only=True, converts_input=True),
+    ),
+    definition=Definition(_formula, _gradient, _infer),
+    layout=Layout(whole_axes=lambda dim, **_: (dim,)),
+    examples=Examples(variants=((), (("dim", 0),)), edge_case=(("dtype", "float32"),)),
+    autocast_like="softmax.int",
 )

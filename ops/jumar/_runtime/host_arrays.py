@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from jumar import _core
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators import dtypes
 from jumar._runtime.native import Adapter, Layout
 from jumar.reference._arrays import Array, dtype_named
 
-DTYPES = tuple(dtype_named(name) for name in KERNEL_DTYPES)
+DTYPES = dtypes.by_code(dtype_named)
+CODES = {dtype_named(name): code for name, code in dtypes.CODES.items()}
 
 
 def _describe(array: Array) -> Layout | None:
-    """For bfloat16. The other types are read through the buffer protocol."""
-    if array.dtype not in DTYPES or any(step % array.itemsize for step in array.strides):
+    """Serves bfloat16, which the native module cannot read through the buffer protocol."""
+    if array.dtype not in CODES or any(step % array.itemsize for step in array.strides):
         return None
     strides = tuple(step // array.itemsize for step in array.strides)
-    return array.ctypes.data, DTYPES.index(array.dtype), array.shape, strides
+    return array.ctypes.data, CODES[array.dtype], array.shape, strides
 
 
 def _new_empty(like: Array, *shape: int, size: tuple[()] = (), dtype: Any = None) -> Array:
@@ -35,7 +36,7 @@ def _threads() -> int:
 ARRAYS = _core.ArrayLibrary(
     Adapter(
         types=(np.ndarray,),
-        dtypes=(*DTYPES, None, np.dtype("int32")),
+        dtypes=DTYPES,
         exchange_api=None,
         describe=_describe,
         is_lazy=None,

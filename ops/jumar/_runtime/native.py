@@ -1,38 +1,42 @@
 """Running the native kernels on a Python library's tensors."""
 
 import traceback
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterable, Sized
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from jumar import _core
-from jumar._operators import Attributes, Operator
+from jumar._operators import Attributes, Operator, Tensors
 
-# Address, index in KERNEL_DTYPES, shape, and strides in elements.
+# This is a tensor's address, the code of its dtype, its shape, and its strides in elements.
 Layout = tuple[int, int, tuple[int, ...], tuple[int, ...]]
 
 ALL_OUTPUTS = 0xFF
 DLPACK_CPU, DLPACK_CUDA = 1, 2
+UNREADABLE = (
+    "Jumar's kernels take tensors of float32, float16 or bfloat16 on one device: the host, "
+    "an NPU, or a GPU for which `jumar build cuda` succeeds"
+)
 
 
 @dataclass(frozen=True)
 class Adapter:
     """What the native module needs to know about a tensor library."""
 
-    types: tuple[type, ...]  # exactly these are read; subclasses are not
-    dtypes: tuple[Any, ...]  # the library's, in the order of the native DType
-    exchange_api: object  # a DLPack exchange capsule, or None to use `describe`
+    types: tuple[type, ...]  # Exactly these are read, and their subclasses are not.
+    dtypes: tuple[Any, ...]  # Each of the library's dtypes is at the index that is its code.
+    exchange_api: object  # This is a DLPack exchange capsule, or None to use `describe`.
     describe: Callable[[Any], Layout | None]
-    is_lazy: Callable[[Any], bool] | None  # its memory does not hold its values
+    is_lazy: Callable[[Any], bool] | None  # A lazy tensor's memory does not hold its values.
     contiguous: Callable[[Any], Any]
     empty_like: Callable[[Any], Any]
-    new_empty: Callable[..., Any]  # (like, *shape, dtype=like's); a scalar's shape is `size=()`
+    new_empty: Callable[..., Any]  # It takes (like, *shape, dtype), or `size=()` for a scalar.
     threads: Callable[[], int]
-    device_type: int = DLPACK_CPU  # where the exchange API must find a tensor
+    device_type: int = DLPACK_CPU  # The exchange API must find a tensor on this device.
     # These are for a library whose storage can shrink under a tensor.
-    storage: Callable[[Any], Sized] | None = None  # its length is in bytes
-    storage_offset: Callable[[Any], Any] | None = None  # in elements
+    storage: Callable[[Any], Sized] | None = None  # Its length counts bytes.
+    storage_offset: Callable[[Any], Any] | None = None  # It counts elements.
 
 
 class Bound(NamedTuple):
@@ -45,11 +49,11 @@ class Bound(NamedTuple):
     attributes: Attributes
     forward: _core.Kernel
     backward: _core.Kernel | None
-    keeps_layout: bool
+    follows_layout: bool
     returned: int
     result_count: int
-    kept: tuple[tuple[int, int], ...]
-    slots: tuple[int, ...]
+    saved_inputs: tuple[tuple[int, int], ...]
+    gradient_places: tuple[int, ...]
     encoded: tuple[list[int], list[float]]
 
 
@@ -62,13 +66,30 @@ def bind(operator: Operator, attributes: Attributes) -> Bound:
         attributes,
         _core.Kernel(operator.key, *encoded),
         backward,
-        operator.keeps_layout(attributes),
+        operator.layout.follows_input(**operator.named(attributes)),
         operator.returned,
         len(operator.results),
-        operator.kept,
-        operator.slots,
+        operator.saved_inputs,
+        operator.gradient_places,
         encoded,
     )
+
+
+def run_on_host(
+    operator: Operator,
+    kernel: _core.Kernel,
+    library: _core.ArrayLibrary,
+    inputs: Tensors,
+    wanted: int,
+    simulate: bool,
+    into: Any = None,
+) -> Tensors:
+    """Runs one of the operator's kernels. An output is None if its bit in `wanted` is clear."""
+    operator.load_kernel()
+    outputs = kernel.run(library, inputs, wanted, simulate, into)
+    if outputs is None:
+        raise TypeError(UNREADABLE)
+    return outputs
 
 
 def is_refusal(error: BaseException) -> bool:
@@ -83,9 +104,5 @@ def is_refusal(error: BaseException) -> bool:
     return raised_here and isinstance(error, (TypeError, ValueError))
 
 
-def bit_mask(flags: Any) -> int:
-    mask = 0
-    for index, flag in enumerate(flags):
-        if flag:
-            mask |= 1 << index
-    return mask
+def bit_mask(flags: Iterable[object]) -> int:
+    return sum([1 << index for index, flag in enumerate(flags) if flag])

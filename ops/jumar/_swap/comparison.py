@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._verify.accuracy import relative_error
 from jumar.reference._arrays import Array, dtype_named
 

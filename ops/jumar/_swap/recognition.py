@@ -14,7 +14,8 @@ import ml_dtypes
 import numpy as np
 
 from jumar._operators import OPERATORS
-from jumar._operators.arguments import KERNEL_DTYPES, Epsilon
+from jumar._operators.arguments import Epsilon
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._swap.norm import Arithmetic, Layout, Norm
 from jumar._swap.refusal import FailureError, RefusalError, refusing_on_failure
 from jumar._swap.subject import Call, Subject

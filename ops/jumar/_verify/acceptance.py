@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jumar._operators import DECLARED, OPERATORS, Operator
-from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.custom import CustomOperator
+from jumar._operators.registry import BUILT_IN
 from jumar._runtime import build_cache
 from jumar._runtime.errors import ULP_SEED_VARIABLE, RefusedError
 from jumar._runtime.notice import notify
@@ -36,7 +36,7 @@ class Candidate:
     def operators(self) -> list[Operator]:
         if self.custom:
             return [DECLARED[f"own_{self.custom.name}"]]
-        return list((OPERATORS | ARITHMETIC if self.route == "acl" else OPERATORS).values())
+        return list((BUILT_IN if self.route == "acl" else OPERATORS).values())
 
     @property
     def title(self) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from jumar._operators import Attributes, Operator, Spec, Specs, Tensors
-from jumar._operators.arguments import DType, Shape, Tensor
+from jumar._operators.arguments import DType, Role, Tensor
+from jumar._operators.call import Call, prepare
 from jumar._operators.declaration import Options
-from jumar.reference._arrays import cast
+from jumar.reference._arrays import Array, cast
 from jumar.reference._oracle import dtype_name
 
 
@@ -17,7 +18,7 @@ class Case:
     operator: Operator
     shape: tuple[int, ...]
     dtype: str
-    options: Options = ()  # by default a norm has one axis, both parameters and no residual
+    options: Options = ()  # By default a norm has one axis, both parameters and no residual.
     parameter_dtype: str | None = None
 
     @property
@@ -34,17 +35,17 @@ class Case:
         return f"{self.label} {self.shape_text} {dtypes}"
 
     @property
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        return self.operator.examples.shapes(self.shape, **dict(self.options))
+
+    @property
     def keywords(self) -> dict[str, Any]:
-        """The attributes, as keyword arguments of the NumPy function."""
-        options = dict(self.options)
-        line = self.shape[options.get("begin_dim", -1) :][:1]
-        return {
-            a.name: options.get(a.name, line if isinstance(a, Shape) else a.default)
-            for a in self.operator.attributes
-        }
+        """These are the attributes, as keyword arguments of the NumPy function."""
+        given = self._shapes | dict(self.options)
+        return {a.name: given.get(a.name, a.default) for a in self.operator.attributes}
 
     def keywords_in(self, framework: Any) -> dict[str, Any]:
-        """The same, with the dtypes of the module torch or mindspore."""
+        """Returns the keywords, with the dtypes of the module torch or mindspore."""
         dtypes = {a.name for a in self.operator.attributes if isinstance(a, DType)}
         return {
             name: getattr(framework, value) if value and name in dtypes else value
@@ -57,7 +58,7 @@ class Case:
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
-        """Those that are present."""
+        """These are the tensors that are present."""
         options = dict(self.options)
         return tuple(t for t in self.operator.tensors if not t.keyword_only or options.get(t.name))
 
@@ -65,39 +66,41 @@ class Case:
         return {tensor.name: value for tensor, value in zip(self.tensors, present, strict=True)}
 
     def placed(self, present: Tensors) -> Tensors:
-        """With None in the place of each absent tensor."""
+        """Returns them with None in the place of each absent tensor."""
         named = self.named(present)
         return tuple(named.get(tensor.name) for tensor in self.operator.tensors)
 
+    def _dtype_of(self, tensor: Tensor) -> str:
+        if not tensor.role.is_differentiable:
+            return tensor.accepted_dtypes[0]
+        return (self.parameter_dtype or self.dtype) if tensor.is_parameter else self.dtype
+
     @property
     def specs(self) -> tuple[Spec, ...]:
-        if self.operator.example_shapes:
-            shapes = self.operator.example_shapes(self.shape, dict(self.options))
-            return tuple(Spec(shape, self.dtype) for shape in shapes)
-        parameter = Spec(
-            self.keywords.get("normalized_shape", ()), self.parameter_dtype or self.dtype
-        )
-        activation = Spec(self.shape, self.dtype)
-        return tuple(parameter if tensor.is_parameter else activation for tensor in self.tensors)
+        shapes = self._shapes
+        return tuple(Spec(shapes.get(t.name, self.shape), self._dtype_of(t)) for t in self.tensors)
+
+    @property
+    def call(self) -> Call:
+        return prepare(self.operator, self.placed(self.specs), self.attributes)
 
     @property
     def results(self) -> Specs:
-        outputs = self.operator.outputs(self.placed(self.specs), self.attributes)
-        return outputs[: self.operator.returned]
+        return self.call.outputs[: self.operator.returned]
 
     def inputs(self, seed: int = 0, mean: float = 0.125) -> tuple[Tensors, Tensors]:
-        """The tensors that are present, and a gradient for each result."""
+        """Returns the tensors that are present, and a gradient for each result."""
         random = np.random.default_rng(seed)
         scale = np.float32(5000 if self.dtype == "int32" else 1)
-        arrays = tuple(
-            cast(
-                (random.standard_normal(spec.shape, np.float32) + np.float32(mean)) * scale,
-                spec.dtype,
-            )
-            for spec in (*self.specs, *self.results)
-            if spec
-        )
-        return arrays[: len(self.specs)], arrays[len(self.specs) :]
+
+        def draw(spec: Spec, role: Role) -> Array:
+            if role is Role.INDEX:
+                return cast(random.integers(self.shape[-1], size=spec.shape), spec.dtype)
+            normal = random.standard_normal(spec.shape, np.float32)
+            return cast((normal + np.float32(mean)) * scale, spec.dtype)
+
+        tensors = tuple(draw(s, t.role) for s, t in zip(self.specs, self.tensors, strict=True))
+        return tensors, tuple(draw(spec, Role.ACTIVATION) for spec in self.results if spec)
 
 
 def oriented(shape: tuple[int, ...], options: Options) -> tuple[int, ...]:
@@ -106,12 +109,9 @@ def oriented(shape: tuple[int, ...], options: Options) -> tuple[int, ...]:
 
 
 def checked_options(operator: Operator) -> tuple[Options, ...]:
-    return (*operator.flavours, operator.corner) if operator.corner else operator.flavours
+    variants, edge_case = operator.examples.variants, operator.examples.edge_case
+    return (*variants, edge_case) if edge_case else variants
 
 
 def has_parameters(operator: Operator) -> bool:
     return any(tensor.is_parameter for tensor in operator.tensors)
-
-
-def takes_integers(operator: Operator) -> bool:
-    return operator.key in ("add", "subtract", "multiply")

@@ -8,14 +8,15 @@ from jumar._operators import Operator, Tensors
 from jumar._runtime.backend import backend as use_backend
 from jumar._runtime.record import record
 from jumar._verify.accuracy import Verdict, judge_bound
-from jumar._verify.cases import Case, checked_options, has_parameters, oriented, takes_integers
+from jumar._verify.cases import Case, checked_options, has_parameters, oriented
 from jumar.reference._arrays import Array
 from jumar.reference._truth import Truth, truths
 
-# (case, tensors, dys) -> the results and, if the operator has a backward kernel, the gradients
+# A runner takes a case, its tensors and its dys. It returns the results, and then the gradients of
+# the differentiable tensors if the operator has a backward kernel.
 Runner = Callable[[Case, Tensors, Tensors], Tensors]
 Truths = dict[str, Truth]
-Errors = dict[str, float | None]  # relative, in the L2 norm
+Errors = dict[str, float | None]  # Each is relative, in the L2 norm.
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class Row:
 
 
 def acceptance_cases(route: str, operators: Iterable[Operator]) -> list[Case]:
-    """A few in every dtype. They launch every Ascend C kernel, and every CUDA operator."""
-    settings = [
+    """Returns a few in every dtype. They launch every Ascend C kernel, and every CUDA operator."""
+    samples = [
         ((197, 100), "float16", "float32"),
         ((50, 1000), "float32", None),
         ((3, 40001 if route == "cuda" else 20001), "bfloat16", None),
@@ -48,21 +49,22 @@ def acceptance_cases(route: str, operators: Iterable[Operator]) -> list[Case]:
         )
         for operator in operators
         for options in checked_options(operator)
-        for shape, dtype, parameters in settings
-        + [((9, 300), "int32", None)] * takes_integers(operator)
+        for shape, dtype, parameters in samples
+        + [((9, 300), "int32", None)] * ("int32" in operator.tensors[0].accepted_dtypes)
     ]
 
 
 def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
-    """By name, in the order of a runner's results."""
+    """Returns them by name, in the order of a runner's results."""
     operator, tensors = case.operator, case.placed(present)
     results, gradients = truths(
         operator, tensors, case.attributes, dys if operator.backward_kernel else None
     )
     returned = zip(operator.results[: operator.returned], results, strict=False)
     found = {name: truth for name, truth in returned if truth}
-    for argument, tensor, slot in zip(operator.tensors, tensors, operator.slots, strict=True):
-        if gradients and tensor is not None and (truth := gradients[slot]):
+    places = operator.gradient_places
+    for argument, tensor, place in zip(operator.tensors, tensors, places, strict=True):
+        if gradients and tensor is not None and (truth := gradients[place]):
             found[f"d{argument.name}"] = truth.converted(tensor.dtype.name)
     return found
 

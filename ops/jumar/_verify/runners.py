@@ -5,12 +5,11 @@ from collections.abc import Callable
 from jumar import _core
 from jumar._operators import Operator, Tensors
 from jumar._runtime.host_arrays import ARRAYS
-from jumar._runtime.native import ALL_OUTPUTS, bind
-from jumar._toolchains.custom_kernels import load_for_simulator
+from jumar._runtime.native import ALL_OUTPUTS, bind, run_on_host
 from jumar._verify.cases import Case
 from jumar._verify.checks import Runner
 
-# (operator, one of its kernels, inputs) -> all the outputs
+# A launch takes an operator, one of its kernels and the inputs, and returns all the outputs.
 Launch = Callable[[Operator, _core.Kernel, Tensors], Tensors]
 
 
@@ -24,9 +23,9 @@ def runner_of(launch: Launch) -> Runner:
         inputs = operator.backward_inputs(dys, tensors, outputs)
         gradients = launch(operator, bound.backward, inputs)
         return outputs[: operator.returned] + tuple(
-            gradients[slot].astype(tensor.dtype)
-            for tensor, slot in zip(tensors, operator.slots, strict=True)
-            if tensor is not None
+            gradients[place].astype(tensor.dtype)
+            for tensor, place in zip(tensors, operator.gradient_places, strict=True)
+            if tensor is not None and gradients[place] is not None
         )
 
     return run
@@ -34,10 +33,6 @@ def runner_of(launch: Launch) -> Runner:
 
 def host_runner(simulate: bool) -> Runner:
     def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
-        if operator.custom:
-            load_for_simulator(operator.custom)
-        outputs = kernel.run(ARRAYS, inputs, ALL_OUTPUTS, simulate)
-        assert outputs is not None
-        return outputs
+        return run_on_host(operator, kernel, ARRAYS, inputs, ALL_OUTPUTS, simulate)
 
     return runner_of(launch)

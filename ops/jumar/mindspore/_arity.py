@@ -29,5 +29,5 @@ def _wrapper(count: int) -> Callable[[Rule], Rule]:
 
 
 def with_arity(count: int, rule: Rule) -> Rule:
-    """`rule` takes (the inputs, out, dout)."""
+    """`rule` takes a tuple of the inputs, then `out` and `dout`."""
     return _wrapper(count)(rule)

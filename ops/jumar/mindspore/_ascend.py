@@ -7,11 +7,11 @@ from mindspore import Tensor, nn
 
 from jumar._operators import Attributes, Operator, Spec, Specs
 from jumar._operators.arguments import DType
+from jumar._operators.dtypes import ACL_DATA_TYPES
 from jumar._operators.reduce_sum import REDUCE_SUM
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import aclnn_operator
 from jumar.mindspore._chain import (
-    ACL_DATA_TYPES,
     Chain,
     Step,
     aclnn_name,
@@ -35,7 +35,7 @@ class _OneLaunch(nn.Cell):
         )
         self.forward = step(aclnn_name(operator), 1, encoded, result.dtype)
         self.backward = step(f"{aclnn_name(operator)}Backward", 2, encoded, result.dtype)
-        self.keeps_result, self.dtype_name = operator.kept[0][0] >= 0, x.dtype
+        self.keeps_result, self.dtype_name = operator.saved_inputs[0][0] >= 0, x.dtype
 
     def construct(self, x: Tensor) -> Tensor:
         return self.forward[0](x, *self.forward[1])

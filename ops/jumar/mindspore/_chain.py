@@ -14,7 +14,6 @@ from jumar.mindspore._aclnn import aclnn_operator
 UNKNOWN_SIZE, UNKNOWN_RANK = -1, -2
 
 TYPICAL_SIZE = 1 << 14
-ACL_DATA_TYPES = {"float32": 0, "float16": 1, "bfloat16": 27}
 
 # An operator and its attributes.
 Step = tuple[ops.Custom, tuple[Any, ...]]

@@ -13,6 +13,7 @@ from mindspore import Tensor, ops
 
 from jumar import _core
 from jumar._operators import Attributes, Operator, Tensors
+from jumar._operators.call import cast_each, gradient_formula
 from jumar._runtime.native import bit_mask
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._arity import with_arity
@@ -20,7 +21,7 @@ from jumar.mindspore._storage import require_values
 
 _VERSION = 1
 
-# The dtype of each tensor, or None where it is absent.
+# This has the dtype of each tensor, or None where it is absent.
 DTypes = tuple[str | None, ...]
 
 
@@ -31,7 +32,7 @@ class Target(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """Called as op(*leading, *present tensors)."""
+    """It is called as op(*leading, *the tensors that are present)."""
 
     op: ops.Custom
     leading: Tensors
@@ -101,31 +102,37 @@ def _kernel(
 
 
 def _places(dtypes: DTypes, start: int = 0) -> tuple[Any, ...]:
-    """Where each is among those that are present, counting from `start`, or else None."""
+    """Returns each one's place among those that are present, counting from `start`, or None."""
     return tuple(start + sum(map(bool, dtypes[:k])) if d else None for k, d in enumerate(dtypes))
 
 
 def _kernel_bprop(
     operator: Operator, attributes: Attributes, inputs: DTypes, outputs: DTypes, target: Target
 ) -> Callable[..., Tensors]:
-    results, returned = len(operator.results), operator.returned
-    kept = operator.keep(inputs, outputs)
-    given = (*outputs[:returned], *[None] * (results - returned), *kept, *outputs[results:])
+    returned = operator.returned
+    given = operator.backward_inputs(outputs[:returned], inputs, outputs)
+    differentiable = tuple(
+        dtype if tensor.role.is_differentiable else None
+        for tensor, dtype in zip(operator.tensors, inputs, strict=True)
+    )
+    gives = operator.inputs_to_save(differentiable, outputs)
     encoded = operator.encode(attributes)
-    op, leading = _kernel(operator.backward_name, encoded, given, kept, False, target, None)
+    op, leading = _kernel(operator.backward_name, encoded, given, gives, False, target, None)
 
-    # Places among the forward op's arguments and then its outputs.
+    # The backward op reads these places among the forward op's arguments and then its outputs.
     output_count = sum(map(bool, outputs))
     count = output_count + sum(map(bool, inputs))
-    output_places = _places(outputs, count)
-    reads = (*operator.keep(_places(inputs, output_count), output_places), *output_places[results:])
-    reads = tuple(place for place in reads if place is not None)
-    # For each tensor that is present: its gradient's place, and the dtype to convert that to.
+    places = operator.backward_inputs(
+        (None,) * returned, _places(inputs, output_count), _places(outputs, count)
+    )
+    reads = tuple(place for place in places if place is not None)
+    # Each tensor that is present has its gradient's place, and the dtype to convert that to.
     sources = tuple(
-        (_places(kept)[slot], None if dtype == kept[slot] else dtype)
-        for slot, dtype in zip(operator.slots, inputs, strict=True)
+        (_places(gives)[place], None if dtype == gives[place] else dtype)
+        for place, dtype in zip(operator.gradient_places, inputs, strict=True)
         if dtype
     )
+    picks, casts = zip(*sources, strict=True)
     one_output, one_gradient = output_count == 1, len(leading) == 1
 
     def rule(arguments: Tensors, out: Any, dout: Any) -> Tensors:
@@ -133,8 +140,8 @@ def _kernel_bprop(
         dys = (dout,) if one_output else dout[:returned]
         found = op(*leading, *dys, *[known[place] for place in reads])
         found = (found,) if one_gradient else found
-        gradients = [found[k] if to is None else _arrays.cast(found[k], to) for k, to in sources]
-        return (None,) * output_count + tuple(gradients)
+        gradients = tuple([None if k is None else found[k] for k in picks])
+        return (None,) * output_count + cast_each(_arrays, gradients, casts)
 
     return with_arity(count, rule)
 
@@ -142,12 +149,13 @@ def _kernel_bprop(
 def formula_bprop(
     operator: Operator, attributes: Attributes, before: int, after: int
 ) -> Callable[..., Tensors]:
-    """For an op that has so many other arguments before the tensors, and after them."""
-    gradient, one_result, count = operator.gradient, operator.returned == 1, len(operator.tensors)
+    """Serves an op that has so many other arguments before the tensors, and after them."""
+    gradient = gradient_formula(operator, operator.named(attributes))
+    one_result, count = operator.returned == 1, len(operator.tensors)
 
     def rule(arguments: Tensors, out: Any, dout: Any) -> Tensors:
-        dys, tensors = (dout,) if one_result else dout, arguments[before : before + count]
-        return (None,) * before + gradient(_arrays, dys, tensors, attributes) + (None,) * after
+        inputs = ((dout,) if one_result else dout) + arguments[before : before + count]
+        return (None,) * before + gradient(_arrays, inputs) + (None,) * after
 
     return with_arity(before + count + after, rule)
 
@@ -155,11 +163,11 @@ def formula_bprop(
 def _view_bprop(
     operator: Operator, attributes: Attributes, dtype: str, scalar: bool
 ) -> Callable[..., Any]:
-    gradient = operator.gradient
+    gradient = gradient_formula(operator, operator.named(attributes))
 
     def bprop(header: Tensor, x: Tensor, y: Tensor, dy: Tensor) -> Tensors:
         dy = _arrays.as_scalar(dy) if scalar else dy
-        return None, gradient(_arrays, (dy,), ((x.shape, dtype),), attributes)[0]
+        return None, gradient(_arrays, (dy, (x.shape, dtype)))[0]
 
     return bprop
 

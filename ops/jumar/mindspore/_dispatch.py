@@ -1,6 +1,6 @@
 """From a public function to a kernel, in PyNative and in graphs alike.
 
-`run` is kept to the Python that MindSpore's graph compiler reads. Everything else happens in
+`run` stays within the Python that MindSpore's graph compiler reads. Everything else happens in
 `_Planner`, at each PyNative call or once as a graph is compiled.
 """
 
@@ -13,11 +13,10 @@ from mindspore import Tensor
 from jumar import _core
 from jumar._operators import DECLARED, Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.arguments import Attribute, Shape
-from jumar._operators.declaration import cast_all, kernels_take, working_dtype
+from jumar._operators.call import cast_each, converted, prepare
 from jumar._runtime import record
 from jumar._runtime.backend import choice, name_in_thread
 from jumar._toolchains.cuda import loading
-from jumar._toolchains.custom_kernels import load_for_simulator
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._ascend import chain_for, custom_kernel
 from jumar.mindspore._chain import UNKNOWN_RANK, UNKNOWN_SIZE
@@ -26,10 +25,9 @@ from jumar.mindspore._storage import require_values
 
 record.synchronisers.append(_compat.synchronise)
 
-# The dtype to convert the first tensor to, or None; how many results are returned; the back end;
-# and what that needs: for "aot" (op, its arguments before the tensors and after them, whether its
-# result is a scalar), for "ascend" a chain,
-# and for "reference" (formula, settings, working dtype, the results' dtypes).
+# A plan has the first tensor's conversion, the number of returned results, the route, and what
+# that route needs. "aot" needs an op, its arguments before and after the tensors, and whether its
+# result is a scalar. "ascend" needs a chain. "reference" needs a formula and the results' dtypes.
 Plan = tuple[str | None, int, str, Any]
 
 
@@ -59,7 +57,7 @@ def _checkable(spec: Spec | None, rank_if_unknown: int) -> Spec | None:
 
 
 def _assumed_ranks(operator: Operator, attributes: Attributes) -> list[int]:
-    """For tensors whose own is not known: those with which the checks pass."""
+    """Returns ranks with which the checks pass, for the tensors whose rank is not known."""
     if operator.custom:
         return [len(pattern) for pattern in operator.custom.inputs]
     rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
@@ -80,20 +78,17 @@ def _plan(
         _checkable(spec, rank)
         for spec, rank in zip(specs, _assumed_ranks(operator, attributes), strict=True)
     )
-    results = operator.outputs(checkable, attributes)
+    call = prepare(operator, checkable, attributes)
+    results, head = call.outputs, (call.conversion, operator.returned)
     assert results[0] is not None
     outputs, scalar = tuple(spec and spec.dtype for spec in results), not results[0].shape
-    first_dtype = operator.input_dtype(checkable, attributes)
-    if first_dtype and specs[0]:
-        specs = (Spec(specs[0].shape, first_dtype), *specs[1:])
-    head = first_dtype, operator.returned
+    if call.conversion and specs[0]:
+        specs = (Spec(specs[0].shape, call.conversion), *specs[1:])
     # An op's scalar result has the shape (1,), which a backward kernel would refuse.
-    kind = "npu" if device == "Ascend" else device.lower()
     fits = operator.gradient_is_view or all(spec.shape for spec in results if spec)
-    if fits and kernels_take(operator, specs, results, backend, kind):
+    if fits and call.uses_kernel(backend, "npu" if device == "Ascend" else device.lower()):
         if target := _aot_target(device, backend):
-            if operator.custom:
-                load_for_simulator(operator.custom)
+            operator.load_kernel()
             inputs = tuple(spec and spec.dtype for spec in specs)
             kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, target)
             return *head, "aot", (*kernel, (), scalar)
@@ -102,8 +97,7 @@ def _plan(
             return *head, "aot", (op, (), trailing, False)
         if device == "Ascend" and (chain := chain_for(operator, specs, attributes, results)):
             return *head, "ascend", tuple(chain)
-    settings = operator.settings(attributes, specs, results)
-    return *head, "reference", (operator.formula, settings, working_dtype(specs, results), outputs)
+    return *head, "reference", (call.formula(call.working_dtype()), call.result_dtypes)
 
 
 def _plan_call(operator: Operator, specs: Specs, attributes: Attributes, backend: str) -> Plan:
@@ -162,7 +156,7 @@ def _abstract_value(operator: Operator, attribute: Attribute, abstract: dict[str
 
 
 def _abstract_spec(abstract: dict[str, Any]) -> Any:
-    """A Spec for a tensor in a graph, or the value of anything else."""
+    """Returns a Spec for a tensor in a graph, or the value of anything else."""
     if isinstance(abstract["dtype"], mindspore.dtype.TensorType):
         return Spec(tuple(abstract["shape"]), str(abstract["dtype"].element_type()).lower())
     return abstract["value"]
@@ -172,14 +166,12 @@ _planner = _Planner("JumarPlan")
 
 
 def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
-    first_dtype, returned, backend, plan = _planner(key, *tensors, *attributes)
-    if first_dtype is not None:
-        tensors = (_arrays.cast(tensors[0], first_dtype),) + tensors[1:]  # noqa: RUF005
-    if backend == "reference":
-        formula, settings, working, dtypes = plan
-        exact = formula(_arrays, cast_all(_arrays, tensors, working), settings)
-        outputs = tuple([_arrays.cast(exact[k], dtypes[k]) for k in range(returned)])
-    elif backend == "ascend":
+    conversion, returned, route, plan = _planner(key, *tensors, *attributes)
+    tensors = converted(_arrays, tensors, conversion)
+    if route == "reference":
+        formula, dtypes = plan
+        outputs = cast_each(_arrays, formula(_arrays, tensors), dtypes)
+    elif route == "ascend":
         cell, dtypes, stand_ins = plan
         inputs = [
             _arrays.cast(tensors[k], dtypes[k]) if stand_ins[k] is None else stand_ins[k]

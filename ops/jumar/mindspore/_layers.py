@@ -105,7 +105,8 @@ class RMSNorm(nn.Cell):
         operator = OPERATORS["rms_norm"]
         others = [attribute.default for attribute in operator.attributes[2:]]
         parsed = operator.parse((normalized_shape, epsilon, *others), dtype_name)
-        self.normalized_shape, self.epsilon = parsed[:2]
+        named = operator.named(parsed)
+        self.normalized_shape, self.epsilon = named["normalized_shape"], named["eps"]
         self.gamma = Parameter(initializer("ones", self.normalized_shape), name="gamma")
 
     def construct(self, input_x: Tensor) -> Tensor:

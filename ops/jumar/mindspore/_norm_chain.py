@@ -8,13 +8,12 @@ from mindspore import Tensor, nn
 
 from jumar import _core
 from jumar._operators import Attributes, Operator, Specs
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import ABSENT, ACL_DATA_TYPES, CODES
 from jumar._operators.gelu import APPROXIMATE
 from jumar._runtime.native import bind
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import connect
 from jumar.mindspore._chain import (
-    ACL_DATA_TYPES,
     TYPICAL_SIZE,
     UNKNOWN_RANK,
     UNKNOWN_SIZE,
@@ -110,12 +109,12 @@ def _plan_backward(
     operator: Operator, given: dict[str, Any], sizes: tuple[int, int, int], types: _NormTypes
 ) -> tuple[bool, int]:
     """Whether it takes a Partial operator, and how many partial sums it leaves."""
-    _, stream, parameters, result = map(KERNEL_DTYPES.index, types)
+    _, stream, parameters, result = (CODES[dtype] for dtype in types)
     folded = given | {"normalized_shape": sizes[1:2], "begin_dim": 1}
     kernel = bind(operator, tuple(folded.values())).backward
     assert kernel is not None
-    dsum = (sizes, stream if operator.returned == 2 else len(KERNEL_DTYPES))
-    kept = [(sizes, stream), *[(sizes[1:2], parameters)] * (len(operator.kept) - 1)]
+    dsum = (sizes, stream if operator.returned == 2 else ABSENT)
+    kept = [(sizes, stream), *[(sizes[1:2], parameters)] * (len(operator.saved_inputs) - 1)]
     inputs = [(sizes, result), dsum, *kept, ((2, *sizes[::2]), 0)]
     launches = _core.Plan(kernel, inputs, connect()).launches
     is_long = launches[0]["kernel"] == "norm_backward_partial"

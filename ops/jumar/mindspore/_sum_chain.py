@@ -7,12 +7,12 @@ from mindspore import Tensor, nn, ops
 
 from jumar import _core
 from jumar._operators import Attributes, Spec
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import ACL_DATA_TYPES, CODES
 from jumar._operators.reduce_sum import REDUCE_SUM
 from jumar._runtime.native import bind
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import connect
-from jumar.mindspore._chain import ACL_DATA_TYPES, UNKNOWN_RANK, Step, run_steps, step, typical
+from jumar.mindspore._chain import UNKNOWN_RANK, Step, run_steps, step, typical
 
 
 def sum_steps(
@@ -25,7 +25,7 @@ def sum_steps(
     """Sums from the first of `axes` to the last. `sizes` are those before, of and after them."""
     kernel = bind(REDUCE_SUM, ((1,), False, None)).forward
     steps = []
-    for launch in _core.Plan(kernel, [(sizes, KERNEL_DTYPES.index(dtypes[0]))], connect()).launches:
+    for launch in _core.Plan(kernel, [(sizes, CODES[dtypes[0]])], connect()).launches:
         if (parts := launch["partial_sums"]) > 1:
             steps.append(step("ReduceSumPartial", 1, (*axes, keepdim, parts), "float32"))
             axes, keepdim = (0, 0), False
@@ -36,8 +36,9 @@ def sum_steps(
 class Sum(nn.Cell):
     def __init__(self, x: Spec, attributes: Attributes, result: Spec) -> None:
         super().__init__(auto_prefix=False)
-        dims, keepdim, _ = self.attributes = attributes
-        self.dtype_name, self.gradient = x.dtype, REDUCE_SUM.gradient
+        dims, keepdim, _ = attributes
+        self.dtype_name, self.gradient = x.dtype, REDUCE_SUM.definition.gradient
+        self.dims, self.keepdim = dims, keepdim
         ranked = UNKNOWN_RANK not in x.shape
         rank = max(len(x.shape), 1)
         axes = sorted({dim % rank for dim in dims} or range(rank)) if ranked else sorted(dims)
@@ -67,4 +68,4 @@ class Sum(nn.Cell):
         return ops.squeeze(y, self.squeezed) if self.squeezed else y
 
     def bprop(self, x: Tensor, y: Tensor, dy: Tensor) -> Any:
-        return self.gradient(_arrays, (dy,), ((x.shape, self.dtype_name),), self.attributes)
+        return (self.gradient(_arrays, dy, (x.shape, self.dtype_name), self.dims, self.keepdim),)

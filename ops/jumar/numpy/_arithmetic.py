@@ -7,16 +7,19 @@ import numpy as np
 
 from jumar import _core
 from jumar._operators import DECLARED
+from jumar._operators.dtypes import ABSENT, CODES
 from jumar._runtime.backend import choice
 from jumar.numpy._array import FLOAT16, FLOAT32, INT32, Array, device_of, implements, wrap
 from jumar.numpy._devices import CPU
 
 Term = Array | float | np.number[Any]
 
-# The native DType of a result; 3 leaves it to the kernel.
-_CODES = {FLOAT32: 0, FLOAT16: 1, INT32: 3}
+# These are the codes of a result's dtype. The kernel itself knows that integers give integers.
+_CODES = {FLOAT32: CODES["float32"], FLOAT16: CODES["float16"], INT32: ABSENT}
 _BETWEEN_ARRAYS = {
-    name: _core.Kernel(name, [0, 3], [0.0]) for name in ("add", "subtract", "multiply", "divide")
+    name: _core.Kernel(name, [False, ABSENT], [0.0])
+    for name, operator in DECLARED.items()
+    if operator.numpy_only
 }
 
 

@@ -11,8 +11,8 @@ from jumar import _core
 from jumar._operators import Operator, Tensors
 from jumar._runtime.backend import choice
 from jumar._runtime.host_arrays import ARRAYS
+from jumar._runtime.native import run_on_host
 from jumar._toolchains.ascend.npu import Npu, device_count
-from jumar._toolchains.custom_kernels import load_for_simulator
 from jumar.reference._arrays import Array
 
 
@@ -27,7 +27,7 @@ class Cpu:
         return array if array.flags.aligned else array.copy()
 
     def download(self, array: Array) -> Array:
-        return array.view()  # or a change to its `shape` would be one to ours
+        return array.view()  # Otherwise a change to its `shape` would change ours.
 
     def run(
         self,
@@ -38,11 +38,10 @@ class Cpu:
         into: Array | None,
     ) -> Tensors:
         simulate = choice.name == "sim"
-        if operator.custom:
-            load_for_simulator(operator.custom)
         direct = into is None or (not simulate and _can_hold_result(into, inputs))
-        outputs = kernel.run(ARRAYS, inputs, wanted, simulate, into if direct else None)
-        assert outputs is not None
+        outputs = run_on_host(
+            operator, kernel, ARRAYS, inputs, wanted, simulate, into if direct else None
+        )
         if into is not None and not direct:
             np.copyto(into, outputs[0])
         return outputs
@@ -61,7 +60,7 @@ def _can_hold_result(into: Array, inputs: Tensors) -> bool:
     return into.flags.c_contiguous and into.flags.writeable and not any(overlaps)
 
 
-Device = Any  # a Cpu or an Npu, each with its own type of data
+Device = Any  # It is a Cpu or an Npu, and each has its own type of data.
 
 CPU = Cpu()
 _opened: dict[str, Device] = {"cpu": CPU}

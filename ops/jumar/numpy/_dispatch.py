@@ -1,4 +1,4 @@
-"""Any declared operator, on arrays."""
+"""Runs any declared operator on arrays."""
 
 from typing import Any
 
@@ -6,15 +6,16 @@ import numpy as np
 
 from jumar import _core
 from jumar._operators import DECLARED, Attributes, Spec, Tensors
-from jumar._operators.declaration import kernels_take
+from jumar._operators.call import prepare
 from jumar._runtime.backend import choice
 from jumar._runtime.native import bind
 from jumar.numpy._arithmetic import converted
-from jumar.numpy._array import Array, device_of, wrap
+from jumar.numpy._array import DTYPES, Array, device_of, wrap
 from jumar.numpy._devices import CPU
 from jumar.reference import _oracle
 
-_NAMES = {np.dtype(name): name for name in ("float32", "float16", "int32")}
+# NumPy works out a dtype's name each time, which takes as long as a small call.
+_NAMES = {dtype: dtype.name for dtype in DTYPES}
 
 
 def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
@@ -23,22 +24,20 @@ def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
     operator.check_types(tensors, Array, "a jumar.numpy.Array")
     present = zip(operator.tensors, tensors, strict=True)
     device = device_of(name, **{a.name: t for a, t in present if t is not None})
-    parsed = operator.parse(attributes, _oracle.dtype_name)
     specs = tuple(None if t is None else Spec(t.shape, _NAMES[t.dtype]) for t in tensors)
-    results = operator.outputs(specs, parsed)
-    for spec in (*results, *specs):
-        if spec and spec.dtype not in ("float32", "float16"):
+    call = prepare(operator, specs, operator.parse(attributes, _oracle.dtype_name))
+    for tensor, spec in zip(operator.outputs + operator.tensors, call.outputs + specs, strict=True):
+        if spec and spec.dtype not in ("float32", "float16") and tensor.role.is_differentiable:
             raise TypeError(f"{name}: jumar.numpy has it for float32 and float16, not {spec.dtype}")
-    if dtype := operator.input_dtype(specs, parsed):
-        tensors = (converted(name, tensors[0], np.dtype(dtype)), *tensors[1:])
+    if call.conversion:
+        tensors = (converted(name, tensors[0], np.dtype(call.conversion)), *tensors[1:])
     data = tuple(None if t is None else t._data for t in tensors)
 
-    if device is CPU and not kernels_take(operator, specs, results, choice.name, "cpu"):
+    if device is CPU and not call.uses_kernel(choice.name, "cpu"):
         _core.log_reference(name)
-        found = _oracle.run(key, data, attributes)
-        outputs = found if operator.returned > 1 else (found,)
+        outputs = _oracle.rounded_results(call, data)
     else:
-        kernel, wanted = bind(operator, parsed).forward, (1 << operator.returned) - 1
+        kernel, wanted = bind(operator, call.attributes).forward, (1 << operator.returned) - 1
         outputs = device.run(operator, kernel, data, wanted, None)[: operator.returned]
     arrays = tuple(wrap(device, output) for output in outputs)
     return arrays if operator.returned > 1 else arrays[0]

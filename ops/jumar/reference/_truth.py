@@ -5,17 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from jumar._operators import Attributes, Operator, Tensors
+from jumar._operators.arguments import Tensor
+from jumar._operators.call import Call, prepare
 from jumar.reference._arrays import Array, cast
 from jumar.reference._bounded import Bounded, BoundedArrays
 from jumar.reference._oracle import check_shapes, exact, specs_of
 
-# What a user's formula is allowed, as a share of its results' size, if it cannot be analysed.
+# A user's formula that cannot be analysed may be off by this share of its results' size.
 _UNANALYSED = 2.0**-16
 
 
 class Truth(NamedTuple):
-    value: Array  # in float64
-    # The ends of each element's range, in the result's dtype.
+    value: Array  # It is in float64.
+    # These are the ends of each element's range, in the result's dtype.
     low: Array
     high: Array
 
@@ -25,13 +27,17 @@ class Truth(NamedTuple):
 
 
 def _truth(result: Bounded, dtype: str) -> Truth:
-    if dtype == "int32":
+    if dtype.startswith("int"):
         return Truth(result.value, result.value, result.value).converted(dtype)
     return Truth(result.value, *result.ends(dtype))
 
 
-def _exactly(tensors: Tensors) -> Tensors:
-    return tuple(None if tensor is None else Bounded(tensor) for tensor in tensors)
+def _exactly(declared: tuple[Tensor, ...], arrays: Tensors) -> Tensors:
+    """An index has no error, and stays an array of integers."""
+    return tuple(
+        Bounded(array) if array is not None and tensor.role.is_differentiable else array
+        for tensor, array in zip(declared, arrays, strict=False)
+    )
 
 
 def _unanalysed(value: Array) -> Bounded:
@@ -39,50 +45,46 @@ def _unanalysed(value: Array) -> Bounded:
     return Bounded(value, _UNANALYSED * (np.abs(value) + sizes.max(initial=0)))
 
 
-def _results(operator: Operator, tensors: Tensors, attributes: Attributes) -> Tensors:
-    specs = specs_of(tensors)
-    outputs = operator.outputs(specs, attributes)
-    settings = operator.settings(attributes, specs, outputs)
-    sixteen_bit = any(spec.dtype != "float32" for spec in outputs[:1] if spec)
+def _results(call: Call, tensors: Tensors) -> Tensors:
+    operator, sixteen_bit = call.operator, call.result_dtypes[0] != "float32"
     arrays = BoundedArrays(coarse_fits=sixteen_bit, coarse_means=sixteen_bit)
-    if not operator.custom:
-        return operator.formula(arrays, _exactly(tensors), settings)
     try:
-        results = operator.formula(arrays, _exactly(tensors), settings)
+        results = call.formula(None)(arrays, _exactly(operator.tensors, tensors))
     except (TypeError, AttributeError):
-        # It uses more of NumPy than `Arrays` offers, or else this raises its own mistake again.
-        return tuple(map(_unanalysed, exact(operator, tensors, attributes)))
-    results = tuple(arrays.cast(result, "float64") for result in results)
-    check_shapes(operator, [result.shape for result in results], outputs)
+        if not operator.custom:
+            raise
+        # It uses more of NumPy than `Arrays` offers, or else this raises its mistake again.
+        return tuple(map(_unanalysed, exact(operator, tensors, call.attributes)))
+    if operator.custom:
+        results = tuple(arrays.cast(result, "float64") for result in results)
+        check_shapes(call, [result.shape for result in results])
     return results
 
 
 def truths(
     operator: Operator, tensors: Tensors, attributes: Attributes, dys: Tensors | None = None
 ) -> tuple[tuple[Truth | None, ...], tuple[Truth | None, ...]]:
-    """One for each result and, given `dys`, one for each gradient that the backward kernel gives.
+    """Returns one for each result and, given `dys`, one for each output of the backward kernel.
 
     That kernel is taken to read what a right forward kernel stored.
     """
-    specs = specs_of(tensors)
-    outputs = operator.outputs(specs, attributes)
+    call = prepare(operator, specs_of(tensors), attributes)
     with np.errstate(all="ignore"):
-        results = list(zip(_results(operator, tensors, attributes), outputs, strict=False))
+        results = list(zip(_results(call, tensors), call.outputs, strict=False))
         forward = tuple(spec and _truth(result, spec.dtype) for result, spec in results)
         if dys is None:
             return forward, ()
         as_stored = tuple(
             Bounded(result.value, result.error_if_stored(spec.dtype, result.value))
-            if spec and any(index == kept for kept, _ in operator.kept)
+            if spec and any(index == saved.result for saved in operator.saved_inputs)
             else None
             for index, (result, spec) in enumerate(results)
         )
         del results
-        gradients = operator.gradient(
-            BoundedArrays(coarse_fits=False, coarse_means=True),
-            _exactly((*dys, None)[: len(operator.results)]),
-            operator.keep(_exactly(tensors), as_stored),
-            operator.settings(attributes, specs, outputs),
+        inputs = operator.backward_inputs(
+            _exactly(operator.outputs, dys), _exactly(operator.tensors, tensors), as_stored
         )
-        pairs = zip(gradients, operator.keep(specs, outputs), strict=True)
-        return forward, tuple(spec and _truth(gradient, spec.dtype) for gradient, spec in pairs)
+        arrays = BoundedArrays(coarse_fits=False, coarse_means=True)
+        gradients = call.gradient(None)(arrays, inputs)
+        pairs = zip(gradients, operator.inputs_to_save(call.inputs, call.outputs), strict=True)
+        return forward, tuple(None if g is None else _truth(g, spec.dtype) for g, spec in pairs)

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from jumar._operators import Tensors
-from jumar._runtime.native import Bound
-from jumar._toolchains.custom_kernels import load_for_simulator
+from jumar._runtime.native import UNREADABLE, Bound, run_on_host
 from jumar.torch import _compat, _cuda, _npu
-from jumar.torch._tensors import ADAPTER, TENSORS
+from jumar.torch._tensors import FLOATS, TENSORS
 
 # Each output is None unless its bit in `wanted` is set.
 Outputs = Sequence[Tensor | None]
@@ -37,25 +36,18 @@ def is_plain(tensor: Tensor) -> bool:
 
 def run(bound: Bound, backward: bool, inputs: Tensors, wanted: int, backend: str) -> Outputs:
     if on_accelerator := _ACCELERATORS.get(inputs[0].device.type):
-        outputs = on_accelerator(bound, backward, inputs, wanted)
-    else:
-        if bound.operator.custom:
-            load_for_simulator(bound.operator.custom)
-        kernel = bound.backward if backward else bound.forward
-        assert kernel is not None
-        outputs = kernel.run(TENSORS, inputs, wanted, backend == "sim")
-    if outputs is None:
-        raise TypeError(
-            "Jumar's kernels take tensors of float32, float16 or bfloat16 on one device: the host, "
-            "an NPU, or a GPU for which `jumar build cuda` succeeds"
-        )
-    return outputs
+        if (outputs := on_accelerator(bound, backward, inputs, wanted)) is None:
+            raise TypeError(UNREADABLE)
+        return outputs
+    kernel = bound.backward if backward else bound.forward
+    assert kernel is not None
+    return run_on_host(bound.operator, kernel, TENSORS, inputs, wanted, backend == "sim")
 
 
 def run_if_plain(bound: Bound, backward: bool, inputs: Tensors, wanted: int) -> Outputs | None:
-    """For the shortcut, which takes None, or a ValueError, as leave for the general route."""
+    """Serves the shortcut. A result of None, or a ValueError, sends the call the general route."""
     dtype, device_type = inputs[0].dtype, inputs[0].device.type
-    if device_type not in _ACCELERATORS or dtype not in ADAPTER.dtypes:
+    if device_type not in _ACCELERATORS or dtype not in FLOATS:
         return None
     if dtype != torch.float32 and not backward and _compat.is_autocast_enabled(device_type):
         return None

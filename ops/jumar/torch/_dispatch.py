@@ -25,12 +25,12 @@ class Jumar(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, call: tuple[Bound, str, Any, Tensors], *tensors: Tensor | None) -> Any:
-        bound, backend, results, kept = call
+        bound, backend, results, saved = call
         if bound.operator.gradient_is_view:
             ctx.call = bound, backend, specs_of(tensors)
         else:
             ctx.call = bound, backend, None
-            ctx.to_save = kept  # This is all that save_for_backward does.
+            ctx.to_save = saved  # This is all that save_for_backward does.
             if type(results) is tuple and bound.backward:
                 ctx.set_materialize_grads(False)
         return results
@@ -40,17 +40,17 @@ class Jumar(torch.autograd.Function):
         return _differentiate(ctx, dys, ctx.saved_tensors)
 
 
-def _differentiate(ctx: Any, dys: Tensors, kept: Tensors) -> Tensors:
+def _differentiate(ctx: Any, dys: Tensors, saved: Tensors) -> Tensors:
     bound, backend, specs = ctx.call
     ops, needed = KERNEL_OPS[bound.operator.key], ctx.needs_input_grad[1:]
-    return None, *ops.gradients(dys, specs or kept, bound.attributes, backend, needed)
+    return None, *ops.gradients(dys, specs or saved, bound.attributes, backend, needed)
 
 
 def _apply_backward(ctx: Any, *dys: Tensor | None) -> Tensors:
     bound, backend, _ = ctx.call
-    kept = ctx.saved_tensors  # checkpointing lets us unpack them only once
-    gradients = bound.backward and _backward(bound, backend, dys, kept, ctx.needs_input_grad)
-    return gradients or _differentiate(ctx, dys, kept)
+    saved = ctx.saved_tensors  # Checkpointing lets us unpack them only once.
+    gradients = bound.backward and _backward(bound, backend, dys, saved, ctx.needs_input_grad)
+    return gradients or _differentiate(ctx, dys, saved)
 
 
 # Compiled autograd still traces `backward` itself.
@@ -98,7 +98,7 @@ _forward, _backward = _core.torch_shortcut(HOOKS)
 def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
     if not is_dynamo_compiling():
         results = _forward(key, tensors, attributes)
-        if results is None and list in map(type, attributes):  # which cannot be a key of the cache
+        if results is None and list in map(type, attributes):  # A list cannot key the cache.
             results = _forward(key, tensors, frozen(attributes))
         if results is not None:
             return results

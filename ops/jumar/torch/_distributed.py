@@ -5,26 +5,23 @@ from typing import Any
 
 from torch import Tensor
 
-from jumar._operators import Attributes, Operator, Tensors
+from jumar._operators import Tensors
+from jumar._operators.call import Call
 
 
 def is_distributed(tensor: Tensor) -> bool:
-    """By name, because importing the class is slow."""
+    """Tests the name, because importing the class is slow."""
     return type(tensor).__name__ == "DTensor"
 
 
-def on_shards(
-    operator: Operator,
-    tensors: Tensors,
-    attributes: Attributes,
-    compute: Callable[[Tensors], Tensors],
-) -> Tensors:
+def on_shards(call: Call, tensors: Tensors, compute: Callable[[Tensors], Tensors]) -> Tensors:
     """A shard must hold whole lines, so any other placement is first replicated."""
     from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
-    assert operator.line_axes is not None
-    x = tensors[0]
-    mesh, lines = x.device_mesh, [axis % x.ndim for axis in operator.line_axes(attributes)]
+    operator, x = call.operator, tensors[0]
+    assert operator.layout.whole_axes is not None
+    whole_axes = operator.layout.whole_axes(**operator.named(call.attributes))
+    mesh, lines = x.device_mesh, [axis % x.ndim for axis in whole_axes]
     placements: list[Any] = [
         p if type(p) is Shard and p.dim not in lines else Replicate() for p in x.placements
     ]
@@ -34,7 +31,7 @@ def on_shards(
     for argument, tensor in zip(operator.tensors, tensors, strict=True):
         if tensor is None:
             shards.append(None)
-        elif argument.is_parameter:
+        elif argument.role.is_shared:
             whole = _placed(tensor, [Replicate()] * mesh.ndim)
             shards.append(whole.to_local(grad_placements=partial))
         else:

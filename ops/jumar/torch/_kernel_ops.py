@@ -13,6 +13,7 @@ from torch import Tensor
 from jumar import _core
 from jumar._operators import Attributes, Operator, Specs, Tensors
 from jumar._operators.arguments import DType
+from jumar._operators.call import gradient_formula, prepare
 from jumar._runtime.backend import backend as chosen_backend
 from jumar._runtime.native import ALL_OUTPUTS, bind, bit_mask
 from jumar.torch import _arrays, _devices, _reference
@@ -74,9 +75,9 @@ class KernelOps:
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
         self._count, self._results = len(operator.tensors), len(operator.results)
-        # Where the backward kernel's kept tensors end, and its saved ones.
-        self._kept_end = self._results + len(operator.kept)
-        self._saved_end = self._kept_end + len(operator.saved)
+        # The backward kernel's saved inputs end here, and its statistics follow them.
+        self._saved_end = self._results + len(operator.saved_inputs)
+        self._backward_count = self._saved_end + len(operator.statistics)
         # A dtype has been parsed to its name by now.
         attributes = [
             f"{'str?' if isinstance(a, DType) else a.schema_type} {a.name}"
@@ -90,7 +91,7 @@ class KernelOps:
 
         names = [tensor.name for tensor in operator.tensors]
         self._forward_op = _define(
-            schema(f"{operator.key}_forward", names, self._results + len(operator.saved)),
+            schema(f"{operator.key}_forward", names, len(operator.outputs)),
             self._run_forward,
             self._fake_forward,
             self._save_forward,
@@ -98,9 +99,10 @@ class KernelOps:
         )
         if operator.backward_kernel:
             inputs = [f"d{name}" for name in operator.results]
-            inputs += [f"kept_{names[tensor]}" for _, tensor in operator.kept]
+            inputs += [f"saved_{names[tensor]}" for _, tensor in operator.saved_inputs]
+            inputs += operator.statistics
             self._backward_op = _define(
-                schema(operator.backward_name, [*inputs, *operator.saved], len(operator.kept)),
+                schema(operator.backward_name, inputs, len(operator.saved_inputs)),
                 self._run_backward,
                 self._fake_backward,
                 self._save_backward,
@@ -118,42 +120,43 @@ class KernelOps:
     def gradients(
         self,
         dys: Tensors,
-        kept: Tensors,
+        saved: Tensors,
         attributes: Attributes,
         backend: str,
         needed: Sequence[bool],
     ) -> Tensors:
-        """One for each tensor, which autograd converts to that tensor's dtype.
+        """Returns one for each tensor, which autograd converts to that tensor's dtype.
 
-        `kept` ends with what is saved. For a gradient that is a view, it is the tensors' specs.
+        `saved` has the saved inputs and the statistics, or Specs if the gradient is a view.
         """
         operator = self.operator
-        if operator.gradient_is_view:
-            return operator.gradient(_arrays, dys, kept, attributes)
         if not operator.backward_kernel:
-            with chosen_backend(backend):  # for the operators that a user's gradient calls
-                return operator.gradient(_arrays, dys, kept, attributes)
-        dys, needs = (*dys, None)[: self._results], list(zip(operator.slots, needed, strict=False))
-        if dys[0] is None:
-            # Only a later result was used, and that is itself one of the kept tensors.
-            own = [dys[result] if result >= 0 else None for result, _ in operator.kept]
-            return tuple(own[slot] if is_needed else None for slot, is_needed in needs)
+            formula = gradient_formula(operator, operator.named(attributes))
+            if operator.gradient_is_view:
+                return formula(_arrays, (*dys, *saved))
+            with chosen_backend(backend):  # A user's gradient may call operators too.
+                return formula(_arrays, (*dys, *saved))
+        dys = (*dys, None)[: self._results]
+        needs = list(zip(operator.gradient_places, needed, strict=False))
         plain = all(gradient is None or is_plain(gradient) for gradient in dys)
-        if torch.compiler.is_compiling() or (plain and not is_transformed()):
-            wanted = bit_mask((slot, True) in needs for slot in range(len(operator.kept)))
-            results = _unpacked(self._backward_op(*dys, *kept, *attributes, backend, wanted))
+        if dys[0] is None:
+            # Only a later result was used, and that is itself one of the saved inputs.
+            results = tuple(dys[k] if k >= 0 else None for k, _ in operator.saved_inputs)
+        elif torch.compiler.is_compiling() or (plain and not is_transformed()):
+            wanted = bit_mask((k, True) in needs for k in range(len(operator.saved_inputs)))
+            results = _unpacked(self._backward_op(*dys, *saved, *attributes, backend, wanted))
         else:
             _core.log_reference(operator.backward_name)
-            results = _reference.gradients(operator, dys, kept[: len(operator.kept)], attributes)
-        return tuple(results[slot] if is_needed else None for slot, is_needed in needs)
+            results = _reference.gradients(operator, dys, saved, attributes)
+        return tuple(results[place] if is_needed else None for place, is_needed in needs)
 
     def _run_forward(self, *args: Any) -> Any:
         bound = bind(self.operator, frozen(args[self._count : -2]))
         return _packed(_devices.run(bound, False, args[: self._count], args[-1], args[-2]))
 
     def _fake_forward(self, *args: Any) -> Any:
-        specs = self.operator.outputs(specs_of(args[: self._count]), frozen(args[self._count : -2]))
-        return _fake(args[0], specs, args[-1])
+        call = prepare(self.operator, specs_of(args[: self._count]), frozen(args[self._count : -2]))
+        return _fake(args[0], call.outputs, args[-1])
 
     def _save_forward(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         operator, tensors, outputs = self.operator, inputs[: self._count], _unpacked(output)
@@ -161,7 +164,7 @@ class KernelOps:
         if operator.gradient_is_view:
             ctx.specs = specs_of(tensors)
             return
-        specs = operator.outputs(specs_of(tensors), ctx.attributes)
+        specs = prepare(operator, specs_of(tensors), ctx.attributes).outputs
         if any(spec and tensor is None for spec, tensor in zip(specs, outputs, strict=True)):
             raise RuntimeError(
                 f"{operator.name}: this graph was traced without gradients, and keeps too little "
@@ -169,33 +172,33 @@ class KernelOps:
             )
         ctx.mark_non_differentiable(*outputs[self._results :])
         ctx.set_materialize_grads(not operator.backward_kernel)
-        ctx.save_for_backward(*operator.keep(tensors, outputs), *outputs[self._results :])
+        ctx.save_for_backward(*operator.inputs_to_save(tensors, outputs), *outputs[self._results :])
 
     def _differentiate_forward(self, ctx: Any, *grads: Tensor | None) -> Tensors:
-        kept, dys = ctx.saved_tensors or ctx.specs, grads[: self._results]
-        gradients = self.gradients(dys, kept, ctx.attributes, ctx.backend, ctx.needs_input_grad)
+        saved, dys = ctx.saved_tensors or ctx.specs, grads[: self._results]
+        gradients = self.gradients(dys, saved, ctx.attributes, ctx.backend, ctx.needs_input_grad)
         return (*gradients, *[None] * (len(ctx.attributes) + 2))
 
     def _run_backward(self, *args: Any) -> Any:
-        bound = bind(self.operator, frozen(args[self._saved_end : -2]))
-        return _packed(_devices.run(bound, True, args[: self._saved_end], args[-1], args[-2]))
+        bound = bind(self.operator, frozen(args[self._backward_count : -2]))
+        return _packed(_devices.run(bound, True, args[: self._backward_count], args[-1], args[-2]))
 
     def _fake_backward(self, *args: Any) -> Any:
-        return _fake(args[0], specs_of(args[self._results : self._kept_end]), args[-1])
+        return _fake(args[0], specs_of(args[self._results : self._saved_end]), args[-1])
 
     def _save_backward(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.attributes = frozen(inputs[self._saved_end : -2])
-        ctx.save_for_backward(*inputs[: self._kept_end])
+        ctx.attributes = frozen(inputs[self._backward_count : -2])
+        ctx.save_for_backward(*inputs[: self._saved_end])
 
     def _differentiate_backward(self, ctx: Any, *grads: Tensor | None) -> Tensors:
-        """Second derivatives come from the gradient's formula, which recomputes what was saved."""
+        """Second derivatives come from the gradient's formula, which needs no statistics."""
         present = {index: t for index, t in enumerate(ctx.saved_tensors) if t is not None}
         cotangents = {index: grad for index, grad in enumerate(grads) if grad is not None}
 
         def first_derivatives(inputs: dict[int, Tensor]) -> dict[int, Tensor]:
-            tensors = tuple(map(inputs.get, range(self._kept_end)))
-            dys, kept = tensors[: self._results], tensors[self._results :]
-            results = _reference.gradients(self.operator, dys, kept, ctx.attributes)
+            tensors = tuple(map(inputs.get, range(self._saved_end)))
+            dys, saved = tensors[: self._results], tensors[self._results :]
+            results = _reference.gradients(self.operator, dys, saved, ctx.attributes)
             return {index: results[index] for index in cotangents}
 
         (results,) = torch.func.vjp(first_derivatives, present)[1](cotangents)

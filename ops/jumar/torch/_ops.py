@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from jumar._operators import Attributes, Operator, Tensors, arguments, registry
-from jumar._operators.declaration import kernels_take
+from jumar._operators.call import Call, converted, prepare
 from jumar._runtime.backend import check_name, choice
 from jumar.torch import _arrays, _compat, _reference
 from jumar.torch._compat import is_transformed
@@ -47,8 +47,8 @@ def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attribut
     device_type = x.device.type
     if (
         x.dtype in (torch.float16, torch.bfloat16)
-        and operator.torch_counterpart
-        and _torch_upcasts(operator.torch_counterpart, device_type)
+        and operator.autocast_like
+        and _torch_upcasts(operator.autocast_like, device_type)
         and _compat.is_autocast_enabled(device_type)
     ):
         for index, attribute in enumerate(operator.attributes):
@@ -62,7 +62,7 @@ def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attribut
 
 
 def _memory_order(x: Tensor) -> tuple[int, ...]:
-    """The axes, outermost first. torch.compile cannot trace `sorted` over symbolic strides."""
+    """Returns the axes, outermost first. torch.compile cannot sort by symbolic strides."""
     order: list[int] = []
     for axis in range(x.ndim):
         place = len(order)
@@ -72,40 +72,46 @@ def _memory_order(x: Tensor) -> tuple[int, ...]:
     return tuple(order)
 
 
+def _in_memory_order(call: Call, tensors: Tensors, backend: str) -> Tensors | None:
+    """Runs on permuted views that are contiguous. Returns None if there are no such views."""
+    operator, x = call.operator, tensors[0]
+    order, attributes = _memory_order(x), operator.named(call.attributes)
+    changed = operator.layout.permuted(order, **attributes)
+    if changed is None or not call.is_aligned() or not is_known_contiguous(x.permute(order)):
+        return None
+    pairs = zip(operator.tensors, tensors, strict=True)
+    views = tuple([t if t is None or a.role.is_shared else t.permute(order) for a, t in pairs])
+    moved = tuple([changed.get(name, value) for name, value in attributes.items()])
+    back = [order.index(axis) for axis in range(x.ndim)]
+    results = [r.permute(back) for r in _results(operator, views, moved, backend)]
+    # Autograd would refuse a later change, in place, to a view that it never tracked.
+    return tuple([r if r.requires_grad or is_transformed() else r.detach() for r in results])
+
+
 def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensors:
-    specs, x = specs_of(tensors), tensors[0]
-    outputs = operator.outputs(specs, attributes)
-    if operator.line_axes and x.ndim and all(t is None or is_distributed(t) for t in tensors):
+    x, layout = tensors[0], operator.layout
+    call = prepare(operator, specs_of(tensors), attributes)
+    are_distributed = all(t is None or is_distributed(t) for t in tensors)
+    if are_distributed and layout.whole_axes and x.ndim and call.is_aligned():
         return on_shards(
-            operator, tensors, attributes, lambda own: _results(operator, own, attributes, backend)
+            call, tensors, lambda local: _results(operator, local, attributes, backend)
         )
-    if operator.keeps_layout(attributes) and not is_known_contiguous(x):
-        order = _memory_order(x)
-        moved = operator.reorder(attributes, order)
-        if moved is not None and is_known_contiguous(x.permute(order)):
-            pairs = zip(operator.tensors, tensors, strict=True)
-            views = tuple(
-                [t if t is None or a.is_parameter else t.permute(order) for a, t in pairs]
-            )
-            back = [order.index(axis) for axis in range(x.ndim)]
-            results = [r.permute(back) for r in _results(operator, views, moved, backend)]
-            # Autograd would refuse a later change, in place, to a view that it never tracked.
-            return tuple(
-                [r if r.requires_grad or is_transformed() else r.detach() for r in results]
-            )
-    if dtype := operator.input_dtype(specs, attributes):
-        tensors = (_arrays.cast(x, dtype), *tensors[1:])
+    if layout.follows_input(**operator.named(attributes)) and not is_known_contiguous(x):
+        results = _in_memory_order(call, tensors, backend)
+        if results is not None:
+            return results
+    tensors = converted(_arrays, tensors, call.conversion)
     if (
-        kernels_take(operator, specs_of(tensors), outputs, backend, x.device.type)
+        call.uses_kernel(backend, x.device.type)
         and not is_transformed()
         and all(tensor is None or is_plain(tensor) for tensor in tensors)
     ):
         return KERNEL_OPS[operator.key].forward(tensors, attributes, backend)
-    return _reference.forward(operator, tensors, attributes, outputs)
+    return _reference.forward(call, tensors)
 
 
 def compute(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Any:
-    """The general route, for parsed attributes and any tensors."""
+    """Takes the general route, with parsed attributes and any tensors."""
     _check_tensors(operator, tensors)
     results = _results(operator, tensors, _autocast(operator, tensors[0], attributes), backend)
     return results if operator.returned > 1 else results[0]

@@ -1,27 +1,17 @@
 """The reference back end: the formulas in torch's own operations, on any device."""
 
 from jumar import _core
-from jumar._operators import Attributes, Operator, Specs, Tensors
-from jumar._operators.declaration import cast_all, working_dtype
+from jumar._operators import Attributes, Operator, Tensors
+from jumar._operators.call import Call, cast_each, prepare
 from jumar.torch import _arrays, _compat
 from jumar.torch._tensors import specs_of
 
 
-def forward(
-    operator: Operator, tensors: Tensors, attributes: Attributes, outputs: Specs
-) -> Tensors:
-    specs = specs_of(tensors)
-    wide = cast_all(_arrays, tensors, working_dtype(specs, outputs))
-    exact = operator.formula(_arrays, wide, operator.settings(attributes, specs, outputs))
-    count = operator.returned
+def forward(call: Call, tensors: Tensors) -> Tensors:
+    operator = call.operator
+    exact = call.formula(call.working_dtype())(_arrays, tensors)
     # The kernels' results are contiguous whatever the input's strides, and so are these.
-    results = tuple(
-        [
-            _arrays.cast(result, spec.dtype).contiguous()
-            for result, spec in zip(exact[:count], outputs[:count], strict=True)
-            if spec is not None
-        ]
-    )
+    results = tuple([r.contiguous() for r in cast_each(_arrays, exact, call.result_dtypes)])
     if not _compat.is_tracing_graph():
         _core.log_reference(operator.name)
         if operator.backward_kernel and (node := results[0].grad_fn) is not None:
@@ -29,12 +19,10 @@ def forward(
     return results
 
 
-def gradients(operator: Operator, dys: Tensors, kept: Tensors, attributes: Attributes) -> Tensors:
-    """What the backward kernel gives."""
-    specs = specs_of(kept), specs_of(dys)
-    wide = [cast_all(_arrays, tensors, working_dtype(*specs)) for tensors in (dys, kept)]
-    results = operator.gradient(_arrays, wide[0], wide[1], operator.settings(attributes, *specs))
-    return tuple(
-        None if tensor is None else result.to(tensor.dtype)
-        for tensor, result in zip(kept, results, strict=True)
-    )
+def gradients(operator: Operator, dys: Tensors, saved: Tensors, attributes: Attributes) -> Tensors:
+    """Returns what the backward kernel gives."""
+    specs = specs_of(saved[: len(operator.saved_inputs)])
+    # Each saved input stands in for the tensors that it was saved for.
+    call = prepare(operator, tuple([specs[k] for k in operator.gradient_places]), attributes)
+    exact = call.gradient(call.working_dtype())(_arrays, (*dys, *saved))
+    return cast_each(_arrays, exact, tuple([spec and spec.dtype for spec in specs]))

@@ -7,11 +7,12 @@ from torch import Tensor
 
 from jumar import _core
 from jumar._operators import Spec, Specs, Tensors
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import CODES, KERNEL_DTYPES, by_code
 from jumar._runtime.native import Adapter, Layout
 from jumar.torch import _compat
 
-_DTYPES = tuple(getattr(torch, name) for name in KERNEL_DTYPES)
+FLOATS = tuple(getattr(torch, name) for name in KERNEL_DTYPES)
+_CODES = {getattr(torch, name): CODES[name] for name in KERNEL_DTYPES}
 
 
 def dtype_name(value: Any) -> str | None:
@@ -27,18 +28,16 @@ def specs_of(tensors: Tensors) -> Specs:
 
 
 def describe(tensor: Tensor, device_type: str = "cpu") -> Layout | None:
-    """For a torch without DLPack's exchange API."""
-    readable = (
-        tensor.device.type == device_type and tensor.dtype in _DTYPES and not tensor.is_nested
-    )
+    """Serves a torch that lacks DLPack's exchange API."""
+    readable = tensor.device.type == device_type and tensor.dtype in _CODES and not tensor.is_nested
     if not readable or not _compat.has_storage(tensor):
         return None
-    return tensor.data_ptr(), _DTYPES.index(tensor.dtype), tuple(tensor.shape), tensor.stride()
+    return tensor.data_ptr(), _CODES[tensor.dtype], tuple(tensor.shape), tensor.stride()
 
 
 ADAPTER = Adapter(
     types=(Tensor, torch.nn.Parameter),
-    dtypes=_DTYPES,
+    dtypes=by_code(lambda name: getattr(torch, name)),
     exchange_api=getattr(Tensor, "__dlpack_c_exchange_api__", None),
     describe=describe,
     is_lazy=Tensor.is_neg,

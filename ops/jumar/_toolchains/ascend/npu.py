@@ -15,6 +15,7 @@ import numpy as np
 
 from jumar import _core
 from jumar._operators import Operator, Tensors
+from jumar._operators.dtypes import ACL_DATA_TYPES
 from jumar._runtime import host_arrays
 from jumar._runtime.native import Adapter, Layout
 from jumar._toolchains.ascend import AscendError, acl, loading
@@ -24,10 +25,6 @@ from jumar._toolchains.custom_kernels import load_for_device
 from jumar.reference._arrays import Array
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-_DTYPE_CODES = {dtype: code for code, dtype in enumerate(host_arrays.DTYPES)} | {
-    np.dtype("int32"): 4
-}
 
 
 class Buffer:
@@ -54,7 +51,7 @@ class Buffer:
 
 
 def _describe(buffer: Buffer) -> Layout:
-    return buffer.block.address, _DTYPE_CODES[buffer.dtype], buffer.shape, tuple(buffer.steps)
+    return buffer.block.address, host_arrays.CODES[buffer.dtype], buffer.shape, tuple(buffer.steps)
 
 
 def _new_empty(like: Buffer, *shape: int, size: tuple[()] = (), dtype: Any = None) -> Buffer:
@@ -64,7 +61,7 @@ def _new_empty(like: Buffer, *shape: int, size: tuple[()] = (), dtype: Any = Non
 _BUFFERS = _core.ArrayLibrary(
     Adapter(
         types=(Buffer,),
-        dtypes=(*host_arrays.DTYPES, None, np.dtype("int32")),
+        dtypes=host_arrays.DTYPES,
         exchange_api=None,
         describe=_describe,
         is_lazy=None,
@@ -221,7 +218,7 @@ class Npu:
         with ExitStack() as stack:
             handles = []
             for buffer in (a, b, out):
-                rank, dtype = len(buffer.shape), acl.DATA_TYPES[buffer.dtype.name]
+                rank, dtype = len(buffer.shape), ACL_DATA_TYPES[buffer.dtype.name]
                 sizes, steps = (c_int64 * rank)(*buffer.shape), (c_int64 * rank)(*buffer.steps)
                 handle = tensors.aclCreateTensor(
                     sizes, rank, dtype, steps, 0, acl.FORMAT_ND, sizes, rank, buffer.block.address

@@ -57,7 +57,7 @@ class _DeviceArray:
 
     def describe(self) -> Layout:
         strides = tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
-        return self.address, host_arrays.DTYPES.index(self.dtype), self.shape, strides
+        return self.address, host_arrays.CODES[self.dtype], self.shape, strides
 
     def new_empty(self, *shape: int, size: tuple[()] = (), dtype: Any = None) -> "_DeviceArray":
         return _DeviceArray(self.memory, shape or size, self.dtype if dtype is None else dtype)

@@ -201,9 +201,9 @@ def _traffic_bytes(job: Job) -> int:
     if not job.backward:
         return inputs + outputs
     operator = job.case.operator
-    pairs = zip(operator.tensors, operator.slots, strict=True)
+    pairs = zip(operator.tensors, operator.gradient_places, strict=True)
     saved = len({slot for tensor, slot in pairs if not tensor.is_parameter})
-    return inputs + 2 * outputs + 2 * saved * job.tensors[0].nbytes
+    return inputs + 2 * outputs + 2 * saved * int(job.tensors[0].nbytes)
 
 
 def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) -> Result:

@@ -5,7 +5,7 @@ import importlib
 from pathlib import Path
 
 from jumar._operators import OPERATORS
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend.autoload import import_torch
 from jumar._tools.cli import selection
 from jumar._tools.cli.machine import describe_machine

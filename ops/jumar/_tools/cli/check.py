@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from jumar import _core
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend import bundle
 from jumar._toolchains.ascend.build import ROUTES
-from jumar._toolchains.custom_kernels import load_for_simulator
 from jumar._tools.cli import selection
 from jumar._tools.cli.operators import named
 from jumar._tools.output import CommandError, new_table, show, show_json, with_progress
@@ -106,7 +105,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.device in (None, "cpu"):
             for case in with_progress(cases, "Checking"):
                 if case.operator.custom:
-                    load_for_simulator(case.operator.custom)  # a compiler's errors are shown once
+                    case.operator.load_kernel()  # a compiler's errors are shown once
                 rows += check(case, _host_runners(case))
         for candidate in with_progress(candidates, "Checking route"):
             if its_cases := [case for case in cases if case.operator in candidate.operators]:

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend.chips import DEFAULT_CHIP
 from jumar._tools.cli import selection
 from jumar._tools.output import (

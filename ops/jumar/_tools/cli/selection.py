@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from jumar._operators import Operator
-from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.custom import CustomOperator
-from jumar._operators.declaration import Options, kernels_cover
+from jumar._operators.declaration import Options
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend import AscendError, loading
 from jumar._toolchains.ascend.build import CUSTOM_ROUTES, ROUTES, Build, package_folder
 from jumar._toolchains.ascend.cann import find_cann
@@ -79,7 +79,7 @@ def call(arguments: argparse.Namespace, shape: tuple[int, ...], dtype: str) -> C
     operator = one_named(arguments.op)
     if arguments.backward and not operator.backward_kernel:
         raise CommandError(f"{operator.name} has no backward kernel")
-    return _case(operator, shape, dtype, (*operator.flavours[0], *arguments.option))
+    return _case(operator, shape, dtype, (*operator.examples.variants[0], *arguments.option))
 
 
 def _case(operator: Operator, shape: tuple[int, ...], dtype: str, given: Options) -> Case:
@@ -91,11 +91,10 @@ def _case(operator: Operator, shape: tuple[int, ...], dtype: str, given: Options
     case = Case(operator, shape, dtype, tuple(options.items()))
     try:
         hash(case.attributes)
-        covered = kernels_cover(case.results)
-        converted = operator.input_dtype(case.placed(case.specs), case.attributes)
+        prepared = case.call
     except (TypeError, ValueError, IndexError) as error:
         raise CommandError(f"{case}: {error}") from error
-    if converted or not covered:
+    if prepared.conversion or not prepared.has_kernel_dtypes():
         raise CommandError(f"{case} is not the work of Jumar's kernels alone")
     return case
 
@@ -170,7 +169,7 @@ def cases(
         if chosen
         else Case(operator, shape, dtype, options)
         for operator in named(arguments.op, with_arithmetic=corners)
-        for options in (checked_options(operator) if corners else operator.flavours)
+        for options in (checked_options(operator) if corners else operator.examples.variants)
         for shape in arguments.shapes or [oriented(shape, options) for shape in shapes]
         for dtype in arguments.dtype or dtypes
     ]

@@ -4,8 +4,8 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from jumar._operators.arguments import KERNEL_DTYPES
 from jumar._operators.arithmetic import ARITHMETIC
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._runtime.errors import DeviceError
 from jumar._toolchains.ascend.chips import DEFAULT_CHIP
 from jumar._tools.cli import selection

@@ -1,9 +1,8 @@
 """A call's launches, and their time in the model."""
 
 from jumar import _core
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import ABSENT, CODES
 from jumar._runtime.native import ALL_OUTPUTS, bind
-from jumar._toolchains.custom_kernels import load_for_simulator
 from jumar._tools.timing.chips import Figures
 from jumar._verify.cases import Case
 
@@ -16,18 +15,15 @@ def plan_of(
     case: Case, backward: bool, cores: int, tuning: str | None = None, *, saves: bool = False
 ) -> _core.Plan:
     """Forward, as for inference unless it `saves` its statistics. Backward, with every gradient."""
-    operator = case.operator
-    if operator.custom:
-        load_for_simulator(operator.custom)
-    bound, inputs = bind(operator, case.attributes), case.placed(case.specs)
+    operator, call = case.operator, case.call
+    operator.load_kernel()
+    bound, inputs = bind(operator, call.attributes), call.inputs
     kernel, wanted = bound.forward, ALL_OUTPUTS if saves else (1 << operator.returned) - 1
     if backward:
         assert bound.backward is not None
-        outputs = operator.outputs(inputs, case.attributes)
-        inputs = operator.backward_inputs(outputs[: operator.returned], inputs, outputs)
+        inputs = operator.backward_inputs(case.results, inputs, call.outputs)
         kernel, wanted = bound.backward, ALL_OUTPUTS
-    absent = ((), len(KERNEL_DTYPES))
-    specs = [(spec.shape, KERNEL_DTYPES.index(spec.dtype)) if spec else absent for spec in inputs]
+    specs = [(spec.shape, CODES[spec.dtype]) if spec else ((), ABSENT) for spec in inputs]
     plan = _core.Plan(kernel, specs, cores, wanted, tuning)
     if sum(plan.traffic) > _MOST_BYTES:
         raise ValueError(

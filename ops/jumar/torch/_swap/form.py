@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, is_grad_enabled, nn
 from torch.compiler import is_compiling, is_dynamo_compiling
 
-from jumar._operators.arguments import KERNEL_DTYPES
+from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._swap.assumptions import MISSING, class_attribute
 from jumar._swap.norm import Arithmetic, Norm
 from jumar._swap.probing import Examination
