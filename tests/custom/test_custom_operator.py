@@ -97,6 +97,19 @@ def test_elsewhere_the_formula_runs():
 
 
 @pytest.mark.host_memory
+@pytest.mark.usefixtures("mindspore_directory")
+def test_a_mindspore_graph_reads_a_formula_that_has_defaults():
+    import mindspore
+
+    def model(x, weight):
+        return weighted(x, weight, 0.25, 3, True)
+
+    with jumar.backend("reference"):
+        results = mindspore.jit(model)(mindspore.Tensor(X), mindspore.Tensor(WEIGHT))
+    assert_right(*(result.asnumpy() for result in results))
+
+
+@pytest.mark.host_memory
 def test_export():
     class Model(torch.nn.Module):
         def forward(self, x, weight):

@@ -18,8 +18,8 @@ import jumar.numpy as jnp
 import jumar.reference
 from jumar._operators import OPERATORS
 from jumar._toolchains.ascend.pool import Pool, rounded
-from jumar._verify.accuracy import judge
 from jumar._verify.cases import Case, checked_options
+from tests.support.baseline import judge
 from tests.support.environments import FRAMEWORK_ON_DEVICE
 
 DEVICE = "npu:0" if FRAMEWORK_ON_DEVICE else "cpu"

@@ -7,7 +7,7 @@ import torch
 
 from jumar import reference
 from jumar._operators import OPERATORS
-from jumar._verify.accuracy import judge
+from tests.support.baseline import judge
 from tests.support.calls import as_tuple, theirs, truths
 from tests.support.strategy_cases import FAMILY
 

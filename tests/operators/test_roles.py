@@ -1,5 +1,8 @@
 """An operator with integer labels, declared here and taken through every front end's formula."""
 
+import pkgutil
+from importlib import import_module
+
 import numpy as np
 import pytest
 
@@ -9,6 +12,7 @@ from jumar._operators.arguments import Integer, Role, Tensor
 from jumar._operators.call import prepare
 from jumar._operators.declaration import Definition, Examples
 from jumar._operators.dtypes import ABSENT, DTYPES, by_code
+from jumar._operators.registry import BUILT_IN
 from jumar._verify.accuracy import judge_bound
 from jumar._verify.cases import Case
 from jumar._verify.checks import truths_of
@@ -138,3 +142,9 @@ def test_the_table_of_dtypes_has_the_released_codes_and_the_right_sizes():
     assert names[:5] == ("float32", "float16", "bfloat16", None, "int32")
     assert names.index(None) == ABSENT
     assert all(row.bytes * 8 == int(row.name.removeprefix(row.kind)) for row in DTYPES)
+
+
+def test_the_registry_lists_every_file_that_declares_an_operator():
+    files = pkgutil.iter_modules(jumar._operators.__path__, "jumar._operators.")
+    values = [value for file in files for value in vars(import_module(file.name)).values()]
+    assert {value for value in values if isinstance(value, Operator)} == set(BUILT_IN.values())

@@ -28,17 +28,18 @@ import numpy as np
 import jumar
 from jumar import _core
 from jumar._operators import DECLARED, Operator
-from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.call import cast_each, prepare
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._runtime.host_arrays import ARRAYS
 from jumar._runtime.native import ALL_OUTPUTS, bind
-from jumar._verify.accuracy import judge, judge_bound
+from jumar._verify.accuracy import judge_bound
 from jumar.reference import _arrays
 from jumar.reference._oracle import dtype_name, specs_of
 from jumar.reference._truth import truths
+from tests.support.baseline import judge
 
 NORMS = ["layer_norm", "layer_norm_gelu", "rms_norm", "add_layer_norm", "add_rms_norm"]
+ARITHMETIC = [key for key, operator in DECLARED.items() if operator.numpy_only]
 NAMES = [*NORMS, *["reduce_sum", "softmax"] * 2, "gelu", "arithmetic", "arithmetic"]
 CORES, UB_BYTES = (1, 2, 3, 7, 40, 48), (65536, 100_000, 188160)
 STRICT_CASES = 400
@@ -157,7 +158,7 @@ class Drawer:
 
     def call(self):
         name, (before, line, after) = self.one_of(NAMES), self.folded()
-        operator = DECLARED[self.one_of(list(ARITHMETIC)) if name == "arithmetic" else name]
+        operator = DECLARED[self.one_of(ARITHMETIC) if name == "arithmetic" else name]
         shape = (*before, *line, *after)
         options = {"approximate": self.one_of(["none", "tanh"]), "keepdim": self.chance(0.5)}
         if name in NORMS:

@@ -9,11 +9,11 @@ import jumar
 import jumar.torch
 from jumar._operators import OPERATORS
 from jumar._tools.peers import torch_baseline
-from jumar._verify.accuracy import judge
 from jumar.reference import _oracle
 from jumar.reference._arrays import cast
 from jumar.reference._oracle import exact, exact_gradients
 from jumar.torch import _tensors
+from tests.support.baseline import judge
 
 DTYPES = ("float32", "float16", "bfloat16")
 TORCH_DTYPES = tuple(getattr(torch, name) for name in DTYPES)

@@ -11,8 +11,8 @@ import sys
 
 from jumar import _core
 from jumar._operators import OPERATORS
-from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.dtypes import KERNEL_DTYPES
+from jumar._operators.registry import BUILT_IN
 from jumar._toolchains.ascend import loading
 from jumar._tools.cli.check import _host_runners
 from jumar._verify.cases import Case, has_parameters
@@ -57,7 +57,9 @@ def random_options(drawer, operator, rank):
 def random_case(number):
     """A case, and a chip for the simulator."""
     drawer = Drawer(number)
-    operator = drawer.one_of([*OPERATORS.values()] * 3 + [*ARITHMETIC.values()])
+    operator = drawer.one_of(
+        [*OPERATORS.values()] * 3 + [op for op in BUILT_IN.values() if op.numpy_only]
+    )
     shape = random_shape(drawer)
     options = random_options(drawer, operator, len(shape))
     parameters = drawer.mixed() if has_parameters(operator) else None

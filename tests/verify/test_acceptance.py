@@ -6,9 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from jumar._verify.accuracy import judge, judge_build
+from jumar._verify.accuracy import judge_build
 from jumar.reference._arrays import cast
 from tests.support import ROOT
+from tests.support.baseline import judge
 from tests.support.calls import DTYPES
 from tests.support.environments import simulated
 

@@ -7,12 +7,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from jumar._operators import DECLARED, OPERATORS
+from jumar._operators import DECLARED
 from jumar._operators.arguments import Tensor
-from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.custom import CustomOperator
 from jumar._operators.declaration import Backward, Definition
 from jumar._operators.dtypes import KERNEL_DTYPES
+from jumar._operators.registry import BUILT_IN
 from jumar._tools.cli import main
 from jumar._tools.cli.check import _host_runners
 from jumar._verify.accuracy import judge_acceptance, judge_bound
@@ -207,7 +207,7 @@ def test_tanh_for_erf_is_caught_in_results_and_gradients(name, dtype):
 
 
 @pytest.mark.parametrize("dtype", KERNEL_DTYPES)
-@pytest.mark.parametrize("name", [*OPERATORS, *ARITHMETIC])
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_one_wrong_element_or_row_of_any_result_is_caught(name, dtype):
     case = Case(DECLARED[name], (9, 1001), dtype, DECLARED[name].examples.variants[0])
     (*_, (_, runner)) = _host_runners(case)

@@ -61,4 +61,3 @@ ADD = _declare("add", operator.add, (*KERNEL_DTYPES, "int32"))
 SUBTRACT = _declare("subtract", operator.sub, (*KERNEL_DTYPES, "int32"))
 MULTIPLY = _declare("multiply", operator.mul, (*KERNEL_DTYPES, "int32"))
 DIVIDE = _declare("divide", operator.truediv, KERNEL_DTYPES)
-ARITHMETIC = {declared.name: declared for declared in (ADD, SUBTRACT, MULTIPLY, DIVIDE)}

@@ -10,7 +10,7 @@ from jumar import _core
 NAMES = ("auto", "sim", "reference")
 DEFAULT = os.environ.get("JUMAR_BACKEND") or "auto"
 
-# The open blocks, outermost first. Each is a list of its name, so any context can empty it.
+# These are the open blocks, outermost first. Each is a list, so that any context can empty it.
 _blocks: ContextVar[tuple[list[str], ...]] = ContextVar("jumar.backend", default=([DEFAULT],))
 # `choice.name` is the innermost name. framework/python/choice.cpp reads it.
 choice = _core.make_choice(_blocks)

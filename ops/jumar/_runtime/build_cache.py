@@ -82,7 +82,7 @@ def ensure(folder: Path, make: Callable[[Path], None]) -> Path:
             "Cure: set JUMAR_CACHE_DIR to a folder that you can write to."
         ) from error
     with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # the system releases it if we are killed
+        fcntl.flock(lock, fcntl.LOCK_EX)  # The system releases it if we are killed.
         if is_whole(folder):
             return folder
         _discard(folder)

@@ -1,6 +1,6 @@
-"""What the Ascend and CUDA builds share: the check on the device that each must pass."""
+"""The errors of a device, and how to tell them from those that only pass through Jumar."""
 
-# `jumar sim --ulp-seed` tells the simulated runtime so.
+# `jumar sim --ulp-seed` passes its seed to the simulated runtime in this variable.
 ULP_SEED_VARIABLE = "JUMAR_SIM_ULP_SEED"
 
 

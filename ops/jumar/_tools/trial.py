@@ -105,8 +105,8 @@ def main() -> None:
     request = pickle.load(sys.stdin.buffer)
     path, chip, simulated = request["library"]
     loading.on_trial = loading.Library(Path(path), chip, simulated)
-    if request["own"]:
-        declare(request["own"], formula=lambda *_: None)
+    if request["custom"]:
+        declare(request["custom"], formula=lambda *_: None)
     backend, vendor = f"ascend/{request['route']}", None
     if request["route"] == "cuda":
         backend, ours = "cuda", host_runner(Library(Path(path)), request["device"])

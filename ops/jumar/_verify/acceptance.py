@@ -23,14 +23,14 @@ from jumar._verify.checks import Row, acceptance_cases, truths_of
 
 @dataclass(frozen=True)
 class Candidate:
-    route: str  # one of the Ascend routes, or "cuda"
+    route: str  # It is one of the Ascend routes, or "cuda".
     library: Path
-    key: Mapping[str, str]  # what it was built for
+    key: Mapping[str, str]  # It says what the library was built for.
     chip: str
     device: int
     environment: Callable[[], Mapping[str, str]]
     simulated: bool = False
-    custom: CustomOperator | None = None  # or else the library is ours
+    custom: CustomOperator | None = None  # Without one, the library has the built-in operators.
 
     @property
     def operators(self) -> list[Operator]:
@@ -43,7 +43,7 @@ class Candidate:
         return f"the {self.route} route" + (f" of {self.custom.name}" if self.custom else "")
 
     def try_out(self, cases: Sequence[Case], *, for_acceptance: bool = False) -> list[Row]:
-        """In a process of its own: the caller may be capturing a graph, and a kernel may crash.
+        """Uses a new process, since the caller may be capturing a graph, and a kernel may crash.
 
         Acceptance has the looser bound, and does not run the vendor's operators for comparison.
         """
@@ -56,7 +56,7 @@ class Candidate:
                 (c.operator.key, c.shape, c.dtype, c.options, c.parameter_dtype) for c in cases
             ],
             # A user's formula stays here: importing its file there might start a whole program.
-            "own": self.custom,
+            "custom": self.custom,
             "truths": [truths_of(case, *case.inputs()) if self.custom else None for case in cases],
         }
         # The frameworks write into their working directory.

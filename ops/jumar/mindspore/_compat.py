@@ -37,7 +37,7 @@ def synchronise() -> None:
 
 
 def type_id(dtype: mindspore.Type) -> int:
-    """The number by which MindSpore's native code knows the dtype."""
+    """Returns the number by which MindSpore's native code knows the dtype."""
     return int(typing.type_to_type_id(dtype))
 
 
@@ -63,7 +63,7 @@ class AclnnCustom(Custom):
         """`callback` is "library:symbol", and `c_types` are those of the operator's parameters."""
         self.add_prim_attr("custom_inputs_type", c_types)
         self.add_prim_attr("custom_callback_func", callback)
-        self.del_prim_attr("attr_names")  # or PyNative would take those arguments out of the call
+        self.del_prim_attr("attr_names")  # Otherwise PyNative takes them out of the call.
 
     def _generate_get_workspace_size_func(self) -> None:
         """MindSpore's own method would compile a callback in the working directory."""
@@ -76,7 +76,7 @@ class AclnnCustom(Custom):
 
 
 class CompileTimePrimitive(ops.PrimitiveWithInfer):
-    """Like an `ops.constexpr`, but it also sees the shapes of a dynamic graph's tensors.
+    """An `ops.constexpr` that also sees the shapes of a dynamic graph's tensors.
 
     PyNative calls a subclass's `__call__`, and the graph compiler calls its `value_in_graph`.
     """
@@ -96,7 +96,7 @@ class CompileTimePrimitive(ops.PrimitiveWithInfer):
 
 
 def current_compilation() -> tuple[int, bool]:
-    """The thread that asked for the graph being compiled, and whether it is for the graph engine.
+    """Returns the thread that asked for this compilation, and whether it is for the graph engine.
 
     MindSpore infers the branches of a graph on threads of its own, while the caller waits.
     """
@@ -148,7 +148,7 @@ def are_saved_tensors_hooked() -> bool:
 
 @cache
 def base_attributes() -> frozenset[str]:
-    """What every Cell has, or gets when it is compiled or given a precision."""
+    """Returns what every Cell has, or gets when it is compiled or given a precision."""
     later = ("fp16", "fp32", "bf16", "_func_graph_flags", "init_args", "__compile_cell_hook__")
     compiled = ("sequence_modified", "__parse_method__", "current_phase", "output_recompute")
     return frozenset((*vars(nn.Cell()), *later, *compiled))
@@ -160,5 +160,5 @@ def children_of(cell: nn.Cell) -> dict[str, Any]:
 
 
 def registered_attributes(cell: nn.Cell) -> dict[str, Any]:
-    """The primitives, parameters and buffers, which a Cell keeps outside its `__dict__`."""
+    """Returns the primitives, parameters and buffers, which a Cell keeps outside its `__dict__`."""
     return {**cell._primitives, **cell._params, **cell._buffers}

@@ -127,12 +127,11 @@ def _kernel_bprop(
     )
     reads = tuple(place for place in places if place is not None)
     # Each tensor that is present has its gradient's place, and the dtype to convert that to.
-    sources = tuple(
-        (_places(gives)[place], None if dtype == gives[place] else dtype)
-        for place, dtype in zip(operator.gradient_places, inputs, strict=True)
-        if dtype
-    )
-    picks, casts = zip(*sources, strict=True)
+    present = [
+        (k, dtype) for k, dtype in zip(operator.gradient_places, inputs, strict=True) if dtype
+    ]
+    picks = tuple(_places(gives)[k] for k, _ in present)
+    casts = tuple(None if dtype == gives[k] else dtype for k, dtype in present)
     one_output, one_gradient = output_count == 1, len(leading) == 1
 
     def rule(arguments: Tensors, out: Any, dout: Any) -> Tensors:

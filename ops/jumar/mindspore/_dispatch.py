@@ -1,4 +1,4 @@
-"""From a public function to a kernel, in PyNative and in graphs alike.
+"""Takes a public function's call to a kernel, in PyNative and in graphs alike.
 
 `run` stays within the Python that MindSpore's graph compiler reads. Everything else happens in
 `_Planner`, at each PyNative call or once as a graph is compiled.

@@ -28,7 +28,7 @@ def _normalised_shape(cell: nn.LayerNorm, x: Tensor) -> Sequence[int]:
 
 
 def precision_of(cell: Any) -> Any:
-    """The dtype that `to_float` has given the Cell, or None."""
+    """Returns the dtype that `to_float` has given the Cell, or None."""
     if getattr(cell, "fp16", False):
         return mindspore.float16
     if getattr(cell, "bf16", False):
@@ -43,7 +43,7 @@ def in_precision(cell: Any, x: Tensor) -> Tensor:
 
 
 def normalise(cell: Any, x: Tensor, approximate: str | None) -> Tensor:
-    """What an `nn.LayerNorm` computes, and then GELU unless `approximate` is None."""
+    """Computes what an `nn.LayerNorm` does, and then GELU unless `approximate` is None."""
     x, shape = in_precision(cell, x), _normalised_shape(cell, x)
     if _same_axes(cell, x):
         if approximate is None:

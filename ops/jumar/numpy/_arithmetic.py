@@ -33,7 +33,7 @@ def _result_dtype(name: str, x: np.dtype[Any], other: Any) -> np.dtype[Any]:
     dtype: np.dtype[Any]
     if isinstance(other, (Array, np.generic)):
         dtype = np.promote_types(x, other.dtype)
-    else:  # a Python number, which has a kind and no width
+    else:  # A Python number has a kind and no width.
         dtype = np.dtype("float64") if x == INT32 and isinstance(other, float) else x
     if name == "divide" and dtype.kind != "f":
         dtype = np.dtype("float64")
@@ -88,7 +88,7 @@ def _combine(name: str, a: Any, b: Any, out: Array | None) -> Array:
         and (name != "divide" or a._data.dtype != INT32)
         and a._data.shape == b._data.shape
         and choice.name != "reference"
-    ):  # the checks below would take longer than a small call
+    ):  # The checks below would take longer than a small call.
         inputs = a._data, b._data
         return wrap(
             a._device, a._device.run(DECLARED[name], _BETWEEN_ARRAYS[name], inputs, 1, None)[0]
@@ -154,7 +154,7 @@ def converted(function: str, x: Array, dtype: np.dtype[Any]) -> Array:
 
 @implements(np.matmul)
 def matmul(a: Array, b: Array) -> Array:
-    """By the vendor's operator on an NPU, and by NumPy on the CPU. Each has one to six axes."""
+    """Uses the vendor's operator on an NPU, and NumPy on the CPU. An array has one to six axes."""
     device = device_of("matmul", a=a, b=b)
     if INT32 in (a.dtype, b.dtype):
         raise TypeError("matmul: the arrays must be float32 or float16, got int32")
@@ -174,5 +174,5 @@ def matmul(a: Array, b: Array) -> Array:
         product = device.matmul(first.reshape(left), second.reshape(right), shape)
     else:
         product = device.zeros(shape, dtype)
-    kept = left[-2:-1] * (a.ndim > 1) + right[-1:] * (b.ndim > 1)
-    return wrap(device, product.reshape(batch + kept))
+    remaining = left[-2:-1] * (a.ndim > 1) + right[-1:] * (b.ndim > 1)
+    return wrap(device, product.reshape(batch + remaining))

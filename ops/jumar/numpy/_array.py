@@ -71,7 +71,7 @@ class Array:
         return str(self._device.name)
 
     def numpy(self) -> NDArray[Any]:
-        """From an NPU a copy, once its work is over. On the CPU, the same memory."""
+        """Returns a copy from an NPU, once its work is over, or the same memory on the CPU."""
         array: NDArray[Any] = self._device.download(self._data)
         return array
 
@@ -195,7 +195,7 @@ def checked_dtype(function: str, value: Any) -> np.dtype[Any]:
 
 
 def device_of(function: str, **arrays: Any) -> Device:
-    """The one device that they must all be on."""
+    """Returns the one device that they must all be on."""
     first: Any = next(iter(arrays.values()))
     for name, array in arrays.items():
         if not isinstance(array, Array):

@@ -19,7 +19,7 @@ _MOST_AXES = 32
 
 
 def asarray(a: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
-    """`a` on a device. By default an Array stays where it is, and `set_device` places the rest.
+    """Puts `a` on a device. By default an Array stays put, and `set_device` places the rest.
 
     On the CPU it shares the memory of an ndarray or a torch tensor that has the dtype.
     """
@@ -33,7 +33,7 @@ def asarray(a: Any, dtype: DTypeLike | None = None, *, device: str | None = None
 
 
 def from_dlpack(x: Any) -> Array:
-    """An array on the CPU that shares the memory of a host tensor."""
+    """Returns an array on the CPU that shares the memory of a host tensor."""
     if isinstance(x, Array) and x._device is CPU:
         return x
     return asarray(x if isinstance(x, np.ndarray) else shared(x), device="cpu")

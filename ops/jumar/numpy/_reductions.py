@@ -16,7 +16,7 @@ def _reduce(function: str, a: Array, axis: Axis, dtype: DTypeLike | None, keepdi
     result = a.dtype if dtype is None else checked_dtype(function, dtype)
     if INT32 in (a.dtype, result):
         raise TypeError(f"{function}: the dtype must be float32 or float16, got int32")
-    if isinstance(axis, Sequence) and not axis:  # to NumPy that is no axis, and to reduce_sum all
+    if isinstance(axis, Sequence) and not axis:  # NumPy sums no axis then, and reduce_sum all.
         return run_kernel("multiply", a, 1.0, result)
     try:
         total: Array = run(

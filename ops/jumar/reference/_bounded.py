@@ -15,9 +15,9 @@ import numpy as np
 from jumar.reference import _arrays
 from jumar.reference._arrays import Array
 
-# The largest relative error of one rounding to float32, which is half a ULP.
+# This is the largest relative error of one rounding to float32, which is half a ULP.
 _ROUNDING = 2.0**-24
-# Twice what IEEE 754 allows, so that a kernel may arrange its arithmetic a little differently.
+# This is twice what IEEE 754 allows, so that a kernel may arrange its arithmetic differently.
 _BASIC = 2 * _ROUNDING
 # A device's Div and Sqrt may be a ULP beside the nearest float, and CUDA's quick division is 2 off.
 _INEXACT = 4 * _ROUNDING
@@ -27,20 +27,20 @@ _UNDERFLOW = 2.0**-125
 # Kernels add in trees, whose leaves are runs of about 64 terms. Even if all its terms are equal,
 # so that the roundings agree, such a run loses no more than this many roundings of its total.
 _RUN_ROUNDINGS = 16
-# The errors of kernels/gelu_fit.h as evaluated in float32. They are doubled, as erfc is 2 T.
+# These are the errors of kernels/gelu_fit.h in float32. They are doubled, as erfc is 2 T.
 _ERFC_MOST, _ERFC_LEAST = 4.8e-7, 4e-8
 _ERFC_OF_TAIL, _SIXTEEN_BIT_ERFC_OF_TAIL = 1.6e-5, 1.2e-4
 
 
 def stored(value: Array, dtype: str) -> Array:
-    """As a kernel stores a value, which it holds in float32."""
+    """Rounds a value as a kernel stores it, which is by way of float32."""
     return _arrays.cast(_arrays.cast(value, "float32"), dtype)
 
 
 class Bounded:
     """A right float32 computation gives something within `error` of `value`."""
 
-    __array_ufunc__ = None  # so NumPy leaves `array * bounded` to this class
+    __array_ufunc__ = None  # NumPy then leaves `array * bounded` to this class.
 
     def __init__(self, value: Any, error: Any = 0.0, *, is_nearest: bool = False) -> None:
         self.value: Array = np.asarray(value, np.float64)
@@ -65,7 +65,7 @@ class Bounded:
         return self.value.ndim
 
     def ends(self, dtype: str) -> tuple[Array, Array]:
-        """The least and the greatest that a kernel may store. Rounding keeps their order."""
+        """Returns the least and the greatest that a kernel may store. Rounding keeps the order."""
         error = 0.0 if self.is_nearest else self.error
         return stored(self.value - error, dtype), stored(self.value + error, dtype)
 
@@ -132,8 +132,8 @@ class Bounded:
         size = _monotonic(lambda v: np.maximum(v, 0) ** float(power), abs(self))
         # A kernel may take the exponential of a multiple of the logarithm.
         exponent = np.abs(np.log(np.maximum(size.value, _UNDERFLOW)))
-        own = _EXP + _BASIC * abs(power) + 2 * _INEXACT * exponent
-        return _result(self.value**power, size.error + _UNDERFLOW, own)
+        added = _EXP + _BASIC * abs(power) + 2 * _INEXACT * exponent
+        return _result(self.value**power, size.error + _UNDERFLOW, added)
 
     def _compare(self, operand: Any, relation: Callable[[Array, Array], Array]) -> "Bounded":
         """A condition is 0 or 1, and has an error of 1 where it may come out either way."""
@@ -178,10 +178,10 @@ def _bounded(operand: Any) -> Bounded:
     return Bounded(value, np.abs(value.astype(np.float32) - value))
 
 
-def _result(value: Array, inherited: Any, own: Any, is_nearest: bool = False) -> Bounded:
-    """`own` is the operation's relative error, on what it may have been given."""
+def _result(value: Array, inherited: Any, added: Any, is_nearest: bool = False) -> Bounded:
+    """`added` is the operation's relative error, on what it may have been given."""
     error = np.abs(value) + inherited
-    error *= own
+    error *= added
     error += inherited
     return Bounded(value, error, is_nearest=is_nearest)
 
@@ -214,7 +214,7 @@ class BoundedArrays:
         return Bounded(value, x.error_if_stored(dtype, value))
 
     def constant(self, x: Bounded) -> Bounded:
-        """Formulas mark so a shift or a scale that cancels, and most of its error cancels too."""
+        """This marks a shift or a scale that cancels, so most of its error cancels too."""
         if self.coarse_means:
             return Bounded(x.value, np.minimum(x.error, _INEXACT * np.abs(x.value)))
         return Bounded(x.value, x.error * 2 * _RUN_ROUNDINGS * _ROUNDING)
@@ -271,8 +271,8 @@ class BoundedArrays:
 
     def _exponent(self, x: Bounded) -> Bounded:
         """An exponential's relative error is one of its argument, which is also put into base 2."""
-        own = _SIXTEEN_BIT_EXP if self.coarse_fits else _EXP
-        return _result(x.value, x.error + own, _BASIC)
+        added = _SIXTEEN_BIT_EXP if self.coarse_fits else _EXP
+        return _result(x.value, x.error + added, _BASIC)
 
     def exp(self, x: Any) -> Bounded:
         exponent = self._exponent(_bounded(x))

@@ -184,17 +184,17 @@ def call_without_interception(layer: nn.Module, args: Any, kwargs: Any) -> Any:
 def is_call_just_forward(layer: nn.Module) -> bool:
     """Says whether calling the layer does nothing but run its class's `forward`."""
     # A module's own attribute lookup is slow, because of its __getattr__.
-    cls, own = type(layer), layer.__dict__
+    cls, variables = type(layer), layer.__dict__
     return not (
         cls.__call__ is not _MODULE_CALL
         or cls._call_impl is not _MODULE_CALL_IMPL
-        or own.get("_compiled_call_impl") is not None
-        or "forward" in own
-        or "_call_impl" in own
-        or own["_forward_hooks"]
-        or own["_forward_pre_hooks"]
-        or own["_backward_hooks"]
-        or own["_backward_pre_hooks"]
+        or variables.get("_compiled_call_impl") is not None
+        or "forward" in variables
+        or "_call_impl" in variables
+        or variables["_forward_hooks"]
+        or variables["_forward_pre_hooks"]
+        or variables["_backward_hooks"]
+        or variables["_backward_pre_hooks"]
         or module_hooks._global_forward_hooks
         or module_hooks._global_forward_pre_hooks
         or module_hooks._global_backward_hooks
@@ -244,10 +244,10 @@ def traced_local(name: str) -> Any:
 
 def have_guards_checked(layer: nn.Module) -> None:
     """torch 2.10 skips a module's guards, its class among them, while its __dict__ is untouched."""
-    own = vars(layer)
-    training = own["training"]
-    own["training"] = float(training)
-    own["training"] = training
+    variables = vars(layer)
+    training = variables["training"]
+    variables["training"] = float(training)
+    variables["training"] = training
 
 
 def recompile_on_change(module: str, *attributes: str) -> None:

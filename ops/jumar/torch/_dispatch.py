@@ -1,4 +1,4 @@
-"""From a public function to a kernel: by the native shortcut if it can, else the general route."""
+"""Takes a public function's call to a kernel, by the native shortcut or by the general route."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -13,7 +13,7 @@ from jumar.torch._tensors import dtype_name
 class LayerNorm(torch.nn.LayerNorm):
     """`torch.nn.LayerNorm` on Jumar's kernels, with the same arguments and checkpoints."""
 
-    __module__ = "jumar.torch"  # pickles then name nothing private
+    __module__ = "jumar.torch"  # Pickles then name nothing private.
 
     def forward(self, input: Tensor) -> Tensor:
         if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only this exact test)

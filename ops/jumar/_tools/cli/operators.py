@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from jumar._operators import OPERATORS, Operator
-from jumar._operators.arithmetic import ARITHMETIC
+from jumar._operators.registry import BUILT_IN
 from jumar._tools.output import CommandError
 
-_OURS = OPERATORS | ARITHMETIC
-KNOWN = f"{', '.join(_OURS)}, or your own as FILE.py or FILE.py:NAME"
+KNOWN = f"{', '.join(BUILT_IN)}, or your own as FILE.py or FILE.py:NAME"
 
 
 @cache
@@ -43,8 +42,8 @@ def custom_named(text: str) -> list[Operator]:
 
 def named(text: str | None, with_arithmetic: bool) -> list[Operator]:
     if text is None:
-        return list((_OURS if with_arithmetic else OPERATORS).values())
-    return [_OURS[text]] if text in _OURS else custom_named(text)
+        return list((BUILT_IN if with_arithmetic else OPERATORS).values())
+    return [BUILT_IN[text]] if text in BUILT_IN else custom_named(text)
 
 
 def one_named(text: str) -> Operator:

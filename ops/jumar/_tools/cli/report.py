@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar._operators import OPERATORS
-from jumar._operators.arithmetic import ARITHMETIC
+from jumar._operators.registry import BUILT_IN
 from jumar._toolchains.ascend import AscendError
 from jumar._toolchains.ascend.build import ROUTES
 from jumar._toolchains.ascend.cann import Cann, find_cann
@@ -73,7 +73,7 @@ def _plan(arguments: argparse.Namespace, cann: Cann | None) -> Plan:
     has_gpu = bool(shutil.which("nvidia-smi")) and not (simulated or arguments.route)
     return Plan(
         operators=[arguments.op] if arguments.op else list(OPERATORS),
-        arithmetic=[] if arguments.op else list(ARITHMETIC),
+        arithmetic=[] if arguments.op else [key for key, op in BUILT_IN.items() if op.numpy_only],
         shapes=["x".join(map(str, shape)) for shape in arguments.shapes],
         dtypes=arguments.dtype or [],
         # With no device at all, the first steps record why none was found.

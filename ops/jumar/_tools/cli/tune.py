@@ -4,11 +4,11 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from jumar._operators.arithmetic import ARITHMETIC
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._runtime.errors import DeviceError
 from jumar._toolchains.ascend.chips import DEFAULT_CHIP
 from jumar._tools.cli import selection
+from jumar._tools.cli.operators import one_named
 from jumar._tools.output import (
     SIMULATED_BASIS,
     CommandError,
@@ -48,9 +48,10 @@ def _judge(arguments: argparse.Namespace) -> tuple[Judge, bool]:
     """And whether its device is simulated."""
     if arguments.chip and arguments.device == "ascend":
         raise CommandError("--chip names a chip to model. Cure: drop it, or --device ascend.")
-    if arguments.op in ARITHMETIC and arguments.device == "ascend":
+    numpy_only = one_named(arguments.op).numpy_only
+    if numpy_only and arguments.device == "ascend":
         raise CommandError(f"{arguments.op} is tuned only in the model. Cure: drop --device.")
-    if arguments.device != "model" and not arguments.chip and arguments.op not in ARITHMETIC:
+    if arguments.device != "model" and not arguments.chip and not numpy_only:
         for build in selection.device_builds(arguments, ["torch_npu"]):
             if arguments.device or not build.cann.simulated:
                 return Device(build.chip), build.cann.simulated
