@@ -31,11 +31,11 @@ endif()
 
 # The simulator runs the file that CANN compiles, once its launches are plain C++.
 function(rewrite_launches target output)
-  set(launch ${PROJECT_SOURCE_DIR}/kernels/ascend/launch.asc)
+  set(launch ${PROJECT_SOURCE_DIR}/kernels/ascend/generated/launch.asc)
   set(bisheng ${PROJECT_SOURCE_DIR}/sim/cann/bin/bisheng)
   add_custom_command(OUTPUT ${output} COMMAND sh ${bisheng} --rewrite ${launch} ${output}
                      DEPENDS ${launch} ${bisheng} VERBATIM)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/kernels/ascend)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/kernels/ascend/generated)
 endfunction()
 
 add_subdirectory(kernels/cpu)

@@ -1,6 +1,8 @@
 // The tensors of each problem, as addresses on the device that will run it.
 #pragma once
 
+#include "problem.h"
+
 namespace jumar {
 
 // Pointers need only their element's alignment. Absent and unwanted tensors are null.
@@ -26,10 +28,20 @@ struct NormBackwardArgs {
   void* dbias;
 };
 
-struct MapArgs {
+struct AxisArgs {
   const void* x;
   const void* dy;
   void* out;
+};
+
+struct ElementwiseArgs {
+  const void* inputs[kMaxElementwiseTensors];
+  void* outputs[kMaxElementwiseTensors];
+};
+
+struct SumArgs {
+  const void* x;
+  void* y;
 };
 
 // `out` may be a term that has its shape.

@@ -4,10 +4,9 @@
 
 #include <cstdint>
 
-namespace jumar {
+#include "generated/dtypes.h"
 
-// Stored graphs hold these numbers. Only arithmetic takes kInt32.
-enum class DType : int32_t { kFloat32, kFloat16, kBFloat16, kAbsent, kInt32 };
+namespace jumar {
 
 enum class Activation : int32_t { kNone, kGeluErf, kGeluTanh };
 
@@ -46,20 +45,29 @@ struct NormProblem {
   bool want_dbias;
 };
 
-enum class Function : int32_t { kSoftmax, kSoftmaxBackward, kGelu, kGeluBackward };
-
-// A function from the dense x[outer][n][inner], and for a backward one dy too, to a tensor of the
-// same shape. It works along n. An elementwise one has all its elements there.
-struct MapProblem {
+// A function from the dense x[outer][n][inner], and in a backward pass from dy too, to a tensor of
+// the same shape. It works along n.
+struct AxisProblem {
   int64_t outer;
   int64_t n;
   int64_t inner;
-  Function function;
   DType dtype;  // of x and dy
   DType out_dtype;
-  Activation activation;
-  bool elementwise;
   bool backward;
+};
+
+constexpr int32_t kMaxElementwiseTensors = 4;
+
+// Each element of each output is a function of the inputs' elements at the same place. Every tensor
+// is [rows][columns], and the outputs are dense.
+struct ElementwiseProblem {
+  int64_t rows;
+  int64_t columns;
+  int64_t pitches[kMaxElementwiseTensors];  // elements from one row of each input to the next
+  int32_t input_count;
+  int32_t output_count;
+  DType dtype;
+  int32_t choice;  // which value the operator's Choice attribute has, or 0 if it has none
 };
 
 // y[outer][inner] = the sum over n of the dense x[outer][n][inner].
@@ -97,10 +105,7 @@ struct ArithmeticProblem {
   DType out_dtype;
 };
 
-// Host code only: device functions need their own qualifier.
-constexpr int64_t ElementBytes(DType dtype) {
-  return dtype == DType::kFloat32 || dtype == DType::kInt32 ? 4 : 2;
-}
+// These are for the host alone, because device functions need their own qualifier.
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUp(int64_t a, int64_t b) { return CeilDiv(a, b) * b; }
 

@@ -3,33 +3,31 @@
 
 #include <cstdint>
 
-#include "kernels/arguments.h"
-#include "kernels/problem.h"
+#include "kernels/task.h"
 #include "op_host/call.h"
 
 namespace jumar {
-
-class CustomOperator;
 
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  // Each takes a non-empty problem and returns the name of the strategy that it used.
-  virtual const char* NormForward(const NormProblem&, const NormForwardArgs&) = 0;
-  virtual const char* NormBackward(const NormProblem&, const NormBackwardArgs&) = 0;
-  virtual const char* Map(const MapProblem&, const MapArgs&) = 0;
-  virtual const char* Sum(const SumProblem&, const void* x, void* y) = 0;
-  virtual const char* Arithmetic(const ArithmeticProblem&, const ArithmeticArgs&) {
-    throw InvalidCall("this device has no kernel for arithmetic");
-  }
-  virtual const char* Own(const CustomOperator&, const Call&) {
-    throw InvalidCall("this operator has only an Ascend C kernel");
+  // Takes a problem that is not empty, and returns the name of the strategy that it used.
+  template <class Kernel>
+  const char* Run(Kernel, const typename Kernel::Problem& problem,
+                  const typename Kernel::Args& args) {
+    const char* strategy = RunTask({Kernel::kId, &problem, &args});
+    Require(strategy, "this device has no kernel for the operator");
+    return strategy;
   }
 
-  // Uninitialised device memory that lasts until the call's kernels have run.
+  // Gives uninitialised device memory that lasts until the call's kernels have run.
   virtual float* Workspace(int64_t floats) = 0;
   virtual void FillWithZeros(void* data, int64_t elements, DType) = 0;
+
+ private:
+  // Returns null if the device lacks the kernel.
+  virtual const char* RunTask(const Task&) = 0;
 };
 
 }  // namespace jumar

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/problem.h"
+#include "op_host/dtypes.h"
 
 namespace jumar {
 
@@ -26,6 +27,7 @@ class Dims {
   static constexpr int kMaxRank = 66;  // torch's 64, and room for the statistics' extra axis
 
   Dims() {}
+  Dims(std::initializer_list<int64_t> values) { Assign(values.begin(), values.end()); }
   Dims(const int64_t* first, const int64_t* last) { Assign(first, last); }
   Dims(const Dims& other) { *this = other; }
   Dims& operator=(const Dims& other) {
@@ -61,8 +63,14 @@ class Dims {
   int64_t values_[kMaxRank];
 };
 
-// While a graph is being compiled, a size may not be known yet.
+// While a graph is being compiled, a size may not be known yet. If the rank is not known either,
+// the shape is {kUnknownRank}.
 constexpr int64_t kUnknownSize = -1;
+constexpr int64_t kUnknownRank = -2;
+
+inline bool HasUnknownRank(const Dims& shape) {
+  return shape.size() == 1 && shape[0] == kUnknownRank;
+}
 
 inline bool Compatible(const Dims& a, const Dims& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](int64_t x, int64_t y) {
@@ -90,6 +98,26 @@ struct Tensor {
     return true;
   }
 
+  // Returns the distance between rows, if the axes from `first` on make contiguous rows that are
+  // evenly spaced.
+  std::optional<int64_t> RowPitch(int first) const {
+    if (!DenseFrom(first)) return std::nullopt;
+    std::optional<int64_t> pitch;
+    int64_t rows = 1;
+    for (int axis = first - 1; axis >= 0; --axis) {
+      if (shape[axis] == 1) continue;
+      if (!pitch) pitch = strides[axis];
+      if (*pitch < 0 || strides[axis] != *pitch * rows) return std::nullopt;
+      rows *= shape[axis];
+    }
+    return pitch ? *pitch : shape.Product(first);
+  }
+
+  void SetLike(const Tensor& other, DType own_dtype) {
+    dtype = own_dtype;
+    shape = other.shape;
+  }
+
   void SetDenseStrides() {
     strides = shape;
     for (int axis = 0; axis < shape.size(); ++axis) strides[axis] = shape.Product(axis + 1);
@@ -105,22 +133,60 @@ inline int AxisIndex(int64_t axis, const Dims& shape, const char* complaint) {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
-// An attribute that is a DType, or kAbsent for `usual`.
-inline DType DTypeOr(int64_t attribute, DType usual) {
-  Require(attribute >= 0 && attribute <= static_cast<int>(DType::kAbsent),
-          "a dtype must be one that the kernels have");
-  return static_cast<DType>(attribute) == DType::kAbsent ? usual : static_cast<DType>(attribute);
+inline DType DTypeOr(DType chosen, DType usual) {
+  return chosen == DType::kAbsent ? usual : chosen;
 }
 
-inline Activation GeluFlavour(int64_t attribute) {
-  Require(attribute == 0 || attribute == 1, "approximate must be 0 (erf) or 1 (tanh)");
-  return attribute ? Activation::kGeluTanh : Activation::kGeluErf;
-}
-
-// In declaration order, except that an operator's one list of integers comes last.
+// Each list is in the order of the declaration, except that an operator's one list of integers
+// comes last. Stored graphs hold this encoding.
 struct Attributes {
   std::vector<int64_t> integers;
   std::vector<double> reals;
+};
+
+// Takes the attributes one by one, for the structs in generated/declarations.h that name them.
+class AttributeReader {
+ public:
+  AttributeReader(const Attributes& attributes) : attributes_(attributes) {}
+
+  int64_t Integer() { return Next(attributes_.integers, integers_read_); }
+  double Real() { return Next(attributes_.reals, reals_read_); }
+
+  std::optional<int64_t> OptionalInteger() {
+    const bool given = Integer();
+    const int64_t value = Integer();
+    return given ? std::optional(value) : std::nullopt;
+  }
+
+  int32_t Choice(int64_t count) {
+    const int64_t index = Integer();
+    Require(index >= 0 && index < count, "an attribute is none of its choices");
+    return static_cast<int32_t>(index);
+  }
+
+  // None is kAbsent.
+  DType FloatingDType() {
+    const int64_t code = Integer();
+    Require(code >= 0 && code <= static_cast<int>(DType::kAbsent),
+            "a dtype must be one that the kernels have");
+    return static_cast<DType>(code);
+  }
+
+  Dims List() const {
+    const std::vector<int64_t>& integers = attributes_.integers;
+    return Dims(integers.data() + integers_read_, integers.data() + integers.size());
+  }
+
+ private:
+  template <class T>
+  static T Next(const std::vector<T>& values, size_t& read) {
+    Require(read < values.size(), "wrong number of attributes");
+    return values[read++];
+  }
+
+  const Attributes& attributes_;
+  size_t integers_read_ = 0;
+  size_t reals_read_ = 0;
 };
 
 struct Call {

@@ -18,12 +18,9 @@ void AddOperator(const std::string& key, const Operator& op) {
 }
 
 const Operator& FindOperator(std::string_view name) {
-  static const auto& families = *new std::vector<std::vector<Operator>>{
-      NormOperators(), SumOperators(), MapOperators(), ArithmeticOperators()};
-  for (const std::vector<Operator>& family : families) {
-    for (const Operator& op : family) {
-      if (name == op.name) return op;
-    }
+  static const auto& built_in = *new std::vector<Operator>(BuiltInOperators());
+  for (const Operator& op : built_in) {
+    if (name == op.name) return op;
   }
   const std::lock_guard lock(added_mutex);
   const auto added = added_operators.find(name);

@@ -1,4 +1,4 @@
-// The native operators: shape inference, and the folding of a call into kernel problems.
+// The native operators, and the steps of a call that every framework shares.
 #pragma once
 
 #include <functional>
@@ -11,30 +11,37 @@
 
 namespace jumar {
 
+// This has a bit for each DType. That of kAbsent is set if the tensor is optional.
+using DTypeSet = unsigned;
+
+template <class... Each>
+constexpr DTypeSet SetOf(Each... dtypes) {
+  return ((1u << static_cast<int>(dtypes)) | ...);
+}
+
 struct Operator {
   const char* name;
-  int input_count;
+  std::vector<DTypeSet> inputs;
   int output_count;
-  // Checks the inputs and sets each output's dtype and shape. Throws InvalidCall.
+  // It checks the shapes, and sets each output's dtype and shape. It throws InvalidCall.
   std::function<void(Call&)> infer;
-  // Whether an input's strides will do. Dense ones always do.
+  // It tells whether the kernels can read an input that is not dense where it is.
   bool (*reads_in_place)(const Call&, int input);
-  // Needs a first input and result that are not empty. Returns the strategy's name.
+  // It needs a first input and a result that are not empty, and returns the strategy's name.
   std::function<const char*(const Call&, Backend&)> run;
-  bool takes_integers = false;
+
+  int InputCount() const { return static_cast<int>(inputs.size()); }
 };
 
-// Each file's operators. Their inputs and outputs are those of ops/jumar/_operators.
-std::vector<Operator> NormOperators();
-std::vector<Operator> SumOperators();
-std::vector<Operator> MapOperators();
-std::vector<Operator> ArithmeticOperators();
+// `Host` is a class of operators/, with the three functions above as Infer, ReadsInPlace and Run.
+template <class Host, int kOutputs, class... Inputs>
+Operator OperatorOf(const char* name, Inputs... inputs) {
+  static_assert(sizeof...(Inputs) <= Call::kMaxInputs && kOutputs <= Call::kMaxOutputs);
+  return {name, {inputs...}, kOutputs, Host::Infer, Host::ReadsInPlace, Host::Run};
+}
 
-// The first call for a declaration makes a user's operator, which is then found as "own_NAME".
-CustomOperator& DeclareOperator(std::string_view declaration);
-
-// For callers that have libstdc++'s old strings, and so cannot look into an CustomOperator.
-void InferDeclared(std::string_view declaration, Call&);
+// generated/operators.cpp makes these from the declarations.
+std::vector<Operator> BuiltInOperators();
 
 // Lets FindOperator find one more, which must never be destroyed.
 void AddOperator(const std::string& key, const Operator&);
@@ -42,7 +49,51 @@ void AddOperator(const std::string& key, const Operator&);
 // Throws InvalidCall if there is none.
 const Operator& FindOperator(std::string_view name);
 
-// Runs an inferred call whose outputs are allocated, empty ones too.
+// Takes a call whose inputs are described, and makes it ready to run. `wanted` has a bit for each
+// output. pack(index) must replace that input with a dense copy, and allocate(index) must give that
+// output its memory.
+template <class Pack, class Allocate>
+void Prepare(const Operator& op, Call& call, unsigned wanted, Pack pack, Allocate allocate) {
+  for (int index = 0; index < op.InputCount(); ++index) {
+    Require(op.inputs[index] & SetOf(call.inputs[index].dtype),
+            "an input is missing, or has a dtype that the operator's kernels do not take");
+  }
+  op.infer(call);
+  for (int index = 0; index < op.InputCount(); ++index) {
+    const Tensor& input = call.inputs[index];
+    if (!input.Present() || input.DenseFrom(0) || input.Elements() == 0) continue;
+    if (!op.reads_in_place(call, index)) pack(index);
+  }
+  for (int index = 0; index < op.output_count; ++index) {
+    if (!(wanted >> index & 1)) call.outputs[index].dtype = DType::kAbsent;
+    if (call.outputs[index].Present()) allocate(index);
+  }
+}
+
+// Runs a prepared call, which may be empty, and returns the strategy's name.
 const char* Run(const Operator&, const Call&, Backend&);
+
+using Shape = std::vector<int64_t>;
+
+// Gives the outputs' shapes from the inputs' alone, as graph compilers ask for them. An absent
+// input has no shape, and sizes and ranks may be unknown.
+inline std::vector<Shape> InferShapes(const std::function<void(Call&)>& infer,
+                                      const Attributes& attributes,
+                                      const std::vector<std::optional<Dims>>& inputs,
+                                      size_t output_count) {
+  Call call(attributes);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (!inputs[index]) continue;
+    if (HasUnknownRank(*inputs[index])) return std::vector<Shape>(output_count, {kUnknownRank});
+    call.inputs[index].dtype = DType::kFloat32;  // The dtypes do not affect the shapes.
+    call.inputs[index].shape = *inputs[index];
+  }
+  infer(call);
+  std::vector<Shape> shapes;
+  for (size_t index = 0; index < output_count; ++index) {
+    shapes.emplace_back(call.outputs[index].shape.begin(), call.outputs[index].shape.end());
+  }
+  return shapes;
+}
 
 }  // namespace jumar

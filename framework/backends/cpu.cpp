@@ -14,26 +14,6 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const cpu::SimdLevel& level, int threads) : level_(level), threads_(threads) {}
 
-  const char* NormForward(const NormProblem& problem, const NormForwardArgs& args) override {
-    return level_.norm_forward(problem, args, threads_);
-  }
-
-  const char* NormBackward(const NormProblem& problem, const NormBackwardArgs& args) override {
-    return level_.norm_backward(problem, args, threads_);
-  }
-
-  const char* Map(const MapProblem& problem, const MapArgs& args) override {
-    return level_.map(problem, args, threads_);
-  }
-
-  const char* Sum(const SumProblem& problem, const void* x, void* y) override {
-    return level_.sum(problem, x, y, threads_);
-  }
-
-  const char* Arithmetic(const ArithmeticProblem& problem, const ArithmeticArgs& args) override {
-    return level_.arithmetic(problem, args, threads_);
-  }
-
   float* Workspace(int64_t floats) override { return workspaces_.emplace_front(floats).data; }
 
   void FillWithZeros(void* data, int64_t elements, DType dtype) override {
@@ -41,6 +21,8 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  const char* RunTask(const Task& task) override { return level_.run(task, threads_); }
+
   const cpu::SimdLevel& level_;
   int threads_;
   std::forward_list<cpu::Scratch> workspaces_;

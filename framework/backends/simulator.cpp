@@ -5,7 +5,7 @@
 
 #include "framework/backends/host.h"
 #include "framework/backends/launch_log.h"
-#include "op_host/ascend_backend.h"
+#include "op_host/tiling/planner.h"
 #include "sim/simulator_as_stream.h"
 
 namespace jumar {
@@ -23,40 +23,20 @@ int64_t SpanBytes(const Tensor& tensor) {
   return (last + 1) * ElementBytes(tensor.dtype);
 }
 
-class SimBackend final : public ascend::AscendBackend {
- public:
-  SimBackend(const Call& call, const ascend::Chip& chip, void (*poll)())
-      : AscendBackend(chip), simulator_({sim::Mode::kStrict, nullptr, chip.ub_bytes, poll}) {
-    for (int index = 0; index < Call::kMaxInputs; ++index) {
-      const Tensor& input = call.inputs[index];
-      if (!input.Present()) continue;
-      simulator_.Map("input " + std::to_string(index), input.data, SpanBytes(input),
-                     sim::Access::kInput);
-    }
-    for (int index = 0; index < Call::kMaxOutputs; ++index) {
-      const Tensor& output = call.outputs[index];
-      if (!output.Present()) continue;
-      simulator_.Map("output " + std::to_string(index), output.data, output.DenseBytes(),
-                     sim::Access::kOutput);
-    }
+void MapTensors(sim::Simulator& simulator, const Call& call) {
+  for (int index = 0; index < Call::kMaxInputs; ++index) {
+    const Tensor& input = call.inputs[index];
+    if (!input.Present()) continue;
+    simulator.Map("input " + std::to_string(index), input.data, SpanBytes(input),
+                  sim::Access::kInput);
   }
-
-  void CheckOutputsWritten() const { simulator_.CheckOutputsWritten(); }
-
-  float* Workspace(int64_t floats) override {
-    float* data = workspaces_.emplace_back(new float[floats]).get();
-    simulator_.Map("workspace " + std::to_string(workspaces_.size() - 1), data,
-                   floats * sizeof(float), sim::Access::kWorkspace);
-    return data;
+  for (int index = 0; index < Call::kMaxOutputs; ++index) {
+    const Tensor& output = call.outputs[index];
+    if (!output.Present()) continue;
+    simulator.Map("output " + std::to_string(index), output.data, output.DenseBytes(),
+                  sim::Access::kOutput);
   }
-
- private:
-  void Submit(const ascend::Launch& launch) override { launch.Start(JumarLaunch, &simulator_); }
-  bool Simulates() const override { return true; }
-
-  sim::Simulator simulator_;
-  std::vector<std::unique_ptr<float[]>> workspaces_;
-};
+}
 
 }  // namespace
 
@@ -76,9 +56,19 @@ void SetSimulatedChip(const ascend::Chip& chip) {
 void RunOnSimulator(const Operator& op, const Call& call, void (*poll)()) {
   ascend::Chip chip = SimulatedChip();
   chip.tuning = ascend::ActiveTuning();
-  SimBackend backend(call, chip, poll);
-  const char* strategy = Run(op, call, backend);
-  backend.CheckOutputsWritten();
+  sim::Simulator simulator({sim::Mode::kStrict, nullptr, chip.ub_bytes, poll});
+  MapTensors(simulator, call);
+  std::vector<std::unique_ptr<float[]>> workspaces;
+  const auto allocate = [&](int64_t floats) {
+    float* data = workspaces.emplace_back(new float[floats]).get();
+    simulator.Map("workspace " + std::to_string(workspaces.size() - 1), data,
+                  floats * sizeof(float), sim::Access::kWorkspace);
+    return data;
+  };
+  ascend::Planner planner(chip, allocate, true);
+  const char* strategy = Run(op, call, planner);
+  Start(planner.launches, JumarLaunch, &simulator);
+  simulator.CheckOutputsWritten();
   launch_log::Log(op.name, "sim", strategy, true);
 }
 

@@ -7,7 +7,7 @@
 
 static_assert(std::is_trivial_v<Tiling> && std::is_standard_layout_v<Tiling>,
               "Tiling must be a plain struct, with no constructors and no default values");
-static_assert(sizeof(Tiling) <= sizeof(jumar::ascend::CustomTiling::bytes),
+static_assert(sizeof(Tiling) <= jumar::ascend::kMaxCustomTilingBytes,
               "Tiling may have at most 256 bytes");
 
 extern "C" __attribute__((visibility("default"))) int64_t

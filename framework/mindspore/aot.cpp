@@ -17,10 +17,7 @@
 namespace jumar {
 namespace {
 
-using Shape = std::vector<int64_t>;
-
 constexpr int64_t kVersion = 1;
-constexpr int64_t kUnknownRank = -2;
 
 // Sizes cannot be negative, so the integers are stored with their sign in the lowest bit.
 int64_t Unfold(int64_t size) { return size % 2 ? -(size + 1) / 2 : size / 2; }
@@ -61,36 +58,29 @@ struct Header {
   Attributes attributes;
 };
 
-DType DTypeNamed(const char* name) {
-  if (std::strcmp(name, "float32") == 0) return DType::kFloat32;
-  if (std::strcmp(name, "float16") == 0) return DType::kFloat16;
-  Require(std::strcmp(name, "bfloat16") == 0, "the kernels take float32, float16 and bfloat16");
-  return DType::kBFloat16;
+DType DTypeNamed(std::string_view name) {
+  const DType dtype = FindDType([&](const DTypeRow& row) { return row.name == name; });
+  Require(dtype != DType::kAbsent, "a tensor has a dtype that the kernels do not have");
+  return dtype;
 }
 
-std::vector<Shape> InferShapes(int outputs, const int* ranks, int64_t** shapes) {
+std::vector<Shape> InferWantedShapes(int outputs, const int* ranks, int64_t** shapes) {
   const Header header(shapes[0], ranks[0]);
-  Call call(header.attributes);
-  int argument = outputs;
-  for (int index = 0; index < header.op->input_count; ++index) {
+  const Operator& op = *header.op;
+  std::vector<std::optional<Dims>> inputs(op.InputCount());
+  for (int index = 0, argument = outputs; index < op.InputCount(); ++index) {
     if (!(header.present >> index & 1)) continue;
-    if (ranks[argument] == 1 && shapes[argument][0] == kUnknownRank) {
-      return std::vector<Shape>(outputs, {kUnknownRank});
-    }
-    // The dtypes are not known here, and do not affect the shapes.
-    call.inputs[index].dtype = DType::kFloat32;
-    call.inputs[index].shape.Assign(shapes[argument], shapes[argument] + ranks[argument]);
+    inputs[index].emplace(shapes[argument], shapes[argument] + ranks[argument]);
     ++argument;
   }
-  header.op->infer(call);
-  std::vector<Shape> result;
-  for (int index = 0; index < header.op->output_count; ++index) {
-    const Dims& shape = call.outputs[index].shape;
-    if (header.wanted >> index & 1) result.emplace_back(shape.begin(), shape.end());
+  const std::vector<Shape> all = InferShapes(op.infer, header.attributes, inputs, op.output_count);
+  std::vector<Shape> wanted;
+  for (int index = 0; index < op.output_count; ++index) {
+    if (header.wanted >> index & 1) wanted.push_back(all[index]);
   }
   // A graph would take a result of rank 0 for a Python number. The caller reshapes it back.
-  if (header.scalar_result) result[0] = {1};
-  return result;
+  if (header.scalar_result) wanted[0] = {1};
+  return wanted;
 }
 
 int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const char** dtypes,
@@ -98,28 +88,26 @@ int Launch(int outputs, void** data, const int* ranks, int64_t** shapes, const c
   const Header header(shapes[0], ranks[0]);
   Call call(header.attributes);
   int argument = outputs;
-  for (int index = 0; index < header.op->input_count; ++index) {
-    if (!(header.present >> index & 1)) continue;
-    Tensor& input = call.inputs[index];
-    input.dtype = DTypeNamed(dtypes[argument]);
-    input.data = data[argument];
-    input.shape.Assign(shapes[argument], shapes[argument] + ranks[argument]);
-    input.SetDenseStrides();
+  const auto next_argument = [&] {
+    Tensor tensor{DTypeNamed(dtypes[argument]),
+                  data[argument],
+                  Dims(shapes[argument], shapes[argument] + ranks[argument]),
+                  {}};
+    tensor.SetDenseStrides();
     ++argument;
+    return tensor;
+  };
+  for (int index = 0; index < header.op->InputCount(); ++index) {
+    if (header.present >> index & 1) call.inputs[index] = next_argument();
   }
-  header.op->infer(call);
-  for (int index = 0; index < header.op->output_count; ++index) {
+  const auto pack = [](int) {};  // MindSpore has made every input dense.
+  Prepare(*header.op, call, static_cast<unsigned>(header.wanted), pack, [&](int index) {
     Tensor& output = call.outputs[index];
-    if (!(header.wanted >> index & 1)) {
-      output.dtype = DType::kAbsent;
-      continue;
-    }
-    const Dims allocated(shapes[argument], shapes[argument] + ranks[argument]);
-    Require(
-        output.dtype == DTypeNamed(dtypes[argument]) && output.Elements() == allocated.Product(),
-        "MindSpore allocated an output of another size or dtype");
-    output.data = data[argument++];
-  }
+    const Tensor allocated = next_argument();
+    Require(output.dtype == allocated.dtype && output.Elements() == allocated.Elements(),
+            "MindSpore allocated an output of another size or dtype");
+    output.data = allocated.data;
+  });
   RunForMindSpore(*header.op, call, {header.simulate, header.threads, stream});
   return 0;
 }
@@ -149,7 +137,7 @@ auto AsResult(std::vector<Value> values) {
     return jumar::Launch(outputs, data, ranks, shapes, dtypes, stream);                    \
   }                                                                                        \
   extern "C" auto name##InferShape(int* ranks, int64_t** shapes, void*) {                  \
-    return jumar::AsResult<outputs>(jumar::InferShapes(outputs, ranks, shapes));           \
+    return jumar::AsResult<outputs>(jumar::InferWantedShapes(outputs, ranks, shapes));     \
   }                                                                                        \
   extern "C" auto name##InferType(std::vector<int> types, void*) {                         \
     types.resize(outputs);                                                                 \

@@ -12,12 +12,18 @@ py::object Names(Text... names) {
   return py::make_tuple(Checked(PyUnicode_InternFromString(names))...);
 }
 
-DType DTypeOf(const dlpack::TensorView& view) {
-  if (view.type_lanes != 1) return DType::kAbsent;
-  if (view.type_code == dlpack::kFloat && view.type_bits == 32) return DType::kFloat32;
-  if (view.type_code == dlpack::kFloat && view.type_bits == 16) return DType::kFloat16;
-  if (view.type_code == dlpack::kBFloat && view.type_bits == 16) return DType::kBFloat16;
-  return DType::kAbsent;
+DTypeKind KindOf(const dlpack::TensorView& view) {
+  if (view.type_lanes != 1) return DTypeKind::kNone;
+  if (view.type_code == dlpack::kFloat) return DTypeKind::kFloat;
+  if (view.type_code == dlpack::kBFloat) return DTypeKind::kBFloat;
+  return view.type_code == dlpack::kInt ? DTypeKind::kInt : DTypeKind::kNone;
+}
+
+// The format is that of Python's struct module.
+DTypeKind KindOf(std::string_view format) {
+  if (format == "f" || format == "e") return DTypeKind::kFloat;
+  return format == "b" || format == "i" || format == "l" || format == "q" ? DTypeKind::kInt
+                                                                          : DTypeKind::kNone;
 }
 
 }  // namespace
@@ -75,7 +81,7 @@ bool ArrayLibrary::ReadLayout(py::handle object, Tensor& tensor) const {
     PyErr_Clear();
     return false;
   }
-  tensor.dtype = DTypeOf(view);
+  tensor.dtype = DTypeOf(KindOf(view), view.type_bits / 8);
   if (view.device_type != device_type_ || !tensor.Present()) return false;
   tensor.data = view.data ? static_cast<char*>(view.data) + view.byte_offset : nullptr;
   tensor.shape.Assign(view.shape, view.shape + view.rank);
@@ -91,11 +97,7 @@ bool ArrayLibrary::ReadBuffer(py::handle object, Tensor& tensor) {
     PyErr_Clear();
     return false;
   }
-  const std::string_view format = view.format;
-  tensor.dtype = format == "f"   ? DType::kFloat32
-                 : format == "e" ? DType::kFloat16
-                 : format == "i" ? DType::kInt32
-                                 : DType::kAbsent;
+  tensor.dtype = DTypeOf(KindOf(view.format), view.itemsize);
   tensor.data = view.buf;
   tensor.shape = tensor.strides = {};
   for (int axis = 0; axis < view.ndim; ++axis) {
@@ -134,7 +136,8 @@ py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType its_d
   PyObject* arguments[Dims::kMaxRank + 2];
   arguments[0] = object.ptr();
   for (int k = 0; k < count; ++k) arguments[1 + k] = PyTuple_GET_ITEM(sizes.ptr(), k);
-  arguments[1 + count] = PyTuple_GET_ITEM(dtypes_.ptr(), static_cast<int>(output.dtype));
+  arguments[1 + count] = PyTuple_GetItem(dtypes_.ptr(), static_cast<int>(output.dtype));
+  if (!arguments[1 + count]) throw py::error_already_set();
   PyObject* keywords = keywords_[rank == 0][output.dtype != its_dtype].ptr();
   return Adopt(Invoke(new_empty_, arguments, 1 + rank, keywords), output);
 }

@@ -8,7 +8,7 @@ namespace jumar::dlpack {
 
 constexpr const char* kCapsuleName = "dlpack_exchange_api";
 constexpr uint32_t kMajorVersion = 1;
-constexpr uint8_t kFloat = 2, kBFloat = 4;
+constexpr uint8_t kInt = 0, kFloat = 2, kBFloat = 4;
 
 struct TensorView {
   void* data;

@@ -5,7 +5,7 @@
 
 #include "framework/backends/host.h"
 #include "framework/backends/launch_log.h"
-#include "op_host/ascend_backend.h"
+#include "op_host/tiling/planner.h"
 
 namespace py = pybind11;
 
@@ -34,76 +34,40 @@ struct Workspaces {
   }
 };
 
-// Gathers a call's launches, so that nothing is started until all of them are known to be valid.
-class NpuBackend final : public ascend::AscendBackend {
- public:
-  NpuBackend(int64_t cores, Workspaces& workspaces)
-      : AscendBackend({cores, ascend::kMaxUbBytes, ascend::ActiveTuning()}),
-        workspaces_(workspaces) {}
-
-  float* Workspace(int64_t floats) override { return Workspaces::Allocate(&workspaces_, floats); }
-
-  std::vector<ascend::Launch> launches;
-
- private:
-  void Submit(const ascend::Launch& launch) override { launches.push_back(launch); }
-
-  Workspaces& workspaces_;
-};
-
-bool RunsBackwards(const Tensor& tensor) {
-  return std::any_of(tensor.strides.begin(), tensor.strides.end(), [](int64_t s) { return s < 0; });
-}
-
 }  // namespace
 
-Call Kernel::Imagine(const std::vector<Spec>& inputs, unsigned wanted) const {
-  Require(static_cast<int>(inputs.size()) == op_.input_count, "wrong number of inputs");
+Call Kernel::CallOn(const std::vector<Spec>& inputs) const {
+  Require(static_cast<int>(inputs.size()) == op_.InputCount(), "wrong number of inputs");
   Call call(attributes_);
-  uintptr_t tensors = 0;
-  const auto place = [&](Tensor& tensor) {
-    if (tensor.Present()) tensor.data = reinterpret_cast<void*>(++tensors << 52);
-  };
-  for (int index = 0; index < op_.input_count; ++index) {
+  for (int index = 0; index < op_.InputCount(); ++index) {
     const auto& [shape, dtype] = inputs[index];
-    call.inputs[index].dtype = DTypeOr(dtype, DType::kAbsent);
+    Require(static_cast<size_t>(dtype) < std::size(kDTypes), "there is no such dtype");
+    call.inputs[index].dtype = static_cast<DType>(dtype);
     call.inputs[index].shape.Assign(shape.data(), shape.data() + shape.size());
     call.inputs[index].SetDenseStrides();
-    place(call.inputs[index]);
-  }
-  op_.infer(call);
-  for (int index = 0; index < op_.output_count; ++index) {
-    if (!(wanted >> index & 1)) call.outputs[index].dtype = DType::kAbsent;
-    place(call.outputs[index]);
   }
   return call;
 }
 
 template <class Launch>
-bool Kernel::Prepare(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
-                     unsigned wanted, Outputs& outputs, Launch launch) const {
-  Require(static_cast<int>(count) == op_.input_count, "wrong number of inputs");
+bool Kernel::PrepareAnd(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
+                        unsigned wanted, Outputs& outputs, Launch launch) const {
+  Require(static_cast<int>(count) == op_.InputCount(), "wrong number of inputs");
   Call call(attributes_);
-  for (int index = 0; index < op_.input_count; ++index) {
+  for (size_t index = 0; index < count; ++index) {
     if (inputs[index] == Py_None) continue;
     Tensor& input = call.inputs[index];
     if (!library.Read(inputs[index], input)) return false;
     Require(input.data || input.Elements() == 0, "an input's storage has been freed");
-    Require(input.dtype != DType::kInt32 || op_.takes_integers, "this operator takes no integers");
   }
-  op_.infer(call);
 
   py::object packed[Call::kMaxInputs];
-  for (int index = 0; index < op_.input_count; ++index) {
-    Tensor& input = call.inputs[index];
-    if (input.Present() && input.Elements() > 0 &&
-        (RunsBackwards(input) || !op_.reads_in_place(call, index))) {
-      packed[index] = library.Pack(inputs[index], input);
-    }
-  }
+  const auto pack = [&](int index) {
+    packed[index] = library.Pack(inputs[index], call.inputs[index]);
+  };
   const auto allocate = [&](Tensor& output) {
     // Copying an input's description is the cheapest way to ask for a tensor.
-    for (int index = 0; index < op_.input_count; ++index) {
+    for (size_t index = 0; index < count; ++index) {
       const Tensor& input = call.inputs[index];
       if (input.dtype == output.dtype && Compatible(input.shape, output.shape) &&
           input.DenseFrom(0)) {
@@ -112,26 +76,22 @@ bool Kernel::Prepare(const ArrayLibrary& library, PyObject* const* inputs, size_
     }
     return library.Allocate(output, inputs[0], call.inputs[0].dtype);
   };
-  for (int index = 0; index < op_.output_count; ++index) {
+  Prepare(op_, call, wanted, pack, [&](int index) {
     Tensor& output = call.outputs[index];
-    if (!(wanted >> index & 1)) output.dtype = DType::kAbsent;
-    if (outputs[index]) {
-      Tensor given;
-      Require(library.Read(outputs[index], given) && given.dtype == output.dtype &&
-                  Compatible(given.shape, output.shape) && given.DenseFrom(0),
-              "the destination must be dense, and have the result's shape and dtype");
-      output.data = given.data;
-    } else if (output.Present()) {
-      outputs[index] = allocate(output);
-    }
-  }
+    if (!outputs[index]) return void(outputs[index] = allocate(output));
+    Tensor given;
+    Require(library.Read(outputs[index], given) && given.dtype == output.dtype &&
+                Compatible(given.shape, output.shape) && given.DenseFrom(0),
+            "the destination must be dense, and have the result's shape and dtype");
+    output.data = given.data;
+  });
   launch(call);
   return true;
 }
 
 bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
                  unsigned wanted, bool simulate, Outputs& outputs) const {
-  return Prepare(library, inputs, count, wanted, outputs, [&](const Call& call) {
+  return PrepareAnd(library, inputs, count, wanted, outputs, [&](const Call& call) {
     const bool small =
         std::max(call.inputs[0].Elements(), call.outputs[0].Elements()) <= kSmallCallElements;
     const int threads = small ? 1 : library.Threads();
@@ -143,7 +103,7 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
 
 bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
                  unsigned wanted, const CudaTarget& target, Outputs& outputs) const {
-  return Prepare(library, inputs, count, wanted, outputs, [&](const Call& call) {
+  return PrepareAnd(library, inputs, count, wanted, outputs, [&](const Call& call) {
     Workspaces workspaces{library, inputs[0], call.inputs[0].dtype, {}};
     const CudaContext context{target.device, target.stream, Workspaces::Allocate, &workspaces};
     // A launch waits if the GPU's queue is full.
@@ -155,13 +115,14 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
 
 bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t count,
                  unsigned wanted, const NpuTarget& target, Outputs& outputs) const {
-  return Prepare(library, inputs, count, wanted, outputs, [&](const Call& call) {
+  return PrepareAnd(library, inputs, count, wanted, outputs, [&](const Call& call) {
     Workspaces workspaces{library, inputs[0], call.inputs[0].dtype, {}};
-    NpuBackend backend(target.cores, workspaces);
-    const char* strategy = jumar::Run(op_, call, backend);
+    ascend::Planner planner(
+        {target.cores, ascend::kMaxUbBytes, ascend::ActiveTuning()},
+        [&](int64_t floats) { return Workspaces::Allocate(&workspaces, floats); });
+    const char* strategy = jumar::Run(op_, call, planner);
     const WithoutGil release;
-    for (const ascend::Launch& launch : backend.launches)
-      launch.Start(target.launch, target.stream);
+    Start(planner.launches, target.launch, target.stream);
     launch_log::Log(op_.name, "ascend", strategy, target.simulated);
   });
 }

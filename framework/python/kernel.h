@@ -47,10 +47,10 @@ class Kernel {
   bool Run(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
            const NpuTarget&, Outputs&) const;
 
-  // A call on dense inputs that do not exist, each given as its shape and the index of its dtype.
-  // Its tensors have addresses that are far apart, and lead nowhere.
-  using Spec = std::pair<std::vector<int64_t>, int>;
-  Call Imagine(const std::vector<Spec>& inputs, unsigned wanted) const;
+  // Gives a call on dense inputs that do not exist, for plans and for the timing model. Each input
+  // is its shape and its DType. The outputs are not inferred yet.
+  using Spec = std::pair<Shape, int>;
+  Call CallOn(const std::vector<Spec>& inputs) const;
 
   const Operator& Op() const { return op_; }
   int OutputCount() const { return op_.output_count; }
@@ -58,8 +58,8 @@ class Kernel {
  private:
   // Reads the inputs and allocates the outputs, and then calls launch(call).
   template <class Launch>
-  bool Prepare(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
-               Outputs&, Launch) const;
+  bool PrepareAnd(const ArrayLibrary&, PyObject* const* inputs, size_t count, unsigned wanted,
+                  Outputs&, Launch) const;
 
   const Operator& op_;
   Attributes attributes_;

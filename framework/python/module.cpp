@@ -5,6 +5,7 @@
 #include "framework/backends/host.h"
 #include "framework/backends/launch_log.h"
 #include "framework/mindspore/aot.h"
+#include "framework/python/chains.h"
 #include "framework/python/choice.h"
 #include "framework/python/kernel.h"
 #include "framework/python/layer_guard.h"
@@ -85,6 +86,7 @@ PYBIND11_MODULE(_core, module) {
                DeclareOperator(declaration).Attach(simulated, tile, launch);
              });
   AwaitKernelsAtExit();
+  DefineChains(module);
   DefineChoice(module);
   DefineProfiling(module);
   module.def("torch_shortcut", MakeTorchShortcut);

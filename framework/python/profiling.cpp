@@ -3,7 +3,8 @@
 #include <pybind11/stl.h>
 
 #include "framework/python/kernel.h"
-#include "op_host/ascend_backend.h"
+#include "op_host/kernel_table.h"
+#include "op_host/tiling/planner.h"
 #include "sim/simulator.h"
 #include "sim/timing.h"
 
@@ -16,17 +17,38 @@ namespace {
 using namespace ascend;
 using Figures = std::map<std::string, double>;
 
-class Plan final : Tuning, AscendBackend {
+// The launches of a call whose tensors do not exist.
+class Plan final : Tuning {
  public:
   Plan(const Kernel& kernel, const std::vector<Kernel::Spec>& inputs, int64_t cores,
-       unsigned wanted, const std::optional<std::string>& tuning)
-      : AscendBackend({cores, kMaxUbBytes, this}) {
+       unsigned wanted, const std::optional<std::string>& tuning) {
     Require(cores > 0, "a chip has at least one core");
     if (tuning) table_.emplace(*tuning);
-    const Call call = kernel.Imagine(inputs, wanted);
-    for (const Tensor& input : call.inputs) traffic.first += BytesOf(input);
-    for (const Tensor& output : call.outputs) traffic.second += BytesOf(output);
-    variant = Run(kernel.Op(), call, *this);
+    // The addresses are far apart, and lead nowhere.
+    uintptr_t tensors = 0;
+    const auto next_address = [&](int64_t = 0) {
+      return reinterpret_cast<float*>(++tensors << 52);
+    };
+    Call call = kernel.CallOn(inputs);
+    for (Tensor& input : call.inputs) {
+      if (input.Present()) input.data = next_address();
+      traffic.first += input.DenseBytes();
+    }
+    Prepare(
+        kernel.Op(), call, wanted, [](int) {},
+        [&](int index) {
+          call.outputs[index].data = next_address();
+          traffic.second += call.outputs[index].DenseBytes();
+        });
+    Planner planner({cores, kMaxUbBytes, this}, next_address, true);
+    variant = Run(kernel.Op(), call, planner);
+    launches = planner.launches;
+  }
+
+  py::list DescribeLaunches() const {
+    py::list described;
+    for (const Launch& launch : launches) described.append(Describe(launch));
+    return described;
   }
 
   std::string variant;
@@ -35,67 +57,32 @@ class Plan final : Tuning, AscendBackend {
   std::pair<int64_t, int64_t> traffic;
 
  private:
-  static int64_t BytesOf(const Tensor& tensor) {
-    return tensor.Present() ? tensor.DenseBytes() : 0;
-  }
-
   Knobs For(const std::string& key) const override {
     keys.push_back(key);
     const Tuning* tuning = table_ ? &*table_ : ActiveTuning();
     return tuning ? tuning->For(key) : Knobs();
   }
 
-  float* Workspace(int64_t) override { return reinterpret_cast<float*>(++workspaces_ << 52); }
-  void Submit(const Launch& launch) override { launches.push_back(launch); }
-  bool Simulates() const override { return true; }
+  void NoteCustomKnob(std::string_view name, int64_t value) const override {
+    custom_knobs_[py::cast(name)] = value;
+  }
+
+  py::dict Describe(const Launch& launch) const {
+    if (launch.kernel == KernelId::kCustom) {
+      return py::dict("kernel"_a = "own", "cores"_a = launch.blocks, "knobs"_a = custom_knobs_,
+                      "tiling"_a = py::bytes(reinterpret_cast<const char*>(launch.tiling),
+                                             kMaxCustomTilingBytes));
+    }
+    const auto [grid, buffers] = launch.TilingAs<TilingPrefix>();
+    return py::dict(
+        "kernel"_a = RowOf(launch.kernel).entries[launch.variant], "cores"_a = launch.blocks,
+        "part"_a = std::pair(grid.part_rows, grid.part_columns),
+        "tile"_a = std::pair(grid.tile_rows, grid.tile_columns), "buffers"_a = buffers.input_count);
+  }
 
   std::optional<TuningTable> table_;
-  uintptr_t workspaces_ = Call::kMaxInputs + Call::kMaxOutputs;
+  py::dict custom_knobs_;
 };
-
-py::dict DescribeCustom(const Launch& launch) {
-  py::dict knobs;
-  for (size_t k = 0; k < std::size(kKnobs); ++k) {
-    if (launch.own.knobs[k]) knobs[py::cast(kKnobs[k].first)] = launch.own.knobs[k];
-  }
-  return py::dict("kernel"_a = "own", "cores"_a = launch.blocks, "knobs"_a = knobs,
-                  "tiling"_a = py::bytes(reinterpret_cast<const char*>(launch.own.bytes),
-                                         sizeof launch.own.bytes));
-}
-
-py::dict Describe(const Launch& launch) {
-  if (launch.family == Family::kCustom) return DescribeCustom(launch);
-  const auto describe = [&](const std::string& kernel, const auto& tiling, int64_t partial_sums) {
-    const Grid& grid = tiling.grid;
-    return py::dict("kernel"_a = kernel, "cores"_a = launch.blocks,
-                    "part"_a = std::pair(grid.part_rows, grid.part_columns),
-                    "tile"_a = std::pair(grid.tile_rows, grid.tile_columns),
-                    "buffers"_a = tiling.buffers.input_count, "partial_sums"_a = partial_sums);
-  };
-  if (launch.family == Family::kArithmetic) return describe("arithmetic", launch.arithmetic, 0);
-  const bool along_row = static_cast<Along>(launch.key) == Along::kRow;
-  const std::string along = along_row ? "_rows" : "_columns";
-  if (launch.family == Family::kSum) {
-    const Grid& grid = launch.sum.grid;
-    return describe("sum" + along, launch.sum, along_row ? grid.column_parts : grid.row_parts);
-  }
-  if (launch.family == Family::kMap) {
-    const MapProblem& problem = launch.map.problem;
-    const std::string direction = problem.backward ? "_backward" : "";
-    return describe(problem.elementwise ? "gelu" + direction : "softmax" + direction + along,
-                    launch.map, 0);
-  }
-  static const char* const kStages[] = {"", "_partial", "_final", "_columns"};
-  const std::string kernel = launch.family == Family::kNormForward ? "norm" : "norm_backward";
-  return describe(kernel + kStages[launch.key], launch.norm,
-                  ParameterSums(static_cast<Stage>(launch.key), launch.norm.grid));
-}
-
-py::list Launches(const Plan& plan) {
-  py::list launches;
-  for (const Launch& launch : plan.launches) launches.append(Describe(launch));
-  return launches;
-}
 
 py::dict Describe(const sim::LaunchTiming& t) {
   return py::dict("time_ns"_a = t.time_ns, "ub_bytes"_a = t.ub_bytes, "block_ns"_a = t.block_ns,
@@ -113,7 +100,7 @@ py::dict Replay(const Plan& plan, const Figures& chip, const sim::Conditions& co
     sim::Trace trace;
     sim::Simulator simulator(
         {sim::Mode::kDry, &trace, sim::Simulator::kUbBytes, RaiseIfInterrupted});
-    for (const Launch& launch : plan.launches) launch.Start(JumarLaunch, &simulator);
+    Start(plan.launches, JumarLaunch, &simulator);
     timing = sim::Replay(trace, sim::Hardware(chip), conditions);
   }
   py::list launches, timeline;
@@ -148,7 +135,7 @@ void DefineProfiling(py::module_& module) {
       .def_readonly("variant", &Plan::variant)
       .def_readonly("keys", &Plan::keys)
       .def_readonly("traffic", &Plan::traffic)
-      .def_property_readonly("launches", Launches)
+      .def_property_readonly("launches", &Plan::DescribeLaunches)
       .def("replay", Replay);
   module.def("copy_time_us", [](int64_t loaded, int64_t stored, const Figures& chip,
                                 const sim::Conditions& conditions) {

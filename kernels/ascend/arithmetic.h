@@ -217,11 +217,4 @@ class Arithmetic {
   GlobalArray out_;
 };
 
-__aicore__ inline void ArithmeticKernel(GM_ADDR a, GM_ADDR b, GM_ADDR out,
-                                        const ArithmeticTiling& tiling) {
-  AscendC::TPipe pipe;
-  Arithmetic kernel(&pipe, tiling, a, b, out);
-  kernel.Process();
-}
-
 }  // namespace jumar::ascend

@@ -1,26 +1,96 @@
-// The elementwise functions.
+// The driver of the elementwise kernels. Each of them defines
+//
+//   void Apply(kernel::Name, const Scratch&, const Floats (&v)[kInputs])
+//
+// which finds a tile of each input in `v`, and leaves the outputs in the last tiles of `v`.
 #pragma once
 
-#include "gelu.h"
-#include "map.h"
+#include "../generated/kernels.h"
+#include "global_array.h"
+#include "memory.h"
 
 namespace jumar::ascend {
 
-template <>
-struct Formula<Function::kGelu> {
-  static __aicore__ inline void Apply(const Operands<Along::kRow>& o) {
-    const int32_t n = o.tile.shape.Size();
-    Gelu(o.problem.activation, o.problem.out_dtype, o.companion, o.temporary, n).Value(o.x, n);
+// An instruction is fastest if its two sources are in different groups of UB's banks. So
+// neighbouring inputs are in different groups, and so are neighbouring scratch tiles. The first
+// scratch tile is in another group than the last input.
+struct Scratch {
+  const ElementwiseProblem& problem;
+  const Memory& memory;
+  int32_t tile_floats;
+  int32_t n;  // The tiles hold this many elements.
+
+  // The operator's declaration says how many there are.
+  __aicore__ inline Floats Tile(int32_t index) const {
+    return (index % 2 ? memory.companion : memory.temporary)[index / 2 * tile_floats];
   }
 };
 
-template <>
-struct Formula<Function::kGeluBackward> {
-  static __aicore__ inline void Apply(const Operands<Along::kRow>& o) {
-    const int32_t n = o.tile.shape.Size();
-    Gelu(o.problem.activation, o.problem.out_dtype, o.companion, o.temporary, n).Slope(o.x, n);
-    vec::Mul(o.x, o.x, o.dy, n);
+template <class Kernel>
+class Elementwise {
+ public:
+  // The addresses are the inputs', and then the outputs'.
+  template <class... Address>
+  __aicore__ inline Elementwise(AscendC::TPipe* pipe, const ElementwiseTiling& tiling,
+                                Address... addresses)
+      : grid_(tiling.grid),
+        problem_(tiling.problem),
+        arrays_{GlobalArray(addresses, problem_.dtype)...},
+        memory_(pipe, tiling.buffers),
+        tile_bytes_(TileElements(grid_) * BytesOf(problem_.dtype)),
+        tile_floats_(AlignUp(TileElements(grid_), kBankRowBytes / sizeof(float))) {
+    for (int32_t k = 0; k < kInputs; ++k) {
+      const int32_t from_last = kInputs - 1 - k;
+      tiles_[k] = (from_last % 2 ? memory_.operand : memory_.values)[from_last / 2 * tile_floats_];
+    }
   }
+
+  __aicore__ inline void Process() { RunPipeline(*this, grid_); }
+
+  __aicore__ inline void CopyIn(const Tile& tile) {
+    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    for (int32_t k = 0; k < kInputs; ++k) {
+      arrays_[k].LoadTile(slot[k * tile_bytes_], tile, problem_.pitches[k]);
+    }
+    memory_.input.EnQue(slot);
+  }
+
+  __aicore__ inline void Unpack(const Tile& tile) {
+    Bytes slot = memory_.input.DeQue<uint8_t>();
+    for (int32_t k = 0; k < kInputs; ++k) {
+      arrays_[k].ReadInto(tiles_[k], slot[k * tile_bytes_], tile.shape);
+    }
+    memory_.input.FreeTensor(slot);
+  }
+
+  __aicore__ inline void Compute(const Tile& tile) {
+    const int32_t n = tile.shape.Size();
+    Apply(Kernel{}, Scratch{problem_, memory_, tile_floats_, n}, tiles_);
+    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    for (int32_t k = 0; k < kOutputs; ++k) {
+      vec::Narrow(result[k * tile_bytes_], tiles_[kInputs - kOutputs + k], problem_.dtype, n);
+    }
+    memory_.output.EnQue(result);
+  }
+
+  __aicore__ inline void CopyOut(const Tile& tile) {
+    Bytes result = memory_.output.DeQue<uint8_t>();
+    for (int32_t k = 0; k < kOutputs; ++k) {
+      arrays_[kInputs + k].StoreTile(result[k * tile_bytes_], tile, grid_.columns);
+    }
+    memory_.output.FreeTensor(result);
+  }
+
+ private:
+  static constexpr int32_t kInputs = Kernel::kInputs, kOutputs = Kernel::kOutputs;
+
+  const Grid& grid_;
+  const ElementwiseProblem& problem_;
+  GlobalArray arrays_[kInputs + kOutputs];
+  Memory memory_;
+  int32_t tile_bytes_;
+  int32_t tile_floats_;
+  Floats tiles_[kInputs];
 };
 
 }  // namespace jumar::ascend

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../gelu_fit.h"
-#include "vector.h"
+#include "elementwise.h"
 
 namespace jumar::ascend {
 
@@ -107,5 +107,21 @@ class Gelu {
   Floats a_;
   Floats t_;
 };
+
+// The slope of the tanh form runs on from scratch tile 0 into tile 2.
+__aicore__ inline Gelu GeluOf(const Scratch& s) {
+  const Activation activation = s.problem.choice ? Activation::kGeluTanh : Activation::kGeluErf;
+  return Gelu(activation, s.problem.dtype, s.Tile(1), s.Tile(0), s.n);
+}
+
+__aicore__ inline void Apply(kernel::Gelu, const Scratch& s, const Floats (&x)[1]) {
+  GeluOf(s).Value(x[0], s.n);
+}
+
+__aicore__ inline void Apply(kernel::GeluBackward, const Scratch& s, const Floats (&v)[2]) {
+  const Floats &dy = v[0], &x = v[1];
+  GeluOf(s).Slope(x, s.n);
+  vec::Mul(x, x, dy, s.n);
+}
 
 }  // namespace jumar::ascend

@@ -3,46 +3,49 @@
 
 #include <cstdint>
 
-#include "tiling_data.h"
+#include "../generated/kernels.h"
 
 namespace jumar::ascend {
 
-enum class Family : int32_t { kNormForward, kNormBackward, kMap, kSum, kArithmetic, kCustom };
-
 constexpr int kMaxAddresses = 10;
-
-// That of a user's operator.
-struct CustomTiling {
-  alignas(8) uint8_t bytes[256];
-  int32_t knobs[5];  // the values that its tiling was given, or 0 if it did not ask
-};
+constexpr int kMaxTilingBytes = 384;
+constexpr int kMaxCustomTilingBytes = 256;
 
 struct Launch;
 
-// `stream` is an aclrtStream of the calling thread's device.
-using LaunchFunction = void (*)(const Launch*, void* stream);
+// Returns false if it has no entry for the launch. `stream` is an aclrtStream of the calling
+// thread's device.
+using LaunchFunction = bool (*)(const Launch*, void* stream);
 
 struct Launch {
-  Family family;
-  int32_t key;  // the Stage, Along or DType; in an operator project, the tiling key
+  KernelId kernel;
+  // This picks one of the kernel's entries, and in an operator project it is the tiling key. It is
+  // a Stage, an Along, or for a custom operator a DType.
+  int32_t variant;
   uint32_t blocks;
-  // The pointer parameters of the kernel's body, in order.
-  const void* addresses[kMaxAddresses];
-  LaunchFunction custom_function;  // null unless the kernel is a user's
-  union {
-    NormTiling norm;
-    MapTiling map;
-    SumTiling sum;
-    ArithmeticTiling arithmetic;
-    CustomTiling own;
-  };
+  LaunchFunction custom_function;        // It is null unless the kernel is a custom operator's.
+  const void* addresses[kMaxAddresses];  // These are the entry's pointer parameters, in order.
+  alignas(8) uint8_t tiling[kMaxTilingBytes];
 
-  void Start(LaunchFunction ours, void* stream) const {
-    (custom_function ? custom_function : ours)(this, stream);
+  uint8_t* Address(int index) const {
+    return static_cast<uint8_t*>(const_cast<void*>(addresses[index]));
+  }
+
+  template <class Tiling>
+  Tiling TilingAs() const {
+    Tiling typed;
+    __builtin_memcpy(&typed, tiling, sizeof typed);
+    return typed;
+  }
+
+  template <class Tiling>
+  void SetTiling(const Tiling& typed) {
+    static_assert(sizeof typed <= sizeof tiling);
+    __builtin_memcpy(tiling, &typed, sizeof typed);
   }
 };
 
 }  // namespace jumar::ascend
 
-// The LaunchFunction of launch.asc.
-extern "C" void JumarLaunch(const jumar::ascend::Launch* launch, void* stream);
+// This is the LaunchFunction of our kernels, which generated/launch.asc defines.
+extern "C" bool JumarLaunch(const jumar::ascend::Launch* launch, void* stream);

@@ -10,13 +10,13 @@
 namespace jumar::ascend {
 
 template <Stage kStage>
-class NormForward {
+class Norm {
  public:
   // `partials` is [row part][kMomentFields][segment][kLongTileRows]: the partial stage's only
   // output, and an input of the final one.
-  __aicore__ inline NormForward(AscendC::TPipe* pipe, const NormTiling& tiling, GM_ADDR x,
-                                GM_ADDR residual, GM_ADDR weight, GM_ADDR bias, GM_ADDR y,
-                                GM_ADDR sum, GM_ADDR stats, GM_ADDR partials)
+  __aicore__ inline Norm(AscendC::TPipe* pipe, const NormTiling& tiling, GM_ADDR x,
+                         GM_ADDR residual, GM_ADDR weight, GM_ADDR bias, GM_ADDR y, GM_ADDR sum,
+                         GM_ADDR stats, GM_ADDR partials)
       : tiling_(tiling),
         problem_(tiling.problem),
         x_(x, problem_.dtype),

@@ -1,15 +1,14 @@
 // Softmax, and its gradient from its result.
 #pragma once
 
-#include "map.h"
+#include "along_axis.h"
 
 namespace jumar::ascend {
 
 // The first sweep keeps each line's running maximum, and its sum of exp(x - maximum). The maximum
 // starts at the lowest finite float, so a tile that is all -inf adds zeros and not NaN. A line that
 // is all -inf then comes to 0 / 0, which is torch's NaN.
-template <>
-struct Formula<Function::kSoftmax> {
+struct SoftmaxFormula {
   enum : int32_t { kMaximum, kTotal, kExcess, kPart, kOld, kShare };
 
   template <Along kAlong>
@@ -77,8 +76,7 @@ struct Formula<Function::kSoftmax> {
 };
 
 // dx = y (dy - the sum of y dy), with y as x.
-template <>
-struct Formula<Function::kSoftmaxBackward> {
+struct SoftmaxBackwardFormula {
   template <Along kAlong>
   static __aicore__ inline void Apply(const Operands<kAlong>& o) {
     const Shape& shape = o.tile.shape;
@@ -100,5 +98,11 @@ struct Formula<Function::kSoftmaxBackward> {
     o.lines.ReduceColumns(o.Vector(0), fields, parts);
   }
 };
+
+template <Along kAlong>
+using Softmax = AlongAxis<SoftmaxFormula, kAlong>;
+
+template <Along kAlong>
+using SoftmaxBackward = AlongAxis<SoftmaxBackwardFormula, kAlong>;
 
 }  // namespace jumar::ascend

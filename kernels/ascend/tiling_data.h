@@ -1,4 +1,4 @@
-// What the host tells a kernel. op_host/tiling/tiling.h fills these in.
+// What the host tells a kernel. op_host/tiling/ fills these in.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,9 @@ constexpr int32_t kBlockBytes = 32;
 constexpr int32_t kBlockFloats = 8;
 constexpr int32_t kRepeatFloats = 64;
 constexpr int32_t kMaxRepeats = 255;
+// This is one block in each of UB's bank groups. What follows so many bytes starts in the same
+// group.
+constexpr uint32_t kBankRowBytes = 512;
 
 // A tile of long rows has at most this many, so that one statistic of all its rows is one block.
 constexpr int32_t kLongTileRows = kBlockFloats;
@@ -18,13 +21,13 @@ constexpr int32_t kLongTileRows = kBlockFloats;
 constexpr int32_t kManyRows = 20;
 // A long row is cut into at most this many parts.
 constexpr int32_t kMaxSegments = 64;
-// The statistics that a part of a long row passes on: see Moments, NormBackward and Map.
+// The statistics that a part of a long row passes on: see Moments, NormBackward and AlongAxis.
 constexpr int32_t kMomentFields = 4;
 constexpr int32_t kGradientSumFields = 2;
-constexpr int32_t kMapFields = 2;
-// Vectors with one lane per line of a tile that a norm works in, and a Function.
+constexpr int32_t kAxisFields = 2;
+// Vectors with one lane per line of a tile that a norm works in, and an AlongAxis kernel.
 constexpr int32_t kRowVectors = 8;
-constexpr int32_t kMapVectors = 6;
+constexpr int32_t kAxisVectors = 6;
 
 // A norm's kernels. kWhole and kColumns do the whole job, along rows or down columns. Rows that are
 // shared between cores take two launches: kPartial reduces each part of a row, and kFinal combines
@@ -86,10 +89,16 @@ struct Buffers {
   bool output_follows_values;  // and so belongs to the first group
 };
 
-struct NormTiling {
-  NormProblem problem;
+// Every tiling below starts with these, so the host can read them from any launch.
+struct TilingPrefix {
   Grid grid;
   Buffers buffers;
+};
+
+struct NormTiling {
+  Grid grid;
+  Buffers buffers;
+  NormProblem problem;
   int32_t segments;    // column parts in the partial stage
   int32_t pieces;      // tiles whose moments are kept before they are merged
   int32_t gelu_piece;  // elements that GELU handles at a time
@@ -103,10 +112,16 @@ struct NormTiling {
   DType dbiases_dtype;
 };
 
-struct MapTiling {
-  MapProblem problem;
+struct AxisTiling {
   Grid grid;
   Buffers buffers;
+  AxisProblem problem;
+};
+
+struct ElementwiseTiling {
+  Grid grid;
+  Buffers buffers;
+  ElementwiseProblem problem;
 };
 
 struct SumTiling {
@@ -118,9 +133,9 @@ struct SumTiling {
 };
 
 struct ArithmeticTiling {
-  ArithmeticProblem problem;
   Grid grid;
   Buffers buffers;
+  ArithmeticProblem problem;
   int32_t second_start;  // the byte of an input buffer at which the second term begins
   int32_t column_rows;   // that are loaded at a time, of a term that is a column
 };

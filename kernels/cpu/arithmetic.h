@@ -1,7 +1,6 @@
 // add, subtract, multiply and divide. An int32 is loaded and stored as a float32 is.
 #pragma once
 
-#include "kernels/arguments.h"
 #include "kernels/cpu/writer.h"
 
 namespace jumar::cpu {
@@ -110,7 +109,8 @@ void CombineAll(const ArithmeticProblem& p, const ArithmeticArgs& args, int thre
   });
 }
 
-const char* Arithmetic(const ArithmeticProblem& p, const ArithmeticArgs& args, int threads) {
+inline const char* Run(kernel::Arithmetic, const ArithmeticProblem& p, const ArithmeticArgs& args,
+                       int threads) {
   const DType storage = StorageOf(p.out_dtype);
   if (!AreAll(p.out_dtype, p.terms[0].dtype, p.terms[1].dtype) || storage == DType::kBFloat16) {
     CombineAll<Mixed>(p, args, threads);

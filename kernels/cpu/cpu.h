@@ -2,19 +2,15 @@
 // result does not depend on the other rows.
 #pragma once
 
-#include "kernels/arguments.h"
-#include "kernels/problem.h"
+#include "kernels/task.h"
 
 namespace jumar::cpu {
 
-// One build of all kernels. Each takes a non-empty problem and returns its strategy's name.
+// One build of all kernels.
 struct SimdLevel {
   const char* name;
-  const char* (*norm_forward)(const NormProblem&, const NormForwardArgs&, int threads);
-  const char* (*norm_backward)(const NormProblem&, const NormBackwardArgs&, int threads);
-  const char* (*map)(const MapProblem&, const MapArgs&, int threads);
-  const char* (*sum)(const SumProblem&, const void* x, void* y, int threads);
-  const char* (*arithmetic)(const ArithmeticProblem&, const ArithmeticArgs&, int threads);
+  // It takes a problem that is not empty, and returns its strategy's name.
+  const char* (*run)(const Task&, int threads);
 };
 
 // The levels that this processor can run, fastest first, ending with a null.

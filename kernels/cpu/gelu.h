@@ -3,9 +3,9 @@
 
 #include <type_traits>
 
+#include "kernels/cpu/elementwise.h"
 #include "kernels/cpu/exponential.h"
 #include "kernels/gelu_fit.h"
-#include "kernels/problem.h"
 
 namespace jumar::cpu {
 namespace {
@@ -66,11 +66,26 @@ struct TanhGelu {
   }
 };
 
-// Calls body(Act{}) with the GELU of that flavour.
+// Calls body(Act{}) with the exact GELU or its tanh approximation.
 template <bool kSixteenBit, class Body>
-auto WithGelu(Activation flavour, Body body) {
-  return flavour == Activation::kGeluTanh ? body(TanhGelu<kSixteenBit>{})
-                                          : body(ErfGelu<kSixteenBit>{});
+auto WithGelu(Activation activation, Body body) {
+  return activation == Activation::kGeluTanh ? body(TanhGelu<kSixteenBit>{})
+                                             : body(ErfGelu<kSixteenBit>{});
+}
+
+template <class Variant>
+using GeluOf = std::conditional_t<Variant::kChoice == 0, ErfGelu<Variant::kSixteenBit>,
+                                  TanhGelu<Variant::kSixteenBit>>;
+
+template <class Variant, int N>
+JUMAR_INLINE void Apply(kernel::Gelu, Variant, Pack<N> (&x)[1]) {
+  x[0] = GeluOf<Variant>::Value(x[0]);
+}
+
+template <class Variant, int N>
+JUMAR_INLINE void Apply(kernel::GeluBackward, Variant, Pack<N> (&v)[2]) {
+  auto& [dy, x] = v;
+  x = GeluOf<Variant>::Slope(x) * dy;
 }
 
 }  // namespace

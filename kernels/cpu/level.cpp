@@ -2,37 +2,19 @@
 //
 // Everything that these builds define has internal linkage, and they use no inline function of the
 // standard library: the linker could pick such a function's AVX copy for the baseline code.
-#include "kernels/cpu/arithmetic.h"
-#include "kernels/cpu/elementwise.h"
-#include "kernels/cpu/norm_backward.h"
-#include "kernels/cpu/norm_columns.h"
-#include "kernels/cpu/norm_forward.h"
-#include "kernels/cpu/softmax.h"
-#include "kernels/cpu/sum.h"
+#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/generated/kernels.h"
 
-#define JUMAR_DEFINE_LEVEL_AS(name) \
-  extern const SimdLevel level_##name = {#name, NormForward, NormBackward, Map, Sum, Arithmetic}
+#define JUMAR_DEFINE_LEVEL_AS(name) extern const SimdLevel level_##name = {#name, RunTask}
 #define JUMAR_DEFINE_LEVEL(name) JUMAR_DEFINE_LEVEL_AS(name)
 
 namespace jumar::cpu {
 namespace {
 
-const char* NormForward(const NormProblem& p, const NormForwardArgs& args, int threads) {
-  return (p.inner == 1 ? NormaliseRows : NormaliseColumns)(p, args, threads);
-}
-
-const char* NormBackward(const NormProblem& p, const NormBackwardArgs& args, int threads) {
-  return (p.inner == 1 ? DifferentiateRows : DifferentiateColumns)(p, args, threads);
-}
-
-const char* Map(const MapProblem& p, const MapArgs& args, int threads) {
-  switch (p.function) {
-    case Function::kSoftmax: return Softmax(p, args, threads);
-    case Function::kSoftmaxBackward: return SoftmaxBackward(p, args, threads);
-    case Function::kGelu: return Gelu<false>(p, args, threads);
-    case Function::kGeluBackward: return Gelu<true>(p, args, threads);
-  }
-  __builtin_unreachable();
+const char* RunTask(const Task& task, int threads) {
+  return Dispatch(task, [threads](auto kernel, const auto& problem, const auto& args) {
+    return Run(kernel, problem, args, threads);
+  });
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ inline void AddUpBands(const NormProblem& p, const NormBackwardArgs& args, const
   const auto add_up = [&](const float* partials, DType dtype, void* total) {
     if (!total) return;
     if (bands == 1) return StoreAs(dtype, total, 0, partials, p.width);
-    Sum({1, bands, p.width, DType::kFloat32, dtype}, partials, total, threads);
+    Run(kernel::Sum{}, {1, bands, p.width, DType::kFloat32, dtype}, {partials, total}, threads);
   };
   add_up(dweights, p.weight_dtype, args.dweight);
   add_up(dbiases, p.bias_dtype, args.dbias);

@@ -8,8 +8,8 @@
 // from x and the statistics.
 #pragma once
 
-#include "kernels/cpu/cpu.h"
 #include "kernels/cpu/norm.h"
+#include "kernels/cpu/norm_columns.h"
 
 namespace jumar::cpu {
 namespace {
@@ -200,6 +200,11 @@ inline const char* DifferentiateRows(const NormProblem& p, const NormBackwardArg
     return BackwardNorm<decltype(type), W, centred(), decltype(act)>{p, args, parameters.view}.Run(
         threads);
   });
+}
+
+inline const char* Run(kernel::NormBackward, const NormProblem& p, const NormBackwardArgs& args,
+                       int threads) {
+  return (p.inner == 1 ? DifferentiateRows : DifferentiateColumns)(p, args, threads);
 }
 
 }  // namespace

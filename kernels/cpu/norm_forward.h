@@ -3,8 +3,8 @@
 
 #include <cfloat>
 
-#include "kernels/cpu/cpu.h"
 #include "kernels/cpu/norm.h"
+#include "kernels/cpu/norm_columns.h"
 #include "kernels/cpu/residual.h"
 
 namespace jumar::cpu {
@@ -278,6 +278,11 @@ inline const char* NormaliseRows(const NormProblem& p, const NormForwardArgs& ar
     const ParameterStorage<W> parameters(p, args.weight, args.bias);
     return ForwardNorm<T, W, centred(), decltype(act)>{p, args, parameters.view}.Run(threads);
   });
+}
+
+inline const char* Run(kernel::Norm, const NormProblem& p, const NormForwardArgs& args,
+                       int threads) {
+  return (p.inner == 1 ? NormaliseRows : NormaliseColumns)(p, args, threads);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/runtime.h"
 #include "kernels/cpu/storage.h"
+#include "kernels/generated/kernels.h"
 
 namespace jumar::cpu {
 namespace {

@@ -4,7 +4,6 @@
 // x - maximum NaN, and through the sum its whole line.
 #pragma once
 
-#include "kernels/arguments.h"
 #include "kernels/cpu/columns.h"
 #include "kernels/cpu/exponential.h"
 #include "kernels/cpu/writer.h"
@@ -73,7 +72,7 @@ JUMAR_INLINE void SharesOfGroup(Matrix<T> x, int64_t width, Matrix<float> kept, 
 }
 
 template <class T>
-void SoftmaxRows(const MapProblem& p, const MapArgs& args, Workers workers) {
+void SoftmaxRows(const AxisProblem& p, const AxisArgs& args, Workers workers) {
   const int64_t width = p.n, group = GroupFor(width), pitch = PartsOf(width, 16) * 16;
   const Scratch scratch(Smaller(workers.count, p.outer) * group * pitch);
   ParallelFor(workers, p.outer, [&, width, group, pitch](int64_t begin, int64_t end, int worker) {
@@ -114,7 +113,7 @@ void SoftmaxRows(const MapProblem& p, const MapArgs& args, Workers workers) {
 
 // All threads share each row. Its exponentials are computed twice, so that nothing is kept.
 template <class T>
-void SoftmaxSplitRows(const MapProblem& p, const MapArgs& args, Workers workers) {
+void SoftmaxSplitRows(const AxisProblem& p, const AxisArgs& args, Workers workers) {
   const int64_t blocks = PartsOf(p.n, kBlock);
   const Scratch scratch(2 * blocks);
   Sums* partials = reinterpret_cast<Sums*>(scratch.data);
@@ -137,7 +136,7 @@ void SoftmaxSplitRows(const MapProblem& p, const MapArgs& args, Workers workers)
 }
 
 template <class T>
-const char* SoftmaxColumns(const MapProblem& p, const MapArgs& args, int threads) {
+const char* SoftmaxColumns(const AxisProblem& p, const AxisArgs& args, int threads) {
   const Panels panels(p.outer, p.n, p.inner, 2 * kSoftmaxCost, threads);
   return panels.ForEach(0, [&](const Panel& panel) {
     const Matrix<T> x = panel.Of<T>(args.x, p.dtype, p.inner);
@@ -180,7 +179,7 @@ const char* SoftmaxColumns(const MapProblem& p, const MapArgs& args, int threads
 }
 
 template <class T>
-const char* SoftmaxAlongRows(const MapProblem& p, const MapArgs& args, int threads) {
+const char* SoftmaxAlongRows(const AxisProblem& p, const AxisArgs& args, int threads) {
   // Beyond this, a row's exponentials would not stay in the cache.
   constexpr int64_t kLongestKeptRow = 1 << 18;
   const Workers per_row = WorkersFor(p.n * kSoftmaxCost, threads);
@@ -192,7 +191,7 @@ const char* SoftmaxAlongRows(const MapProblem& p, const MapArgs& args, int threa
   return "rows";
 }
 
-inline const char* Softmax(const MapProblem& p, const MapArgs& args, int threads) {
+inline const char* Run(kernel::Softmax, const AxisProblem& p, const AxisArgs& args, int threads) {
   const auto run = [&](auto type) {
     using T = decltype(type);
     if (p.inner > 1) return SoftmaxColumns<T>(p, args, threads);
@@ -203,7 +202,7 @@ inline const char* Softmax(const MapProblem& p, const MapArgs& args, int threads
 }
 
 template <class T>
-const char* SoftmaxBackwardRows(const MapProblem& p, const MapArgs& args, int threads) {
+const char* SoftmaxBackwardRows(const AxisProblem& p, const AxisArgs& args, int threads) {
   const Workers workers = WorkersFor(p.outer * p.n * 3, threads);
   ParallelFor(workers, p.outer, [&](int64_t begin, int64_t end, int) {
     const int64_t width = p.n, group = GroupFor(width);
@@ -237,7 +236,7 @@ const char* SoftmaxBackwardRows(const MapProblem& p, const MapArgs& args, int th
 }
 
 template <class T>
-const char* SoftmaxBackwardColumns(const MapProblem& p, const MapArgs& args, int threads) {
+const char* SoftmaxBackwardColumns(const AxisProblem& p, const AxisArgs& args, int threads) {
   const Panels panels(p.outer, p.n, p.inner, 4, threads);
   return panels.ForEach(0, [&](const Panel& panel) {
     const Matrix<T> y = panel.Of<T>(args.x, p.dtype, p.inner);
@@ -266,7 +265,8 @@ const char* SoftmaxBackwardColumns(const MapProblem& p, const MapArgs& args, int
   });
 }
 
-inline const char* SoftmaxBackward(const MapProblem& p, const MapArgs& args, int threads) {
+inline const char* Run(kernel::SoftmaxBackward, const AxisProblem& p, const AxisArgs& args,
+                       int threads) {
   return WithStorage(p.dtype, [&](auto type) {
     using T = decltype(type);
     return (p.inner > 1 ? SoftmaxBackwardColumns<T> : SoftmaxBackwardRows<InAnyOrder<T>>)(p, args,

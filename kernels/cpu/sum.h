@@ -87,7 +87,7 @@ void SumColumns(const SumProblem& p, int64_t part_length, const T* x, void* y, W
   });
 }
 
-inline const char* Sum(const SumProblem& p, const void* x, void* y, int threads) {
+inline const char* Run(kernel::Sum, const SumProblem& p, const SumArgs& args, int threads) {
   const bool by_rows = p.inner == 1;
   const int64_t part_length = by_rows ? 128 * kPackElements : 64;
   const int64_t parts = PartsOf(p.n, part_length);
@@ -96,12 +96,13 @@ inline const char* Sum(const SumProblem& p, const void* x, void* y, int threads)
   if (parts > 1) step.out_dtype = DType::kFloat32;
   WithStorage(p.dtype, [&](auto type) {
     using T = decltype(type);
-    (by_rows ? SumRuns<T> : SumColumns<T>)(step, part_length, static_cast<const T*>(x),
-                                           parts > 1 ? partials.data : y,
+    (by_rows ? SumRuns<T> : SumColumns<T>)(step, part_length, static_cast<const T*>(args.x),
+                                           parts > 1 ? partials.data : args.y,
                                            WorkersFor(p.outer * p.n * p.inner, threads));
   });
   if (parts > 1) {
-    Sum({p.outer, parts, p.inner, DType::kFloat32, p.out_dtype}, partials.data, y, threads);
+    Run(kernel::Sum{}, {p.outer, parts, p.inner, DType::kFloat32, p.out_dtype},
+        {partials.data, args.y}, threads);
   }
   return by_rows ? "rows" : "columns";
 }

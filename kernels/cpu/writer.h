@@ -76,6 +76,16 @@ class Writer {
     WriteAt(data_ + ((panel.first_row + row) * width_ + panel.column), 0, panel.width, value);
   }
 
+  // Writes one piece, for a kernel whose loop is that of another result's writer.
+  template <class Values, class Piece>
+  JUMAR_INLINE void WritePiece(int64_t row, int64_t i, const Values& pack, Piece piece) const {
+    const Pointer<T> to = data_ + (row * width_ + i);
+    if constexpr (kCanStream && std::is_same_v<Piece, Whole<kUnroll>>) {
+      if (streams_ && ToNextLine(to) == 0) return Stream(to, pack);
+    }
+    Store(to, pack, piece);
+  }
+
  private:
   template <class Value>
   JUMAR_INLINE void WriteAt(Pointer<T> to, int64_t begin, int64_t end, Value value) const {

@@ -1,4 +1,4 @@
-// The CUDA kernels' entries. Each queues its work and returns its strategy's name, or throws.
+// The entry of the CUDA kernels.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -6,8 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "kernels/arguments.h"
-#include "kernels/problem.h"
+#include "kernels/task.h"
 
 namespace jumar::cuda {
 
@@ -31,9 +30,7 @@ class Queue {
   ~Queue() = default;
 };
 
-const char* NormForward(const NormProblem&, const NormForwardArgs&, Queue&);
-const char* NormBackward(const NormProblem&, const NormBackwardArgs&, Queue&);
-const char* Map(const MapProblem&, const MapArgs&, Queue&);
-const char* Sum(const SumProblem&, const void* x, void* y, Queue&);
+// Queues the work, and returns its strategy's name, or null if the kernel has no CUDA form.
+const char* RunTask(const Task&, Queue&);
 
 }  // namespace jumar::cuda

@@ -1,7 +1,7 @@
 // GELU and its derivative, in the form that gelu_fit.h explains.
 #pragma once
 
-#include "kernels/cuda/lines.h"
+#include "kernels/cuda/elementwise.h"
 #include "kernels/gelu_fit.h"
 
 namespace jumar::cuda {
@@ -23,13 +23,13 @@ JUMAR_DEVICE float TanhOdds(float a) {
   return exp2f(a * fmaf(a * a, -kLog2E * TanhForm::kCubic, -kLog2E * TanhForm::kLinear));
 }
 
-JUMAR_DEVICE void ApplyGelu(Activation flavour, Pack& v) {
-  if (flavour == Activation::kGeluErf) {
+JUMAR_DEVICE void ApplyGelu(Activation activation, Pack& v) {
+  if (activation == Activation::kGeluErf) {
     JUMAR_EACH(k, kPack) {
       const float a = SizeUpTo(v[k], ErfTail::kFarLimit);
       v[k] = fmaf(-a, exp2f(Log2Of<ErfTail>(a)), fmaxf(v[k], 0.0f));
     }
-  } else if (flavour == Activation::kGeluTanh) {
+  } else if (activation == Activation::kGeluTanh) {
     JUMAR_EACH(k, kPack) {
       const float a = SizeUpTo(v[k], TanhForm::kFarLimit), odds = TanhOdds(a);
       v[k] = fmaf(-a, __fdividef(odds, 1.0f + odds), fmaxf(v[k], 0.0f));
@@ -37,8 +37,8 @@ JUMAR_DEVICE void ApplyGelu(Activation flavour, Pack& v) {
   }
 }
 
-JUMAR_DEVICE void ScaleByGeluSlope(Activation flavour, const Pack& v, Pack& dy) {
-  if (flavour == Activation::kGeluErf) {
+JUMAR_DEVICE void ScaleByGeluSlope(Activation activation, const Pack& v, Pack& dy) {
+  if (activation == Activation::kGeluErf) {
     JUMAR_EACH(k, kPack) {
       const float a = SizeUpTo(v[k], ErfSlope::kFarLimit);
       const float tail = exp2f(Log2Of<ErfSlope>(a)) * (ErfSlope::kRoot - a);
@@ -55,40 +55,18 @@ JUMAR_DEVICE void ScaleByGeluSlope(Activation flavour, const Pack& v, Pack& dy) 
   }
 }
 
-struct Gelu {
-  static constexpr int kPacks = 4;
-  static constexpr bool kWritesLines = true;
-  Array x, y;
-  Activation flavour;
+JUMAR_DEVICE Activation GeluOf(int approximate) {
+  return approximate ? Activation::kGeluTanh : Activation::kGeluErf;
+}
 
-  template <class Lines>
-  JUMAR_DEVICE void Run(Lines& lines) const {
-    while (lines.Next()) {
-      auto values = OpenOne(lines, x);
-      lines.ForEach(values, [&](const typename Lines::Place& place, Pack& v) {
-        ApplyGelu(flavour, v);
-        Store(y, place, v);
-      });
-    }
-  }
-};
+JUMAR_DEVICE void Apply(kernel::Gelu, int approximate, Pack (&x)[1]) {
+  ApplyGelu(GeluOf(approximate), x[0]);
+}
 
-struct GeluBackward {
-  static constexpr int kPacks = 2;
-  static constexpr bool kWritesLines = true;
-  Array x, dy, dx;
-  Activation flavour;
-
-  template <class Lines>
-  JUMAR_DEVICE void Run(Lines& lines) const {
-    while (lines.Next()) {
-      auto values = OpenTwo(lines, x, dy);
-      lines.ForEach(values, [&](const typename Lines::Place& place, Two<Pack>& v) {
-        ScaleByGeluSlope(flavour, v.first, v.second);
-        Store(dx, place, v.second);
-      });
-    }
-  }
-};
+JUMAR_DEVICE void Apply(kernel::GeluBackward, int approximate, Pack (&v)[2]) {
+  auto& [dy, x] = v;
+  ScaleByGeluSlope(GeluOf(approximate), x, dy);
+  x = dy;
+}
 
 }  // namespace jumar::cuda

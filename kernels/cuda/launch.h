@@ -9,6 +9,17 @@
 
 namespace jumar::cuda {
 
+constexpr Array kNoArray{nullptr, 0, DType::kAbsent};
+
+// An array of one number for each line moves in packs only if the lines are columns.
+inline Array IfColumns(const Shape& shape, const Array& array) {
+  return shape.inner > 1 ? array : kNoArray;
+}
+
+inline Array IfRows(const Shape& shape, const Array& array) {
+  return shape.inner > 1 ? kNoArray : array;
+}
+
 // The bounds leave a thread from 64 to 128 registers, as it needs them.
 template <class Op, class Lines, int kMostThreads, int kLeastBlocks>
 __global__ void __launch_bounds__(kMostThreads, kLeastBlocks)
@@ -88,13 +99,6 @@ const char* RunOnLines(const Op& op, const Shape& shape, const Access& access, Q
   const bool split = shape.inner > 1 ? RunStreamed<true>(op, shape, access, queue)
                                      : RunStreamed<false>(op, shape, access, queue);
   return kNames[shape.inner > 1][split][access.aligned];
-}
-
-template <class Op>
-const char* RunOnElements(const Op& op, int64_t count, const Access& access, const Queue& queue) {
-  const Sweep sweep = WholeLines({1, count, 1}, access, kBlock);
-  SubmitStreamed<false>(op, InParts(sweep, Op::kPacks * kBlock * kPack), access, queue);
-  return access.aligned ? "elementwise" : "elementwise/unaligned";
 }
 
 }  // namespace jumar::cuda

@@ -49,4 +49,21 @@ struct NormArrays {
   }
 };
 
+inline NormArrays ArraysOf(const NormProblem& p, const void* weight, const void* bias,
+                           const float* stats) {
+  return {{weight, 0, p.weight_dtype},
+          {bias, 0, p.bias_dtype},
+          {stats, p.inner, DType::kFloat32},
+          {stats ? stats + p.rows * p.inner : nullptr, p.inner, DType::kFloat32},
+          p.weight_offset,
+          p.activation,
+          p.centred};
+}
+
+inline Access AccessOf(const Shape& shape, const NormArrays& norm, const Array& a, const Array& b,
+                       const Array& c, const Array& d) {
+  return Access(shape.RunLength(), {a, b, c, d, IfRows(shape, norm.weight),
+                                    IfRows(shape, norm.bias), IfColumns(shape, norm.means)});
+}
+
 }  // namespace jumar::cuda

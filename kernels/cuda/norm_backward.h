@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/cuda/norm.h"
+#include "kernels/cuda/sum.h"
 
 namespace jumar::cuda {
 
@@ -152,5 +153,83 @@ struct ParameterGradients {
     }
   }
 };
+
+// Float32 partial sums of the parameters' gradients, in bands, to be added up in order.
+struct Bands {
+  Bands(const NormProblem& p, int64_t count, Queue& queue) : count(count) {
+    const auto allocate = [&](bool wanted) {
+      return Array{wanted ? queue.Workspace(count * p.width) : nullptr, p.width, DType::kFloat32};
+    };
+    dweights = allocate(p.want_dweight);
+    dbiases = allocate(p.want_dbias);
+  }
+
+  void AddUp(const NormProblem& p, const NormBackwardArgs& args, Queue& queue) const {
+    const auto add_up = [&](const Array& bands, void* total, DType dtype) {
+      if (total)
+        Run(kernel::Sum{}, {1, count, p.width, DType::kFloat32, dtype}, {bands.data, total}, queue);
+    };
+    add_up(dweights, args.dweight, p.weight_dtype);
+    add_up(dbiases, args.dbias, p.bias_dtype);
+  }
+
+  int64_t count;
+  Array dweights, dbiases;
+};
+
+inline const char* HeldNormBackward(NormBackwardPass op, const NormProblem& p,
+                                    const NormBackwardArgs& args, const Access& access,
+                                    Queue& queue) {
+  const Sweep sweep = PlanHeld({p.rows, p.width, 1}, access, NormBackwardPass::kPacks);
+  if (!p.want_dweight && !p.want_dbias) return RunHeld(op, sweep, access, sweep.tasks, queue);
+  // Each block leaves a band, so there are no more than can run at once, unless a thread's float32
+  // sums would grow long.
+  constexpr int64_t kMostRowsOfAThread = 128;
+  const int64_t resident =
+      queue.multiprocessors * (NormBackwardPass::kMostLanes / ThreadsForHeld(sweep));
+  const int64_t waves = CeilDiv(sweep.tasks, resident * kMostRowsOfAThread);
+  const Bands bands(p, std::min(sweep.tasks, waves * resident), queue);
+  op.dweights = bands.dweights;
+  op.dbiases = bands.dbiases;
+  const char* strategy = RunHeld(op, sweep, access, bands.count, queue);
+  bands.AddUp(p, args, queue);
+  return strategy;
+}
+
+inline const char* SumParameterGradients(const GradientInputs& in, const NormProblem& p,
+                                         const NormBackwardArgs& args, Queue& queue) {
+  const Shape shape{p.rows, p.width, p.inner};
+  if (p.inner == 1) {
+    const Array dweight{args.dweight, 0, p.weight_dtype}, dbias{args.dbias, 0, p.bias_dtype};
+    return RunOnLines(ParameterGradients{in, dweight, dbias, p.width}, {1, p.rows, p.width},
+                      AccessOf(shape, in.norm, in.x, in.dy, dweight, dbias), queue);
+  }
+  const Bands bands(p, p.rows, queue);
+  const char* strategy =
+      RunOnLines(ParameterGradients{in, bands.dweights, bands.dbiases, p.width},
+                 {p.rows * p.width, p.inner, 1},
+                 AccessOf(shape, in.norm, in.x, in.dy, kNoArray, kNoArray), queue);
+  bands.AddUp(p, args, queue);
+  return strategy;
+}
+
+inline const char* Run(kernel::NormBackward, const NormProblem& p, const NormBackwardArgs& args,
+                       Queue& queue) {
+  const Shape shape{p.rows, p.width, p.inner};
+  const GradientInputs in{ArraysOf(p, args.weight, args.bias, args.stats),
+                          {args.x, p.x_pitch, p.dtype},
+                          {args.dy, p.dy_pitch, p.out_dtype}};
+  const NormBackwardPass op{in,
+                            {args.dsum, p.residual_pitch, p.residual_dtype},
+                            {args.dx, shape.RunLength(), p.dtype},
+                            kNoArray,
+                            kNoArray,
+                            1.0f / static_cast<float>(p.width)};
+  const Access access = AccessOf(shape, in.norm, in.x, in.dy, op.dsum, op.dx);
+  if (FitsRegisters<NormBackwardPass>(shape)) return HeldNormBackward(op, p, args, access, queue);
+  const char* strategy = "empty";
+  if (p.want_dweight || p.want_dbias) strategy = SumParameterGradients(in, p, args, queue);
+  return p.want_dx ? RunOnLines(op, shape, access, queue) : strategy;
+}
 
 }  // namespace jumar::cuda

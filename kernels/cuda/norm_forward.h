@@ -115,4 +115,29 @@ struct NormForwardPass {
   }
 };
 
+template <bool kMayAdd>
+NormForwardPass<kMayAdd> ForwardPassOf(const NormProblem& p, const NormForwardArgs& args) {
+  const int64_t run = Shape{p.rows, p.width, p.inner}.RunLength();
+  return {ArraysOf(p, args.weight, args.bias, args.stats),
+          {args.x, p.x_pitch, p.dtype},
+          {args.residual, p.residual_pitch, p.residual_dtype},
+          {args.y, run, p.out_dtype},
+          {args.sum, run, p.sum_dtype},
+          1.0 / static_cast<double>(p.width),
+          p.eps,
+          p.round_before_weight};
+}
+
+inline const char* Run(kernel::Norm, const NormProblem& p, const NormForwardArgs& args,
+                       Queue& queue) {
+  const Shape shape{p.rows, p.width, p.inner};
+  const NormForwardPass<true> op = ForwardPassOf<true>(p, args);
+  const Access access = AccessOf(shape, op.norm, op.x, op.residual, op.y, op.sum);
+  if (args.residual || !FitsRegisters<NormForwardPass<false>>(shape)) {
+    return RunOnLines(op, shape, access, queue);
+  }
+  const Sweep sweep = PlanHeld(shape, access, NormForwardPass<false>::kPacks);
+  return RunHeld(ForwardPassOf<false>(p, args), sweep, access, sweep.tasks, queue);
+}
+
 }  // namespace jumar::cuda

@@ -3,7 +3,7 @@
 
 #include <cfloat>
 
-#include "kernels/cuda/lines.h"
+#include "kernels/cuda/launch.h"
 
 namespace jumar::cuda {
 
@@ -115,5 +115,21 @@ struct SoftmaxBackward {
     }
   }
 };
+
+inline const char* Run(kernel::Softmax, const AxisProblem& p, const AxisArgs& args, Queue& queue) {
+  const Shape shape{p.outer, p.n, p.inner};
+  const int64_t run = shape.RunLength();
+  const Softmax op{{args.x, run, p.dtype}, {args.out, run, p.out_dtype}};
+  return RunOnLines(op, shape, Access(run, {op.x, op.y}), queue);
+}
+
+inline const char* Run(kernel::SoftmaxBackward, const AxisProblem& p, const AxisArgs& args,
+                       Queue& queue) {
+  const Shape shape{p.outer, p.n, p.inner};
+  const int64_t run = shape.RunLength();
+  const SoftmaxBackward op{
+      {args.x, run, p.dtype}, {args.dy, run, p.dtype}, {args.out, run, p.out_dtype}};
+  return RunOnLines(op, shape, Access(run, {op.y, op.dy, op.dx}), queue);
+}
 
 }  // namespace jumar::cuda

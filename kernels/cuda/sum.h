@@ -1,7 +1,7 @@
 // The sum of each line.
 #pragma once
 
-#include "kernels/cuda/lines.h"
+#include "kernels/cuda/launch.h"
 
 namespace jumar::cuda {
 
@@ -27,5 +27,11 @@ struct LineSum {
     }
   }
 };
+
+inline const char* Run(kernel::Sum, const SumProblem& p, const SumArgs& args, Queue& queue) {
+  const Shape shape{p.outer, p.n, p.inner};
+  const LineSum op{{args.x, shape.RunLength(), p.dtype}, {args.y, p.inner, p.out_dtype}};
+  return RunOnLines(op, shape, Access(shape.RunLength(), {op.x, IfColumns(shape, op.y)}), queue);
+}
 
 }  // namespace jumar::cuda

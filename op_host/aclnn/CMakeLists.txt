@@ -12,4 +12,10 @@ file(GLOB_RECURSE sources RELATIVE ${JUMAR_ROOT}/op_host ${JUMAR_ROOT}/op_host/*
 list(REMOVE_ITEM sources aclnn/registration.cpp)
 include(project.cmake)
 add_operator_project(jumar REGISTRATION registration.cpp SHARED ${sources})
-add_subdirectory(${JUMAR_ROOT}/kernels/ascend/aclnn kernels)
+
+# CANN wants a file named after each operator, at the top of a folder that holds every header too.
+set(staged ${CMAKE_BINARY_DIR}/op_kernel)
+file(COPY ${JUMAR_ROOT}/kernels/ DESTINATION ${staged} FILES_MATCHING PATTERN *.h
+     REGEX "/(cpu|cuda)$" EXCLUDE)
+file(COPY ${JUMAR_ROOT}/kernels/ascend/generated/aclnn/ DESTINATION ${staged})
+add_operator_kernels(jumar ${staged})

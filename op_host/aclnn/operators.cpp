@@ -1,7 +1,5 @@
 #include "op_host/aclnn/operators.h"
 
-#include "op_host/aclnn/data_type.h"
-
 namespace jumar::aclnn {
 
 Attributes Decode(const Operator& op, std::vector<int64_t> integers, std::vector<double> reals) {
@@ -10,8 +8,9 @@ Attributes Decode(const Operator& op, std::vector<int64_t> integers, std::vector
     if (attribute.kind == Attribute::kReal) continue;
     int64_t& value = integers.at(index++);
     if (attribute.kind != Attribute::kDType) continue;
-    const DType dtype = FromDataType(value);
-    Require(dtype != DType::kAbsent, "dtype must be ACL_FLOAT, ACL_FLOAT16 or ACL_BF16");
+    const DType dtype = DTypeFromAcl(value);
+    Require(SetOf(dtype) & SetOf(kF32, kF16, kBf16),
+            "dtype must be ACL_FLOAT, ACL_FLOAT16 or ACL_BF16");
     value = static_cast<int64_t>(dtype);
   }
   reals.resize(op.attributes.size() - index);
@@ -20,7 +19,7 @@ Attributes Decode(const Operator& op, std::vector<int64_t> integers, std::vector
 
 ascend::Launch PlanCall(const Operator& op, const Call& call, ascend::Chip chip) {
   Call inferred = call;
-  op.infer(inferred);
+  op.infer(op, inferred);
   for (size_t index = 0; index < op.outputs.size(); ++index) {
     const Tensor &given = call.outputs[index], &expected = inferred.outputs[index];
     Require(given.dtype == expected.dtype && given.Elements() == expected.Elements(),
@@ -30,7 +29,7 @@ ascend::Launch PlanCall(const Operator& op, const Call& call, ascend::Chip chip)
   chip.cores = std::min<int64_t>(chip.cores, ascend::kMaxSegments);
   chip.ub_bytes = std::min(chip.ub_bytes, ascend::kMaxUbBytes);
   chip.tuning = ascend::ActiveTuning();
-  return op.tile(inferred, chip);
+  return op.tile(op, inferred, chip);
 }
 
 int64_t PartLength(int64_t length, int64_t parts) {
@@ -49,11 +48,9 @@ int64_t KnownProduct(const Dims& shape, int first, int last) {
 }
 
 ascend::Launch Idle(ascend::Launch launch) {
-  const ascend::Family family = launch.family;
-  ascend::Grid& grid = family == ascend::Family::kSum   ? launch.sum.grid
-                       : family == ascend::Family::kMap ? launch.map.grid
-                                                        : launch.norm.grid;
+  auto grid = launch.TilingAs<ascend::Grid>();  // Every tiling starts with its grid.
   grid.batches = 0;
+  launch.SetTiling(grid);
   return launch;
 }
 

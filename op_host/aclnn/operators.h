@@ -3,33 +3,11 @@
 #pragma once
 
 #include <array>
+#include <string_view>
 #include <vector>
 
-#include "op_host/call.h"
+#include "op_host/operator.h"
 #include "op_host/tiling/tiling.h"
-
-// Their names in CANN, after "Jumar".
-#define JUMAR_ACLNN_OPERATORS(X)  \
-  X(LayerNorm)                    \
-  X(LayerNormBackward)            \
-  X(LayerNormBackwardPartial)     \
-  X(LayerNormGelu)                \
-  X(LayerNormGeluBackward)        \
-  X(LayerNormGeluBackwardPartial) \
-  X(RmsNorm)                      \
-  X(RmsNormBackward)              \
-  X(RmsNormBackwardPartial)       \
-  X(AddLayerNorm)                 \
-  X(AddLayerNormBackward)         \
-  X(AddLayerNormGelu)             \
-  X(AddRmsNorm)                   \
-  X(AddRmsNormBackward)           \
-  X(ReduceSum)                    \
-  X(ReduceSumPartial)             \
-  X(Softmax)                      \
-  X(SoftmaxBackward)              \
-  X(Gelu)                         \
-  X(GeluBackward)
 
 namespace jumar::aclnn {
 
@@ -39,6 +17,10 @@ enum class Slot { kInput, kResult, kParameter, kStream, kFloat32 };
 using Variant = std::array<DType, 4>;
 
 constexpr DType kF32 = DType::kFloat32, kF16 = DType::kFloat16, kBf16 = DType::kBFloat16;
+
+inline DType DTypeIn(const Variant& variant, Slot slot) {
+  return slot == Slot::kFloat32 ? kF32 : variant[static_cast<size_t>(slot)];
+}
 
 struct Port {
   const char* name;
@@ -56,20 +38,28 @@ struct Attribute {
   Kind kind;
 };
 
+// The declarations give the signature, from which generated/aclnn.cpp makes each of ours. A
+// function ImplementFAMILY in this folder then fills in the rest.
 struct Operator {
+  const char* name;
   std::vector<Port> inputs;
   std::vector<Attribute> attributes;
   std::vector<Port> outputs;
-  std::vector<Variant> variants;
-  // Checks the inputs and sets each output's dtype and shape, as far as the sizes are known.
-  void (*infer)(Call&);
-  // Takes an inferred call.
-  ascend::Launch (*tile)(const Call&, const ascend::Chip&);
+  std::vector<Variant> variants = {};
+  // It checks the inputs and sets each output's dtype and shape, as far as the sizes are known.
+  void (*infer)(const Operator&, Call&) = nullptr;
+  // It takes an inferred call.
+  ascend::Launch (*tile)(const Operator&, const Call&, const ascend::Chip&) = nullptr;
 };
 
-#define JUMAR_DECLARE(Type) const Operator& Type();
-JUMAR_ACLNN_OPERATORS(JUMAR_DECLARE)
-#undef JUMAR_DECLARE
+// Returns the position of the port or attribute of that name, or -1.
+template <class Named>
+int IndexOf(const std::vector<Named>& items, std::string_view name) {
+  for (size_t index = 0; index < items.size(); ++index) {
+    if (name == items[index].name) return static_cast<int>(index);
+  }
+  return -1;
+}
 
 // From the attributes as CANN has them, to those of a Call. Missing reals are zero.
 Attributes Decode(const Operator&, std::vector<int64_t> integers, std::vector<double> reals = {});

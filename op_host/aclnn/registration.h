@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <set>
 
-#include "op_host/aclnn/data_type.h"
 #include "op_host/aclnn/operators.h"
 #include "register/op_def_registry.h"
 #include "tiling/platform/platform_ascendc.h"
@@ -13,15 +12,12 @@
 namespace jumar::aclnn {
 namespace {
 
-static_assert(ToDataType(DType::kFloat32) == ge::DT_FLOAT &&
-              ToDataType(DType::kFloat16) == ge::DT_FLOAT16 &&
-              ToDataType(DType::kBFloat16) == ge::DT_BF16);
+constexpr ge::DataType ToGe(DType dtype) { return static_cast<ge::DataType>(RowOf(dtype).acl); }
+
+static_assert(ToGe(kF32) == ge::DT_FLOAT && ToGe(kF16) == ge::DT_FLOAT16 &&
+              ToGe(kBf16) == ge::DT_BF16);
 
 using Definition = const Operator& (*)();
-
-constexpr int64_t kUnknownRank = -2;
-
-ge::DataType ToGe(DType dtype) { return static_cast<ge::DataType>(ToDataType(dtype)); }
 
 Attributes AttributesOf(const Operator& op, const gert::RuntimeAttrs& given) {
   Attributes attributes;
@@ -36,10 +32,15 @@ Attributes AttributesOf(const Operator& op, const gert::RuntimeAttrs& given) {
   return Decode(op, attributes.integers, attributes.reals);
 }
 
+Dims DimsOf(const gert::Shape& shape) {
+  Dims dims;
+  for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) dims.push_back(shape.GetDim(axis));
+  return dims;
+}
+
 void Describe(Tensor& tensor, const gert::Shape& shape, ge::DataType dtype) {
-  tensor.dtype = FromDataType(dtype);
-  for (size_t axis = 0; axis < shape.GetDimNum(); ++axis)
-    tensor.shape.push_back(shape.GetDim(axis));
+  tensor.dtype = DTypeFromAcl(dtype);
+  tensor.shape = DimsOf(shape);
 }
 
 // CANN takes a status, and reports only that.
@@ -58,21 +59,17 @@ template <Definition kDefinition>
 ge::graphStatus InferShape(gert::InferShapeContext* context) {
   return Guarded(context, [&] {
     const Operator& op = kDefinition();
-    const Attributes attributes = AttributesOf(op, *context->GetAttrs());
-    Call call(attributes);
-    bool rank_known = true;
+    std::vector<std::optional<Dims>> inputs;
     for (size_t index = 0; index < op.inputs.size() && !op.inputs[index].optional; ++index) {
-      // The dtypes do not affect the shapes.
-      Tensor& input = call.inputs[index];
-      Describe(input, *context->GetInputShape(index), ge::DT_FLOAT);
-      rank_known &= input.shape.size() != 1 || input.shape[0] != kUnknownRank;
+      inputs.push_back(DimsOf(*context->GetInputShape(index)));
     }
-    if (rank_known) op.infer(call);
-    for (size_t index = 0; index < op.outputs.size(); ++index) {
+    const std::vector<Shape> shapes =
+        InferShapes([&](Call& call) { op.infer(op, call); }, AttributesOf(op, *context->GetAttrs()),
+                    inputs, op.outputs.size());
+    for (size_t index = 0; index < shapes.size(); ++index) {
       gert::Shape& shape = *context->GetOutputShape(index);
       shape.SetDimNum(0);
-      if (!rank_known) shape.AppendDim(kUnknownRank);
-      for (const int64_t size : call.outputs[index].shape) shape.AppendDim(size);
+      for (const int64_t size : shapes[index]) shape.AppendDim(size);
     }
   });
 }
@@ -95,17 +92,7 @@ ge::graphStatus InferDataType(gert::InferDataTypeContext* context) {
   return ge::GRAPH_SUCCESS;
 }
 
-template <class Tiling>
-void SetTilingData(gert::TilingContext* context, const Tiling& tiling) {
-  Tiling* data = context->GetTilingData<Tiling>();
-  Require(data != nullptr, "CANN has no room for the tiling data");
-  *data = tiling;
-}
-
-// That file defines it, with SetTilingData.
-void SetTiling(gert::TilingContext*, const ascend::Launch&);
-
-template <Definition kDefinition>
+template <Definition kDefinition, class Tiling>
 ge::graphStatus Tile(gert::TilingContext* context) {
   return Guarded(context, [&] {
     const Operator& op = kDefinition();
@@ -129,8 +116,10 @@ ge::graphStatus Tile(gert::TilingContext* context) {
     platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, ub_bytes);
     const ascend::Launch launch =
         PlanCall(op, call, {platform.GetCoreNumAiv(), static_cast<int64_t>(ub_bytes)});
-    SetTiling(context, launch);
-    context->SetTilingKey(launch.key);
+    Tiling* tiling = context->GetTilingData<Tiling>();
+    Require(tiling != nullptr, "CANN has no room for the tiling data");
+    *tiling = launch.TilingAs<Tiling>();
+    context->SetTilingKey(launch.variant);
     context->SetBlockDim(launch.blocks);  // its successor, SetSimdNumBlocks, is not in every CANN
     context->GetWorkspaceSizes(1)[0] = 0;
   });
@@ -155,8 +144,7 @@ std::set<Variant> DistinctVariants(const Operator& op) {
 ops::OpParamDef& Declare(ops::OpParamDef& parameter, const Port& port, const Operator& op) {
   std::vector<ge::DataType> dtypes;
   for (const Variant& variant : DistinctVariants(op)) {
-    const auto slot = static_cast<size_t>(port.slot);
-    dtypes.push_back(ToGe(port.slot == Slot::kFloat32 ? kF32 : variant[slot]));
+    dtypes.push_back(ToGe(DTypeIn(variant, port.slot)));
   }
   // The first variant's binary serves them all. Its DTYPE_ macros are therefore that variant's, and
   // a kernel must learn its types from the tiling.
@@ -166,7 +154,7 @@ ops::OpParamDef& Declare(ops::OpParamDef& parameter, const Port& port, const Ope
       .Format(std::vector<ge::Format>(dtypes.size(), ge::FORMAT_ND));
 }
 
-template <Definition kDefinition>
+template <Definition kDefinition, class Tiling>
 void Declare(ops::OpDef& definition) {
   const Operator& op = kDefinition();
   for (const Port& port : op.inputs)
@@ -183,7 +171,7 @@ void Declare(ops::OpDef& definition) {
   }
   definition.SetInferShape(InferShape<kDefinition>).SetInferDataType(InferDataType<kDefinition>);
   definition.AICore()
-      .SetTiling(Tile<kDefinition>)
+      .SetTiling(Tile<kDefinition, Tiling>)
       .AddConfig("ascend910b")
       .AddConfig("ascend910_93");
 }
@@ -191,15 +179,15 @@ void Declare(ops::OpDef& definition) {
 }  // namespace
 }  // namespace jumar::aclnn
 
-#define JUMAR_REGISTER(Type)                               \
-  namespace ops {                                          \
-  namespace {                                              \
-  class Jumar##Type : public OpDef {                       \
-   public:                                                 \
-    explicit Jumar##Type(const char* type) : OpDef(type) { \
-      jumar::aclnn::Declare<jumar::aclnn::Type>(*this);    \
-    }                                                      \
-  };                                                       \
-  OP_ADD(Jumar##Type);                                     \
-  }                                                        \
+#define JUMAR_REGISTER(Type, Tiling)                            \
+  namespace ops {                                               \
+  namespace {                                                   \
+  class Jumar##Type : public OpDef {                            \
+   public:                                                      \
+    explicit Jumar##Type(const char* type) : OpDef(type) {      \
+      jumar::aclnn::Declare<jumar::aclnn::Type, Tiling>(*this); \
+    }                                                           \
+  };                                                            \
+  OP_ADD(Jumar##Type);                                          \
+  }                                                             \
   }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "op_host/tiling/common.h"
 #include "op_host/words.h"
 
 namespace jumar {
@@ -54,15 +55,13 @@ class Axes {
 
 class CallRequest final : public Request {
  public:
-  CallRequest(const CustomOperator& op, const Call& call, const ascend::Chip& chip, int32_t* chosen)
-      : op_(op), attributes_(call.attributes), axes_(op.inputs, call), chosen_(chosen) {
+  CallRequest(const CustomOperator& op, const Call& call, const ascend::Chip& chip)
+      : op_(op), attributes_(call.attributes), axes_(op.inputs, call), tuning_(chip.tuning) {
     const DType dtype = call.inputs[0].dtype;
     element_bytes = ElementBytes(dtype);
     cores = chip.cores;
     ub_bytes = chip.ub_bytes;
-    if (chip.tuning) {
-      knobs_ = chip.tuning->For(ascend::KeyOf("own_" + op.name, axes_.Sizes(), dtype, cores));
-    }
+    knobs_ = ascend::KnobsFor(chip, "own_" + op.name, axes_.Sizes(), dtype);
   }
 
   int64_t Size(const char* axis) const override { return axes_[axis].Product(); }
@@ -76,11 +75,10 @@ class CallRequest final : public Request {
   }
 
   int64_t Knob(const char* name, int64_t usual, int64_t most) const override {
-    for (size_t k = 0; k < std::size(ascend::kKnobs); ++k) {
-      if (ascend::kKnobs[k].first != name) continue;
-      const int64_t wish = knobs_.*ascend::kKnobs[k].second;
-      const int64_t value = std::max<int64_t>(1, std::min(wish > 0 ? wish : usual, most));
-      chosen_[k] = static_cast<int32_t>(std::min<int64_t>(value, INT32_MAX));
+    for (const auto& [known, field] : ascend::kKnobs) {
+      if (known != name) continue;
+      const int64_t value = std::max<int64_t>(1, ascend::Chosen(knobs_.*field, usual, most));
+      if (tuning_) tuning_->NoteCustomKnob(known, value);
       return value;
     }
     throw InvalidCall("there is no knob '" + std::string(name) + "'");
@@ -99,7 +97,7 @@ class CallRequest final : public Request {
   const Attributes& attributes_;
   Axes axes_;
   ascend::Knobs knobs_;
-  int32_t* chosen_;
+  const ascend::Tuning* tuning_;
 };
 
 Names NamesIn(std::string_view text) {
@@ -157,14 +155,8 @@ ascend::Launch CustomOperator::Tile(const Call& call, const ascend::Chip& chip,
   Require(call.attributes.integers.size() == integers.size() &&
               call.attributes.reals.size() == reals.size(),
           "wrong number of attributes");
-  ascend::Launch launch{ascend::Family::kCustom,
-                        static_cast<int32_t>(call.inputs[0].dtype),
-                        0,
-                        {},
-                        kernel.launch,
-                        {}};
-  launch.own = {};
-  static_assert(std::size(ascend::kKnobs) == std::extent_v<decltype(launch.own.knobs)>);
+  ascend::Launch launch{
+      KernelId::kCustom, static_cast<int32_t>(call.inputs[0].dtype), 0, kernel.launch, {}, {}};
   const void** address = launch.addresses;
   for (size_t k = 0; k < inputs.size(); ++k) *address++ = call.inputs[k].data;
   for (size_t k = 0; k < outputs.size(); ++k) {
@@ -174,7 +166,7 @@ ascend::Launch CustomOperator::Tile(const Call& call, const ascend::Chip& chip,
   }
   int64_t blocks;
   try {
-    blocks = kernel.tile(CallRequest(*this, call, chip, launch.own.knobs), launch.own.bytes);
+    blocks = kernel.tile(CallRequest(*this, call, chip), launch.tiling);
   } catch (const std::invalid_argument& refusal) {
     throw InvalidCall("the tiling of " + name + " refuses the call: " + refusal.what());
   }

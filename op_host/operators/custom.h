@@ -4,8 +4,8 @@
 #include <atomic>
 #include <string>
 
-#include "op_host/call.h"
 #include "op_host/include/jumar/request.h"
+#include "op_host/operator.h"
 #include "op_host/tiling/tiling.h"
 
 namespace jumar {
@@ -39,5 +39,21 @@ class CustomOperator {
  private:
   std::atomic<const CustomKernel*> kernels_[2] = {};
 };
+
+namespace kernel {
+
+struct Custom {
+  static constexpr KernelId kId = KernelId::kCustom;
+  using Problem = CustomOperator;
+  using Args = Call;
+};
+
+}  // namespace kernel
+
+// The first call for a declaration makes the operator, which FindOperator then finds as "own_NAME".
+CustomOperator& DeclareOperator(std::string_view declaration);
+
+// This serves callers that have libstdc++'s old strings, and so cannot look into a CustomOperator.
+void InferDeclared(std::string_view declaration, Call&);
 
 }  // namespace jumar

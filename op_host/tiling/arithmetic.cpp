@@ -10,21 +10,35 @@ class ArithmeticTiler {
   ArithmeticTiler(const ArithmeticProblem& problem, const Chip& chip)
       : p_(problem),
         chip_(chip),
-        knobs_(KnobsFor(chip, problem)),
+        knobs_(KnobsFor(chip, TuningName(), {p_.batches, p_.rows, p_.columns}, p_.out_dtype)),
         unit_(PitchUnit({problem.terms[0].dtype, problem.terms[1].dtype, problem.out_dtype})) {}
 
   ArithmeticTiling Plan() {
     const int64_t cores =
         CoresFor(1.0 * p_.batches * p_.rows * RoundUp(p_.columns, unit_), WorkOf(), chip_, knobs_);
-    const Extents part = Share(cores);
+    const Extents part = ShareMatrices(p_.batches, {p_.rows, p_.columns}, cores);
     if (part.rows <= kMaxTileRows) whole_column_ = part.rows;
     const Extents tile = TileOf(part);
-    return {p_, MakeGrid(p_.batches, {p_.rows, p_.columns}, part, tile, unit_),
-            WithGaps(BuffersFor(tile), chip_), static_cast<int32_t>(InputBytes(p_.terms[0], tile)),
+    return {MakeGrid(p_.batches, {p_.rows, p_.columns}, part, tile, unit_),
+            WithGaps(BuffersFor(tile), chip_), p_,
+            static_cast<int32_t>(InputBytes(p_.terms[0], tile)),
             static_cast<int32_t>(ColumnRows(tile))};
   }
 
  private:
+  // The four operations share their entries, because memory sets the time of each.
+  std::string TuningName() const {
+    std::string name = "arithmetic";
+    for (const Term& term : p_.terms) {
+      if (term.dtype == DType::kAbsent) {
+        name += "_number";
+      } else if (!term.varies_down || !term.varies_across) {
+        name += term.varies_across ? "_row" : "_column";
+      }
+    }
+    return name;
+  }
+
   static bool IsColumn(const Term& term) {
     return term.dtype != DType::kAbsent && !term.varies_across;
   }
@@ -37,29 +51,6 @@ class ArithmeticTiler {
     for (const Term& term : p_.terms)
       bytes += term.varies_down && term.varies_across ? BytesFor(1, term.dtype) : 0;
     return {4, 150, bytes};
-  }
-
-  // Parts go round the cores, so what counts is the core with the most.
-  Extents Share(int64_t cores) const {
-    constexpr int64_t kElementsPerPart = 512, kMostRounds = 3;
-    Extents best{};
-    int64_t least = INT64_MAX;
-    for (int64_t across = 1; across <= std::min(cores, CeilDiv(p_.columns, kColumnUnit));
-         ++across) {
-      const int64_t columns =
-          std::min(p_.columns, RoundUp(CeilDiv(p_.columns, across), kColumnUnit));
-      const int64_t strips = p_.batches * CeilDiv(p_.columns, columns);
-      for (int64_t rounds = 1; rounds <= kMostRounds; ++rounds) {
-        const int64_t rows = CeilDiv(p_.rows, std::max<int64_t>(1, rounds * cores / strips));
-        // Each row of a part is a burst of its own.
-        const int64_t part = rows * (columns + (across > 1 ? kRepeatFloats : 0)) + kElementsPerPart;
-        const int64_t elements = CeilDiv(strips * CeilDiv(p_.rows, rows), cores) * part;
-        if (elements >= least) continue;
-        least = elements;
-        best = {rows, columns};
-      }
-    }
-    return best;
   }
 
   Extents TileOf(Extents part) const {
@@ -121,6 +112,13 @@ class ArithmeticTiler {
 
 ArithmeticTiling TileArithmetic(const ArithmeticProblem& problem, const Chip& chip) {
   return ArithmeticTiler(problem, chip).Plan();
+}
+
+const char* AddLaunches(KernelId kernel, const ArithmeticProblem& problem,
+                        const ArithmeticArgs& args, Planner& planner) {
+  planner.Add(LaunchOf(kernel, 0, TileArithmetic(problem, planner.chip), planner.chip),
+              {args.terms[0], args.terms[1], args.out});
+  return problem.rows == 1 ? "elementwise" : "broadcast";
 }
 
 }  // namespace jumar::ascend

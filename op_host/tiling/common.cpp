@@ -77,6 +77,28 @@ int64_t TileElementsFor(double part_elements, const Work& work) {
   return static_cast<int64_t>(std::ceil(part_elements / tiles));
 }
 
+Extents ShareMatrices(int64_t batches, Extents matrix, int64_t cores) {
+  constexpr int64_t kElementsPerPart = 512, kMostRounds = 3;
+  Extents best{};
+  int64_t least = INT64_MAX;
+  for (int64_t across = 1; across <= std::min(cores, CeilDiv(matrix.columns, kColumnUnit));
+       ++across) {
+    const int64_t columns =
+        std::min(matrix.columns, RoundUp(CeilDiv(matrix.columns, across), kColumnUnit));
+    const int64_t strips = batches * CeilDiv(matrix.columns, columns);
+    for (int64_t rounds = 1; rounds <= kMostRounds; ++rounds) {
+      const int64_t rows = CeilDiv(matrix.rows, std::max<int64_t>(1, rounds * cores / strips));
+      // Each row of a part is a burst of its own.
+      const int64_t part = rows * (columns + (across > 1 ? kRepeatFloats : 0)) + kElementsPerPart;
+      const int64_t elements = CeilDiv(strips * CeilDiv(matrix.rows, rows), cores) * part;
+      if (elements >= least) continue;
+      least = elements;
+      best = {rows, columns};
+    }
+  }
+  return best;
+}
+
 Grid WholeRowGrid(Extents matrix, int32_t pitch_unit, int64_t most_tile_rows, const Work& work,
                   const Chip& chip, const Knobs& knobs, int64_t part_rows) {
   const int64_t pitch = RoundUp(matrix.columns, pitch_unit);

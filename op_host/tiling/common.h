@@ -3,7 +3,8 @@
 
 #include <cmath>
 
-#include "op_host/tiling/tiling.h"
+#include "op_host/kernel_table.h"
+#include "op_host/tiling/planner.h"
 
 namespace jumar::ascend {
 
@@ -12,9 +13,9 @@ constexpr int64_t kMaxTileRows = kMaxRepeats / kBlockFloats * kBlockFloats;
 // Long rows are cut at multiples of this many elements, which keeps their copies aligned.
 constexpr int64_t kColumnUnit = 256;
 
-template <class... Problem>
-Knobs KnobsFor(const Chip& chip, const Problem&... problem) {
-  return chip.tuning ? chip.tuning->For(KeyOf(problem..., chip.cores)) : Knobs();
+inline Knobs KnobsFor(const Chip& chip, const std::string& kernel,
+                      const std::vector<int64_t>& sizes, DType dtype) {
+  return chip.tuning ? chip.tuning->For(KeyOf(kernel, sizes, dtype, chip.cores)) : Knobs();
 }
 
 // The knob's value, but at most `most`; or if it is not set, `usual`.
@@ -39,13 +40,10 @@ inline int32_t RowPitchUnit(int64_t columns, int32_t least_unit) {
 }
 
 inline uint32_t BytesFor(int64_t elements, DType dtype) {
-  return dtype == DType::kAbsent ? 0 : static_cast<uint32_t>(elements * ElementBytes(dtype));
+  return static_cast<uint32_t>(elements * ElementBytes(dtype));
 }
 
 inline uint32_t FloatBytes(int64_t floats) { return static_cast<uint32_t>(floats * sizeof(float)); }
-
-// One block in each of UB's bank groups. What follows so many bytes starts in the same group.
-constexpr uint32_t kBankRowBytes = 512;
 
 inline uint32_t WholeBankRows(int64_t bytes) {
   return static_cast<uint32_t>(RoundUp(bytes, kBankRowBytes));
@@ -139,6 +137,9 @@ int64_t CoresFor(double elements, const Work&, const Chip&, const Knobs&);
 // How large a core's tiles should be. Each costs the start of its instructions, but the first one's
 // load and the last one's store overlap nothing.
 int64_t TileElementsFor(double part_elements, const Work&);
+
+// Cuts `batches` matrices into parts, so that the busiest of the cores has the least to do.
+Extents ShareMatrices(int64_t batches, Extents matrix, int64_t cores);
 
 // Whole rows, in one part for each core that is worth starting unless `part_rows` is given.
 Grid WholeRowGrid(Extents matrix, int32_t pitch_unit, int64_t most_tile_rows, const Work&,

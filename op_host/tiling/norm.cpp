@@ -43,7 +43,7 @@ class NormTiler {
         chip_(chip),
         backward_(backward),
         constraints_(constraints),
-        knobs_(KnobsFor(chip, problem, backward)),
+        knobs_(KnobsFor(chip, TuningName(), {p_.rows, p_.width, p_.inner}, p_.dtype)),
         buffers_(Chosen(knobs_.buffers, 1, 2)),
         unit_(PitchUnit({p_.dtype, p_.residual_dtype, p_.sum_dtype, p_.out_dtype})) {
     if (p_.inner == 1) unit_ = RowPitchUnit(p_.width, unit_);
@@ -83,6 +83,12 @@ class NormTiler {
   }
 
  private:
+  std::string TuningName() const {
+    return std::string(p_.residual_dtype != DType::kAbsent ? "add_" : "") +
+           (p_.centred ? "layer_norm" : "rms_norm") +
+           (p_.activation != Activation::kNone ? "_gelu" : "") + (backward_ ? "_backward" : "");
+  }
+
   int64_t Pitch(Extents tile) const { return RoundUp(tile.columns, unit_); }
 
   bool UsesGelu(Stage stage) const {
@@ -189,9 +195,9 @@ class NormTiler {
       });
       choice.gelu_piece = kUnit * Even(units, most);
     }
-    return {p_,
-            grid,
+    return {grid,
             WithGaps(BuffersFor(choice), chip_),
+            p_,
             static_cast<int32_t>(choice.segments),
             static_cast<int32_t>(Pieces(choice)),
             static_cast<int32_t>(choice.gelu_piece),
@@ -283,6 +289,13 @@ class NormTiler {
   int32_t unit_;
 };
 
+void AddStages(KernelId kernel, const NormPlan& plan, std::initializer_list<const void*> addresses,
+               Planner& planner) {
+  if (plan.partial)
+    planner.Add(LaunchOf(kernel, Stage::kPartial, *plan.partial, planner.chip), addresses);
+  planner.Add(LaunchOf(kernel, plan.stage, plan.main, planner.chip), addresses);
+}
+
 }  // namespace
 
 NormPlan TileNormForward(const NormProblem& problem, const Chip& chip,
@@ -293,6 +306,58 @@ NormPlan TileNormForward(const NormProblem& problem, const Chip& chip,
 NormPlan TileNormBackward(const NormProblem& problem, const Chip& chip,
                           const NormConstraints& constraints) {
   return NormTiler(problem, chip, true, constraints).Plan();
+}
+
+const char* AddLaunches(KernelId kernel, const NormProblem& problem, const NormForwardArgs& args,
+                        Planner& planner) {
+  const NormPlan plan = TileNormForward(problem, planner.chip);
+  AddStages(kernel, plan,
+            {args.x, args.residual, args.weight, args.bias, args.y, args.sum, args.stats,
+             planner.Workspace(plan.partial_floats)},
+            planner);
+  return plan.strategy;
+}
+
+const char* AddLaunches(KernelId kernel, const NormProblem& problem, const NormBackwardArgs& args,
+                        Planner& planner) {
+  NormPlan plan = TileNormBackward(problem, planner.chip);
+  const auto add_stages = [&](void* dweights, void* dbiases) {
+    AddStages(kernel, plan,
+              {args.dy, args.dsum, args.x, args.weight, args.bias, args.stats, args.dx, dweights,
+               dbiases, planner.Workspace(plan.partial_floats)},
+              planner);
+  };
+  const int64_t parts = ParameterSums(plan.stage, plan.main.grid);
+  if (parts == 1 && plan.stage != Stage::kColumns) {
+    plan.main.dweights_dtype = problem.weight_dtype;
+    plan.main.dbiases_dtype = problem.bias_dtype;
+    add_stages(args.dweight, args.dbias);
+    return plan.strategy;
+  }
+  // The two lie one after the other, so that a single launch can add up both.
+  const int64_t floats = parts * problem.width;
+  float* sums = planner.Workspace((problem.want_dweight + problem.want_dbias) * floats);
+  float* dweights = problem.want_dweight ? sums : nullptr;
+  float* dbiases = problem.want_dbias ? sums + problem.want_dweight * floats : nullptr;
+  add_stages(dweights, dbiases);
+  if (dweights && dbiases && problem.width > 1) {
+    SumPlan both =
+        TileSum({2, parts, problem.width, DType::kFloat32, problem.weight_dtype}, planner.chip);
+    if (!both.rest) {
+      both.tiling.second_dtype = problem.bias_dtype;
+      planner.Add(LaunchOf(KernelId::kSum, both.along, both.tiling, planner.chip),
+                  {dweights, args.dweight, args.dbias});
+      return plan.strategy;
+    }
+  }
+  const auto add_up = [&](const float* partial, void* total, DType dtype) {
+    if (partial)
+      planner.Run(kernel::Sum{}, {1, parts, problem.width, DType::kFloat32, dtype},
+                  {partial, total});
+  };
+  add_up(dweights, args.dweight, problem.weight_dtype);
+  add_up(dbiases, args.dbias, problem.bias_dtype);
+  return plan.strategy;
 }
 
 }  // namespace jumar::ascend

@@ -20,7 +20,7 @@ class SumTiler {
   SumTiler(const SumProblem& problem, const Chip& chip, Along along, int64_t part_length)
       : p_(problem),
         chip_(chip),
-        knobs_(KnobsFor(chip, problem)),
+        knobs_(KnobsFor(chip, "reduce_sum", {p_.outer, p_.n, p_.inner}, p_.dtype)),
         along_(along),
         part_length_(part_length),
         unit_(PitchUnit({p_.dtype})),
@@ -155,6 +155,15 @@ SumPlan TileSum(const SumProblem& problem, const Chip& chip, int64_t part_length
   }
   if (problem.inner == 1) return SumTiler(problem, chip, Along::kRow, part_length).Rows();
   return SumTiler(problem, chip, Along::kColumn, part_length).Columns();
+}
+
+const char* AddLaunches(KernelId kernel, const SumProblem& problem, const SumArgs& args,
+                        Planner& planner) {
+  const SumPlan plan = TileSum(problem, planner.chip);
+  void* sums = plan.rest ? planner.Workspace(plan.rest->n * plan.rest->inner) : args.y;
+  planner.Add(LaunchOf(kernel, plan.along, plan.tiling, planner.chip), {args.x, sums});
+  if (plan.rest) AddLaunches(kernel, *plan.rest, {sums, args.y}, planner);
+  return plan.strategy;
 }
 
 }  // namespace jumar::ascend

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
 #include "kernels/ascend/launch.h"
+#include "kernels/ascend/tiling_data.h"
+#include "op_host/dtypes.h"
 #include "op_host/tiling/tuning.h"
 
 namespace jumar::ascend {
@@ -38,10 +41,10 @@ struct SumPlan {
 };
 
 // If `partial_floats` is not zero, the tiling is launched twice: for the first sweep, and the last.
-struct MapPlan {
+struct AxisPlan {
   const char* strategy;
   Along along;
-  MapTiling tiling;
+  AxisTiling tiling;
   int64_t partial_floats = 0;
 };
 
@@ -53,10 +56,11 @@ struct NormConstraints {
 
 NormPlan TileNormForward(const NormProblem&, const Chip&, const NormConstraints& = {});
 NormPlan TileNormBackward(const NormProblem&, const Chip&, const NormConstraints& = {});
-MapPlan TileMap(const MapProblem&, const Chip&, bool one_launch = false);
+AxisPlan TileAlongAxis(KernelId, const AxisProblem&, const Chip&, bool one_launch = false);
 // n may be 0. If `part_length` is not, each partial sum covers that much of n.
 SumPlan TileSum(const SumProblem&, const Chip&, int64_t part_length = 0);
 
+ElementwiseTiling TileElementwise(KernelId, const ElementwiseProblem&, const Chip&);
 ArithmeticTiling TileArithmetic(const ArithmeticProblem&, const Chip&);
 
 // How many columns a core takes at a time, when it works down them. That depends on the shape
@@ -68,27 +72,16 @@ inline int64_t ParameterSums(Stage stage, const Grid& grid) {
   return stage == Stage::kColumns ? grid.batches * grid.column_parts : grid.row_parts;
 }
 
-// Launches without their addresses.
-inline Launch LaunchOf(Family family, int32_t key, const Grid& grid, const Chip& chip) {
-  const int64_t parts = grid.batches * grid.row_parts * grid.column_parts;
-  return {family, key, static_cast<uint32_t>(std::min(chip.cores, parts)), {}, nullptr, {}};
-}
-
-inline Launch LaunchOf(Family family, Stage stage, const NormTiling& tiling, const Chip& chip) {
-  Launch launch = LaunchOf(family, static_cast<int32_t>(stage), tiling.grid, chip);
-  launch.norm = tiling;
-  return launch;
-}
-
-inline Launch LaunchOf(const MapPlan& plan, const Chip& chip) {
-  Launch launch = LaunchOf(Family::kMap, static_cast<int32_t>(plan.along), plan.tiling.grid, chip);
-  launch.map = plan.tiling;
-  return launch;
-}
-
-inline Launch LaunchOf(const SumPlan& plan, const Chip& chip) {
-  Launch launch = LaunchOf(Family::kSum, static_cast<int32_t>(plan.along), plan.tiling.grid, chip);
-  launch.sum = plan.tiling;
+// Returns a launch without its addresses. The variant is a Stage, an Along, or 0.
+template <class Variant, class Tiling>
+Launch LaunchOf(KernelId kernel, Variant variant, const Tiling& tiling, const Chip& chip) {
+  static_assert(offsetof(Tiling, grid) == offsetof(TilingPrefix, grid) &&
+                offsetof(Tiling, buffers) == offsetof(TilingPrefix, buffers));
+  const Grid& grid = tiling.grid;
+  const int64_t blocks = std::min(chip.cores, grid.batches * grid.row_parts * grid.column_parts);
+  Launch launch{kernel, static_cast<int32_t>(variant), static_cast<uint32_t>(blocks), nullptr, {},
+                {}};
+  launch.SetTiling(tiling);
   return launch;
 }
 

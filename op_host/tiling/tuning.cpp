@@ -70,44 +70,13 @@ std::atomic<const Tuning*>& Active() {
 
 std::string KeyOf(const std::string& kernel, const std::vector<int64_t>& sizes, DType dtype,
                   int64_t cores) {
-  static const char* const kDTypes[] = {"float32", "float16", "bfloat16", "", "int32"};
   std::string key = std::to_string(cores) + "-cores " + kernel;
   char separator = ' ';
   for (const int64_t size : sizes) {
     key += separator + std::to_string(size);
     separator = 'x';
   }
-  return key + ' ' + kDTypes[static_cast<int>(dtype)];
-}
-
-std::string KeyOf(const NormProblem& p, bool backward, int64_t cores) {
-  const std::string kernel = std::string(p.residual_dtype != DType::kAbsent ? "add_" : "") +
-                             (p.centred ? "layer_norm" : "rms_norm") +
-                             (p.activation != Activation::kNone ? "_gelu" : "") +
-                             (backward ? "_backward" : "");
-  return KeyOf(kernel, {p.rows, p.width, p.inner}, p.dtype, cores);
-}
-
-std::string KeyOf(const MapProblem& p, int64_t cores) {
-  static const char* const kKernels[] = {"softmax", "softmax_backward", "gelu", "gelu_backward"};
-  return KeyOf(kKernels[static_cast<int>(p.function)], {p.outer, p.n, p.inner}, p.dtype, cores);
-}
-
-std::string KeyOf(const SumProblem& p, int64_t cores) {
-  return KeyOf("reduce_sum", {p.outer, p.n, p.inner}, p.dtype, cores);
-}
-
-// The four operations share their entries, because memory sets the time of each.
-std::string KeyOf(const ArithmeticProblem& p, int64_t cores) {
-  std::string kernel = "arithmetic";
-  for (const Term& term : p.terms) {
-    if (term.dtype == DType::kAbsent) {
-      kernel += "_number";
-    } else if (!term.varies_down || !term.varies_across) {
-      kernel += term.varies_across ? "_row" : "_column";
-    }
-  }
-  return KeyOf(kernel, {p.batches, p.rows, p.columns}, p.out_dtype, cores);
+  return key + ' ' + RowOf(dtype).name;
 }
 
 TuningTable::TuningTable(std::string_view text) {

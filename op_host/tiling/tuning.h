@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/problem.h"
+#include "op_host/dtypes.h"
 
 namespace jumar::ascend {
 
@@ -29,11 +29,7 @@ constexpr std::pair<std::string_view, int64_t Knobs::*> kKnobs[] = {
     {"segments", &Knobs::segments},
     {"buffers", &Knobs::buffers}};
 
-// How the file names a problem on a chip of so many cores.
-std::string KeyOf(const NormProblem&, bool backward, int64_t cores);
-std::string KeyOf(const MapProblem&, int64_t cores);
-std::string KeyOf(const SumProblem&, int64_t cores);
-std::string KeyOf(const ArithmeticProblem&, int64_t cores);
+// This is how the file names a problem on a chip of so many cores.
 std::string KeyOf(const std::string& kernel, const std::vector<int64_t>& sizes, DType,
                   int64_t cores);
 
@@ -41,6 +37,8 @@ class Tuning {
  public:
   virtual ~Tuning() = default;
   virtual Knobs For(const std::string& key) const = 0;
+  // A custom operator's tiling has asked for this knob, and got this value. The tuner listens.
+  virtual void NoteCustomKnob(std::string_view, int64_t) const {}
 };
 
 struct BadTuningFile : std::invalid_argument {

@@ -40,7 +40,7 @@ int main() {
     const Attributes attributes{ReadList<int64_t>(), ReadList<double>()};
     Call call(attributes);
     std::vector<std::vector<char>> storage;
-    for (int index = 0; index < op.input_count; ++index) {
+    for (int index = 0; index < op.InputCount(); ++index) {
       Tensor& input = call.inputs[index];
       int dtype = 0;
       std::cin >> dtype;

@@ -32,7 +32,7 @@ class Caller {
     const int64_t outer = SizeUpTo(kMostElements / (n * inner));
     dtype_ = static_cast<DType>(Below(3));
     const Tensor x = New({outer, n, inner}, dtype_);
-    const int64_t absent = static_cast<int64_t>(DType::kAbsent), flavour = Below(2);
+    const int64_t absent = static_cast<int64_t>(DType::kAbsent), choice = Below(2);
     switch (Below(8)) {
       case 0: return void(RunBoth("reduce_sum", {{0, absent, Below(3)}, {}}, {x}));
       case 1: {
@@ -41,15 +41,15 @@ class Caller {
         return void(RunBoth("softmax_backward", attributes, {x, call.outputs[0]}));
       }
       case 2:
-        RunBoth("gelu", {{flavour}, {}}, {x});
-        return void(RunBoth("gelu_backward", {{flavour}, {}}, {x, x}));
+        RunBoth("gelu", {{choice}, {}}, {x});
+        return void(RunBoth("gelu_backward", {{choice}, {}}, {x, x}));
       case 3: {
         const Tensor other =
             New({Below(2) ? outer : 1, Below(2) ? n : 1, Below(2) ? inner : 1}, Mixed());
         return void(
-            RunBoth("divide", {{flavour, absent}, {3.0}}, {x, Below(4) ? other : kNoTensor}));
+            RunBoth("divide", {{choice, absent}, {3.0}}, {x, Below(4) ? other : kNoTensor}));
       }
-      default: return Norm(x, n, flavour);
+      default: return Norm(x, n, choice);
     }
   }
 
@@ -90,13 +90,13 @@ class Caller {
     return call;
   }
 
-  void Norm(const Tensor& x, int64_t n, int64_t flavour) {
+  void Norm(const Tensor& x, int64_t n, int64_t choice) {
     const int kind = Below(5);
     static const char* const kNames[] = {"layer_norm", "layer_norm_gelu", "rms_norm",
                                          "add_layer_norm", "add_rms_norm"};
     const bool centred = kind != 2 && kind != 4, adds = kind >= 3;
     Attributes attributes{{1, 1, Below(2), static_cast<int64_t>(Mixed())}, {1e-5, 1.0 * Below(2)}};
-    if (kind == 1) attributes.integers.insert(attributes.integers.begin(), flavour);
+    if (kind == 1) attributes.integers.insert(attributes.integers.begin(), choice);
     if (adds) attributes.integers.push_back(static_cast<int64_t>(DType::kAbsent));
     attributes.integers.push_back(n);
     const auto parameter = [&] { return Below(4) ? New({n}, Mixed()) : kNoTensor; };

@@ -82,7 +82,8 @@ void CheckCoverage(const Grid& grid, int64_t elements, const Chip& chip) {
   const int64_t parts = grid.batches * grid.row_parts * grid.column_parts;
   const double tiles = 1.0 * parts * CeilDiv(grid.part_rows, grid.tile_rows) *
                        CeilDiv(grid.part_columns, grid.tile_columns);
-  const int64_t blocks = AscendC::block_count = LaunchOf(Family::kSum, 0, grid, chip).blocks;
+  const int64_t blocks = AscendC::block_count =
+      LaunchOf(KernelId::kSum, 0, TilingPrefix{grid, {}}, chip).blocks;
   EXPECT(blocks >= 1 && blocks <= chip.cores);
   if (tiles > most_tiles) {
     for (const int64_t part : {int64_t{0}, Below(parts), parts - 1}) {
@@ -143,19 +144,38 @@ const char* CheckNorm(const NormProblem& problem, const NormPlan& plan, const Ch
   return plan.strategy;
 }
 
-const char* CheckMap(const MapProblem& problem, const Chip& chip) {
-  const MapPlan plan = TileMap(problem, chip);
+const char* CheckAlongAxis(const AxisProblem& problem, const Chip& chip) {
+  const AxisPlan plan = TileAlongAxis(KernelId::kSoftmax, problem, chip);
   const Grid& grid = plan.tiling.grid;
   const bool along_row = plan.along == Along::kRow;
   CheckLaunch(grid, plan.tiling.buffers, problem.outer * problem.n * problem.inner, chip,
               along_row ? kMaxRepeats : 4095);
   const int64_t length = along_row ? grid.tile_columns : grid.tile_rows;
   const int64_t segments = along_row ? grid.column_parts : grid.row_parts;
-  EXPECT(grid.sweeps != Sweeps::kOne || problem.elementwise || length == problem.n);
-  EXPECT(problem.elementwise || (segments > 1) == (plan.partial_floats > 0));
+  EXPECT(grid.sweeps != Sweeps::kOne || length == problem.n);
+  EXPECT((segments > 1) == (plan.partial_floats > 0));
   EXPECT((grid.sweeps == Sweeps::kLastOnly) == (plan.partial_floats > 0));
-  EXPECT(TileMap(problem, chip, true).partial_floats == 0);
+  EXPECT(TileAlongAxis(KernelId::kSoftmax, problem, chip, true).partial_floats == 0);
   return plan.strategy;
+}
+
+void CheckElementwise(int64_t rows, int64_t columns, DType dtype, const Chip& chip) {
+  const auto check = [&](auto kernel) {
+    using Kernel = decltype(kernel);
+    if constexpr (std::is_same_v<typename Kernel::Problem, ElementwiseProblem>) {
+      const ElementwiseProblem problem{rows,
+                                       columns,
+                                       {},
+                                       Kernel::kInputs,
+                                       Kernel::kOutputs,
+                                       dtype,
+                                       static_cast<int32_t>(Below(Kernel::kChoices))};
+      const ElementwiseTiling tiling = TileElementwise(Kernel::kId, problem, chip);
+      CheckLaunch(tiling.grid, tiling.buffers, rows * columns, chip, kMaxRepeats);
+    }
+  };
+#define CHECK_KERNEL(Name) check(kernel::Name{});
+  JUMAR_KERNELS(CHECK_KERNEL)
 }
 
 const char* CheckSum(const SumProblem& problem, const Chip& chip) {
@@ -218,9 +238,9 @@ int main(int, char** argv) {
     norm.want_dweight = Below(2);
     ++counts[std::string("forward:") + CheckNorm(norm, TileNormForward(norm, chip), chip)];
     ++counts[std::string("backward:") + CheckNorm(norm, TileNormBackward(norm, chip), chip)];
-    MapProblem map{rows / inner, n, inner, {}, dtype, norm.out_dtype, {}, false, Below(2) == 1};
-    if (Below(4) == 0) map = {1, rows * n, 1, {}, dtype, dtype, {}, true, map.backward};
-    ++counts[std::string("map:") + CheckMap(map, chip)];
+    const AxisProblem axis{rows / inner, n, inner, dtype, norm.out_dtype, Below(2) == 1};
+    ++counts[std::string("axis:") + CheckAlongAxis(axis, chip)];
+    Below(2) ? CheckElementwise(rows, n, dtype, chip) : CheckElementwise(1, rows * n, dtype, chip);
     ++counts[std::string("sum:") + CheckSum({rows / inner, n, inner, dtype, dtype}, chip)];
     CheckArithmetic(inner, rows / inner, n, chip);
   }

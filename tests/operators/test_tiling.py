@@ -26,6 +26,6 @@ def test_plans_cover_each_element_once_within_the_hardware_limits():
             for kernel in ("forward", "backward", "map")
             for strategy in ("columns", "long_columns")
         ),
-        *(f"map:{strategy}" for strategy in (*rows, "elementwise", "split_columns")),
+        *(f"axis:{strategy}" for strategy in (*rows, "split_columns")),
         *("sum:columns", "sum:split_columns"),
     }

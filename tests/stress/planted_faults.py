@@ -153,7 +153,7 @@ FAULTS = {
         "tile_of(p_.out_dtype)",
     ),
     "a pitch ignores the result's type": (
-        "op_host/tiling/map.cpp",
+        "op_host/tiling/along_axis.cpp",
         "PitchUnit({problem.dtype, problem.out_dtype})",
         "PitchUnit({problem.dtype})",
     ),

@@ -291,11 +291,11 @@ def test_a_kernel_that_fails_its_check_is_refused(bundle, tmp_path):
     """The bundle's kernels are replaced by ones that sum with a slip."""
     copy = shutil.copytree(bundle, tmp_path / "copy")
     kernels = shutil.copytree(sources.ROOT / "kernels", tmp_path / "kernels") / "ascend"
-    before, after = (kernels / "reduce_sum.h").read_text().split("Adds(totals, sums, 0.0f")
-    (kernels / "reduce_sum.h").write_text(f"{before}Adds(totals, sums, 1.0f{after}")
+    before, after = (kernels / "sum.h").read_text().split("Adds(totals, sums, 0.0f")
+    (kernels / "sum.h").write_text(f"{before}Adds(totals, sums, 1.0f{after}")
     command = '"$ASCEND_HOME_PATH/bin/bisheng" --npu-arch=dav-2201 -shared -fPIC "$0" -o "$1"'
     library = copy / "torch_npu/lib/libjumar_kernels.so"
-    assert simulated("sh", "-c", command, kernels / "launch.asc", library).returncode == 0
+    assert simulated("sh", "-c", command, kernels / "generated/launch.asc", library).returncode == 0
     result = simulated("python", "-c", USE_THE_NPU, JUMAR_ASCEND_BUNDLE=copy)
     assert result.returncode == 1
     assert "ascend" not in result.stdout

@@ -34,21 +34,14 @@ def copy(tmp_path):
 
 
 def test_our_kernels(copy):
-    assert errors_in(copy / "kernels/ascend/launch.asc") == ""
+    assert errors_in(copy / "kernels/ascend/generated/launch.asc") == ""
 
 
 def test_the_entries_of_our_operator_project(copy):
-    """Each gets every tensor that any of them names, where CMake would give it its own."""
-    names = "x residual weight bias y sum stats dy dsum dx dweights dbiases partials out".split()  # noqa: SIM905
-    entries = sorted((copy / "kernels/ascend/aclnn").glob("*.cpp"))
+    entries = sorted((copy / "kernels/ascend/generated/aclnn").glob("*.cpp"))
     assert entries
-    text = "".join(path.read_text().replace("JUMAR_ENTRY", f"of_{path.stem}") for path in entries)
-    text = text.replace("JUMAR_FUNCTION", "jumar::Function::kGelu", 1)  # This is elementwise.cpp's.
-    (copy / "kernels/entries.cpp").write_text(text)
-    tensors = ", ".join(f"GM_ADDR {name}" for name in names)
-    options = f"-DJUMAR_TENSORS={tensors}", "-DJUMAR_ABSENT="
-    function = "-DJUMAR_FUNCTION=jumar::Function::kSoftmax"
-    assert errors_in(copy / "kernels/entries.cpp", *options, function) == ""
+    (copy / "kernels/entries.cpp").write_text("".join(path.read_text() for path in entries))
+    assert errors_in(copy / "kernels/entries.cpp") == ""
 
 
 def test_the_kernel_of_a_new_project(copy, tmp_path):
@@ -63,14 +56,14 @@ def test_the_kernel_of_a_new_project(copy, tmp_path):
 @pytest.mark.parametrize(
     ("file", "before", "after"),
     [
-        ("entries.h", "__aicore__ inline void MapKernel", "inline void MapKernel"),
-        ("reduce_sum.h", "__aicore__ inline void Process", "inline void Process"),
+        ("enter.h", "__aicore__ inline void Enter", "inline void Enter"),
+        ("sum.h", "__aicore__ inline void Process", "inline void Process"),
         # A constexpr function is the host's too.
-        ("entries.h", "kernel.Process();", "CeilDiv(tiling.segments, 2);"),
+        ("enter.h", "kernel.Process();", "CeilDiv(tiling.grid.rows, 2);"),
     ],
 )
 def test_a_call_of_a_host_function_is_caught(copy, file, before, after):
     path = copy / "kernels/ascend" / file
     assert before in path.read_text()
     path.write_text(path.read_text().replace(before, after, 1))
-    assert "__host__ function" in errors_in(copy / "kernels/ascend/launch.asc")
+    assert "__host__ function" in errors_in(copy / "kernels/ascend/generated/launch.asc")

@@ -8,4 +8,4 @@ find_package(ASC REQUIRED)
 project(jumar_acl LANGUAGES ASC CXX)
 
 include(../../../kernels/ascend/direct_launch.cmake)
-add_kernels(jumar_acl ../../../kernels/ascend/launch.asc)
+add_kernels(jumar_acl ../../../kernels/ascend/generated/launch.asc)

@@ -29,22 +29,6 @@ class CudaBackend final : public Backend, public cuda::Queue {
     for (void* workspace : workspaces_) cudaFreeAsync(workspace, stream);
   }
 
-  const char* NormForward(const NormProblem& problem, const NormForwardArgs& args) override {
-    return cuda::NormForward(problem, args, *this);
-  }
-
-  const char* NormBackward(const NormProblem& problem, const NormBackwardArgs& args) override {
-    return cuda::NormBackward(problem, args, *this);
-  }
-
-  const char* Map(const MapProblem& problem, const MapArgs& args) override {
-    return cuda::Map(problem, args, *this);
-  }
-
-  const char* Sum(const SumProblem& problem, const void* x, void* y) override {
-    return cuda::Sum(problem, x, y, *this);
-  }
-
   float* Workspace(int64_t floats) override {
     if (context_.allocate) return context_.allocate(context_.owner, floats);
     void* workspace = nullptr;
@@ -58,6 +42,8 @@ class CudaBackend final : public Backend, public cuda::Queue {
   }
 
  private:
+  const char* RunTask(const Task& task) override { return cuda::RunTask(task, *this); }
+
   CudaContext context_;
   std::vector<void*> workspaces_;
 };

@@ -1,8 +1,6 @@
 // Registers a user's operator with CANN. Its integer attributes come before its real ones.
 #include "op_host/aclnn/registration.h"
 
-#include <cstring>
-
 #include "CUSTOM_NAME_tiling.h"
 #include "op_host/operators/custom.h"
 
@@ -22,17 +20,18 @@ constexpr const char* kAttributes[] = {"a0", "a1", "a2", "a3", "a4"};
 constexpr const char* kOutputs[] = {"y0", "y1"};
 
 Operator Define() {
-  const CustomOperator& own = Declared();
-  Operator op{};
-  for (size_t k = 0; k < own.inputs.size(); ++k) op.inputs.push_back({kInputs[k], Slot::kInput});
-  for (size_t k = 0; k < own.integers.size() + own.reals.size(); ++k) {
+  const CustomOperator& custom = Declared();
+  Operator op{"CUSTOM_NAME", {}, {}, {}};
+  for (size_t k = 0; k < custom.inputs.size(); ++k) op.inputs.push_back({kInputs[k], Slot::kInput});
+  for (size_t k = 0; k < custom.integers.size() + custom.reals.size(); ++k) {
     op.attributes.push_back(
-        {kAttributes[k], k < own.integers.size() ? Attribute::kInteger : Attribute::kReal});
+        {kAttributes[k], k < custom.integers.size() ? Attribute::kInteger : Attribute::kReal});
   }
-  for (size_t k = 0; k < own.outputs.size(); ++k) op.outputs.push_back({kOutputs[k], Slot::kInput});
+  for (size_t k = 0; k < custom.outputs.size(); ++k)
+    op.outputs.push_back({kOutputs[k], Slot::kInput});
   op.variants = {{kF32}, {kF16}, {kBf16}};
-  op.infer = [](Call& call) { Declared().Infer(call); };
-  op.tile = [](const Call& call, const ascend::Chip& chip) {
+  op.infer = [](const Operator&, Call& call) { Declared().Infer(call); };
+  op.tile = [](const Operator&, const Call& call, const ascend::Chip& chip) {
     return Declared().Tile(call, chip, {JumarCustomTile, nullptr});
   };
   return op;
@@ -43,13 +42,7 @@ const Operator& CUSTOM_TYPE() {
   return op;
 }
 
-void SetTiling(gert::TilingContext* context, const ascend::Launch& launch) {
-  Tiling tiling;
-  std::memcpy(&tiling, launch.own.bytes, sizeof tiling);
-  SetTilingData(context, tiling);
-}
-
 }  // namespace
 }  // namespace jumar::aclnn
 
-JUMAR_REGISTER(CUSTOM_TYPE)
+JUMAR_REGISTER(CUSTOM_TYPE, Tiling)

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "op_host/aclnn/operators.h"
-#include "op_host/operator.h"
+#include "op_host/generated/aclnn.h"
+#include "op_host/operators/custom.h"
 
 namespace jumar::aclnn {
 
@@ -23,52 +23,39 @@ class Primitive {
 
 namespace {
 
-using Shape = std::vector<int64_t>;
-
-constexpr int64_t kUnknownRank = -2;
-
 // jumar/mindspore/_aclnn.py sets the primitive's attributes.
-template <class Infer>
-std::vector<Shape> InferShapes(size_t inputs, size_t outputs, const Attributes& attributes,
-                               Infer infer, const int* ranks, int64_t** shapes,
-                               Primitive& primitive) {
-  Call call(attributes);
-  for (size_t index = 0; index < inputs; ++index) {
-    if (ranks[index] == 1 && shapes[index][0] == kUnknownRank) {
-      return std::vector<Shape>(outputs, {kUnknownRank});
-    }
-    call.inputs[index].dtype = DType::kFloat32;  // the dtypes do not affect the shapes
-    call.inputs[index].shape.Assign(shapes[index], shapes[index] + ranks[index]);
-  }
-  infer(call);
-  std::vector<Shape> result;
-  for (size_t index = 0; index < outputs; ++index) {
-    result.emplace_back(call.outputs[index].shape.begin(), call.outputs[index].shape.end());
-  }
+std::vector<Shape> ShapesOf(size_t input_count, const Attributes& attributes,
+                            const std::function<void(Call&)>& infer, const int* ranks,
+                            int64_t** shapes, Primitive& primitive) {
+  std::vector<std::optional<Dims>> inputs;
+  for (size_t k = 0; k < input_count; ++k) inputs.push_back(Dims(shapes[k], shapes[k] + ranks[k]));
+  std::vector<Shape> result =
+      InferShapes(infer, attributes, inputs, primitive.Integers("jumar_types").size());
   // A graph would take a result of rank 0 for a Python number. The caller reshapes it back.
   if (primitive.Flag("jumar_scalar")) result[0] = {1};
   return result;
 }
 
-std::vector<Shape> InferShapes(const Operator& op, const int* ranks, int64_t** shapes,
-                               Primitive& primitive) {
+std::vector<Shape> ShapesOf(const Operator& op, const int* ranks, int64_t** shapes,
+                            Primitive& primitive) {
   const auto required = std::count_if(op.inputs.begin(), op.inputs.end(),
                                       [](const Port& port) { return !port.optional; });
-  return InferShapes(required, op.outputs.size(), Decode(op, primitive.Integers("jumar_integers")),
-                     op.infer, ranks, shapes, primitive);
+  return ShapesOf(
+      required, Decode(op, primitive.Integers("jumar_integers")),
+      [&](Call& call) { op.infer(op, call); }, ranks, shapes, primitive);
 }
 
-// Any user's operator. The primitive has its declaration.
+// This stands for any custom operator. The primitive has its declaration.
 struct AnyCustom {};
 
+// Stored graphs know the custom operators' symbols by this name.
 AnyCustom Own() { return {}; }
 
-std::vector<Shape> InferShapes(AnyCustom, const int* ranks, int64_t** shapes,
-                               Primitive& primitive) {
+std::vector<Shape> ShapesOf(AnyCustom, const int* ranks, int64_t** shapes, Primitive& primitive) {
   const std::string declaration = primitive.Text("jumar_declaration");
-  return InferShapes(
-      primitive.Integer("jumar_inputs"), primitive.Integers("jumar_types").size(), {},
-      [&](Call& call) { InferDeclared(declaration, call); }, ranks, shapes, primitive);
+  return ShapesOf(
+      primitive.Integer("jumar_inputs"), {}, [&](Call& call) { InferDeclared(declaration, call); },
+      ranks, shapes, primitive);
 }
 
 std::vector<int> InferTypes(Primitive& primitive) {
@@ -85,10 +72,10 @@ std::vector<int> InferTypes(Primitive& primitive) {
 #endif
 
 // MindSpore wants a plain value for one output and a vector for several, so each has both forms.
-#define JUMAR_INFER(Type)                                                                          \
+#define JUMAR_INFER(Type, Tiling)                                                                  \
   extern "C" auto Jumar##Type##SeveralInferShape(int* ranks, int64_t** shapes,                     \
                                                  jumar::aclnn::Primitive* primitive) {             \
-    return jumar::aclnn::InferShapes(jumar::aclnn::Type(), ranks, shapes, *primitive);             \
+    return jumar::aclnn::ShapesOf(jumar::aclnn::Type(), ranks, shapes, *primitive);                \
   }                                                                                                \
   extern "C" auto Jumar##Type##SeveralInferType(std::vector<int>,                                  \
                                                 jumar::aclnn::Primitive* primitive) {              \
@@ -103,6 +90,6 @@ std::vector<int> InferTypes(Primitive& primitive) {
   }
 
 JUMAR_ACLNN_OPERATORS(JUMAR_INFER)
-JUMAR_INFER(Own)
+JUMAR_INFER(Own, )
 
 #pragma GCC visibility pop

@@ -13,7 +13,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INSTALL_RPATH $ORIGIN)
 
 include(${JUMAR_ROOT}/kernels/ascend/direct_launch.cmake)
-add_kernels(jumar_kernels ${JUMAR_ROOT}/kernels/ascend/launch.asc)
+add_kernels(jumar_kernels ${JUMAR_ROOT}/kernels/ascend/generated/launch.asc)
 
 add_subdirectory(${JUMAR_ROOT}/op_host op_host EXCLUDE_FROM_ALL)
 target_compile_options(jumar_op_host PRIVATE -O2 -fvisibility=hidden)

@@ -9,9 +9,9 @@
 
 #include <atomic>
 
-#include "op_host/ascend_backend.h"
 #include "op_host/operator.h"
 #include "op_host/operators/custom.h"
+#include "op_host/tiling/planner.h"
 #include "torch_npu/csrc/core/npu/NPUFormat.h"
 #include "torch_npu/csrc/core/npu/NPUStream.h"
 #include "torch_npu/csrc/framework/OpCommand.h"
@@ -21,13 +21,15 @@ namespace {
 
 using Tensors = c10::List<std::optional<at::Tensor>>;
 
-// In the order of DType.
-constexpr at::ScalarType kScalarTypes[] = {at::kFloat, at::kHalf, at::kBFloat16};
+// These are in the order of DType.
+constexpr at::ScalarType kScalarTypes[] = {
+    at::kFloat, at::kHalf, at::kBFloat16, at::ScalarType::Undefined,
+    at::kInt,   at::kLong, at::kChar};
+static_assert(std::size(kScalarTypes) == std::size(kDTypes));
 
 DType DTypeOf(const at::Tensor& tensor) {
-  const auto* found =
-      std::find(std::begin(kScalarTypes), std::end(kScalarTypes), tensor.scalar_type());
-  return static_cast<DType>(found - kScalarTypes);
+  return FindDType(
+      [&](const DTypeRow& row) { return kScalarTypes[&row - kDTypes] == tensor.scalar_type(); });
 }
 
 // A tensor in a private format, such as FRACTAL_NZ, calls itself contiguous. Ordinary ones of four
@@ -70,42 +72,23 @@ ascend::Chip ChipOf(c10::DeviceIndex device) {
   return {cores, ascend::kMaxUbBytes, ascend::ActiveTuning()};
 }
 
-// Gathers a call's launches, so that nothing is queued until all of them are known to be valid.
-class NpuBackend final : public ascend::AscendBackend {
- public:
-  explicit NpuBackend(c10::Device device)
-      : AscendBackend(ChipOf(device.index())), device_(device) {}
-
-  float* Workspace(int64_t floats) override {
-    return workspaces_.emplace_back(at::empty({floats}, at::dtype(at::kFloat).device(device_)))
-        .mutable_data_ptr<float>();
-  }
-
-  // The task holds addresses and no tensors: the allocator reuses a freed block only for later work
-  // on its stream, and holding them would let a long queue pile up memory. The stream is read out
-  // here, because on the queue's thread that would wait for the queue itself.
-  void Enqueue(const char* name) {
-    if (launches_.empty()) return;
-    const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
-    at_npu::native::OpCommand::RunOpApiV2(name, [launches = std::move(launches_), stream] {
-      aclrtGetLastError(ACL_RT_THREAD_LEVEL);  // clears it: a launch has no other way to fail
-      for (const ascend::Launch& launch : launches) launch.Start(JumarLaunch, stream);
-      return aclrtGetLastError(ACL_RT_THREAD_LEVEL);
-    });
-  }
-
- private:
-  void Submit(const ascend::Launch& launch) override { launches_.push_back(launch); }
-
-  c10::Device device_;
-  std::vector<at::Tensor> workspaces_;
-  std::vector<ascend::Launch> launches_;
-};
+// The task holds addresses and no tensors: the allocator reuses a freed block only for later work
+// on its stream, and holding them would let a long queue pile up memory. The stream is read out
+// here, because on the queue's thread that would wait for the queue itself.
+void Enqueue(const char* name, std::vector<ascend::Launch> launches) {
+  if (launches.empty()) return;
+  const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
+  at_npu::native::OpCommand::RunOpApiV2(name, [launches = std::move(launches), stream] {
+    aclrtGetLastError(ACL_RT_THREAD_LEVEL);  // This clears it. A launch has no other way to fail.
+    Start(launches, JumarLaunch, stream);
+    return aclrtGetLastError(ACL_RT_THREAD_LEVEL);
+  });
+}
 
 // Returns the outputs, with None for those whose bit in `wanted` is clear, and the strategy's name.
 std::tuple<Tensors, std::string> RunChecked(const Operator& op, const Attributes& attributes,
                                             int64_t wanted, const Tensors& given) {
-  Require(static_cast<int>(given.size()) == op.input_count && given.get(0),
+  Require(static_cast<int>(given.size()) == op.InputCount() && given.get(0),
           "wrong number of inputs");
   const c10::Device device = given.get(0)->device();
   const c10::DeviceGuard on_its_device(device);
@@ -113,7 +96,7 @@ std::tuple<Tensors, std::string> RunChecked(const Operator& op, const Attributes
 
   Call call(attributes);
   at::Tensor inputs[Call::kMaxInputs];
-  for (int index = 0; index < op.input_count; ++index) {
+  for (int index = 0; index < op.InputCount(); ++index) {
     const std::optional<at::Tensor> input = given.get(index);
     if (!input || !input->defined()) continue;
     Require(input->device() == device && input->layout() == at::kStrided && !input->is_nested() &&
@@ -127,28 +110,28 @@ std::tuple<Tensors, std::string> RunChecked(const Operator& op, const Attributes
     inputs[index] = input->is_neg() ? input->resolve_neg() : *input;
     Describe(inputs[index], call.inputs[index]);
   }
-  op.infer(call);
-  for (int index = 0; index < op.input_count; ++index) {
-    if (!call.inputs[index].data || op.reads_in_place(call, index)) continue;
-    inputs[index] = inputs[index].contiguous();
-    Describe(inputs[index], call.inputs[index]);
-  }
 
   Tensors outputs;
-  for (int index = 0; index < op.output_count; ++index) {
+  outputs.resize(op.output_count);
+  const auto pack = [&](int index) {
+    inputs[index] = inputs[index].contiguous();
+    Describe(inputs[index], call.inputs[index]);
+  };
+  Prepare(op, call, static_cast<unsigned>(wanted), pack, [&](int index) {
     Tensor& output = call.outputs[index];
-    if (!(wanted >> index & 1)) output.dtype = DType::kAbsent;
-    std::optional<at::Tensor> tensor;
-    if (output.Present()) {
-      tensor = at::empty({output.shape.begin(), output.shape.end()},
-                         at::dtype(kScalarTypes[static_cast<int>(output.dtype)]).device(device));
-      output.data = tensor->mutable_data_ptr();
-    }
-    outputs.push_back(std::move(tensor));
-  }
-  NpuBackend backend(device);
-  const char* strategy = Run(op, call, backend);
-  backend.Enqueue(op.name);
+    const at::Tensor tensor =
+        at::empty({output.shape.begin(), output.shape.end()},
+                  at::dtype(kScalarTypes[static_cast<int>(output.dtype)]).device(device));
+    output.data = tensor.mutable_data_ptr();
+    outputs.set(index, tensor);
+  });
+  std::vector<at::Tensor> workspaces;
+  ascend::Planner planner(ChipOf(device.index()), [&](int64_t floats) {
+    return workspaces.emplace_back(at::empty({floats}, at::dtype(at::kFloat).device(device)))
+        .mutable_data_ptr<float>();
+  });
+  const char* strategy = Run(op, call, planner);
+  Enqueue(op.name, std::move(planner.launches));
   return {std::move(outputs), strategy};
 }
 

@@ -34,7 +34,7 @@ def stage(custom: CustomOperator, root: Path) -> None:
         "CUSTOM_FILE": f"own_{custom.name.replace('_', '')}",
         "CUSTOM_PARAMETERS": ", ".join(f"GM_ADDR tensor{k}" for k in places),
         "CUSTOM_ARGUMENTS": ", ".join(f"tensor{k}" for k in places),
-        "CUSTOM_ADDRESSES": ", ".join(f"a[{k}]" for k in places),
+        "CUSTOM_ADDRESSES": ", ".join(f"launch->Address({k})" for k in places),
         "CUSTOM_DECLARATION": custom.text,
     }
     for path in (path for path in (root / "framework/custom").rglob("*") if path.is_file()):

@@ -10,34 +10,31 @@ PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE / "_native_sources" if (PACKAGE / "_native_sources").is_dir() else PACKAGE.parents[1]
 RUNTIME = PACKAGE / "libjumar_runtime.a"
 
-_FOLDERS = (
-    *("kernels/ascend", "op_host"),
-    *(
-        "framework/backends/acl",
-        "framework/mindspore/ascend",
-        "framework/custom",
-        "framework/torch/npu",
-    ),
-)
-_OPERATORS = (
-    *("backend.h", "call.h", "operator.*"),
-    *(f"operators/{name}" for name in ("arithmetic.cpp", "map.cpp", "norm.*", "reduce_sum.cpp")),
+_SHARED_FILES = ("kernels/*.h", "kernels/generated/*")
+_ASCEND_FOLDERS = (
+    *("kernels/ascend", "op_host", "framework/backends/acl", "framework/custom"),
+    *("framework/mindspore/ascend", "framework/torch/npu"),
 )
 _CUDA_FILES = (
-    *("kernels/*.h", "kernels/cuda/*", "framework/backends/cuda/*", "framework/mindspore/aot.*"),
-    *(f"op_host/{name}" for name in _OPERATORS),
+    *("kernels/cuda/**/*", "framework/backends/cuda/*", "framework/mindspore/aot.*"),
+    *("op_host/*.h", "op_host/operator.cpp", "op_host/operators/*.h"),
+    *("op_host/generated/declarations.h", "op_host/generated/operators.cpp"),
 )
 
 
-def device_sources() -> list[Path]:
-    """What an Ascend build reads, relative to ROOT."""
-    paths = [*ROOT.glob("kernels/*.h"), *(p for f in _FOLDERS for p in (ROOT / f).rglob("*"))]
+def _matching(*patterns: str) -> list[Path]:
+    paths = (path for pattern in patterns for path in ROOT.glob(pattern))
     return sorted(path.relative_to(ROOT) for path in paths if path.is_file())
 
 
+def device_sources() -> list[Path]:
+    """Lists what an Ascend build reads, relative to ROOT."""
+    return _matching(*_SHARED_FILES, *(f"{folder}/**/*" for folder in _ASCEND_FOLDERS))
+
+
 def cuda_sources() -> list[Path]:
-    """The same for the CUDA library."""
-    return sorted(path.relative_to(ROOT) for pattern in _CUDA_FILES for path in ROOT.glob(pattern))
+    """Lists what the build of the CUDA library reads, relative to ROOT."""
+    return _matching(*_SHARED_FILES, *_CUDA_FILES)
 
 
 def copy(paths: list[Path], folder: Path) -> None:
@@ -64,9 +61,8 @@ def digest_of(root: Path, paths: list[Path]) -> str:
 
 @cache
 def simulator_digests() -> tuple[str, str]:
-    """Of its headers and tools, and of its library."""
-    files = [path for folder in ("sim/cann", "sim/include") for path in (ROOT / folder).rglob("*")]
-    interface = sorted(path.relative_to(ROOT) for path in files if path.is_file())
+    """Gives a digest of the simulator's headers and tools, and one of its library."""
+    interface = _matching("sim/cann/**/*", "sim/include/**/*")
     return digest_of(ROOT, interface), digest_of(PACKAGE, [Path(RUNTIME.name)])
 
 

@@ -1,0 +1,118 @@
+// A native operator as a chain of aclnn operators, which MindSpore runs on the Ascend target.
+//
+// Any chain is right for any size. Where a graph's sizes are not known, it is chosen for typical
+// ones.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+
+#include "op_host/generated/aclnn.h"
+
+namespace jumar::aclnn {
+
+// The steps read and add to one list of values. It holds, in this order: the operands, the forward
+// steps' outputs, the gradients of the operator's results, a placeholder for absent inputs, and the
+// backward steps' outputs.
+struct Chain {
+  // It is one of the call's tensors converted to `dtype`, or a constant in place of an absent one.
+  struct Operand {
+    int tensor;  // It is -1 for a constant.
+    DType dtype;
+    Shape shape;
+    double fill;
+  };
+
+  using Number = std::variant<bool, int64_t, double>;
+
+  struct Step {
+    const char* op;
+    std::vector<int> inputs;
+    std::vector<Number> attributes;
+    std::vector<DType> outputs;
+  };
+
+  std::vector<Operand> operands;
+  std::vector<Step> forward;
+  Shape squeezed;  // The result loses these axes of size 1.
+  // These are empty if the operator has no backward kernel. Otherwise `forward` has one step.
+  std::vector<Step> backward;
+  std::vector<int> gradients;  // Each operand's is this value, or -1 for a constant.
+};
+
+// Takes a call whose tensors have their dtypes, and whose inputs have shapes. Returns nothing if
+// the aclnn operators do not cover it. generated/aclnn.cpp passes it on to the operator's family.
+std::optional<Chain> PlanChain(std::string_view op, const Call&, const ascend::Chip&);
+
+// Connects steps by the names of their ports.
+class ChainBuilder {
+ public:
+  using Numbers = std::map<std::string, Chain::Number>;
+
+  void AddOperand(const std::string& name, const Chain::Operand&);
+  // The operator takes those of the attributes that it has. Its kDType one follows from the
+  // variant.
+  void AddStep(const std::string& op, const Variant&, const Numbers& attributes);
+  // The steps after this call are the backward ones.
+  void StartBackward(const std::vector<std::string>& gradients_of_results);
+  // Lets the later steps know the value `existing` as `name`.
+  void Alias(const std::string& name, const std::string& existing);
+  // The gradient of an operand NAME must be known as dNAME by now.
+  Chain Finish();
+
+ private:
+  void Name(const std::string& value) { values_[value] = count_++; }
+
+  Chain chain_;
+  std::vector<std::string> operands_;
+  std::map<std::string, int> values_;
+  int count_ = 0;
+  bool backward_ = false;
+};
+
+// Adds the steps that sum the value "x" from the first of `axes` to the last, and leave it as "y".
+void AddSum(ChainBuilder&, SumProblem, std::pair<int64_t, int64_t> axes, bool keepdim,
+            const ascend::Chip&);
+
+// Returns the product of some sizes, or a typical one if any is unknown.
+int64_t TypicalSize(const Dims& shape, int first = 0, int last = Dims::kMaxRank);
+
+// The attributes of a norm that decide its chain.
+struct NormChainOptions {
+  Dims normalized_shape;
+  std::optional<int64_t> begin_dim;
+  std::optional<int64_t> approximate;
+  double eps;
+  double weight_offset;
+  bool round_before_weight;
+  bool centred;
+  bool returns_sum;
+};
+
+std::optional<Chain> PlanNorm(const std::string& op, const NormChainOptions&, const Call&,
+                              const ascend::Chip&);
+Chain PlanSum(const Dims& axes, bool keepdim, const Call&, const ascend::Chip&);
+Chain PlanOneLaunch(const std::string& op, const Call&);
+
+// generated/aclnn.cpp calls these.
+template <class Declared>
+std::optional<Chain> NormChain(const Declared& a, const Call& call, const ascend::Chip& chip) {
+  NormChainOptions options{
+      a.normalized_shape, a.begin_dim,           std::nullopt,       a.eps,
+      a.weight_offset,    a.round_before_weight, Declared::kCentred, Declared::kReturnsSum};
+  if constexpr (Declared::kHasGelu) options.approximate = a.approximate;
+  return PlanNorm(Declared::kName, options, call, chip);
+}
+
+template <class Declared>
+Chain ReduceSumChain(const Declared& attributes, const Call& call, const ascend::Chip& chip) {
+  return PlanSum(attributes.dim, attributes.keepdim, call, chip);
+}
+
+template <class Declared>
+Chain OneLaunchChain(const Declared&, const Call& call, const ascend::Chip&) {
+  return PlanOneLaunch(Declared::kName, call);
+}
+
+}  // namespace jumar::aclnn

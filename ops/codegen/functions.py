@@ -1,0 +1,51 @@
+"""Writes the front ends' functions, because type checkers and MindSpore need real source."""
+
+from codegen.model import type_of
+from jumar._operators import OPERATORS, Operator
+from jumar._operators.arguments import Attribute, Tensor
+
+_NUMPY = "from numpy.typing import DTypeLike\n\nfrom jumar.{} import Array"
+# Each front end has its types of a tensor and of a dtype, their imports, and the module of `run`.
+_FRONT_ENDS = {
+    "torch": ("Tensor", "torch.dtype", "import torch\nfrom torch import Tensor\n", "_dispatch"),
+    "mindspore": ("Tensor", "Type", "from mindspore import Tensor, Type\n", "_dispatch"),
+    "numpy": ("Array", "DTypeLike", _NUMPY.format("numpy._array"), "_dispatch"),
+    "reference": ("Array", "DTypeLike", _NUMPY.format("reference._arrays"), "_oracle"),
+}
+
+
+def _function(operator: Operator, tensor_type: str, dtype_type: str) -> str:
+    def parameter(argument: Tensor | Attribute) -> str:
+        if isinstance(argument, Tensor):
+            annotation, default = tensor_type, None if argument.optional else ...
+        else:
+            annotation = type_of(argument).annotation.replace("DTYPE", dtype_type)
+            default = argument.default
+        text = f"{argument.name}: {annotation}{' | None' * (default is None)}"
+        return text if default is ... else f"{text} = {default!r}"
+
+    def tuple_of(items: tuple[Tensor | Attribute, ...]) -> str:
+        return f"({', '.join(item.name for item in items)}{',' * (len(items) == 1)})"
+
+    parameters = [parameter(a) for a in operator.arguments if not a.keyword_only]
+    if keywords := [a for a in (*operator.attributes, *operator.tensors) if a.keyword_only]:
+        parameters += ["*", *map(parameter, keywords)]
+    results = ", ".join([tensor_type] * operator.returned)
+    returns = f"tuple[{results}]" if operator.returned > 1 else results
+    return f'''def {operator.name}({", ".join(parameters)}) -> {returns}:
+    """{operator.summary}"""
+    return run("{operator.name}", {tuple_of(operator.tensors)}, {tuple_of(operator.attributes)})'''
+
+
+def files() -> dict[str, str]:
+    return {
+        f"ops/jumar/{package}/_functions.py": "\n\n".join(
+            [
+                "from collections.abc import Sequence",
+                f"{imports}\nfrom jumar.{package}.{module} import run",
+                f"__all__ = {sorted(OPERATORS)}",
+                *(_function(operator, tensor, dtype) for operator in OPERATORS.values()),
+            ]
+        )
+        for package, (tensor, dtype, imports, module) in _FRONT_ENDS.items()
+    }

@@ -1,0 +1,81 @@
+"""The kernels and the aclnn operators of the norm family. docs/aclnn.md describes the latter."""
+
+from jumar._operators.native import Aclnn, AttributeKind, Kernel, Native, Slot
+
+_STAGES = (
+    ("", "Stage::kWhole"),
+    ("_partial", "Stage::kPartial"),
+    ("_final", "Stage::kFinal"),
+    ("_columns", "Stage::kColumns"),
+)
+_FORWARD = Kernel(
+    "norm",
+    "norm_forward",
+    "Norm",
+    "x residual weight bias y sum stats partials",
+    _STAGES,
+    "NormForwardArgs",
+)
+_BACKWARD = Kernel(
+    "norm_backward",
+    "norm_backward",
+    "Norm",
+    "dy dsum x weight bias stats dx dweights dbiases partials",
+    _STAGES,
+    "NormBackwardArgs",
+)
+
+
+def describe_norm(name: str, centred: bool, adds: bool, has_gelu: bool) -> Native:
+    def slots(*ports: tuple[str, Slot, bool]) -> dict[str, Slot]:
+        return {port: slot for port, slot, is_present in ports if is_present}
+
+    parameters = slots(("weight", "Parameter", True), ("bias", "Parameter", centred))
+    shared: dict[str, AttributeKind] = {"begin_dim": "Integer", "axes": "Integer"}
+    if has_gelu:
+        shared["approximate"] = "Integer"
+    shared["weight_offset"] = "Real"
+
+    def forward(aclnn_name: str, has_residual: bool) -> Aclnn:
+        return Aclnn(
+            aclnn_name,
+            _FORWARD,
+            slots(("x", "Input", True), ("residual", "Stream", has_residual)) | parameters,
+            {**shared, "eps": "Real", "round_before_weight": "Flag", "dtype": "DType"},
+            slots(
+                ("y", "Result", True), ("sum", "Stream", has_residual), ("stats", "Float32", True)
+            ),
+            variants=("", "_columns"),
+            recorded_as=name,
+        )
+
+    inputs = slots(("dy", "Result", True), ("dsum", "Stream", adds), ("x", "Stream", True))
+    inputs = {**inputs, **parameters, "stats": "Float32"}
+    attributes: dict[str, AttributeKind] = {**shared, "parts": "Integer"}
+    partials: dict[str, Slot] = {"partials": "Float32"}
+    aclnn = [
+        forward(name, adds),
+        Aclnn(
+            f"{name}_backward",
+            _BACKWARD,
+            inputs | partials,
+            attributes,
+            slots(
+                ("dx", "Stream", True),
+                ("dweights", "Float32", True),
+                ("dbiases", "Float32", centred),
+            ),
+            optional=("partials",),
+            variants=("", "_final", "_columns"),
+        ),
+    ]
+    if not adds:  # A norm that adds uses this one of the plain norm.
+        partial = f"{name}_backward_partial"
+        aclnn.append(
+            Aclnn(partial, _BACKWARD, inputs, attributes, partials, variants=("_partial",))
+        )
+    if has_gelu:  # It serves `residual=`, since there is no public add_layer_norm_gelu.
+        aclnn.append(forward(f"add_{name}", True))
+    flags = {"kCentred": centred, "kHasGelu": has_gelu, "kReturnsSum": adds}
+    constants = {flag: str(value).lower() for flag, value in flags.items()}
+    return Native("Norm", (_FORWARD, _BACKWARD), tuple(aclnn), constants)
