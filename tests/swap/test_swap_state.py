@@ -19,7 +19,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import jumar
 from jumar._swap import recognition
-from jumar.torch._swap import form
+from jumar.torch._swap import plan
 from tests.support.environments import python
 from tests.swap.test_swap_changes import Harmless, backends
 from tests.swap.test_swap_recognition import Custom, dialect, rms, swapped_copy
@@ -262,7 +262,7 @@ def test_a_signal_handlers_error_reaches_the_caller(when, monkeypatch):
 
     layer = swapped_copy(nn.LayerNorm(8))
     monkeypatch.setattr(
-        *((recognition, "_eps") if when == "probing" else (form, "run")), interrupted
+        *((recognition, "_eps") if when == "probing" else (plan, "run")), interrupted
     )
     earlier = signal.signal(signal.SIGUSR1, handler)
     try:

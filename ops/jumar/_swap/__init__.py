@@ -1,14 +1,14 @@
-"""Swapping a model's norms for ours, in either framework."""
+"""Swaps a model's norms for ours, in either framework."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from jumar._swap.classes import Swapped, become, unswapped
+from jumar._swap.classes import LOCK, Swapped, set_class, unswapped
 from jumar._swap.comparison import MismatchError, difference
 from jumar._swap.exclusion import Exclusions, excluded_layers
 from jumar._swap.framework import Framework, framework_of
-from jumar._swap.probing import LOCK, forget_refusals
+from jumar._swap.probing import forget_refusals
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.report import Report
 
@@ -28,12 +28,14 @@ def _plan(
         try:
             if id(layer) in excluded:
                 raise RefusalError("is excluded")
+            if isinstance(layer, Swapped):
+                raise RefusalError("is already swapped")
             with refusing_on_failure():
-                planned[name] = framework.replacement(layer)
+                planned[name] = framework.norm_class(layer)
         except RefusalError as refusal:
-            # A name decides only whether a reader would look for the layer in the report.
-            is_named_so = any("norm" in cls.__name__.lower() for cls in type(layer).__mro__)
-            if is_named_so or refusal.is_nearly_a_norm:
+            # The class's name decides only whether the report lists a skipped layer.
+            is_named_norm = any("norm" in cls.__name__.lower() for cls in type(layer).__mro__)
+            if is_named_norm or refusal.is_nearly_a_norm:
                 skipped[name] = str(refusal)
     return planned, skipped
 
@@ -56,7 +58,7 @@ def swap(model: object, *, example_inputs: object = None, exclude: Exclusions = 
 
 
 def swap_for_run(model: object, exclude: Exclusions) -> Report:
-    """Serves `jumar run`, whose exclusions need not name a module of every model."""
+    """Swaps for `jumar run`, whose exclusions need not name a module of every model."""
     framework = framework_of(model, "swap")
     return _swap(framework, model, None, excluded_layers(model, framework.children, exclude)[0])
 
@@ -73,12 +75,12 @@ def _swap(
         cleanup.callback(forget_refusals)
         with LOCK:
             for name, cls in planned.items():
-                undo.callback(become, layers[name], type(layers[name]))
-                become(layers[name], cls)
+                undo.callback(set_class, layers[name], type(layers[name]))
+                set_class(layers[name], cls)
             containers = [
                 layer
                 for layer in layers.values()
-                if not any(id(child) in excluded for _, child in framework.children(layer))
+                if excluded.isdisjoint(map(id, framework.children(layer).values()))
             ]
             fused = {id(norm) for layer in containers for norm in framework.fuse(layer, undo)}
         if call and before:
@@ -122,6 +124,6 @@ def restore(model: object) -> None:
         for layer in layers.values():
             framework.unfuse(layer)
         for layer in swapped.values():
-            become(layer, unswapped(type(layer)))
+            set_class(layer, unswapped(type(layer)))
     if swapped:
         framework.invalidate(model)

@@ -1,4 +1,4 @@
-"""What a swapped layer assumes, and the guard that checks it at each call.
+"""Collects what a swapped layer assumes, for the guard that checks it at each call.
 
 A probe shows what a layer's code computed then. The code computes the same later only if all that
 it reads is the same, so a swapped layer assumes that:
@@ -10,7 +10,7 @@ it reads is the same, so a swapped layer assumes that:
 - its weight and bias are still held under the same names.
 
 Code that reads anything else that can change, such as a config object, a dict or the clock, is
-refused. If an assumption stops holding, the layer is probed again, or else runs its own code.
+refused. If an assumption stops holding, the layer is probed again, or else runs its original code.
 """
 
 import dis
@@ -33,6 +33,7 @@ from jumar._swap.refusal import RefusalError
 MISSING: Any = object()
 
 _CONSTANTS = (type(None), type(...), int, float, str, bytes, slice, range, Enum, np.generic)
+_METHODS = (FunctionType, staticmethod, classmethod, property)
 # These modules' built-in functions depend on their arguments alone.
 _PURE_MODULES = ("builtins", "math", "_operator", "_warnings")
 # Probing must not run code that has effects or draws random numbers.
@@ -40,14 +41,14 @@ _EFFECTS = re.compile(
     r"print|open|input|exec|eval|.*seed|.*rng_state|rand.*|(standard_)?normal|uniform.*|dropout.*"
     r"|bernoulli.*|multinomial|shuffle"
 )
-# Code that uses these may ask a tensor for an attribute that the probe's tensors lack.
+# Code that uses these names may ask a tensor for an attribute that the probe's tensors lack.
 _WAYS_TO_ASK = frozenset(("getattr", "hasattr", "vars", "AttributeError", "Exception"))
-# Code that uses these may read its class's attributes without going through the instance.
+# Code that uses these names may read its class's attributes without going through the instance.
 _WAYS_TO_THE_CLASS = frozenset(("super", "type"))
 
 
 @dataclass(frozen=True)
-class Library:
+class Traits:
     """Describes a framework, as far as following its users' code needs."""
 
     packages: tuple[str, ...]
@@ -58,7 +59,7 @@ class Library:
     constants: tuple[type, ...]  # Values of these types, such as dtypes, never change.
     operations: tuple[type, ...] = ()  # Layers keep objects of these types in order to call them.
 
-    def owns(self, module: str | None) -> bool:
+    def has_module(self, module: str | None) -> bool:
         return (module or "").partition(".")[0] in self.packages
 
 
@@ -67,7 +68,7 @@ class Guard(NamedTuple):
 
     # Each is a dict, class, closure cell or function; a name; and the object that was found there.
     bindings: tuple[tuple[Any, str, Any], ...]
-    class_attributes: tuple[tuple[str, Any], ...]  # These are looked up on the layer's own class.
+    class_attributes: tuple[tuple[str, Any], ...]  # These are looked up on the layer's class.
     settings: tuple[tuple[str, Any], ...]  # These are looked up on the instance.
     tensor_names: tuple[str | None, ...]
     tables: tuple[str, ...]
@@ -75,7 +76,7 @@ class Guard(NamedTuple):
 
 
 def class_attribute(cls: type, name: str) -> Any:
-    """Gives what the class or its bases hold, without running a descriptor."""
+    """Returns what the class or its bases hold, without running a descriptor."""
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), MISSING)
 
 
@@ -127,14 +128,14 @@ def _names_in(code: CodeType) -> _Names:
 class Assumptions:
     """Collects what one layer's code reads, as it is probed."""
 
-    def __init__(self, library: Library, cls: type) -> None:
-        self.library, self.cls = library, cls
+    def __init__(self, traits: Traits, cls: type) -> None:
+        self.traits, self.cls = traits, cls
         self.bindings: dict[tuple[int, str], tuple[Any, str, Any]] = {}
         self.class_attributes: dict[str, Any] = {}
         self.settings: dict[str, Any] = {}
-        # The code that is not the framework's own uses these names.
+        # The user's code, as opposed to the framework's, uses these names.
         self.names: set[str] = set()
-        self.is_frameworks_own = True
+        self.is_builtin = True
         self.depends_on_device = False
         self.may_compare_sizes = False
         # The layer's code may catch a refusal and carry on, so the first one is kept.
@@ -147,7 +148,7 @@ class Assumptions:
             tuple(self.class_attributes.items()),
             tuple(self.settings.items()),
             tensor_names,
-            self.library.tables,
+            self.traits.tables,
         )
 
     def optional_attributes(self) -> frozenset[str]:
@@ -155,16 +156,19 @@ class Assumptions:
         return frozenset(self.names) if self.names & _WAYS_TO_ASK else frozenset()
 
     def refuse_names(self, switches: frozenset[str]) -> None:
-        """`switches` are the framework's settings that neither the probes nor the guard cover."""
+        """Refuses code that reads `switches`.
+
+        They are the framework's settings that neither the probes nor the guard cover.
+        """
         if used := self.names & switches:
             raise RefusalError(f"uses {min(used)!r}, which could change unnoticed")
 
     def assume_code(self) -> None:
-        """Assumes the layer's method, as its own class has it and not the swapped one."""
-        self.follow(self.library.method, self._bind(self.cls, self.library.method))
+        """Assumes the layer's method as the original class has it, and not the swapped one."""
+        self.follow(self.traits.method, self._bind(self.cls, self.traits.method))
         for name in ("__getattr__", "__getattribute__"):
             self.class_attributes[name] = found = class_attribute(self.cls, name)
-            if found is not class_attribute(self.library.layer, name):
+            if found is not class_attribute(self.traits.layer, name):
                 raise RefusalError(f"has a {name} of its own")
 
     def assume_class_attribute(self, name: str, is_hidden: bool = False) -> None:
@@ -174,8 +178,8 @@ class Assumptions:
             self.follow(name, value)
 
     def follow(self, name: str, value: Any, attributes: frozenset[str] = frozenset()) -> None:
-        """Assumes all that using the value reads. `attributes` are those that the code may take."""
-        if value is MISSING or isinstance(value, (*_CONSTANTS, *self.library.constants)):
+        """Assumes all that using the value reads. The code may read `attributes` from it."""
+        if value is MISSING or isinstance(value, (*_CONSTANTS, *self.traits.constants)):
             return
         if callable(value) and getattr(value, "__module__", None) == "numpy":
             return
@@ -184,11 +188,11 @@ class Assumptions:
             for attribute in attributes & vars(value).keys():
                 self.follow(attribute, self._bind(vars(value), attribute), attributes)
         elif hasattr(type(value), "cache_info"):
-            # Such a function keeps giving one object, which may itself change.
+            # A cached function keeps returning one object, which may itself change.
             self.follow(name, _only_result_of(value), attributes)
         elif isinstance(value, (ModuleType, type)):
             self._follow_namespace(value, attributes)
-        elif isinstance(value, self.library.operations):
+        elif isinstance(value, self.traits.operations):
             # A primitive keeps its constructor's arguments as attributes, which can be assigned.
             arguments = signature(type(value)).parameters.keys()
             if any(argument.lower().startswith("seed") for argument in arguments):
@@ -203,25 +207,27 @@ class Assumptions:
 
     def _is_stateless(self, value: Any) -> bool:
         if isinstance(value, BuiltinFunctionType):
-            return value.__module__ in _PURE_MODULES or self.library.owns(value.__module__)
+            return value.__module__ in _PURE_MODULES or self.traits.has_module(value.__module__)
         if isinstance(value, (np.ufunc, logging.Logger)):
             return True
-        return self._is_frameworks(value) and callable(value)
+        return self._is_from_framework(value) and callable(value)
 
-    def _is_frameworks(self, value: Any) -> bool:
+    def _is_from_framework(self, value: Any) -> bool:
         if isinstance(value, FunctionType):
-            return self.library.owns(value.__globals__.get("__name__"))
+            return self.traits.has_module(value.__globals__.get("__name__"))
         if isinstance(value, ModuleType):
-            return self.library.owns(value.__name__)
+            return self.traits.has_module(value.__name__)
         if isinstance(value, (type, BuiltinFunctionType)):
-            return self.library.owns(value.__module__)
+            return self.traits.has_module(value.__module__)
         owner = getattr(value, "__objclass__", type(value))
-        return self.library.owns(owner.__module__) and not isinstance(value, self.library.layer)
+        return self.traits.has_module(owner.__module__) and not isinstance(value, self.traits.layer)
 
-    def _bind(self, owner: Any, name: str) -> Any:
-        value = _bound_in(owner, name)
+    def _record(self, owner: Any, name: str, value: Any) -> Any:
         self.bindings[id(owner), name] = owner, name, value
         return value
+
+    def _bind(self, owner: Any, name: str) -> Any:
+        return self._record(owner, name, _bound_in(owner, name))
 
     def _is_new(self, key: Any) -> bool:
         is_new = key not in self._followed
@@ -231,11 +237,10 @@ class Assumptions:
     def _variables_of(self, function: FunctionType) -> Iterator[tuple[str, Any]]:
         code = function.__code__
         # Reloading a notebook's module gives a function new code.
-        self.bindings[id(function), ""] = function, "", code
+        self._record(function, "", code)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             value = MISSING if cell == type(cell)() else cell.cell_contents
-            self.bindings[id(cell), name] = cell, name, value
-            yield name, value
+            yield name, self._record(cell, name, value)
         for name in _names_in(code).globals:
             yield name, self._bind(function.__globals__, name)
         for name in _names_in(code).imports:
@@ -249,9 +254,9 @@ class Assumptions:
         if not self._is_new(function):
             return
         names = _names_in(function.__code__)
-        if self._is_frameworks(function):
-            return self._follow_frameworks_function(function, names.attributes)
-        self.is_frameworks_own = False
+        if self._is_from_framework(function):
+            return self._follow_framework_function(function, names.attributes)
+        self.is_builtin = False
         self.names |= names.globals | names.attributes
         self.may_compare_sizes |= names.compares_sizes
         if names.assigns_outside:
@@ -259,26 +264,20 @@ class Assumptions:
         if names.effect:
             raise RefusalError(f"calls {names.effect}, which is no part of a norm")
         if function.__defaults__:
-            self.bindings[id(function), "__defaults__"] = (
-                function,
-                "__defaults__",
-                function.__defaults__,
-            )
-            self.follow(
-                f"a default of {function.__name__}", function.__defaults__, names.attributes
-            )
+            defaults = self._record(function, "__defaults__", function.__defaults__)
+            self.follow(f"a default of {function.__name__}", defaults, names.attributes)
         for name in function.__kwdefaults__ or ():
             self.follow(name, self._bind(function.__kwdefaults__, name), names.attributes)
-        for name, value in (*self._variables_of(function), ("Tensor", self.library.tensor)):
+        for name, value in (*self._variables_of(function), ("Tensor", self.traits.tensor)):
             self.follow(name, value, names.attributes)
         if _WAYS_TO_THE_CLASS & names.globals or "__class__" in names.attributes:
             for name in names.attributes:
-                if name != self.library.method and not name.startswith("__"):
+                if name != self.traits.method and not name.startswith("__"):
                     self.class_attributes[name] = class_attribute(self.cls, name)
             for base in self.cls.__mro__:
                 self._follow_namespace(base, names.attributes)
 
-    def _follow_frameworks_function(
+    def _follow_framework_function(
         self, function: FunctionType, attributes: frozenset[str]
     ) -> None:
         """The framework is trusted, but what its layers call or its decorators wrap may not be."""
@@ -290,51 +289,46 @@ class Assumptions:
 
     def _follow_if_code(self, name: str, value: Any, attributes: frozenset[str]) -> None:
         if isinstance(value, ModuleType):
-            if self._is_frameworks(value):
+            if self._is_from_framework(value):
                 self._follow_namespace(value, attributes)
         elif callable(value) and not isinstance(value, type):
-            self.is_frameworks_own &= self._is_frameworks(value) or self._is_stateless(value)
+            self.is_builtin &= self._is_from_framework(value) or self._is_stateless(value)
             self.follow(name, value, attributes)
 
     def _follow_namespace(self, space: ModuleType | type, attributes: frozenset[str]) -> None:
-        """Any attribute that the code names is taken to be one that it may read from here."""
+        """Assumes each of `attributes` on a module or class, since the code may read it there."""
         if not self._is_new((space, attributes)):
             return
-        is_class, is_frameworks = isinstance(space, type), self._is_frameworks(space)
+        is_class, is_from_framework = isinstance(space, type), self._is_from_framework(space)
         if is_class and (space.__module__ == "builtins" or issubclass(space, Enum)):  # type: ignore[arg-type]
             return
         owner: Any = space if is_class else vars(space)
         wanted = {name for name in attributes if not name.startswith("__")}
-        if is_class and not is_frameworks and space not in self.cls.__mro__:
+        if is_class and not is_from_framework and space not in self.cls.__mro__:
             # The code may make an instance, or apply the class as an autograd function.
-            methods = (name for name, value in vars(space).items() if _is_method(value))
-            wanted.update(methods)
+            wanted |= {name for name, value in vars(space).items() if isinstance(value, _METHODS)}
         for name in wanted:
-            if not is_frameworks:
+            if not is_from_framework:
                 self.follow(name, self._bind(owner, name), attributes)
             elif _bound_in(owner, name) is not MISSING:
                 self._follow_if_code(name, self._bind(owner, name), attributes)
 
 
 def _only_result_of(cached: Any) -> Any:
-    """Gives an object that cannot be followed if the function needs arguments."""
+    """Calls a cached function. If it needs arguments, returns an object that will be refused."""
     parameters = signature(cached).parameters.values()
     return object() if any(p.default is p.empty for p in parameters) else cached()
 
 
-def _is_method(value: Any) -> bool:
-    return isinstance(value, (FunctionType, staticmethod, classmethod, property))
-
-
 def _parts_of(value: Any) -> tuple[Any, ...] | None:
-    """Gives what an unchangeable wrapper or collection holds, and None for any other value."""
+    """Returns what an immutable wrapper or collection holds, and None for any other value."""
     if isinstance(value, (tuple, frozenset)):
         return tuple(value)
     if isinstance(value, partial):
         return (value.func, *value.args, *value.keywords.values())
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
-    # The last is how pybind11 wraps a method.
+    # pybind11 wraps a method in an `instancemethod`.
     if isinstance(value, (staticmethod, classmethod)) or type(value).__name__ == "instancemethod":
         return (value.__func__,)
     return (value.fget,) if isinstance(value, property) else None

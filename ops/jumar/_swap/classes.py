@@ -1,4 +1,4 @@
-"""A layer is swapped by giving it a subclass of its own class, of the same name.
+"""A layer is swapped by giving it a subclass of its class, with the same name.
 
 That keeps its parameters, hooks and aliases, and `isinstance`. All that we know of the layer is on
 the subclass, so the instance is untouched, and the old class is all that `restore` needs.
@@ -6,11 +6,16 @@ the subclass, so the instance is untouched, and the old class is all that `resto
 
 import copy
 import copyreg
+import threading
 from functools import cache
 from types import MethodType
 from typing import Any, ClassVar
 
 from jumar._swap.framework import framework_of
+from jumar._swap.refusal import RefusalError
+
+# Whoever probes a layer or changes its class holds this. Running a swapped layer does not.
+LOCK = threading.RLock()
 
 _PICKLE_VERSION = 1
 
@@ -21,13 +26,13 @@ class Swapped:
     _jumar_original: ClassVar[type]
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """A library may register each subclass of its layers, and ours is none of its business."""
+        """A library may register each subclass of its layers, and must not see ours."""
         if "_jumar_original" not in vars(cls):
             super().__init_subclass__(**options)
 
     @classmethod
     def _jumar_before_patch(cls, name: str, value: Any) -> Any:
-        """Gives what an assignment to this class should put on the layer's own."""
+        """Returns the value that an assignment to this class should put on the original one."""
         return value
 
     # A pickle holds only the fact that the layer was swapped. It is recognised again as it loads,
@@ -41,11 +46,17 @@ class Swapped:
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)  # type: ignore[misc]
-        framework_of(self, "swap").reconsider(self)
+        if unswapped(type(self)) is type(self):  # Somebody else's subclass must not be removed.
+            return
+        with LOCK:
+            try:
+                set_class(self, framework_of(self, "swap").class_after_loading(self))
+            except RefusalError:
+                set_class(self, self._jumar_original)
 
 
 def unpickle(version: int, original: type) -> Any:
-    """Pickles store this function's name."""
+    """Makes an empty swapped layer. Pickles store this function's name, so it must not move."""
     if version != _PICKLE_VERSION:
         raise RuntimeError(f"this layer was pickled by a newer Jumar (format {version}): upgrade")
     layer = original.__new__(original)  # type: ignore[call-overload]
@@ -56,7 +67,7 @@ def unpickle(version: int, original: type) -> Any:
 
 @cache
 def _forwarding(metaclass: type) -> type:
-    """Gives a metaclass under which a patch of `type(layer)` lands on the layer's own class.
+    """Returns a metaclass under which a patch of `type(layer)` lands on the original class.
 
     It then reaches the same layers as it would without the swap, and outlives `restore`.
     """
@@ -79,12 +90,15 @@ def _forwarding(metaclass: type) -> type:
 
 
 def _reduce_class(cls: type) -> Any:
-    """A swapped class has no importable name, so a pickle holds the layer's own in its place."""
+    """A swapped class has no importable name, so a pickle holds the original class in its place."""
     return cls.__qualname__ if unswapped(cls) is cls else (copy.copy, (unswapped(cls),))
 
 
 def subclass(mixin: type[Swapped], original: type, **members: Any) -> type:
-    """transformers' initialisers go by a class's name, and torch's tracers by its module."""
+    """Makes a swapped class, with the original's name and module.
+
+    transformers' initialisers go by a class's name, and torch's tracers by its module.
+    """
     names = {"__module__": original.__module__, "__qualname__": f"Swapped{original.__name__}"}
     members |= names | {"_jumar_original": original, "__doc__": original.__doc__}
     cls: type = _forwarding(type(original))(original.__name__, (mixin, original), members)
@@ -93,25 +107,26 @@ def subclass(mixin: type[Swapped], original: type, **members: Any) -> type:
 
 
 def unswapped(cls: type) -> type:
-    """A class that somebody else has derived from a swapped one is returned as it is."""
+    """Returns a swapped class's original. Any other class, even one derived from ours, stays."""
     original: type = vars(cls).get("_jumar_original", cls)
     return original
 
 
-def own_methods(layer: Any, method: str) -> list[str]:
-    """The attributes that hold the class's own method. accelerate's hooks leave such."""
-    function = getattr(type(layer), method, None)
+def bound_forwards(layer: Any) -> list[str]:
+    """Names the attributes that hold the class's `forward`, bound, as accelerate's hooks leave."""
+    function = getattr(type(layer), "forward", None)
     return [
         name
-        for name in (method, f"_old_{method}")
+        for name in ("forward", "_old_forward")
         if isinstance(value := vars(layer).get(name), MethodType)
         and value.__self__ is layer
         and value.__func__ is function
     ]
 
 
-def become(layer: Any, cls: type) -> None:
-    bound = own_methods(layer, "forward")
-    object.__setattr__(layer, "__class__", cls)
-    for name in bound:
-        vars(layer)[name] = MethodType(cls.forward, layer)  # type: ignore[attr-defined]
+def set_class(layer: Any, cls: type) -> None:
+    with LOCK:
+        bound = bound_forwards(layer)
+        object.__setattr__(layer, "__class__", cls)
+        for name in bound:
+            vars(layer)[name] = MethodType(cls.forward, layer)  # type: ignore[attr-defined]

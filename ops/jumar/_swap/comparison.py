@@ -1,4 +1,4 @@
-"""A model's outputs before and after a swap."""
+"""Compares a model's outputs before and after a swap."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,7 +17,7 @@ class MismatchError(Exception):
 
 
 class Outputs(NamedTuple):
-    arrays: dict[str, Array]  # by their places in what the model returned
+    arrays: dict[str, Array]  # A key is a path into what the model returned.
     tolerance: float
 
 
@@ -39,7 +39,7 @@ def tensors_in(value: Any, tensor: type, path: str = "output") -> Iterator[tuple
 def outputs_of(
     value: Any, tensor: type, to_array: Callable[[Any], Array], dtypes: set[str]
 ) -> Outputs:
-    """`dtypes` are those that the model computes in, beside its outputs' own."""
+    """Collects a model's outputs. It computes in `dtypes`, and in those of its outputs."""
     arrays = {path: to_array(item) for path, item in tensors_in(value, tensor)}
     if not arrays:
         raise ValueError(
@@ -55,18 +55,18 @@ def _change(before: Array, after: Array) -> float:
     if "float" not in before.dtype.name:
         return 0.0 if np.array_equal(before, after) else np.inf
     before, after = before.astype(np.float64), after.astype(np.float64)
-    # Masks are at least this large, and would drown the rest.
+    # Masked scores are at least this large, and would hide any change in the rest.
     masked = ~(np.abs(before) < 6e4) & np.isclose(before, after, rtol=0, atol=0, equal_nan=True)
     with np.errstate(invalid="ignore"):
         return relative_error(after[~masked], before[~masked])
 
 
 def difference(before: Outputs, after: Outputs) -> float:
-    def forms(outputs: Outputs) -> dict[str, Any]:
+    def specs(outputs: Outputs) -> dict[str, Any]:
         return {path: (array.shape, array.dtype.name) for path, array in outputs.arrays.items()}
 
-    if forms(before) != forms(after):
-        raise MismatchError(f"the outputs changed from {forms(before)} to {forms(after)}")
+    if specs(before) != specs(after):
+        raise MismatchError(f"the outputs changed from {specs(before)} to {specs(after)}")
     changes = {path: _change(array, after.arrays[path]) for path, array in before.arrays.items()}
     for path, change in changes.items():
         if not change <= before.tolerance:

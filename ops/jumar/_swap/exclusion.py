@@ -1,6 +1,6 @@
-"""The modules that `swap` is told to leave alone."""
+"""Finds the modules that `swap` is told to leave alone."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -20,9 +20,9 @@ def _as_tuple(exclude: Exclusions) -> tuple[str | type, ...]:
 
 
 def excluded_layers(
-    model: Any, children: Callable[[Any], list[tuple[str, Any]]], exclude: Exclusions
+    model: Any, children: Callable[[Any], Mapping[str, Any]], exclude: Exclusions
 ) -> tuple[set[int], list[str]]:
-    """Gives the ids of the excluded layers, and the patterns that match no name.
+    """Returns the ids of the excluded layers, and the patterns that match no name.
 
     A layer that is held in several places is excluded if any of them is.
     """
@@ -37,8 +37,8 @@ def excluded_layers(
         matched.update(matches)
         if is_inside := is_inside or bool(matches) or isinstance(layer, classes):
             excluded.add(id(layer))
-        for name, child in children(layer):
-            if id(child) not in parents:
+        for name, child in children(layer).items():
+            if child is not None and id(child) not in parents:
                 visit(f"{path}.{name}" if path else name, child, is_inside, parents | {id(child)})
 
     if items:

@@ -15,12 +15,12 @@ _printing = threading.Lock()
 
 
 def swap_and_report(model: object, layer_classes: set[type]) -> None:
-    """A command line cannot hold a class, so an exclusion may also be the name of one."""
+    """Swaps a model and prints the report. On a command line, an exclusion may name a class."""
     names = json.loads(os.environ.get(VARIABLE, "[]"))
     classes = [base for cls in layer_classes for base in cls.__mro__ if base.__name__ in names]
     report = swap_for_run(model, [*names, *classes])
     skipped = set(report.skipped.values()) - {"is already swapped"}
-    # Every process of a distributed job has the same models, so only the first speaks.
+    # Every process of a distributed job has the same models, so only the first prints.
     rank = os.environ.get("RANK") or os.environ.get("RANK_ID") or os.environ.get("MS_NODE_ID")
     if (report.swapped or skipped) and rank in (None, "0"):
         with _printing:

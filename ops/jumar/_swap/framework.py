@@ -1,7 +1,8 @@
-"""What a swap needs from a framework, and the choice of framework for a model."""
+"""Declares what a swap needs from a framework, and finds the framework of a model."""
 
 import importlib
 import sys
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Protocol, cast
 
@@ -10,22 +11,22 @@ from jumar._swap.comparison import Outputs
 
 class Framework(Protocol):
     def layers(self, model: Any) -> list[tuple[str, Any]]:
-        """Gives every layer once, with its name."""
+        """Returns every layer once, with its name."""
 
-    def children(self, layer: Any) -> list[tuple[str, Any]]:
-        """Gives the layers directly inside this one, under each of their names."""
+    def children(self, layer: Any) -> Mapping[str, Any]:
+        """Returns the layers directly inside this one, by name. An entry may be None."""
+
+    def norm_class(self, layer: Any) -> type:
+        """Returns the class that puts this layer on our kernels, or raises RefusalError."""
 
     def class_while_loading(self, original: type) -> type:
-        """Gives the class that an unpickled layer has until its state arrives."""
+        """Returns the class that an unpickled layer has until its state arrives."""
 
-    def reconsider(self, layer: Any) -> None:
-        """Gives a swapped layer that has been copied or loaded the class that suits it."""
-
-    def replacement(self, layer: Any) -> type:
-        """The class that puts this layer on our kernels. Raises RefusalError if there is none."""
+    def class_after_loading(self, layer: Any) -> type:
+        """Returns the class for a copied or unpickled layer, or raises RefusalError."""
 
     def fuse(self, layer: Any, undo: ExitStack) -> list[Any]:
-        """Joins a container's swapped LayerNorms to the GELUs after them, and gives those norms."""
+        """Fuses a container's swapped LayerNorms with the GELUs after them. Returns those norms."""
 
     def unfuse(self, layer: Any) -> None: ...
 

@@ -1,4 +1,4 @@
-"""Finding out what a layer computes, by comparing its results with the operators' formulas.
+"""Finds out what a layer computes, by comparing its results with the operators' formulas.
 
 A rough probe suggests a formula. It counts only once it also holds at the scales that expose eps
 and clipping, in training, and for the gradients. Each rank and pair of dtypes is then tried alone.
@@ -18,7 +18,7 @@ from jumar._operators.arguments import Epsilon
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._swap.norm import Arithmetic, Layout, Norm
 from jumar._swap.refusal import FailureError, RefusalError, refusing_on_failure
-from jumar._swap.subject import Call, Subject
+from jumar._swap.snapshot import Call, Snapshot
 from jumar._verify.accuracy import relative_error
 from jumar.reference import _arrays
 from jumar.reference._arrays import Array, cast
@@ -27,7 +27,8 @@ from jumar.reference._oracle import exact, exact_gradients
 _LARGEST_PARAMETER = 2**17
 _RANKS = (4, 3, 5, 2, 6, 1)
 _ANY_WIDTH = 24
-# A little above float32's noise. An unbiased variance is further off, even at the largest width.
+# This is a little above float32's noise. An unbiased variance is further off, even at the largest
+# width.
 _SAME = 3e-6
 _SAME_GRADIENT = 1e-4
 
@@ -36,8 +37,8 @@ def _normal(shape: tuple[int, ...], seed: int) -> Array:
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
-def sample_call(subject: Subject, norm: Norm, rank: int, scale: float = 1.0) -> Call:
-    """Random parameters, and an input with a mean.
+def sample_call(snapshot: Snapshot, norm: Norm, rank: int, scale: float = 1.0) -> Call:
+    """Returns a call with random parameters, and an input with a mean.
 
     No other axis has a normalised one's size, nor size 1, which would hide a mean over it.
     """
@@ -47,10 +48,10 @@ def sample_call(subject: Subject, norm: Norm, rank: int, scale: float = 1.0) -> 
     first = norm.axis % rank
     shape = [*others[:first], *line, *others[first:]]
     if not norm.parameters_fit:
-        heads = subject.shapes[0][1]
+        heads = snapshot.shapes[0][1]
         shape = [*others[: rank - len(heads)], *heads]
     x = (_normal(tuple(shape), 0) + np.float32(0.5)) * np.float32(scale)
-    parameters = {name: _normal(size, 1 + k) for k, (name, size) in enumerate(subject.shapes)}
+    parameters = {name: _normal(size, 1 + k) for k, (name, size) in enumerate(snapshot.shapes)}
     return Call(x, parameters, known_sizes=norm.shape or ())
 
 
@@ -60,7 +61,7 @@ def _axes(norm: Norm, x: Array) -> tuple[int, ...]:
 
 
 def _parameter(norm: Norm, call: Call, name: str | None, default: float) -> Array:
-    """Ready to broadcast against x."""
+    """Returns a parameter, or `default` for an absent one, shaped to broadcast against x."""
     if name is None:
         return np.array(default)
     values, axes = call.parameters[name].astype(np.float64), _axes(norm, call.x)
@@ -69,7 +70,7 @@ def _parameter(norm: Norm, call: Call, name: str | None, default: float) -> Arra
 
 
 def _predict(norm: Norm, call: Call, rounds: bool = False) -> list[Array]:
-    """What the subject should give for the call, in float64."""
+    """Returns what the layer should give for the call, in float64."""
     x, axes = call.x, _axes(norm, call.x)
     tensors = (x, *[None] * (len(norm.operator.tensors) - 1))
     attributes = (tuple(x.shape[axis] for axis in axes), norm.eps, axes[0], 0.0, rounds, None)
@@ -82,8 +83,8 @@ def _predict(norm: Norm, call: Call, rounds: bool = False) -> list[Array]:
     gradients = []
     for name, values in call.parameters.items():
         terms = call.dy * (normalised if name == norm.weight else 1.0)
-        kept = axes if norm.parameters_fit else range(x.ndim - values.ndim, x.ndim)
-        summed = tuple(axis for axis in range(x.ndim) if axis not in kept)
+        spanned = axes if norm.parameters_fit else range(x.ndim - values.ndim, x.ndim)
+        summed = tuple(axis for axis in range(x.ndim) if axis not in spanned)
         gradients.append(terms.sum(summed).reshape(values.shape))
     return [y, dx, *gradients]
 
@@ -95,133 +96,135 @@ def _agree(results: list[Array], expected: list[Array], tolerance: float) -> boo
     )
 
 
-def _placements(subject: Subject) -> Iterator[tuple[Norm, int]]:
-    """The axes that the layer might normalise, each with a rank to try them at."""
+def _placements(snapshot: Snapshot) -> Iterator[tuple[Norm, int]]:
+    """Yields the axes that the layer might normalise, each with a rank to try them at."""
     lines: list[tuple[tuple[int, ...] | None, bool]]
-    if subject.shapes:
-        whole = tuple(size for size in subject.shapes[0][1] if size != 1)
+    if snapshot.shapes:
+        whole = tuple(size for size in snapshot.shapes[0][1] if size != 1)
         lines = [(whole[first:], first == 0) for first in range(len(whole))]
     else:
-        given = [(v,) if type(v) is int else v for _, v in subject.settings]
+        given = [(v,) if type(v) is int else v for _, v in snapshot.settings]
         sizes = [tuple(v) for v in given if isinstance(v, (tuple, list)) and v]
         sizes = [s for s in sizes if all(type(size) is int and size > 1 for size in s)]
         lines = [(None, True), *[(s, True) for s in sizes if math.prod(s) <= _LARGEST_PARAMETER]]
     for (line, fits), rank in itertools.product(lines, _RANKS[:4]):
         count = len(line or (1,))
         inner = range(1, rank - count) if fits else ()
-        for axis in (-count, *inner) if _can_hold(subject, rank, count, fits) else ():
+        for axis in (-count, *inner) if _can_hold(snapshot, rank, count, fits) else ():
             yield Norm(False, line, axis, parameters_fit=fits), rank
 
 
-def _can_hold(subject: Subject, rank: int, count: int, fits: bool) -> bool:
-    return rank >= (count if fits else len(subject.shapes[0][1]))
+def _can_hold(snapshot: Snapshot, rank: int, count: int, fits: bool) -> bool:
+    return rank >= (count if fits else len(snapshot.shapes[0][1]))
 
 
-def _formulas(subject: Subject, placed: Norm) -> Iterator[Norm]:
-    names: list[str | None] = [name for name, _ in subject.shapes]
+def _formulas(snapshot: Snapshot, placed: Norm) -> Iterator[Norm]:
+    names: list[str | None] = [name for name, _ in snapshot.shapes]
     roles = dict.fromkeys(itertools.permutations([*names, None, None][:2]))
     for centred, (weight, bias) in itertools.product((False, True), roles):
         for offset in (0.0, 1.0) if weight else (0.0,):
             yield replace(placed, centred=centred, weight=weight, bias=bias, weight_offset=offset)
 
 
-def _suggest(subject: Subject) -> tuple[Norm, int]:
-    """The formula apart from eps, which is negligible at this scale, and a rank that it suits."""
+def _suggest(snapshot: Snapshot) -> tuple[Norm, int]:
+    """Returns a formula that fits, and a rank for it. The input is so large that eps is moot."""
     refusal, failure, has_run = None, None, False
-    for placed, rank in _placements(subject):
-        call = sample_call(subject, placed, rank, 100.0)
+    for placed, rank in _placements(snapshot):
+        call = sample_call(snapshot, placed, rank, 100.0)
         try:
             with refusing_on_failure():
-                results = subject(call)
+                results = snapshot(call)
         except FailureError as error:
             failure = failure or error
         except RefusalError as error:
             refusal = error
         else:
             has_run = True
-            for norm in _formulas(subject, placed):
+            for norm in _formulas(snapshot, placed):
                 if _agree(results, _predict(norm, call), 0.01):
                     return norm, rank
     other = RefusalError("computes neither LayerNorm nor RMSNorm")
     raise refusal or (other if has_run else failure) or other
 
 
-def _eps(subject: Subject, norm: Norm, rank: int) -> float:
-    """On a tiny input, eps is all that sets the result's size."""
-    call = sample_call(subject, norm, rank, 1e-15)
+def _eps(snapshot: Snapshot, norm: Norm, rank: int) -> float:
+    """Measures eps on a tiny input, where nothing else sets the result's size."""
+    call = sample_call(snapshot, norm, rank, 1e-15)
     if norm.bias:
         call.parameters[norm.bias][...] = 0
     size, without_eps, with_one = (
         float(np.linalg.norm(y.astype(np.float64)))
-        for y in (subject(call)[0], *_predict(norm, call), *_predict(replace(norm, eps=1.0), call))
+        for y in (snapshot(call)[0], *_predict(norm, call), *_predict(replace(norm, eps=1.0), call))
     )
     if math.isclose(size, without_eps, rel_tol=_SAME):
         return 0.0
     measured = (with_one / size) ** 2
-    known = [value for _, value in subject.settings if type(value) is float]
+    known = [value for _, value in snapshot.settings if type(value) is float]
     for value in (*known, Epsilon.OF_FLOAT32):
         if math.isclose(value, measured, rel_tol=_SAME):
             return value
     return float(f"{measured:.5g}")
 
 
-def _modes(subject: Subject) -> tuple[bool, ...]:
-    """Gives the values of `training` to try. Most layers never read it."""
-    return (False, True) if "training" in subject.assumptions.class_attributes else (False,)
+def _modes(snapshot: Snapshot) -> tuple[bool, ...]:
+    """Returns the values of `training` to try. Most layers never read it."""
+    return (False, True) if "training" in snapshot.assumptions.class_attributes else (False,)
 
 
-def _verify(subject: Subject, norm: Norm, rank: int) -> None:
+def _verify(snapshot: Snapshot, norm: Norm, rank: int) -> None:
     assert norm.eps is not None
-    knee = math.sqrt(norm.eps) or 1e-3
-    for training, scale in itertools.product(_modes(subject), (1.0, 1e9, knee, knee / 30)):
-        call = sample_call(subject, norm, rank, scale)._replace(training=training)
-        if not _agree(subject(call), _predict(norm, call), _SAME):
+    root_eps = math.sqrt(norm.eps) or 1e-3
+    for training, scale in itertools.product(_modes(snapshot), (1.0, 1e9, root_eps, root_eps / 30)):
+        call = sample_call(snapshot, norm, rank, scale)._replace(training=training)
+        if not _agree(snapshot(call), _predict(norm, call), _SAME):
             where = "in training" if training else f"on inputs of size {scale:.0e}"
             raise RefusalError(f"differs from {norm.operator.name} {where}")
-    call = sample_call(subject, norm, rank)
+    call = sample_call(snapshot, norm, rank)
     call.x.flat[0] = 1e3
     call.parameters.update({name: 1e6 * values for name, values in call.parameters.items()})
-    if not _agree(subject(call), _predict(norm, call), _SAME):
+    if not _agree(snapshot(call), _predict(norm, call), _SAME):
         raise RefusalError(f"differs from {norm.operator.name} where its results are large")
-    call = sample_call(subject, norm, rank)
-    for training in _modes(subject):
+    call = sample_call(snapshot, norm, rank)
+    for training in _modes(snapshot):
         call = call._replace(dy=_normal(call.x.shape, 9), training=training)
-        if not _agree(subject(call), _predict(norm, call), _SAME_GRADIENT):
+        if not _agree(snapshot(call), _predict(norm, call), _SAME_GRADIENT):
             raise RefusalError(f"has other gradients than {norm.operator.name}")
 
 
-def _holds_at(subject: Subject, norm: Norm, rank: int) -> bool:
+def _holds_at(snapshot: Snapshot, norm: Norm, rank: int) -> bool:
     needed = max(norm.axis, 0) + len(norm.shape or (1,))
-    if _can_hold(subject, rank, needed, norm.parameters_fit):
+    if _can_hold(snapshot, rank, needed, norm.parameters_fit):
         with suppress(RefusalError), refusing_on_failure():
-            _verify(subject, norm, rank)
+            _verify(snapshot, norm, rank)
             return True
     return False
 
 
 def _arithmetic(
-    subject: Subject, norm: Norm, rank: int, dtypes: tuple[str, str | None]
+    snapshot: Snapshot, norm: Norm, rank: int, dtypes: tuple[str, str | None]
 ) -> Arithmetic | None:
-    found = {_arithmetic_in(subject, norm, rank, dtypes, training) for training in _modes(subject)}
+    found = {
+        _arithmetic_in(snapshot, norm, rank, dtypes, training) for training in _modes(snapshot)
+    }
     return found.pop() if len(found) == 1 else None
 
 
 def _arithmetic_in(
-    subject: Subject, norm: Norm, rank: int, dtypes: tuple[str, str | None], training: bool
+    snapshot: Snapshot, norm: Norm, rank: int, dtypes: tuple[str, str | None], training: bool
 ) -> Arithmetic | None:
-    """None if the layer fails with these dtypes, or computes something else with them."""
+    """Returns None if the layer fails with these dtypes, or computes something else with them."""
     assert norm.eps is not None
-    knee = math.sqrt(norm.eps)
+    root_eps = math.sqrt(norm.eps)
     # A layer may square in float16, which is coarse at the first of these sizes, and fine above.
-    coarse = [(max(knee, 1e-3), 0.05), (max(knee, 0.02), _SAME)]
-    scales = coarse if dtypes[0] == "float16" else [(max(knee, 1e-9), _SAME)]
+    coarse = [(max(root_eps, 1e-3), 0.05), (max(root_eps, 0.02), _SAME)]
+    scales = coarse if dtypes[0] == "float16" else [(max(root_eps, 1e-9), _SAME)]
     for scale, tolerance in (*scales, (1.0, _SAME)):
-        call = sample_call(subject, norm, rank, scale)._replace(training=training)
+        call = sample_call(snapshot, norm, rank, scale)._replace(training=training)
         parameters = {name: cast(p, dtypes[1] or "") for name, p in call.parameters.items()}
         call = call._replace(x=cast(call.x, dtypes[0]), parameters=parameters)
         try:
             with refusing_on_failure():
-                (y,) = subject(call)
+                (y,) = snapshot(call)
         except RefusalError:
             return None
         if y.dtype.name not in KERNEL_DTYPES:
@@ -237,43 +240,43 @@ def _arithmetic_in(
     return Arithmetic(y.dtype.name, dtypes[0] != "float32" and twice < once)
 
 
-def _layout(subject: Subject, norm: Norm, rank: int) -> Layout:
-    """Later code may take views of the result, and convolutions are faster in some layouts."""
-    call = sample_call(subject, norm, rank)
-    axes, results = _axes(norm, call.x), subject(call)
+def _layout(snapshot: Snapshot, norm: Norm, rank: int) -> Layout:
+    """Finds the result's layout. Later code may take views, and convolutions prefer some."""
+    call = sample_call(snapshot, norm, rank)
+    axes, results = _axes(norm, call.x), snapshot(call)
     with suppress(RefusalError), refusing_on_failure():
-        results += subject(call._replace(x=np.asfortranarray(call.x)))
+        results += snapshot(call._replace(x=np.asfortranarray(call.x)))
     if all(y.flags.c_contiguous for y in results):
         return "contiguous"
     rows = [np.moveaxis(y, axes, range(-len(axes), 0)) for y in results]
-    return "rows" if all(y.flags.c_contiguous for y in rows) else "kept"
+    return "rows" if all(y.flags.c_contiguous for y in rows) else "like_input"
 
 
-def recognise_norm(subject: Subject) -> Norm:
-    shapes = [shape for _, shape in subject.shapes]
+def recognise_norm(snapshot: Snapshot) -> Norm:
+    shapes = [shape for _, shape in snapshot.shapes]
     if len(shapes) > 2 or len(set(shapes)) > 1:
         raise RefusalError("has other parameters or buffers than a weight and a bias")
     if shapes and not 1 < math.prod(shapes[0]) <= _LARGEST_PARAMETER:
         raise RefusalError(f"has parameters of shape {shapes[0]}, which cannot be probed")
-    norm, rank = _suggest(subject)
+    norm, rank = _suggest(snapshot)
     try:
         with refusing_on_failure():
-            norm = replace(norm, eps=_eps(subject, norm, rank))
-            _verify(subject, norm, rank)
+            norm = replace(norm, eps=_eps(snapshot, norm, rank))
+            _verify(snapshot, norm, rank)
     except RefusalError as refusal:
         refusal.is_nearly_a_norm = True
         raise
     pairs = itertools.product(KERNEL_DTYPES, KERNEL_DTYPES if shapes else [None])
     return replace(
         norm,
-        layout=_layout(subject, norm, rank),
-        ranks=tuple(r for r in sorted(_RANKS) if r == rank or _holds_at(subject, norm, r)),
-        arithmetic={p: found for p in pairs if (found := _arithmetic(subject, norm, rank, p))},
+        layout=_layout(snapshot, norm, rank),
+        ranks=tuple(r for r in sorted(_RANKS) if r == rank or _holds_at(snapshot, norm, r)),
+        arithmetic={p: found for p in pairs if (found := _arithmetic(snapshot, norm, rank, p))},
     )
 
 
-def recognise_gelu(subject: Subject) -> str:
-    """Gives the GELU's `approximate`."""
+def recognise_gelu(snapshot: Snapshot) -> str:
+    """Returns the layer's `approximate` if it is a GELU, and else refuses it."""
     gelu, values = OPERATORS["gelu"], np.linspace(-12, 12, 210, dtype=np.float32)
     calls = [
         Call(values.reshape(shape) * np.float32(scale), {}, training, _normal(shape, 0))
@@ -284,15 +287,18 @@ def recognise_gelu(subject: Subject) -> str:
         )
     ]
     with refusing_on_failure():
-        results = [subject(call) for call in calls]
-        (half,) = subject(Call(cast(values, "float16"), {}))
-    if subject.shapes or half.dtype.name != "float16":
+        results = [snapshot(call) for call in calls]
+        (half,) = snapshot(Call(cast(values, "float16"), {}))
+    if snapshot.shapes or half.dtype.name != "float16":
         raise RefusalError("is not a GELU")
-    for flavour in ("none", "tanh"):
+    for approximate in ("none", "tanh"):
         expected = [
-            [*exact(gelu, (c.x,), (flavour,)), *exact_gradients(gelu, (c.dy,), (c.x,), (flavour,))]
+            [
+                *exact(gelu, (c.x,), (approximate,)),
+                *exact_gradients(gelu, (c.dy,), (c.x,), (approximate,)),
+            ]
             for c in calls
         ]
         if all(_agree(*pair, _SAME) for pair in zip(results, expected, strict=True)):
-            return flavour
+            return approximate
     raise RefusalError("is not a GELU")

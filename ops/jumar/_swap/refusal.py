@@ -1,4 +1,4 @@
-"""Why a layer is left alone, and which errors are no such reason."""
+"""Defines the errors that make a swap skip a layer, and tells them from those that must pass."""
 
 import signal
 import traceback
@@ -18,7 +18,7 @@ class FailureError(RefusalError):
 
 
 def is_from_signal_handler(error: BaseException) -> bool:
-    """Such an error only passes through the layer's code, and must reach the caller."""
+    """Says whether a signal handler raised the error, which must then reach the caller."""
     handlers = (signal.getsignal(number) for number in signal.valid_signals())
     codes = {getattr(handler, "__code__", None) for handler in handlers}
     return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))

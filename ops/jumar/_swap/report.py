@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What `swap` did, by the layers' names. It prints as a table."""
+    """Says what `swap` did, by the layers' names. It prints as a table."""
 
     swapped: tuple[str, ...]
-    fused: tuple[str, ...]  # the norms that now also compute the GELU after them
-    skipped: dict[str, str]  # with the reasons
+    fused: tuple[str, ...]  # These norms now also compute the GELU after them.
+    skipped: dict[str, str]  # This gives the reason for each.
     # These two are None without example inputs.
-    ran: tuple[str, ...] | None  # the swapped layers that called one of our operators
-    difference: float | None  # the largest relative L2 change of an output
+    ran: tuple[str, ...] | None  # These swapped layers called one of our operators.
+    difference: float | None  # This is the largest relative L2 change of an output.
     _kinds: dict[str, str] = field(compare=False)
 
     def _rows(self) -> list[tuple[str, ...]]:

@@ -1,1 +1,1 @@
-"""The simulated device: a stand-in for a CANN installation, over sim/runtime."""
+"""Builds the simulated device: a folder laid out as a CANN installation, over sim/runtime."""

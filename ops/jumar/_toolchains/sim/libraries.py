@@ -10,7 +10,7 @@ from jumar._toolchains import sources
 from jumar._toolchains.ascend import AscendError
 from jumar._toolchains.ascend.build import package_folder
 
-# CANN's other libraries, which are all links to libascendcl.so here.
+# CANN's other libraries are all links to libascendcl.so here.
 _ALIASES = (
     *("acl_op_compiler", "acl_rt", "acl_tdt_channel", "ascend_hal", "c_sec", "ge_runner", "graph"),
     *("hccl", "msprofiler", "nnopbase", "opapi", "platform", "runtime"),
@@ -19,7 +19,7 @@ _ALIASES = (
     *("error_manager", "hcom_graph_adaptor", "hcom_opskernel_builder", "host_cpu_engine"),
     *("opskernel", "opt_feature", "ra", "register", "slice", "tsdclient"),
 )
-# The frameworks' libraries that bind to CANN as they load.
+# These libraries of the frameworks bind to CANN as they load.
 _IMPORTERS = {
     "torch_npu": (
         "_C.*.so",
@@ -30,10 +30,8 @@ _IMPORTERS = {
     "mindspore": (
         *("lib/plugin/libmindspore_ascend.so*", "lib/plugin/libmindspore_ops_ascend.so"),
         *("lib/plugin/ascend/libd_collective.so", "lib/plugin/ascend/libmindspore_graph_ir.so"),
-        *(
-            "lib/plugin/ascend/libmindspore_ascend_res_manager.so",
-            "lib/plugin/ascend/**/libshmem.so",
-        ),
+        "lib/plugin/ascend/libmindspore_ascend_res_manager.so",
+        "lib/plugin/ascend/**/libshmem.so",
         *("lib/plugin/ascend/libhccl_plugin.so", "lib/plugin/ascend/libascend_collective.so"),
     ),
 }
@@ -60,7 +58,7 @@ def _symbols(options: str, *libraries: Path) -> set[str]:
 
 
 def _mindspore_operators() -> set[str]:
-    """The aclnn operators that MindSpore may look up, whose names are strings in its libraries."""
+    """Returns the aclnn operators that MindSpore may look up, from the strings in its libraries."""
     folder = package_folder("mindspore")
     libraries = folder.glob("lib/plugin/libmindspore*_ascend.so*") if folder else ()
     names = {name for path in libraries for name in _OPERATOR_NAME.findall(path.read_bytes())}
@@ -68,7 +66,7 @@ def _mindspore_operators() -> set[str]:
 
 
 def _stubs() -> str:
-    """A definition of all that the installed frameworks ask CANN for and the runtime lacks."""
+    """Returns C++ stubs for all that the frameworks ask CANN for and the runtime lacks."""
     wanted: set[str] = set()
     for package, patterns in _IMPORTERS.items():
         if folder := package_folder(package):
@@ -96,7 +94,7 @@ def _stubs() -> str:
 
 
 def importers() -> dict[str, str]:
-    """The versions of the installed frameworks, which decide what is stubbed."""
+    """Returns the versions of the installed frameworks, which decide what is stubbed."""
     return {package: metadata.version(package) for package in _IMPORTERS if package_folder(package)}
 
 

@@ -1,4 +1,4 @@
-"""The `Framework` protocol of jumar._swap, for MindSpore."""
+"""Implements the `Framework` protocol of jumar._swap for MindSpore."""
 
 import copy
 from collections.abc import Iterator
@@ -10,45 +10,26 @@ import mindspore
 from mindspore import Tensor, nn, ops
 
 from jumar._runtime.record import record
-from jumar._swap.classes import Swapped, become, subclass, unswapped
+from jumar._swap.classes import subclass
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
-from jumar._swap.probing import LOCK, host_random_state_kept, working_copy
-from jumar._swap.refusal import RefusalError
+from jumar._swap.probing import preserving_random_state, working_copy
 from jumar.mindspore import _compat
 from jumar.mindspore._swap.norms import SwappedLayer, norm_class
-from jumar.mindspore._swap.probing import own_attributes, pynative, to_array
+from jumar.mindspore._swap.probing import pynative, to_array, user_attributes
 from jumar.mindspore._swap.sequential import Fused, fused_list, plain_list
 
-_PRECISIONS = (("fp16", "float16"), ("bf16", "bfloat16"))  # the flags of Cell.to_float
+_PRECISIONS = (("fp16", "float16"), ("bf16", "bfloat16"))  # Cell.to_float sets these flags.
+
+children = _compat.children_of
+class_after_loading = norm_class
 
 
 def layers(model: nn.Cell) -> list[tuple[str, nn.Cell]]:
     return list(model.cells_and_names())
 
 
-def children(layer: nn.Cell) -> list[tuple[str, nn.Cell]]:
-    return [
-        (name, child) for name, child in _compat.children_of(layer).items() if child is not None
-    ]
-
-
 def class_while_loading(original: type) -> type:
     return subclass(SwappedLayer, original)
-
-
-def reconsider(layer: Any) -> None:
-    if unswapped(type(layer)) is not type(layer):
-        with LOCK:
-            try:
-                become(layer, norm_class(layer))
-            except RefusalError:
-                become(layer, layer._jumar_original)
-
-
-def replacement(layer: nn.Cell) -> type:
-    if isinstance(layer, Swapped):
-        raise RefusalError("is already swapped")
-    return norm_class(layer)
 
 
 def fuse(layer: Any, undo: ExitStack) -> list[nn.Cell]:
@@ -73,7 +54,7 @@ def invalidate(model: nn.Cell) -> None:
 
 
 def _put_back(cell: nn.Cell, attributes: dict[str, Any]) -> None:
-    for name in own_attributes(cell).keys() - attributes.keys():
+    for name in user_attributes(cell).keys() - attributes.keys():
         del vars(cell)[name]
     vars(cell).update(attributes)
 
@@ -88,12 +69,12 @@ def evaluate(model: nn.Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> O
     primitives = [v for cell in cells for v in vars(cell).values() if isinstance(v, ops.Primitive)]
     steps = [step for cell in cells for step in vars(cell).get("cell_list", ())]
     memo = {id(shared): shared for shared in (*cells, *steps, *parameters, *primitives)}
-    with pynative(), host_random_state_kept(), ExitStack() as undo:
+    with pynative(), preserving_random_state(), ExitStack() as undo:
         undo.callback(generator.set_state, generator.get_state())
         for cell in cells:
-            own = own_attributes(cell)
-            undo.callback(_put_back, cell, own | {"training": cell.training})
-            vars(cell).update({name: working_copy(v, memo) for name, v in own.items()})
+            saved = user_attributes(cell)
+            undo.callback(_put_back, cell, saved | {"training": cell.training})
+            vars(cell).update({name: working_copy(v, memo) for name, v in saved.items()})
             vars(cell).update(training=False)
         for state in (parameter for parameter in parameters if not parameter.requires_grad):
             undo.callback(state.set_data, Tensor(to_array(state), state.dtype))

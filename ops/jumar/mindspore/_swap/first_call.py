@@ -11,7 +11,7 @@ from mindspore import nn
 from jumar._swap.first_call import swap_and_report
 
 _seen: "weakref.WeakSet[nn.Cell]" = weakref.WeakSet()
-# A probe may call Cells of its own, which are no model.
+# A probe may call Cells, which must not be taken for models.
 _swapping = threading.local()
 
 
@@ -32,6 +32,6 @@ def _swap_first(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def install() -> None:
-    """A `jit` function compiles a model without calling it, so the usual preparations count."""
+    """Also swaps as a model is prepared, because a `jit` function compiles it without a call."""
     for name in ("__call__", "trainable_params", "set_train"):
         setattr(nn.Cell, name, _swap_first(getattr(nn.Cell, name)))

@@ -1,4 +1,4 @@
-"""Swapped norm Cells. Their methods keep to the Python that MindSpore's graph compiler reads."""
+"""Makes swapped norm Cells, whose methods keep to the Python that the graph compiler reads."""
 
 from collections.abc import Callable
 from types import MethodType
@@ -8,13 +8,13 @@ import mindspore
 from mindspore import Tensor, nn, ops
 
 from jumar._core import check_guard
-from jumar._swap.assumptions import MISSING, Guard, class_attribute
+from jumar._swap.assumptions import Guard
 from jumar._swap.classes import Swapped, subclass, unswapped
 from jumar._swap.norm import Norm
-from jumar._swap.probing import Examination
+from jumar._swap.probing import ProbeCache
 from jumar._swap.recognition import recognise_norm
 from jumar._swap.refusal import RefusalError
-from jumar._swap.subject import Subject
+from jumar._swap.snapshot import Snapshot
 from jumar.mindspore import _compat
 from jumar.mindspore._functions import layer_norm, layer_norm_gelu, rms_norm
 from jumar.mindspore._layers import (
@@ -25,11 +25,11 @@ from jumar.mindspore._layers import (
     normalise,
     precision_of,
 )
-from jumar.mindspore._swap.probing import SWITCHES, check_plain, subject_of
+from jumar.mindspore._swap.probing import SWITCHES, check_plain, snapshot_of
 
 
 class Computed:
-    """Is an attribute whose value a function gives.
+    """This is an attribute whose value a function gives.
 
     The graph compiler would try to compile a property. It reads this one as a constant.
     """
@@ -42,7 +42,7 @@ class Computed:
 
 
 class _Current:
-    """Is the `construct` that a class has now, whatever patches it gets after the swap."""
+    """This is the `construct` that a class has now, whatever patches it gets after the swap."""
 
     def __init__(self, owner: Any) -> None:
         self._owner = owner
@@ -58,7 +58,7 @@ def _is_ordinary(tensor: Any) -> bool:
     return isinstance(tensor, Tensor) and packages <= {"mindspore", "abc", "builtins"}
 
 
-class _Form(NamedTuple):
+class _Plan(NamedTuple):
     mixin: type["SwappedLayer"]
     norm: Norm
     guard: Guard
@@ -67,16 +67,16 @@ class _Form(NamedTuple):
 
 
 def _assumptions_hold(cell: Any) -> bool:
-    form = cell._jumar_form
-    parameters = check_guard(form.guard, cell)
+    plan = cell._jumar_plan
+    parameters = check_guard(plan.guard, cell)
     # A recomputation matches saved tensors by their order, so it must not depend on our choice.
     if parameters is None or _compat.are_saved_tensors_hooked():
         return False
     present = [parameter for parameter in parameters if parameter is not None]
     return all(
         _is_ordinary(parameter)
-        and form.parameter_shape in (None, parameter.shape)
-        and form.optional_attributes.isdisjoint(vars(parameter))
+        and plan.parameter_shape in (None, parameter.shape)
+        and plan.optional_attributes.isdisjoint(vars(parameter))
         for parameter in present
     )
 
@@ -84,7 +84,7 @@ def _assumptions_hold(cell: Any) -> bool:
 class SwappedLayer(Swapped):
     """A subclass says in `_jumar_takes(x)` whether its `_jumar_apply(x, approximate)` matches.
 
-    That goes on to GELU unless `approximate` is None.
+    `_jumar_apply` adds a GELU unless `approximate` is None.
     """
 
     _jumar_norm: ClassVar[Norm]
@@ -92,7 +92,7 @@ class SwappedLayer(Swapped):
 
     @classmethod
     def _jumar_before_patch(cls, name: str, value: Any) -> Any:
-        """`mock.patch` puts back what it found in this class's own __dict__."""
+        """`mock.patch` puts back what it found in this class's __dict__."""
         return cls._jumar_construct if isinstance(value, _Construct) else value  # type: ignore[attr-defined]
 
     def _jumar_takes(self: Any, x: Any) -> bool:
@@ -108,9 +108,9 @@ def _construct(self: Any, *args: Any, **kwargs: Any) -> Tensor:
 
 
 class _Construct(_Current):
-    """Is our `construct` on a Cell whose own class still has the code that was probed.
+    """This is our `construct`, while the Cell's original class still has the code that was probed.
 
-    A patch that reads it from the class gets the Cell's own code, and so can wrap that.
+    A patch that reads it from the class gets the original code, and so can wrap that.
     """
 
     def __get__(self, cell: Any, cls: type | None = None) -> Any:
@@ -140,11 +140,7 @@ class _SwappedByBehaviour(SwappedLayer):
         return _look_up(self._jumar_dtypes, precision_of(self) or x.dtype, dtype)
 
     def _jumar_takes(self: Any, x: Any) -> bool:
-        if (
-            not isinstance(x, Tensor)
-            or not _is_ordinary_input(x)
-            or x.ndim not in self._jumar_ranks
-        ):
+        if not (isinstance(x, Tensor) and _is_ordinary_input(x) and x.ndim in self._jumar_ranks):
             return False
         _, shape, axis, _, _ = self._jumar_formula
         if shape is not None and x.shape[axis:][: len(shape)] != shape:
@@ -188,10 +184,11 @@ def _look_up(table: Any, x_dtype: Any, parameter_dtype: Any) -> Any:
 # amp's level O1 would rewrite the source that it finds under the class's name, which is not ours.
 _compat.keep_from_rewriting(SwappedLayer)
 
-# nn.LayerNorm computes with the primitive that it made from these, and ours with these themselves.
+# nn.LayerNorm computes with the primitive that it made from these, and our operator reads them
+# directly.
 _PRIMITIVES_ARGUMENTS = ("begin_norm_axis", "begin_params_axis", "epsilon")
-# Each of MindSpore's own layers has its mixin, its parameters, and the settings that it reads.
-_STOCK = {
+# Each of MindSpore's built-in layers has its mixin, its parameters, and the settings that it reads.
+_BUILTIN = {
     "LayerNorm.construct": (
         _SwappedLayerNorm,
         ("gamma", "beta"),
@@ -205,49 +202,44 @@ _STOCK = {
 }
 
 
-def _mindspores_own(subject: Subject) -> _Form | None:
+def _builtin_plan(snapshot: Snapshot) -> _Plan | None:
     """Recognises MindSpore's layers by their unpatched code. Not all of them run on the CPU."""
-    if subject.stock_name() not in _STOCK:
+    if snapshot.builtin_name() not in _BUILTIN:
         return None
-    mixin, parameters, settings = _STOCK[subject.stock_name()]
-    own, tensors = dict((*subject.settings, *subject.operations)), dict(subject.shapes)
-    primitive = own.get("layer_norm")
-    is_plainly_held = (
-        all(name in own for name in settings)
-        and all(name in tensors or own.get(name, MISSING) is None for name in parameters)
-        and all(class_attribute(subject.cls, name) is MISSING for name in (*parameters, *settings))
-    )
+    mixin, parameters, settings = _BUILTIN[snapshot.builtin_name()]
+    values, tensors = dict((*snapshot.settings, *snapshot.operations)), dict(snapshot.shapes)
+    primitive = values.get("layer_norm")
     is_as_made = mixin is _SwappedMintLayerNorm or (
         type(primitive) is ops.LayerNorm
-        and all(getattr(primitive, name) == own.get(name) for name in _PRIMITIVES_ARGUMENTS)
+        and all(getattr(primitive, name) == values.get(name) for name in _PRIMITIVES_ARGUMENTS)
     )
-    if not (is_plainly_held and is_as_made):
+    if not (is_as_made and snapshot.assume_plain(parameters, settings)):
         return None
-    for name in (*parameters, *settings):
-        subject.assume_attribute(name)
-    guard = subject.assumptions.guard(*(name for name in parameters if name in tensors))
-    return _Form(mixin, Norm(True, None, -1), guard, None)
+    guard = snapshot.assumptions.guard(*(name for name in parameters if name in tensors))
+    return _Plan(mixin, Norm(True, None, -1), guard, None)
 
 
-def _examine(subject: Subject) -> _Form:
-    if form := _mindspores_own(subject):
-        return form
-    is_mindspores = subject.code.__globals__.get("__name__", "").startswith("mindspore.")
-    if is_mindspores and subject.code.__qualname__ not in _STOCK:
+def _examine(snapshot: Snapshot) -> _Plan:
+    if plan := _builtin_plan(snapshot):
+        return plan
+    is_in_mindspore = snapshot.code.__globals__.get("__name__", "").startswith("mindspore.")
+    if is_in_mindspore and snapshot.code.__qualname__ not in _BUILTIN:
         raise RefusalError("computes neither LayerNorm nor RMSNorm")
-    norm = recognise_norm(subject)
-    subject.assumptions.refuse_names(SWITCHES)
+    norm = recognise_norm(snapshot)
+    snapshot.assumptions.refuse_names(SWITCHES)
     # MindSpore has no way to watch a Cell's calls, so a branch on a size is judged by its code.
-    if subject.assumptions.may_compare_sizes:
+    if snapshot.assumptions.may_compare_sizes:
         raise RefusalError("may branch on its input's size")
     if not norm.is_one_kernel:
         raise RefusalError("applies its parameters in a way that no kernel does")
-    guard = subject.assumptions.guard(norm.weight, norm.bias)
-    shape = subject.shapes[0][1] if subject.shapes else None
-    return _Form(_SwappedByBehaviour, norm, guard, shape, subject.assumptions.optional_attributes())
+    guard = snapshot.assumptions.guard(norm.weight, norm.bias)
+    shape = snapshot.shapes[0][1] if snapshot.shapes else None
+    return _Plan(
+        _SwappedByBehaviour, norm, guard, shape, snapshot.assumptions.optional_attributes()
+    )
 
 
-_form_of = Examination(_examine)
+_plan_of = ProbeCache(_examine)
 
 
 def norm_class(cell: nn.Cell) -> type:
@@ -255,17 +247,17 @@ def norm_class(cell: nn.Cell) -> type:
     if isinstance(cell, (LayerNorm, LayerNormGELU, RMSNorm)):
         raise RefusalError("is already Jumar's")
     check_plain(cell)
-    form = _form_of(cell, subject_of(cell))
-    norm = form.norm
-    # In a graph, `super()` in the Cell's own code means whatever follows the swapped class. So
+    plan = _plan_of(cell, snapshot_of(cell))
+    norm = plan.norm
+    # In a graph, `super()` in the Cell's original code means whatever follows the swapped class. So
     # the next class in line hands over the `construct` that `super()` would have found.
-    next_in_line = type("Swapped", (form.mixin,), {"construct": _Current(super(cls, cls))})
+    next_in_line = type("Swapped", (plan.mixin,), {"construct": _Current(super(cls, cls))})
     return subclass(
         next_in_line,
         cls,
         construct=_Construct(cls),
         _jumar_construct=cls.construct,
-        _jumar_form=form,
+        _jumar_plan=plan,
         _jumar_norm=norm,
         # A graph can read only tuples of constants.
         _jumar_formula=(norm.centred, norm.shape, norm.axis, norm.eps, norm.weight_offset),
@@ -276,5 +268,5 @@ def norm_class(cell: nn.Cell) -> type:
 
 
 def has_our_construct(cell: Any) -> bool:
-    """Somebody may have restored the Cell, or derived a class from ours."""
-    return "_jumar_form" in vars(type(cell))
+    """Is false if somebody has restored the Cell, or has derived a class from ours."""
+    return "_jumar_plan" in vars(type(cell))

@@ -1,4 +1,4 @@
-"""Running a Cell's code on a stand-in."""
+"""Runs a Cell's code on a replica."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +8,13 @@ import mindspore
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from jumar._swap.assumptions import Library
+from jumar._swap.assumptions import Traits
 from jumar._swap.refusal import RefusalError
-from jumar._swap.subject import Call, Subject, subject_from
+from jumar._swap.snapshot import Call, Snapshot, snapshot_from
 from jumar.mindspore import _compat
 from jumar.reference._arrays import Array, cast
 
-MINDSPORE = Library(
+MINDSPORE = Traits(
     packages=("mindspore",),
     layer=nn.Cell,
     method="construct",
@@ -49,10 +49,10 @@ def _to_tensor(array: Array) -> Tensor:
     return Tensor(np.ascontiguousarray(array, np.float32), getattr(mindspore, array.dtype.name))
 
 
-def _run(subject: Subject, call: Call) -> list[Array]:
+def _run(snapshot: Snapshot, call: Call) -> list[Array]:
     def construct(x: Tensor, *parameters: Tensor) -> Tensor:
         named = dict(zip(call.parameters, parameters, strict=True))
-        y = subject.run_code(call.training, x, named)
+        y = snapshot.run_code(call.training, x, named)
         if not isinstance(y, Tensor):
             raise RefusalError(f"returns a {type(y).__name__}")
         return y
@@ -73,16 +73,16 @@ def _run(subject: Subject, call: Call) -> list[Array]:
     return results
 
 
-def own_attributes(cell: nn.Cell) -> dict[str, Any]:
+def user_attributes(cell: nn.Cell) -> dict[str, Any]:
     base = _compat.base_attributes()
     return {name: value for name, value in vars(cell).items() if name not in base}
 
 
-def subject_of(cell: nn.Cell) -> Subject:
+def snapshot_of(cell: nn.Cell) -> Snapshot:
     if _compat.children_of(cell):
         raise RefusalError("has layers inside, which are judged by themselves")
-    own = _compat.registered_attributes(cell) | own_attributes(cell)
-    return subject_from(MINDSPORE, cell, own, _run)
+    state = _compat.registered_attributes(cell) | user_attributes(cell)
+    return snapshot_from(MINDSPORE, cell, state, _run)
 
 
 def check_plain(cell: nn.Cell) -> None:

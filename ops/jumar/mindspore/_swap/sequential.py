@@ -1,4 +1,4 @@
-"""Fusing a LayerNorm and the GELU after it in a SequentialCell.
+"""Fuses a LayerNorm and the GELU after it in a SequentialCell.
 
 The container runs its `cell_list`, and names its parameters by another collection, so only that
 list changes. MindSpore rebuilds it whenever the container is edited, which ends the fusion.
@@ -11,13 +11,13 @@ from mindspore import Tensor, nn
 
 from jumar._core import check_guard
 from jumar._swap.assumptions import Guard
-from jumar._swap.probing import Examination
+from jumar._swap.probing import ProbeCache
 from jumar._swap.recognition import recognise_gelu
 from jumar._swap.refusal import RefusalError
-from jumar._swap.subject import Subject
+from jumar._swap.snapshot import Snapshot
 from jumar.mindspore import _compat
 from jumar.mindspore._swap.norms import Computed, SwappedLayer, has_our_construct
-from jumar.mindspore._swap.probing import SWITCHES, check_plain, subject_of
+from jumar.mindspore._swap.probing import SWITCHES, check_plain, snapshot_of
 
 
 class _Gelu(NamedTuple):
@@ -26,23 +26,23 @@ class _Gelu(NamedTuple):
     guard: Guard
 
 
-def _examine(subject: Subject) -> _Gelu:
-    approximate = dict(subject.settings).get("approximate")
-    if subject.stock_name() == "GELU.construct" and approximate in ("none", "tanh"):
-        subject.assume_attribute("approximate")
+def _examine(snapshot: Snapshot) -> _Gelu:
+    approximate = dict(snapshot.settings).get("approximate")
+    if snapshot.builtin_name() == "GELU.construct" and approximate in ("none", "tanh"):
+        snapshot.assume_attribute("approximate")
     else:
-        approximate = recognise_gelu(subject)
-        subject.assumptions.refuse_names(SWITCHES)
-    return _Gelu(approximate, subject.cls, subject.assumptions.guard())
+        approximate = recognise_gelu(snapshot)
+        snapshot.assumptions.refuse_names(SWITCHES)
+    return _Gelu(approximate, snapshot.cls, snapshot.assumptions.guard())
 
 
-_gelu_of = Examination(_examine)
+_gelu_of = ProbeCache(_examine)
 
 
 def _gelu(cell: nn.Cell) -> _Gelu | None:
     try:
         check_plain(cell)
-        return _gelu_of(cell, subject_of(cell))
+        return _gelu_of(cell, snapshot_of(cell))
     except RefusalError:
         return None
 

@@ -1,1 +1,1 @@
-"""Fusing norms with their neighbours in the graphs of torch.compile."""
+"""Fuses norms with their neighbours in the graphs of torch.compile."""

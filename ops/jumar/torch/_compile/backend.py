@@ -1,4 +1,4 @@
-"""`torch.compile(model, backend="jumar")`. The package's metadata names this module."""
+"""Implements `torch.compile(model, backend="jumar")`. The package's metadata names this module."""
 
 from typing import Any
 

@@ -11,7 +11,7 @@ from jumar.torch import _compat
 
 
 def offer_to_inductor(op: Any, kernel: Callable[..., Any]) -> Callable[[], None]:
-    """Gives a function to call whenever `op` is traced, because importing Inductor is slow."""
+    """Returns a function to call whenever `op` is traced, because importing Inductor is slow."""
     # Inductor's cache stores this attribute's name.
     op.directly = lambda *args: (op if _compat.is_profiling() else kernel)(*args)
 

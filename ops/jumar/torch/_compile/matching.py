@@ -1,4 +1,4 @@
-"""Finding a norm in a graph: from the node that normalises, back to its input and on to its end."""
+"""Finds a norm in a graph, from the node that normalises back to its input and on to its end."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,15 +24,15 @@ from jumar.torch._compile.nodes import (
 @dataclass
 class Match:
     x: Node
-    axes: tuple[int, ...]  # ascending, and none negative
+    axes: tuple[int, ...]  # They ascend, and none is negative.
     centred: bool
     eps: float | None
-    end: Node  # the last node that the operator replaces, apart from a GELU
+    end: Node  # This is the last node that the operator replaces, apart from a GELU.
     weight: Node | None = None
     bias: Node | None = None
     weight_offset: float = 0.0
     round_before_weight: bool = False
-    gelu: Node | None = None  # only permutations lie between the end and this
+    gelu: Node | None = None  # Only permutations lie between the end and this.
     approximate: str = "none"
 
     @property
@@ -65,7 +65,7 @@ def _square_of(node: Any) -> Any:
 
 
 def _uncentred(node: Any, axes: tuple[int, ...]) -> tuple[Node, bool]:
-    """x, and whether the node is x less its mean rather than x itself."""
+    """Returns x, and whether the node is x less its mean rather than x itself."""
     found = arguments(node, "sub", "input", "other")
     if found and _mean_of(found[1]) == (unwidened(found[0]), axes):
         return unwidened(found[0]), True
@@ -73,7 +73,7 @@ def _uncentred(node: Any, axes: tuple[int, ...]) -> tuple[Node, bool]:
 
 
 def _variance_of(node: Any) -> tuple[Node, tuple[int, ...], bool] | None:
-    """x, the axes, and whether x is centred first."""
+    """If the node is a variance of x, returns x, the axes, and whether x is centred first."""
     if (mean := _mean_of(node)) and (squared := _square_of(mean[0])):
         x, centred = _uncentred(squared, mean[1])
         return x, mean[1], centred
@@ -85,13 +85,12 @@ def _variance_of(node: Any) -> tuple[Node, tuple[int, ...], bool] | None:
 
 
 def _quotients(node: Node) -> list[tuple[Any, Any]]:
-    """Each (a, b) for which the node is a / sqrt(b)."""
+    """Returns each (a, b) for which the node is a / sqrt(b)."""
     found = []
     for numerator, factor in operands(node, "mul"):
         power = arguments(factor, "pow", "input", "exponent")
-        if root := arguments(factor, "rsqrt", "input") or (
-            power if power and number(power[1]) == -0.5 else None
-        ):
+        inverse_root = power if power and number(power[1]) == -0.5 else None
+        if root := arguments(factor, "rsqrt", "input") or inverse_root:
             found.append((numerator, root[0]))
     division = arguments(node, "div", "input", "other")
     if division and (root := arguments(division[1], "sqrt", "input")):
@@ -122,12 +121,8 @@ def _called(node: Node) -> Match | None:
     found = centred or arguments(node, "rms_norm", *required, weight=None, eps=None)
     if not found or not isinstance(shape := value_of(found[1]), (tuple, list)):
         return None
-    x, weight, bias, eps = (
-        found[0],
-        found[2],
-        found[3] if centred else None,
-        found[4 if centred else 3],
-    )
+    x, weight = found[0], found[2]
+    bias, eps = found[3:5] if centred else (None, found[3])
     axes = _axes(x, tuple(range(-len(shape), 0)))
     if not axes or (eps is not None and number(eps) is None):
         return None
@@ -139,7 +134,7 @@ def _called(node: Node) -> Match | None:
 
 
 def _is_parameter(match: Match, node: Any) -> bool:
-    """Whether it has one value for each place in a line, and the same for every line."""
+    """Says whether the node has one value for each element of a row, the same for every row."""
     if not is_tensor(node) or value_of(node).device != value_of(match.x).device:
         return False
     x, shape = value_of(match.x), value_of(node).shape
@@ -158,23 +153,20 @@ def _take_weight(match: Match, node: Any) -> bool:
 
 
 def _absorb(match: Match, node: Node) -> bool:
-    """Takes in the node after the end, if the operator can do its work."""
+    """Extends the match by the node after its end, if the operator can do its work."""
     before, after = value_of(match.end).dtype, value_of(node).dtype
     if cast_from(node) is match.end:
         return before in (after, torch.float32)
     is_rounded = before in HALVES
-    if (
-        match.weight is None
-        and match.bias is None
-        and before in (torch.float32, value_of(match.x).dtype)
-    ):
-        for own, weight in operands(node, "mul"):
-            if own is match.end and weight is not own and _take_weight(match, weight):
+    has_parameters = match.weight is not None or match.bias is not None
+    if not has_parameters and before in (torch.float32, value_of(match.x).dtype):
+        for operand, weight in operands(node, "mul"):
+            if operand is match.end and weight is not operand and _take_weight(match, weight):
                 match.round_before_weight = is_rounded
                 return True
     if match.centred and match.bias is None and before == after:
-        for own, bias in operands(node, "add"):
-            if own is match.end and bias is not own and _is_parameter(match, bias):
+        for operand, bias in operands(node, "add"):
+            if operand is match.end and bias is not operand and _is_parameter(match, bias):
                 match.bias = unwidened(bias)
                 return True
     return False

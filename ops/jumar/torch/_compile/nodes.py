@@ -1,4 +1,4 @@
-"""Reading Dynamo's graphs, in which one operation has many spellings."""
+"""Reads Dynamo's graphs, in which one operation has many spellings."""
 
 import operator
 from typing import Any
@@ -21,7 +21,7 @@ _IN_PLACE = {"setitem", *({f"i{name}" for name in vars(operator)} & vars(operato
 
 
 def name_of(node: Any) -> str:
-    """Empty for anything but torch's and Python's own operations."""
+    """Names the node's operation if it is torch's or Python's, and else returns an empty name."""
     if not isinstance(node, Node):
         return ""
     if node.target is getattr:
@@ -36,12 +36,12 @@ def name_of(node: Any) -> str:
 
 
 def value_of(node: Any) -> Any:
-    """What Dynamo traced with: a fake tensor, or a symbolic number."""
+    """Returns what Dynamo traced with: a fake tensor, or a symbolic number."""
     return node.meta.get("example_value") if isinstance(node, Node) else node
 
 
 def is_tensor(node: Any) -> bool:
-    """Whether the kernels could take it."""
+    """Says whether the node is a tensor that the kernels could take."""
     value = value_of(node)
     return (
         type(value) is _compat.FakeTensor
@@ -52,7 +52,7 @@ def is_tensor(node: Any) -> bool:
 
 
 def number(node: Any) -> Any:
-    """None if it is no number. With dynamic shapes, Dynamo makes even eps a symbol."""
+    """Returns the node's number, or None. With dynamic shapes, Dynamo makes even eps a symbol."""
     value = value_of(node)
     if isinstance(value, torch.SymFloat) and value.node.has_hint():
         return guard_scalar(value)
@@ -60,12 +60,12 @@ def number(node: Any) -> Any:
 
 
 def are_equal(first: Any, second: Any) -> bool:
-    """Sizes or strides, for every input that the graph serves."""
+    """Says whether two shapes or strides are equal for every input that the graph serves."""
     return statically_known_true(sym_eq(tuple(first), tuple(second)))
 
 
 def arguments(node: Any, name: str, *required: str, **optional: Any) -> tuple[Any, ...] | None:
-    """If the node is a call of `name` with this signature, its arguments in that order."""
+    """Returns the node's arguments in this order, if it calls `name` with this signature."""
     names = [*required, *optional]
     if name_of(node) != name or len(node.args) > len(names):
         return None
@@ -74,7 +74,7 @@ def arguments(node: Any, name: str, *required: str, **optional: Any) -> tuple[An
 
 
 def operands(node: Any, name: str) -> list[tuple[Any, Any]]:
-    """Those of an `add` or `mul`, in both orders; or none."""
+    """Returns the operands in both orders if the node calls `name`, and else an empty list."""
     found = arguments(node, name, "input", "other")
     return [(found[0], found[1]), (found[1], found[0])] if found else []
 
@@ -92,7 +92,7 @@ def is_idle_dropout(node: Any) -> bool:
 
 
 def unwidened(node: Any) -> Any:
-    """The node that holds the same values, before any exact conversion or idle dropout."""
+    """Returns the node that holds the same values, before any exact conversion or idle dropout."""
     source = cast_from(node)
     if source and value_of(node).dtype in (torch.float32, value_of(source).dtype):
         return unwidened(source)
@@ -100,14 +100,14 @@ def unwidened(node: Any) -> Any:
 
 
 def reads_no_values(node: Node) -> bool:
-    """Whether it only asks a tensor for its size, dtype or device."""
+    """Says whether the node only asks a tensor for its size, dtype or device."""
     if node.target is getattr:
         return not isinstance(value_of(node), Tensor)
     return name_of(node) in ("size", "dim", "numel")
 
 
 def has_effects(node: Node) -> bool:
-    """Whether it may write to a tensor, or change the grad mode or autocast."""
+    """Says whether the node may write to a tensor, or change the grad mode or autocast."""
     if node.op in ("placeholder", "get_attr"):
         return False
     if (is_mutating := _compat.is_mutating_op(node.target)) is not None:
@@ -120,7 +120,7 @@ def has_effects(node: Node) -> bool:
 
 
 def _inplace_argument(node: Node) -> tuple[Any, ...]:
-    """The activations and dropouts of torch.nn.functional take it last."""
+    """Returns the `inplace` argument, which torch.nn.functional also takes by position."""
     code = getattr(node.target, "__code__", None)
     names = code.co_varnames[: code.co_argcount] if code else ()
     place = names.index("inplace") if "inplace" in names else len(node.args)

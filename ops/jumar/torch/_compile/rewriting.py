@@ -1,4 +1,4 @@
-"""Replacing each norm in a graph, with the add before it or the GELU after it, by one operator."""
+"""Replaces each norm in a graph, with the add before it or the GELU after it, by one operator."""
 
 import math
 import operator
@@ -29,17 +29,9 @@ from jumar.torch._compile.nodes import (
     value_of,
 )
 
-_VIEWS = (
-    *PERMUTATIONS,
-    "view",
-    "reshape",
-    "flatten",
-    "unflatten",
-    "squeeze",
-    "unsqueeze",
-    "getitem",
-)
-# Their results are laid out in the same way whatever their inputs' strides.
+_RESHAPES = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze")
+_VIEWS = (*PERMUTATIONS, *_RESHAPES, "getitem")
+# These operations' results are laid out in the same way whatever their inputs' strides.
 _ANY_LAYOUT = ("conv1d", "conv_transpose1d", "linear", "contiguous")
 
 
@@ -50,7 +42,7 @@ def _readers(node: Node, views: tuple[str, ...]) -> Iterator[Node]:
 
 
 def _ancestors(node: Node, sources: set[Node | None]) -> set[Node]:
-    """The node, and the tensors between it and `sources`."""
+    """Returns the node, and the tensors between it and `sources`."""
     found, pending = set(), [node]
     while pending:
         if (node := pending.pop()) not in sources and node not in found and is_tensor(node):
@@ -77,7 +69,7 @@ def _is_contiguous(node: Node) -> bool:
 
 
 def _prune(node: Node, candidates: set[Node]) -> None:
-    """Dead-code elimination of the whole graph would also drop what changes a tensor in place."""
+    """Erases unused candidates. Pruning the whole graph would also drop in-place changes."""
     if node in candidates and not node.users and node.op != "placeholder":
         candidates.remove(node)
         inputs = node.all_input_nodes
@@ -103,17 +95,20 @@ class _Rewrite:
         return _is_undisturbed(first, self.result) and not is_changed
 
     def is_better_left(self) -> bool:
-        """Whether Inductor's own loop would be faster than a call."""
+        """Says whether Inductor's loop would be faster than a call."""
         x = value_of(self.match.x)
         if not x.is_cpu or choice.name != "auto":
             return False
-        # One line, as in decoding a token, takes less time than a call from Python.
+        # One row, as in decoding a token, takes less time than a call from Python.
         is_one_line = statically_known_true(x.numel() == math.prod(self.match.shape))
-        # Pointwise work on the result goes into the norm's own loop, for nothing.
+        # Pointwise work on the result goes into the norm's loop at no cost.
         return is_one_line or all(map(is_pointwise, _readers(self.result, _VIEWS)))
 
     def _addends(self) -> tuple[Node, Node] | None:
-        """The first has the sum's dtype, which `round_before_weight` rounds to."""
+        """Returns the terms of an add that can be fused into the norm.
+
+        The first has the sum's dtype, which `round_before_weight` rounds to.
+        """
         total = self.match.x
         if self.match.gelu or not _is_contiguous(total) or not _is_undisturbed(total, self.result):
             return None
@@ -142,7 +137,7 @@ class _Rewrite:
         return node
 
     def _dense(self, node: Node) -> Node:
-        """Spelled out, so that Inductor can fuse the copy or avoid it."""
+        """Puts any copy in the graph, so that Inductor can fuse the copy or avoid it."""
         return node if _is_contiguous(node) else self._call("contiguous", node)
 
     def _operator(self, name: str, *inputs: Node, in_place: bool = False, **options: Any) -> Node:
@@ -216,7 +211,7 @@ class _Rewrite:
 
 
 def fuse_swapped_norms(module: GraphModule) -> None:
-    """Leaves the layers that were excluded from the swap, or never part of it."""
+    """Fuses norms, but not those of layers that were excluded from the swap or never in it."""
 
     def is_swapped(node: Node) -> bool:
         cls = _compat.innermost_module_class(node)
@@ -226,14 +221,15 @@ def fuse_swapped_norms(module: GraphModule) -> None:
 
 
 def fuse_norms(module: GraphModule, is_wanted: Callable[[Node], bool] = lambda _: True) -> None:
-    """Checkpointed regions and branches are graphs of their own."""
+    """Fuses the norms of the graph, and of its checkpointed regions and branches."""
     parts = [part for part in module.modules() if isinstance(part, GraphModule)]
     names = (getattr(node.target, "__name__", "") for part in parts for node in part.graph.nodes)
     has_tangents = _compat.is_transformed() or "_make_dual" in names
     if choice.name == "reference" or has_tangents:
         return
     for part in parts:
-        # From the end, so that a norm sees whether the add after it has been fused already.
+        # The walk starts at the end, so that a norm sees whether the add after it has been fused
+        # already.
         for node in reversed(list(part.graph.nodes)):
             if _compat.is_erased(node) or not (is_wanted(node) and (match := match_at(node))):
                 continue

@@ -1,7 +1,8 @@
-"""What a swapped layer does while Dynamo traces it.
+"""Decides what a swapped layer does while Dynamo traces it.
 
 An opaque call would hide the norm from Inductor, which may do better by fusing it with its
-neighbours. So the layer shows its own code, and the pass that sees those neighbours decides.
+neighbours. So the layer runs its original code, and the fusion pass that sees those neighbours
+decides.
 """
 
 from torch import Tensor
@@ -21,8 +22,8 @@ def _pass_will_run() -> bool:
     return name in ("inductor", "jumar")
 
 
-def hand_over(x: Tensor) -> bool:
-    """Says whether the layer should leave the choice to the pass."""
+def defer_to_pass(x: Tensor) -> bool:
+    """Says whether the layer should leave the choice to the fusion pass."""
     if _compat.is_exporting() or is_distributed(x):
         return False
     return choice.name != "reference" and _pass_will_run()

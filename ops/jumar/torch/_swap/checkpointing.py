@@ -1,8 +1,9 @@
 """Makes a swapped layer choose in a recomputation as it chose in the forward pass.
 
 Non-reentrant checkpointing matches the tensors of the two passes by the order in which they are
-saved, and our operator saves others than a layer's own code. So a change of mind in between, from a
-new back end, mode, `swap` or `restore`, would give the backward pass the wrong tensors.
+saved, and our operator saves other tensors than a layer's original code. So another choice in
+between, from a new back end, mode, `swap` or `restore`, would give the backward pass the wrong
+tensors.
 """
 
 from collections import defaultdict
@@ -13,8 +14,7 @@ from typing import Any
 from torch import Tensor
 
 from jumar._runtime.backend import backend, choice
-from jumar._swap.classes import Swapped, become
-from jumar._swap.probing import LOCK
+from jumar._swap.classes import Swapped, set_class
 from jumar.torch import _compat
 
 
@@ -23,7 +23,7 @@ class _Log:
 
     def __init__(self) -> None:
         self.classes: dict[int, tuple[Any, type]] = {}
-        # Each call has the name of its back end, or None if the layer's own code ran.
+        # Each call has the name of its back end, or None if the layer's original code ran.
         self.choices: defaultdict[int, list[str | None]] = defaultdict(list)
         self.remaining: dict[int, Iterator[str | None]] = {}
 
@@ -33,20 +33,19 @@ class _Log:
         with ExitStack() as undo:
             for layer, cls in self.classes.values():
                 if not isinstance(layer, Swapped):
-                    undo.callback(_change_class, layer, type(layer))
-                    _change_class(layer, cls)
+                    undo.callback(set_class, layer, type(layer))
+                    set_class(layer, cls)
             yield
-
-
-def _change_class(layer: Any, cls: type) -> None:
-    with LOCK:
-        become(layer, cls)
 
 
 def as_in_the_forward_pass(
     checkpoint: tuple[Any, bool], layer: Any, run_operator: Callable[[bool], Tensor | None]
 ) -> Tensor | None:
-    """`run_operator` gives None to leave the call to the layer, and is told if this is a repeat."""
+    """Calls `run_operator` and logs the choice, or repeats the choice in a recomputation.
+
+    `run_operator` is told whether it is a recomputation. It returns None to leave the call to the
+    layer's original code.
+    """
     region, is_recomputation = checkpoint
     log: _Log | None = vars(region).get("_jumar_log")
     if not is_recomputation:

@@ -1,4 +1,4 @@
-"""The subclasses that swapped torch layers get, and what happens when those are patched."""
+"""Makes the subclasses that swapped torch layers get, and handles patches of their `forward`."""
 
 import functools
 from collections.abc import Callable
@@ -17,9 +17,9 @@ _in_patches: ContextVar[frozenset[int]] = ContextVar("in_patches", default=froze
 
 
 def _new_forward(call: Call, original: Any) -> Any:
-    """Gives a `forward` with the signature, source and globals of the original class's.
+    """Returns a `forward` with the signature, source and globals of the original class's.
 
-    TorchScript compiles those. It also has code of its own, which torch.compile caches by.
+    TorchScript compiles those. Each has a new code object, because torch.compile caches by that.
     """
     replaced_code: list[Any] = []
 
@@ -28,11 +28,11 @@ def _new_forward(call: Call, original: Any) -> Any:
             return replaced_code[0](self, *args, **kwargs)
         return call(self, args, kwargs)
 
-    own_globals = getattr(original.forward, "__globals__", {})
-    twin = FunctionType(forward.__code__.replace(), own_globals, closure=forward.__closure__)
-    functools.update_wrapper(twin, original.forward)
-    twin.__dict__["_jumar_replaced_code"] = replaced_code
-    return twin
+    namespace = getattr(original.forward, "__globals__", {})
+    function = FunctionType(forward.__code__.replace(), namespace, closure=forward.__closure__)
+    functools.update_wrapper(function, original.forward)
+    function.__dict__["_jumar_replaced_code"] = replaced_code
+    return function
 
 
 class SwappedLayer(Swapped):
@@ -42,7 +42,7 @@ class SwappedLayer(Swapped):
     def _jumar_before_patch(cls, name: str, value: Any) -> Any:
         """A patch often calls the `forward` that it found here, or later puts that back.
 
-        So from now on that one means the code which the patch replaces, and we get a new one.
+        So that `forward` now runs the code which the patch replaces, and this class gets a new one.
         """
         if name != "forward" or "forward" not in vars(cls):
             return value
@@ -56,26 +56,26 @@ class SwappedLayer(Swapped):
 def subclass_with_forward(
     mixin: type[SwappedLayer], original: type, call: Call, **members: Any
 ) -> type:
-    """`call` is given the layer, and the call's positional and keyword arguments."""
+    """Makes a swapped class whose `forward` is `call(layer, args, kwargs)`."""
     forward = _new_forward(call, original)
     return subclass(mixin, original, forward=forward, _jumar_call=staticmethod(call), **members)
 
 
-def own_forward(layer: Any, original: Any, at_swap: Any) -> Any:
-    """Gives the code that would run without the swap.
+def original_forward(layer: Any, original: Any, probed_code: Any) -> Any:
+    """Returns the code that would run without the swap.
 
     A wrapper on the instance, such as accelerate's, holds on to the code that it found.
     """
-    return at_swap if "forward" in layer.__dict__ else original.forward
+    return probed_code if "forward" in layer.__dict__ else original.forward
 
 
-def run_own_code(layer: Any, original: Any, at_swap: Any, args: Any, kwargs: Any) -> Any:
-    """A patch may call the `forward` that it found on our class, which must not call it again."""
-    code = own_forward(layer, original, at_swap)
-    if code is at_swap or is_dynamo_compiling():
+def run_original(layer: Any, original: Any, probed_code: Any, args: Any, kwargs: Any) -> Any:
+    """Runs the layer's unswapped code. A patch that calls our `forward` is not entered again."""
+    code = original_forward(layer, original, probed_code)
+    if code is probed_code or is_dynamo_compiling():
         return code(layer, *args, **kwargs)
     if id(layer) in _in_patches.get():
-        return at_swap(layer, *args, **kwargs)
+        return probed_code(layer, *args, **kwargs)
     token = _in_patches.set(_in_patches.get() | {id(layer)})
     try:
         return code(layer, *args, **kwargs)

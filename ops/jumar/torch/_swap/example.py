@@ -1,4 +1,4 @@
-"""Running a torch model on example inputs without leaving a trace."""
+"""Runs a torch model on example inputs, and leaves its state as it was."""
 
 import copy
 from collections.abc import Iterator
@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
-from jumar._swap.probing import host_random_state_kept, working_copy
+from jumar._swap.probing import preserving_random_state, working_copy
 from jumar.reference._arrays import Array
 from jumar.torch import _compat
 from jumar.torch._distributed import is_distributed
 from jumar.torch._swap.probing import to_array
 
-# These packages manage their own objects on a module, and cannot work on copies of them.
+# These packages manage their objects on a module, and cannot work on copies of them.
 _MANAGERS = ("torch.distributed", "torch._dynamo", "accelerate", "deepspeed")
 
 
@@ -42,7 +42,7 @@ def _working_copy(value: Any, memo: dict[int, Any]) -> Any:
 
 
 @contextmanager
-def _state_kept(model: nn.Module) -> Iterator[None]:
+def _preserving_state(model: nn.Module) -> Iterator[None]:
     """Lets the model work on copies of its buffers and attributes.
 
     Its parameters stay, because FSDP and offloading manage those.
@@ -62,9 +62,8 @@ def _state_kept(model: nn.Module) -> Iterator[None]:
             undo.callback(_refill, vars(layer), dict(vars(layer)))
             for table in (_compat.buffers_of(layer), vars(layer)):
                 for name, value in list(table.items()):
-                    if name not in _compat.MODULE_RECORDS and (
-                        isinstance(value, Tensor) or not is_managed
-                    ):
+                    may_copy = isinstance(value, Tensor) or not is_managed
+                    if may_copy and name not in _compat.MODULE_RECORDS:
                         table[name] = _working_copy(value, memo)
         yield
 
@@ -83,16 +82,13 @@ def evaluate(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     inputs = [tensor for _, tensor in tensors_in((args, kwargs), Tensor)]
     tensors = [*inputs, *model.parameters()]
     dtypes = {str(tensor.dtype).removeprefix("torch.") for tensor in tensors}
-    with ExitStack() as stack:
-        for context in (torch.no_grad(), host_random_state_kept(), _state_kept(model)):
-            stack.enter_context(context)
+    with torch.no_grad(), preserving_random_state(), _preserving_state(model), ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([]))
         for device in {tensor.device for tensor in tensors if not tensor.is_meta}:
             if device.type != "cpu":
                 stack.enter_context(torch.random.fork_rng([device], device_type=device.type))
-            if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(
-                device.type
-            ):
+            has_autocast = torch.amp.is_autocast_available(device.type)
+            if has_autocast and torch.is_autocast_enabled(device.type):
                 dtypes.add(str(torch.get_autocast_dtype(device.type)).removeprefix("torch."))
         if _compat.is_compiler_loaded():
             stack.enter_context(torch.compiler.set_stance("force_eager"))

@@ -13,7 +13,7 @@ from jumar.torch._swap.probing import is_probing
 
 
 def _model_of(layer: nn.Module) -> nn.Module:
-    """A script may enter its model by another method than a call, such as `forward` or `encode`."""
+    """Finds the model on the call stack. A script may enter it by a method such as `encode`."""
     model, caller = layer, inspect.currentframe()
     while caller := caller and caller.f_back:
         is_method = caller.f_code.co_varnames[:1] == ("self",)

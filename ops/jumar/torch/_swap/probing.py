@@ -1,4 +1,4 @@
-"""Running a torch layer's code on a stand-in."""
+"""Runs a torch layer's code on a replica."""
 
 import threading
 from collections.abc import Callable
@@ -11,16 +11,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import Module
 
-from jumar._swap.assumptions import Library
+from jumar._swap.assumptions import Traits
 from jumar._swap.refusal import RefusalError
-from jumar._swap.subject import Call, Subject, subject_from
+from jumar._swap.snapshot import Call, Snapshot, snapshot_from
 from jumar.reference._arrays import Array, cast
 from jumar.torch import _compat
-from jumar.torch._swap.watch import Watch
+from jumar.torch._swap.probe_mode import ProbeMode
 
 Result = TypeVar("Result")
 
-TORCH = Library(
+TORCH = Traits(
     packages=("torch", "torch_npu"),
     layer=Module,
     method="forward",
@@ -31,18 +31,13 @@ TORCH = Library(
 HOST = torch.device("cpu")
 _THREAD = "jumar probe"
 
-# Every module has the first of these, and accelerate and transformers leave the rest on one.
-_NOT_SETTINGS = {
-    *_compat.MODULE_RECORDS,
-    "forward",
-    "_old_forward",
-    "_hf_hook",
-    "_is_hf_initialized",
-}
+# accelerate and transformers leave these attributes on a module.
+_ADDED_BY_LIBRARIES = ("forward", "_old_forward", "_hf_hook", "_is_hf_initialized")
+_NOT_SETTINGS = {*_compat.MODULE_RECORDS, *_ADDED_BY_LIBRARIES}
 
 
 def to_array(tensor: Tensor) -> Array:
-    """The array has the same order of axes in memory."""
+    """Returns the values as an array, with the same order of axes in memory."""
     host = tensor.detach().cpu()
     if host.dtype == torch.bfloat16:
         return cast(host.float().numpy(), "bfloat16")
@@ -79,23 +74,23 @@ def _leaves(call: Call, requires_grad: bool) -> list[Tensor]:
     return [_to_tensor(array).requires_grad_(requires_grad) for array in arrays]
 
 
-def _forward(subject: Subject, call: Call, leaves: list[Tensor]) -> Any:
+def _forward(snapshot: Snapshot, call: Call, leaves: list[Tensor]) -> Any:
     parameters = dict(zip(call.parameters, leaves[1:], strict=True))
-    watch = Watch(subject.device, call.known_sizes)
+    mode = ProbeMode(snapshot.device, call.known_sizes)
     try:
-        with watch:
-            y = subject.run_code(call.training, leaves[0], parameters)
+        with mode:
+            y = snapshot.run_code(call.training, leaves[0], parameters)
     finally:
-        subject.assumptions.depends_on_device |= watch.depends_on_device
-    if watch.refusal:
-        raise watch.refusal
+        snapshot.assumptions.depends_on_device |= mode.depends_on_device
+    if mode.refusal:
+        raise mode.refusal
     return y
 
 
-def _run_here(subject: Subject, call: Call) -> list[Array]:
+def _run_here(snapshot: Snapshot, call: Call) -> list[Array]:
     leaves = _leaves(call, call.dy is not None)
     with torch.set_grad_enabled(call.dy is not None):
-        y = _forward(subject, call, leaves)
+        y = _forward(snapshot, call, leaves)
     if any(map(_compat.was_changed_in_place, leaves)):
         raise RefusalError("changes its input or parameters in place")
     if not isinstance(y, Tensor):
@@ -106,17 +101,17 @@ def _run_here(subject: Subject, call: Call) -> list[Array]:
     return [to_array(tensor) for tensor in (y, *gradients)]
 
 
-def _run(subject: Subject, call: Call) -> list[Array]:
-    return _in_a_thread(_run_here, subject, call)
+def _run(snapshot: Snapshot, call: Call) -> list[Array]:
+    return _in_a_thread(_run_here, snapshot, call)
 
 
-def saved_inputs(subject: Subject, call: Call) -> set[str]:
+def saved_inputs(snapshot: Snapshot, call: Call) -> set[str]:
     """Names the parameters that the backward pass reads, with "" for x. A copy does not count."""
 
     def find_out() -> set[str]:
         leaves, saved = _leaves(call, True), list[Tensor]()
         with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda tensor: tensor):
-            _forward(subject, call, leaves)
+            _forward(snapshot, call, leaves)
         addresses = {tensor.data_ptr() for tensor in saved}
         named = zip(("", *call.parameters), leaves, strict=True)
         return {name for name, leaf in named if leaf.data_ptr() in addresses}
@@ -130,13 +125,13 @@ def rms_norm_keeps_layout() -> bool:
     return _in_a_thread(lambda: not torch.rms_norm(torch.ones(2, 3).T, [2]).is_contiguous())
 
 
-def subject_of(layer: nn.Module, device: torch.device = HOST) -> Subject:
+def snapshot_of(layer: nn.Module, device: torch.device = HOST) -> Snapshot:
     if any(True for _ in layer.children()):
         raise RefusalError("has layers inside, which are judged by themselves")
     if isinstance(layer, torch.jit.ScriptModule):
         raise RefusalError("is TorchScript")
-    own = {name: value for name, value in vars(layer).items() if name not in _NOT_SETTINGS}
-    own = _compat.buffers_of(layer) | dict(_compat.parameters_of(layer)) | own
-    if any(map(nn.parameter.is_lazy, own.values())):
+    state = {name: value for name, value in vars(layer).items() if name not in _NOT_SETTINGS}
+    state = _compat.buffers_of(layer) | dict(_compat.parameters_of(layer)) | state
+    if any(map(nn.parameter.is_lazy, state.values())):
         raise RefusalError("is lazy, and has not run yet")
-    return subject_from(TORCH, layer, own, _run, device)
+    return snapshot_from(TORCH, layer, state, _run, device)

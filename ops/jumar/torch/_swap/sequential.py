@@ -1,8 +1,9 @@
-"""An nn.Sequential that gives a LayerNorm and the GELU after it to one kernel.
+"""Makes an nn.Sequential give a LayerNorm and the GELU after it to one kernel.
 
 Only the container changes, so each of the two still works alone, and wherever else it is used.
 """
 
+from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -13,30 +14,35 @@ from torch.nn.modules.container import Sequential
 
 from jumar._core import check_guard
 from jumar._swap.assumptions import Guard
-from jumar._swap.classes import own_methods, unswapped
-from jumar._swap.probing import Examination
+from jumar._swap.classes import bound_forwards, unswapped
+from jumar._swap.probing import ProbeCache
 from jumar._swap.recognition import recognise_gelu
 from jumar._swap.refusal import RefusalError, refusing_on_failure
-from jumar._swap.subject import Subject
+from jumar._swap.snapshot import Snapshot
 from jumar.torch import _compat
 from jumar.torch._compat import is_call_just_forward
-from jumar.torch._swap.classes import SwappedLayer, own_forward, run_own_code, subclass_with_forward
+from jumar.torch._swap.classes import (
+    SwappedLayer,
+    original_forward,
+    run_original,
+    subclass_with_forward,
+)
 from jumar.torch._swap.norms import SwappedNorm
-from jumar.torch._swap.probing import subject_of
+from jumar.torch._swap.probing import snapshot_of
 
 
 class _Gelu:
-    def __init__(self, subject: Subject) -> None:
-        self.cls, self.approximate = subject.cls, recognise_gelu(subject)
-        if subject.assumptions.depends_on_device or subject.assumptions.optional_attributes():
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.cls, self.approximate = snapshot.cls, recognise_gelu(snapshot)
+        if snapshot.assumptions.depends_on_device or snapshot.assumptions.optional_attributes():
             raise RefusalError("depends on more than its input's values")
-        self.guard: Guard = subject.assumptions.guard()
+        self.guard: Guard = snapshot.assumptions.guard()
 
 
-_gelu_of = Examination(_Gelu)
+_gelu_of = ProbeCache(_Gelu)
 
 
-def _is_stock(forward: Any) -> bool:
+def _is_builtin(forward: Any) -> bool:
     module = getattr(forward, "__globals__", {}).get("__name__")
     return module == Sequential.__module__ and forward.__qualname__ == "Sequential.forward"
 
@@ -49,13 +55,8 @@ def _can_take_gelu(layer: Any) -> bool:
     )
 
 
-def _can_be_skipped(norm: Any, after: nn.Module) -> bool:
-    """Hooks and overrides must see the value between the two layers."""
-    return is_call_just_forward(norm) and is_call_just_forward(after)
-
-
 def _has_our_forward(norm: Any) -> bool:
-    """Somebody may have derived a class from ours."""
+    """Is false for a class that somebody has derived from ours."""
     return "_jumar_caller" in type(norm).__dict__
 
 
@@ -67,6 +68,7 @@ def _holds_for_traced_pair() -> bool:
 
 def _fused(gelus: tuple[_Gelu, ...], norm: Any, after: nn.Module, x: Any) -> Any:
     caller = getattr(type(norm), "_jumar_caller", None)
+    # Hooks and overrides must see the value between the two layers.
     if caller is None or not (is_call_just_forward(norm) and is_call_just_forward(after)):
         return None
     for gelu in gelus:
@@ -96,36 +98,34 @@ def _run_layers(layers: list[nn.Module], x: Any, gelus: tuple[_Gelu, ...]) -> An
 
 
 def _gelu(layer: nn.Module | None) -> _Gelu | None:
-    try:
-        with refusing_on_failure():
-            return None if layer is None else _gelu_of(layer, subject_of(layer))
-    except RefusalError:
-        return None
+    with suppress(RefusalError), refusing_on_failure():
+        return None if layer is None else _gelu_of(layer, snapshot_of(layer))
+    return None
 
 
 @lru_cache(maxsize=256)
-def _class_for(cls: Any, stock: Any, gelus: tuple[_Gelu, ...]) -> type:
+def _class_for(cls: Any, builtin: Any, gelus: tuple[_Gelu, ...]) -> type:
     def call(container: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        own = own_forward(container, cls, stock)
-        # A hook could end a fusion before a checkpoint is recomputed, so there none is begun.
+        code = original_forward(container, cls, builtin)
+        # A hook could end a fusion before a checkpoint is recomputed, so nothing fuses there.
         is_checkpointed = (
             is_grad_enabled()
             and not is_dynamo_compiling()
             and _compat.may_be_in_checkpoint()
             and _compat.current_checkpoint()
         )
-        if is_checkpointed or own is not stock or len(args) != 1 or kwargs:
-            return run_own_code(container, cls, stock, args, kwargs)
+        if is_checkpointed or code is not builtin or len(args) != 1 or kwargs:
+            return run_original(container, cls, builtin, args, kwargs)
         return _run_layers(list(container), args[0], gelus)
 
     return subclass_with_forward(SwappedLayer, cls, call)
 
 
 def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
-    """Gives the class that the container should have, and the norms that it fuses."""
+    """Returns the class that the container should have, and the norms that it fuses."""
     cls: Any = unswapped(type(container))
-    is_replaced = "forward" in vars(container) and not own_methods(container, "forward")
-    if not _is_stock(cls.forward) or is_replaced:
+    is_replaced = "forward" in vars(container) and not bound_forwards(container)
+    if not _is_builtin(cls.forward) or is_replaced:
         return type(container), []
     pairs = [
         (norm, gelu, after)
@@ -135,5 +135,5 @@ def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
     if not pairs:
         return cls, []
     gelus = tuple(dict.fromkeys(gelu for _, gelu, _ in pairs))
-    fused = [norm for norm, _, after in pairs if _can_be_skipped(norm, after)]
+    fused = [norm for norm, _, after in pairs if all(map(is_call_just_forward, (norm, after)))]
     return _class_for(cls, cls.forward, gelus), fused

@@ -1,6 +1,6 @@
 """Runs as each Python under `jumar sim` starts, and prepares torch_npu once that is imported.
 
-It must work in a Python that has no Jumar, so it finds its neighbour by path.
+It must work in a Python that has no Jumar, so it loads the torch_device package by path.
 """
 
 import importlib.abc

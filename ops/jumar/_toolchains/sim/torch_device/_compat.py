@@ -1,4 +1,4 @@
-"""All that the simulated device uses of torch's and torch_npu's private API, from 2.7.1 on."""
+"""Holds all that the simulator uses of torch's and torch_npu's private API, from 2.7.1 on."""
 
 import ctypes
 import sys
@@ -28,7 +28,7 @@ class Parameter(NamedTuple):
 
 
 def operators_with_kernels(namespace: str, *keys: str) -> Iterator[tuple[str, Any]]:
-    """Yields each overload that has a kernel for one of the keys, after its name: "add.Tensor"."""
+    """Yields each overload with a kernel for one of the keys, with a name like "add.Tensor"."""
     registered = torch._C._dispatch_get_registrations_for_dispatch_key
     for qualified in sorted({name for key in keys for name in registered(key)}):
         its_namespace, _, full_name = qualified.partition("::")
@@ -59,7 +59,7 @@ def host_autograd_kernel(op: Any) -> Callable[..., Any]:
 
 
 def atb_functions() -> Iterator[tuple[ModuleType, str]]:
-    """Yields each function by which torch_npu reaches the ATB library, after its module."""
+    """Yields the module and name of each function by which torch_npu reaches the ATB library."""
     atb = sys.modules.get("torch_npu.op_plugin.atb._atb_ops")
     for module, listing in (("torch_npu", "API_LIST"), ("torch_npu.atb", "ATB_API_LIST")):
         for name in getattr(atb, listing, ()):
@@ -67,7 +67,7 @@ def atb_functions() -> Iterator[tuple[ModuleType, str]]:
 
 
 def has_python_kernel(op: Any) -> bool:
-    """Whether Python has given the operator an NPU kernel, which torch lets nobody replace."""
+    """Says whether Python has given the operator an NPU kernel, which cannot be replaced."""
     return f"{op.namespace}/{op.name().partition('::')[2]}/{NPU_KEY}" in torch.library._impls
 
 
@@ -75,7 +75,7 @@ def has_host_kernel(op: Any) -> bool:
     return bool(torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), "CPU"))
 
 
-# Process groups.
+# The next functions serve process groups.
 
 
 def _npu_c10d() -> Any:
@@ -162,7 +162,7 @@ def replace_hccl(group_class: Any, lccl: Callable[..., Any]) -> None:
     works.is_completed = is_completed_or_done
 
 
-# Loading torch_npu beside a CUDA build of torch.
+# The next functions load torch_npu beside a CUDA build of torch.
 
 
 def _load_npu_library(package: Path) -> None:

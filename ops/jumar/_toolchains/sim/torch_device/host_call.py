@@ -1,6 +1,6 @@
 """Makes an NPU kernel of a function that computes on the host's tensors."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
@@ -8,7 +8,7 @@ import torch_npu
 from torch import Tensor
 
 from ._compat import parameters_of, tree_leaves, tree_map, tree_map_only
-from .tasks import Actor, Memory, submit
+from .tasks import Accessor, Memory, submit
 
 
 def _is_on_npu(value: Any) -> bool:
@@ -21,72 +21,65 @@ def _host_generator(generator: torch.Generator) -> torch.Generator:
     return torch.Generator().manual_seed(hash((generator.initial_seed(), generator.get_offset())))
 
 
-class _HostCall:
-    def __init__(
-        self, name: str, function: Callable[..., Any], given: Any, written: list[Any]
-    ) -> None:
-        self.name, self.function, self.given = name, function, given
-        self.written = [t for t in _tensors_in(written) if _is_on_npu(t)]
-
-    def run(self, device: torch.device) -> Any:
-        # A captured task must not refer to `self`, which would keep the tensors alive.
-        function = self.function
-        capturing = torch_npu.npu.is_current_stream_capturing()
-        memories: dict[int, Memory] = {}
-        arguments = tree_map(lambda value: self._detached(value, memories), self.given)
-        changed = [memories[id(tensor)] for tensor in self.written]
-
-        def compute(actor: Actor | None) -> tuple[Any, list[Tensor]]:
-            """Without an actor, gives only the shapes."""
-
-            def tensor_of(memory: Memory) -> Tensor:
-                if actor is None:
-                    return torch.empty_strided(
-                        memory.shape, memory.strides, dtype=memory.dtype, device="meta"
-                    )
-                # An out= tensor may be resized, which a view of the device's bytes cannot be.
-                return memory.on_host(actor).clone() if memory in changed else memory.on_host(actor)
-
-            tensors = {memory: tensor_of(memory) for memory in memories.values()}
-            args, kwargs = tree_map_only(Memory, tensors.__getitem__, arguments)
-            return function(*args, **kwargs), [tensors[memory] for memory in changed]
-
-        computed = [compute(None)] if capturing else []
-        if not capturing:
-            submit(self.name, lambda actor: computed.append(compute(actor)))
-        result, updated = computed[0]
-        homes = {}
-        for tensor, value in zip(self.written, updated, strict=True):
-            homes[id(value)] = (
-                tensor if tensor.shape == value.shape else tensor.resize_(value.shape)
-            )
-        for value in _tensors_in(result):
-            if id(value) not in homes:
-                strides = torch.empty_like(value, device="meta").stride()
-                homes[id(value)] = torch.empty_strided(
-                    value.shape, strides, dtype=value.dtype, device=device
-                )
-        places = [Memory(homes[id(value)]) for value in _tensors_in((result, updated))]
-
-        def store(actor: Actor) -> None:
-            values = _tensors_in(compute(actor) if capturing else computed[0])
-            for place, value in zip(places, values, strict=True):
-                place.on_host(actor, write=True).copy_(value)
-
-        submit(self.name, store, keep=capturing)
-        return tree_map_only(Tensor, lambda value: homes[id(value)], result)
-
-    @staticmethod
-    def _detached(value: Any, memories: dict[int, Memory]) -> Any:
-        if not _is_on_npu(value):
-            return value
-        if isinstance(value, Tensor):
-            return memories.setdefault(id(value), Memory(value))
-        return _host_generator(value) if isinstance(value, torch.Generator) else torch.device("cpu")
-
-
 def _tensors_in(tree: Any) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
+
+
+def _for_host(value: Any, memories: dict[int, Memory]) -> Any:
+    if not _is_on_npu(value):
+        return value
+    if isinstance(value, Tensor):
+        return memories.setdefault(id(value), Memory(value))
+    return _host_generator(value) if isinstance(value, torch.Generator) else torch.device("cpu")
+
+
+def _empty(like: Tensor | Memory, strides: Sequence[int], device: torch.device | str) -> Tensor:
+    return torch.empty_strided(like.shape, strides, dtype=like.dtype, device=device)
+
+
+def _call_on_host(
+    name: str, function: Callable[..., Any], given: Any, written: list[Tensor], device: torch.device
+) -> Any:
+    """Computes in one task and stores in another. A captured task must hold no NPU tensor alive."""
+    capturing = torch_npu.npu.is_current_stream_capturing()
+    memories: dict[int, Memory] = {}
+    arguments = tree_map(lambda value: _for_host(value, memories), given)
+    changed = [memories[id(tensor)] for tensor in written]
+
+    def compute(accessor: Accessor | None) -> tuple[Any, list[Tensor]]:
+        """Returns the result and the written arguments. With no accessor they are meta tensors."""
+
+        def tensor_of(memory: Memory) -> Tensor:
+            if accessor is None:
+                return _empty(memory, memory.strides, "meta")
+            # An out= tensor may be resized, which a view of the device's bytes cannot be.
+            view = memory.on_host(accessor)
+            return view.clone() if memory in changed else view
+
+        tensors = {memory: tensor_of(memory) for memory in memories.values()}
+        args, kwargs = tree_map_only(Memory, tensors.__getitem__, arguments)
+        return function(*args, **kwargs), [tensors[memory] for memory in changed]
+
+    computed = [compute(None)] if capturing else []
+    if not capturing:
+        submit(name, lambda accessor: computed.append(compute(accessor)))
+    result, updated = computed[0]
+    on_npu = {}
+    for tensor, value in zip(written, updated, strict=True):
+        on_npu[id(value)] = tensor if tensor.shape == value.shape else tensor.resize_(value.shape)
+    for value in _tensors_in(result):
+        if id(value) not in on_npu:
+            strides = torch.empty_like(value, device="meta").stride()
+            on_npu[id(value)] = _empty(value, strides, device)
+    targets = [Memory(on_npu[id(value)]) for value in _tensors_in((result, updated))]
+
+    def store(accessor: Accessor) -> None:
+        values = _tensors_in(compute(accessor) if capturing else computed[0])
+        for target, value in zip(targets, values, strict=True):
+            target.on_host(accessor, write=True).copy_(value)
+
+    submit(name, store, is_captured=capturing)
+    return tree_map_only(Tensor, lambda value: on_npu[id(value)], result)
 
 
 def on_host(
@@ -98,12 +91,13 @@ def on_host(
         parameters = parameters_of(op)
         values = dict(zip((p.name for p in parameters), args, strict=False)) | kwargs
         written = [values.get(p.name) for p in parameters if p.is_written or p.name in also_written]
-        places = [getattr(v, "device", v) for v in tree_leaves((args, kwargs)) if _is_on_npu(v)]
+        devices = [getattr(v, "device", v) for v in tree_leaves((args, kwargs)) if _is_on_npu(v)]
         torch_npu.npu.init()
         # torch_npu 2.7 would leave device 0 current after a guard that names no device.
-        index = torch_npu.npu.current_device() if places[0].index is None else places[0].index
+        index = torch_npu.npu.current_device() if devices[0].index is None else devices[0].index
         with torch_npu.npu.device(index):
+            tensors = [tensor for tensor in _tensors_in(written) if _is_on_npu(tensor)]
             device = torch.device("npu", index)
-            return _HostCall(name, function, (args, kwargs), written).run(device)
+            return _call_on_host(name, function, (args, kwargs), tensors, device)
 
     return run

@@ -13,6 +13,6 @@ _libraries: list[torch.library.Library] = []
 
 def install() -> None:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # torch warns when a kernel is replaced
+        warnings.simplefilter("ignore")  # torch warns when a kernel is replaced.
         _libraries.extend(part.replace_kernels() for part in (aten, npu_operators, hccl_operators))
     npu_functions.replace_functions()

@@ -1,4 +1,4 @@
-"""Refuses those of torch_npu's functions that would otherwise fail in the name of CANN's."""
+"""Refuses the torch_npu functions that would otherwise fail with an error from inside CANN."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,7 @@ _BASE_FORMATS = {-1, 0, 1, 2, 30}
 
 
 def _base_formats_only(name: str, cast: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """A conversion would fail later, in the task queue, and spoil the tasks after it."""
+    """Refuses a conversion of format, which would fail in the task queue and spoil later tasks."""
 
     def checked(input: Tensor, acl_format: int | Tensor, *args: Any, **kwargs: Any) -> Tensor:
         if input.device.type == "npu":

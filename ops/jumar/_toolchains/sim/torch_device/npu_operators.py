@@ -17,7 +17,7 @@ from .host_call import on_host
 from .refusals import refusal
 
 # Allocation, formats and copies need no kernel but the runtime's own.
-_KEPT = {
+_NOT_REPLACED = {
     *("get_npu_format", "get_storage_size", "copy_memory_", "npu_change_data_ptr", "npu_reshape"),
     *("npu_format_cast", "npu_format_cast_", "_npu_format_cast"),
     *("npu_dtype_cast", "npu_dtype_cast_", "_npu_dtype_cast"),
@@ -63,6 +63,6 @@ def replace_kernels() -> torch.library.Library:
             written = UNDECLARED_WRITES.get(overload, ())
             kernel = on_host(op, name, _by_schema(op, name, formula), written)
             library.impl(overload, kernel, NPU_KEY)
-        elif overload.partition(".")[0] not in _KEPT and not has_python_kernel(op):
+        elif overload.partition(".")[0] not in _NOT_REPLACED and not has_python_kernel(op):
             library.impl(overload, refusal(name), NPU_KEY)
     return library

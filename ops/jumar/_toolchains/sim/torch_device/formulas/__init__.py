@@ -1,4 +1,4 @@
-"""torch_npu's own operators, written for the host from their pages in Ascend/op-plugin.
+"""Computes torch_npu's operators on the host, following their pages in Ascend/op-plugin.
 
 A formula has its operator's name, and names the arguments that it simulates as the schema does. It
 computes in float32 and rounds once. While a graph is captured it is also given meta tensors.

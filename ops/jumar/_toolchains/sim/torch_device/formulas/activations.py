@@ -1,4 +1,4 @@
-"""Activations, gated linear units and the masked softmax."""
+"""Computes activations, gated linear units and the masked softmax."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from .checks import NotSimulatedError, require, require_broadcasts, require_floa
 # The A2 and A3 chips take GELU to be x * sigmoid(1.702 x).
 _FAST_GELU_SCALE = 1.702
 # npu_geglu selects among these by position.
-_GELU_FORMS = ("none", "tanh")
+_APPROXIMATIONS = ("none", "tanh")
 # The softmax kernel puts this, and not minus infinity, where the mask is set.
 _MASKED_SCORE = -10000.0
 
@@ -24,7 +24,7 @@ def swish_slope(x: Tensor, scale: float = 1.0) -> Tensor:
 
 
 def _gelu(x: Tensor, approximate: str) -> Tensor:
-    require_one_of("approximate", approximate, _GELU_FORMS)
+    require_one_of("approximate", approximate, _APPROXIMATIONS)
     return functional.gelu(x, approximate=approximate)
 
 
@@ -100,10 +100,10 @@ def npu_clipped_swiglu(
 def npu_geglu(
     input: Tensor, dim: int, approximate: int, activate_left: bool
 ) -> tuple[Tensor, Tensor]:
-    require_one_of("approximate", approximate, range(len(_GELU_FORMS)))
+    require_one_of("approximate", approximate, range(len(_APPROXIMATIONS)))
     left, right = _halves(input, dim)
     gate, up = (left, right) if activate_left else (right, left)
-    gelu = _gelu(gate, _GELU_FORMS[approximate])
+    gelu = _gelu(gate, _APPROXIMATIONS[approximate])
     return (gelu * up).to(input.dtype), gelu.to(input.dtype)
 
 
@@ -117,7 +117,7 @@ def npu_geglu_grad(
 ) -> Tensor:
     (left, right), grad = _halves(input, dim), grad_output.float()
     gate, up = (left, right) if activate_left else (right, left)
-    dgate, dup = _gelu_backward(grad * up, gate, _GELU_FORMS[approximate]), grad * gelu.float()
+    dgate, dup = _gelu_backward(grad * up, gate, _APPROXIMATIONS[approximate]), grad * gelu.float()
     return torch.cat((dgate, dup) if activate_left else (dup, dgate), dim).to(input.dtype)
 
 

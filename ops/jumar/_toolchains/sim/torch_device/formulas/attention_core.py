@@ -1,4 +1,4 @@
-"""Attention over one sequence, in float32. Its tensors have shape [heads, length, width]."""
+"""Computes attention over one sequence, in float32, on tensors of shape [heads, length, width]."""
 
 from dataclasses import dataclass
 
@@ -29,8 +29,8 @@ class Attention:
     value: Tensor
     scale: float
     hidden: Tensor | None
-    bias: Tensor | None = None  # is added before the scaling
-    dropout: Tensor | float = 1.0  # multiplies the probabilities
+    bias: Tensor | None = None  # It is added before the scaling.
+    dropout: Tensor | float = 1.0  # It multiplies the probabilities.
 
     def __post_init__(self) -> None:
         self.sharing = len(self.query) // len(self.key)

@@ -1,4 +1,4 @@
-"""Which keys a query may not see, by `atten_mask` and `sparse_mode`.
+"""Works out which keys a query may not see, by `atten_mask` and `sparse_mode`.
 
 A device skips whole tiles by the mode and reads the mask in the others, so its result is undefined
 where the two disagree. Such a call is refused here.
@@ -29,9 +29,10 @@ def _compressed_mask(mode: int, device: torch.device) -> Tensor:
 class Masking:
     mask: Tensor | None
     mode: int
-    before: int  # how many earlier keys a query sees in a band
+    before: int  # A query sees this many earlier keys in a band.
     after: int
-    shape: tuple[int, int, int, int]  # the batch, the heads, and the most queries and keys
+    # These are the batch, the heads, and the most queries and keys.
+    shape: tuple[int, int, int, int]
     prefix: Sequence[int] | None = None
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""How a formula turns a call down. The caller adds the operator's name to the message."""
+"""These checks let a formula refuse a call. The caller adds the operator's name to the message."""
 
 from collections.abc import Collection
 

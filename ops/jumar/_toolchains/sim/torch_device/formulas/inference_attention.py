@@ -1,4 +1,4 @@
-"""The prompt, incremental and combined attention operators, without quantisation."""
+"""Computes the prompt, incremental and combined attention operators, without quantisation."""
 
 from collections.abc import Sequence
 
@@ -184,7 +184,7 @@ def npu_incre_flash_attention(
     key: Tensor,
     value: Tensor,
     atten_mask: Tensor | None,
-    actual_seq_lengths: Lengths,  # of the keys
+    actual_seq_lengths: Lengths,  # These are the lengths of the keys.
     block_table: Tensor | None,
     num_heads: int,
     scale_value: float,

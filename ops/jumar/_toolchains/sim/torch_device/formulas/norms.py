@@ -1,4 +1,4 @@
-"""RMSNorm, LayerNorm and GroupNorm, with what torch_npu fuses into them."""
+"""Computes RMSNorm, LayerNorm and GroupNorm, with what torch_npu fuses into them."""
 
 import torch
 from torch import Tensor
@@ -158,7 +158,7 @@ def npu_group_norm_swish_grad(
     bias: Tensor,
     mean: Tensor,
     rstd: Tensor,
-    grad_input_mask: list[bool],  # autograd drops the gradients that it did not ask for
+    grad_input_mask: list[bool],  # Autograd drops the gradients that it did not ask for.
     swish_scale: float | None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     by_group, dy = (len(input), num_groups, -1), _by_channel(grad)

@@ -1,4 +1,4 @@
-"""Rotary position embeddings."""
+"""Applies rotary position embeddings."""
 
 import torch
 from torch import Tensor

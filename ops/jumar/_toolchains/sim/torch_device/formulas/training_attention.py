@@ -1,4 +1,4 @@
-"""npu_fusion_attention and its gradient."""
+"""Computes npu_fusion_attention and its gradient."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -161,7 +161,7 @@ def npu_fusion_attention_grad(
     atten_mask: Tensor | None,
     softmax_max: Tensor | None,
     softmax_sum: Tensor | None,
-    softmax_in: Tensor | None,  # is the forward operator's fourth result, which is empty
+    softmax_in: Tensor | None,  # This is the forward operator's empty fourth result.
     attention_in: Tensor | None,
     scale_value: float,
     keep_prob: float,
@@ -169,7 +169,7 @@ def npu_fusion_attention_grad(
     next_tockens: int,
     seed: int,
     offset: int,
-    numels: int,  # sizes the device's dropout mask
+    numels: int,  # This sizes the device's dropout mask.
     prefix: Sequence[int] | None,
     actual_seq_qlen: Sequence[int] | None,
     actual_seq_kvlen: Sequence[int] | None,

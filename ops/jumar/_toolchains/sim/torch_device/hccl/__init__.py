@@ -1,1 +1,1 @@
-"""The "hccl" process group, whose bytes gloo carries between the processes of one machine."""
+"""Simulates the "hccl" process group. gloo carries its bytes between one machine's processes."""

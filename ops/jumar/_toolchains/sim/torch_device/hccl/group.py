@@ -1,4 +1,4 @@
-"""A group that moves tensors' bytes through gloo, and orders them on streams as HCCL does.
+"""A group moves tensors' bytes through gloo, and orders them on streams as HCCL does.
 
 Each operation is a task of the group's own stream, which first waits for the caller's. Waiting for
 its `Work` makes the current stream wait in turn, so a forgotten `wait()` is a "missing wait".
@@ -17,10 +17,10 @@ from torch import Tensor
 
 from .. import _compat
 from ..refusals import not_simulated
-from ..tasks import Actor, Memory, submit
+from ..tasks import Accessor, Memory, submit
 
 _HCCL = _compat.hccl_class()
-# Turns the ranks' contributions, stacked in rank order, into one.
+# A reduction turns the ranks' contributions, stacked in rank order, into one.
 Reduction = Callable[[Tensor], Tensor]
 # torch holds only a group's C++ half, and would let its Python half be collected.
 _groups: list["Group"] = []
@@ -37,9 +37,9 @@ def _read(name: str, tensors: Sequence[Tensor | None]) -> list[Tensor]:
     """Returns a host copy of each tensor's bytes."""
     copies: list[Tensor] = []
 
-    def read(actor: Actor) -> None:
+    def read(accessor: Accessor) -> None:
         for tensor in tensors:
-            values = _host_bytes(0) if tensor is None else Memory(tensor).on_host(actor)
+            values = _host_bytes(0) if tensor is None else Memory(tensor).on_host(accessor)
             copies.append(
                 values.clone(memory_format=torch.contiguous_format).view(-1).view(torch.uint8)
             )
@@ -49,9 +49,11 @@ def _read(name: str, tensors: Sequence[Tensor | None]) -> list[Tensor]:
 
 
 def _write(name: str, tensor: Tensor, parts: Sequence[Tensor], reduce: Reduction | None) -> None:
-    def write(actor: Actor) -> None:
+    def write(accessor: Accessor) -> None:
         stacked = torch.stack(list(parts)).view(tensor.dtype).view(len(parts), *tensor.shape)
-        Memory(tensor).on_host(actor, write=True).copy_(reduce(stacked) if reduce else stacked[0])
+        Memory(tensor).on_host(accessor, write=True).copy_(
+            reduce(stacked) if reduce else stacked[0]
+        )
 
     if tensor.numel():
         submit(name, write)
@@ -66,7 +68,7 @@ def _present(tensors: Sequence[Tensor | None]) -> list[Tensor]:
 
 
 class Group(dist.ProcessGroupGloo):
-    """Stands in for ProcessGroupHCCL. torch accepts only a back end that is written in C++."""
+    """Replaces ProcessGroupHCCL. torch accepts only a back end that is written in C++."""
 
     Options = _HCCL.Options
     supports_splitting = False
@@ -84,7 +86,7 @@ class Group(dist.ProcessGroupGloo):
         raise not_simulated(f"ProcessGroupHCCL.{name}")
 
     @contextmanager
-    def _on_own_stream(self, name: str, kind: str, tensors: list[Tensor]) -> Iterator[Any]:
+    def _on_group_stream(self, name: str, kind: str, tensors: list[Tensor]) -> Iterator[Any]:
         device = tensors[0].device
         if any(tensor.device != device for tensor in tensors):
             raise RuntimeError(f"jumar sim: the tensors of {name} must be on one device")
@@ -106,7 +108,7 @@ class Group(dist.ProcessGroupGloo):
             self.batch.append(work)
         return work
 
-    def _carry(self, name: str, parts: list[Tensor]) -> list[Tensor]:
+    def _all_to_all(self, name: str, parts: list[Tensor]) -> list[Tensor]:
         """Sends each rank its part, and returns the parts that the ranks sent to this one."""
         code = zlib.crc32(name.encode())
         headers = torch.tensor([[code, len(part)] for part in parts], device="cpu")
@@ -135,9 +137,9 @@ class Group(dist.ProcessGroupGloo):
         for tensors_by_rank in (side for each in exchanges for side in each):
             if len(tensors_by_rank) != self.size():
                 raise ValueError(f"jumar sim: {name} needs a tensor for each of the group's ranks")
-        with self._on_own_stream(name, "collectives", [*tensors, *results]):
+        with self._on_group_stream(name, "collectives", [*tensors, *results]):
             for sent, received in exchanges:
-                parts = self._carry(name, _read(name, sent))
+                parts = self._all_to_all(name, _read(name, sent))
                 for rank, (tensor, part) in enumerate(zip(received, parts, strict=True)):
                     if len(part) != (expected := 0 if tensor is None else tensor.nbytes):
                         raise RuntimeError(
@@ -180,7 +182,7 @@ class Group(dist.ProcessGroupGloo):
 
     def point_to_point(self, tensor: Tensor, peer: int, sending: bool) -> dist.Work:
         name = "torch.distributed.send" if sending else "torch.distributed.recv"
-        with self._on_own_stream(name, "point to point", [tensor]) as stream:
+        with self._on_group_stream(name, "point to point", [tensor]) as stream:
             buffer = _read(name, [tensor])[0] if sending else _host_bytes(tensor.nbytes)
         # HCCL has no tags, and matches the messages between two ranks by their order.
         carried = (self.send if sending else self.recv)([buffer], peer, 0)

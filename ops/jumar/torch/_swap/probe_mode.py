@@ -1,7 +1,7 @@
-"""Watching each operation that a layer calls while it is probed.
+"""Checks each operation that a layer calls while it is probed.
 
-The probe runs on the host, but the layer is told that its tensors are on the device in question.
-So a layer that branches on the device can be probed for an NPU without touching one.
+The probe runs on the host, but the layer is told that its tensors are on the device in question. So
+a layer that branches on the device can be probed for an NPU without touching one.
 """
 
 import operator
@@ -30,7 +30,7 @@ _SMOOTH = frozenset(
 
 
 class _Size(int):
-    """A size that a layer may pass on, but not branch on: at other sizes it might differ."""
+    """A layer may pass this size on. It may not branch on it, since probes try few sizes."""
 
     __hash__ = int.__hash__
 
@@ -67,12 +67,12 @@ def _name_of(function: Any) -> str:
     return str(function.__name__).partition(".")[0].strip("_")
 
 
-class Watch(TorchFunctionMode):
+class ProbeMode(TorchFunctionMode):
     def __init__(self, device: torch.device, known_sizes: tuple[int, ...]) -> None:
         super().__init__()
         self.device, self.known_sizes = device, known_sizes
         self.depends_on_device = False
-        # The layer's code may catch a refusal and carry on, so it is kept.
+        # The layer's code may catch a refusal and carry on, so the refusal is stored.
         self.refusal: RefusalError | None = None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -1,4 +1,4 @@
-"""A recognised norm in torch's terms: which calls the operator may take, and how it is called."""
+"""Plans how a recognised torch layer calls our operator, and which of its calls may do so."""
 
 import itertools
 from dataclasses import replace
@@ -9,12 +9,12 @@ from torch import Tensor, is_grad_enabled, nn
 from torch.compiler import is_compiling, is_dynamo_compiling
 
 from jumar._operators.dtypes import KERNEL_DTYPES
-from jumar._swap.assumptions import MISSING, class_attribute
+from jumar._swap.assumptions import MISSING
 from jumar._swap.norm import Arithmetic, Norm
-from jumar._swap.probing import Examination
+from jumar._swap.probing import ProbeCache
 from jumar._swap.recognition import recognise_norm, sample_call
 from jumar._swap.refusal import RefusalError, is_from_signal_handler
-from jumar._swap.subject import Subject
+from jumar._swap.snapshot import Snapshot
 from jumar.reference._arrays import cast
 from jumar.torch import _compat
 from jumar.torch._compat import is_any_autocast_enabled
@@ -60,69 +60,68 @@ def has_kernels(x: Any) -> bool:
     )
 
 
-def _torchs_own(subject: Subject) -> Norm | None:
+def _builtin_norm(snapshot: Snapshot) -> Norm | None:
     """Recognises torch's layers by their unpatched code, which lets them have any width.
 
     The weight's shape is not looked at, so it may be partitioned for now.
     """
-    centred = {"LayerNorm.forward": True, "RMSNorm.forward": False}.get(subject.stock_name())
+    centred = {"LayerNorm.forward": True, "RMSNorm.forward": False}.get(snapshot.builtin_name())
     if centred is None:
         return None
-    settings, tensors = dict(subject.settings), dict(subject.shapes)
+    settings, tensors = dict(snapshot.settings), dict(snapshot.shapes)
     parameters = ("weight", "bias") if centred else ("weight",)
     shape, eps = settings.get("normalized_shape"), settings.get("eps", MISSING)
-    is_plainly_held = (
-        isinstance(shape, (tuple, list))
-        and (type(eps) in (int, float) or (eps is None and not centred))
-        and all(name in tensors or settings.get(name, MISSING) is None for name in parameters)
-    )
-    names = ("normalized_shape", "eps", *parameters)
-    if not is_plainly_held or any(class_attribute(subject.cls, n) is not MISSING for n in names):
+    has_valid_eps = type(eps) in (int, float) or (eps is None and not centred)
+    if not (isinstance(shape, (tuple, list)) and has_valid_eps):
         return None
-    for name in names:
-        subject.assume_attribute(name)
+    if not snapshot.assume_plain(parameters, ("normalized_shape", "eps")):
+        return None
     weight, bias = (n if n in tensors and n in parameters else None for n in ("weight", "bias"))
-    norm = Norm(centred, tuple(shape), -len(shape), weight, bias, eps)  # type: ignore[arg-type]
+    norm = Norm(centred, tuple(shape), -len(shape), weight, bias, eps)
     if not centred and rms_norm_keeps_layout():
-        norm = replace(norm, layout="kept")
+        norm = replace(norm, layout="like_input")
     pairs = itertools.product(KERNEL_DTYPES, (*KERNEL_DTYPES, None))
     return replace(norm, arithmetic=dict.fromkeys(pairs, Arithmetic(None, False)))
 
 
 def _saves(
-    norm: Norm, subject: Subject, x_dtype: str, dtype: str | None, is_torchs_own: bool
+    norm: Norm, snapshot: Snapshot, x_dtype: str, dtype: str | None, is_builtin: bool
 ) -> tuple[bool, ...]:
-    if is_torchs_own:
+    if is_builtin:
         return norm.centred or x_dtype == "float32", True, True
     assert norm.ranks
-    call = sample_call(subject, norm, norm.ranks[0])
+    call = sample_call(snapshot, norm, norm.ranks[0])
     parameters = {name: cast(p, dtype or "") for name, p in call.parameters.items()}
-    saved = saved_inputs(subject, call._replace(x=cast(call.x, x_dtype), parameters=parameters))
+    saved = saved_inputs(snapshot, call._replace(x=cast(call.x, x_dtype), parameters=parameters))
     return tuple(name is None or name in saved for name in ("", norm.weight, norm.bias))
 
 
-class Form:
-    def __init__(self, subject: Subject) -> None:
-        known = _torchs_own(subject)
-        is_in_torch_nn = subject.code.__globals__.get("__name__", "").startswith("torch.nn.")
-        if is_in_torch_nn and not subject.code.__qualname__.startswith(("LayerNorm.", "RMSNorm.")):
+class Plan:
+    def __init__(self, snapshot: Snapshot) -> None:
+        known = _builtin_norm(snapshot)
+        is_in_torch_nn = snapshot.code.__globals__.get("__name__", "").startswith("torch.nn.")
+        if is_in_torch_nn and not snapshot.code.__qualname__.startswith(("LayerNorm.", "RMSNorm.")):
             raise RefusalError("computes neither LayerNorm nor RMSNorm")
-        self.norm = norm = known or recognise_norm(subject)
-        self.original, self.code, self.input_name = subject.cls, subject.code, subject.input_name()
+        self.norm = norm = known or recognise_norm(snapshot)
+        self.original, self.code, self.input_name = (
+            snapshot.cls,
+            snapshot.code,
+            snapshot.input_name(),
+        )
         self.name, self.is_one_kernel = norm.operator.name, norm.is_one_kernel
-        self.is_torchs_own = known is not None
-        self.keeps_channels_last = self.is_torchs_own and not norm.centred
-        self.parameter_shape = None if known or not subject.shapes else subject.shapes[0][1]
+        self.is_builtin = known is not None
+        self.keeps_channels_last = self.is_builtin and not norm.centred
+        self.parameter_shape = None if known or not snapshot.shapes else snapshot.shapes[0][1]
         self.reshapes = norm.parameters_fit and self.parameter_shape not in (None, norm.shape)
         self.by_dtypes = {
             (getattr(torch, x), parameter and getattr(torch, parameter)): _ForDtypes(
                 getattr(torch, out_dtype) if out_dtype else None,
                 rounds,
-                _saves(norm, subject, x, parameter, self.is_torchs_own),
+                _saves(norm, snapshot, x, parameter, self.is_builtin),
             )
             for (x, parameter), (out_dtype, rounds) in norm.arithmetic.items()
         }
-        assumptions = subject.assumptions
+        assumptions = snapshot.assumptions
         assumptions.refuse_names(_SWITCHES)
         self.asks_about_autocast = any("autocast_" in name for name in assumptions.names)
         self.optional_attributes = assumptions.optional_attributes()
@@ -140,7 +139,7 @@ class Form:
     def normalise(
         self, layer: Any, x: Tensor, weight: Any, bias: Any, approximate: str | None
     ) -> Tensor | None:
-        """Adds a GELU if `approximate` is given. Gives None if the layer's own code must run."""
+        """Adds a GELU if `approximate` is given. Returns None if the original code must run."""
         norm = self.norm
         if approximate is not None and not (norm.centred and self.is_one_kernel):
             return None
@@ -163,17 +162,18 @@ class Form:
             return None
         out_dtype, rounds, saves = found
         is_autocast = is_any_autocast_enabled()
-        if is_autocast and not self.is_torchs_own:
+        if is_autocast and not self.is_builtin:
             if self.asks_about_autocast or not self._has_normalised_shape(x):
                 return None
             out_dtype = self._dtype_under_autocast(layer, x)
         saves_all = saves == _ALL_SAVED and not is_autocast
         if is_grad_enabled() and not (saves_all and x.requires_grad) and not is_compiling():
-            x, weight, bias = _protected((x, weight, bias), saves, self.is_torchs_own)
+            x, weight, bias = _copy_unsaved((x, weight, bias), saves, self.is_builtin)
         try:
             y: Tensor = self._call(x, weight, bias, approximate, rounds, out_dtype)
         except (TypeError, ValueError, IndexError) as error:
-            # The layer's own code may take what the operator refuses, or else will say why not.
+            # The layer's original code may take what the operator refuses, or else will say why
+            # not.
             if not is_from_signal_handler(error):
                 return None
             raise
@@ -189,7 +189,7 @@ class Form:
         return shape is None or x.shape[first : first + len(shape)] == shape
 
     def _dtype_under_autocast(self, layer: Any, x: Tensor) -> torch.dtype:
-        """Autocast's rules differ by device, so the layer itself is asked, about one line."""
+        """Autocast's rules differ by device, so the layer's code is run on one row."""
         if self.norm.parameters_fit:
             first, count = self.norm.axis % x.ndim, len(self.norm.shape or (1,))
             whole = range(first, first + count)
@@ -217,7 +217,7 @@ class Form:
         if moves:
             axes, last = list(range(begin, begin + len(shape))), list(range(-len(shape), 0))
             x = x.movedim(axes, last)
-        is_usual = moves or (begin < 0 and (norm.layout != "kept" or is_known_contiguous(x)))
+        is_usual = moves or (begin < 0 and (norm.layout != "like_input" or is_known_contiguous(x)))
         options = None if is_usual else begin, norm.weight_offset, rounds, out_dtype
         if approximate is not None:
             attributes = (shape, norm.eps, approximate, *options)
@@ -227,7 +227,7 @@ class Form:
             y = run(self.name, tensors, (shape, norm.eps, *options))
         if moves:
             return y.movedim(last, axes)
-        return y if is_usual or norm.layout == "kept" else y.contiguous()
+        return y if is_usual or norm.layout == "like_input" else y.contiguous()
 
     def _call_then_scale(
         self, x: Tensor, weight: Any, bias: Any, rounds: bool, out_dtype: torch.dtype
@@ -247,8 +247,8 @@ class Form:
         return y.contiguous() if norm.layout == "contiguous" else y
 
 
-def _protected(tensors: tuple[Any, ...], saves: tuple[bool, ...], is_torchs_own: bool) -> Any:
-    """Copies what our backward pass reads and the layer's own does not.
+def _copy_unsaved(tensors: tuple[Any, ...], saves: tuple[bool, ...], is_builtin: bool) -> Any:
+    """Copies the inputs that our backward pass reads and the original code's does not.
 
     The model is free to change those in place, as in `x += f(norm(x))`.
     """
@@ -256,7 +256,7 @@ def _protected(tensors: tuple[Any, ...], saves: tuple[bool, ...], is_torchs_own:
     if not x.requires_grad:
         if not any(tensor is not None and tensor.requires_grad for tensor in tensors):
             return tensors
-        saves = False, is_torchs_own and bias is not None, is_torchs_own
+        saves = False, is_builtin and bias is not None, is_builtin
     elif not x.is_cpu and x.dtype != torch.float32 and _compat.is_autocast_enabled(x.device.type):
         # Autocast hands the layer's operators float32 copies of whatever is narrower.
         pairs = zip(tensors, saves, strict=True)
@@ -268,4 +268,4 @@ def _protected(tensors: tuple[Any, ...], saves: tuple[bool, ...], is_torchs_own:
     )
 
 
-form_of = Examination(Form)
+plan_of = ProbeCache(Plan)
