@@ -19,15 +19,15 @@ LEAST_SHARE_SWAPPED = 0.95
 
 @dataclass
 class Outcome:
-    norms: dict[str, str]  # the true norms' classes, by their names
+    norms: dict[str, str]  # This maps each true norm's name to its class.
     swapped: tuple[str, ...]
     backends: set[str]
-    error_ratios: list[float]  # swapped over unswapped, for each dtype
+    error_ratios: list[float]  # Each dtype has the swapped model's error over the unswapped one's.
 
 
 @torch.no_grad()
 def _output(model: Any, inputs: Inputs, dtype: torch.dtype) -> torch.Tensor:
-    """The largest tensor that the model returns."""
+    """Returns the largest tensor that the model gives."""
     given = {name: x.to(dtype) if x.is_floating_point() else x for name, x in inputs.items()}
     tensors = [value for value in model(**given).values() if isinstance(value, torch.Tensor)]
     return max(tensors, key=torch.numel).double()

@@ -11,7 +11,7 @@ import jumar
 from tiny_models import true_norms
 
 PROMPT = "The quickest way to the top of the mountain is"
-FLOAT32_NOISE = 1e-5  # as a relative L2 change of a whole model's output
+FLOAT32_NOISE = 1e-5  # This is a relative L2 change of a whole model's output.
 
 
 class Checkpoint(NamedTuple):
@@ -47,7 +47,7 @@ def load(name: str) -> Any:
 
 
 def _inputs(name: str, model: Any) -> dict[str, torch.Tensor]:
-    """Real text, and noise for images and sound."""
+    """Returns real text, and noise for images and sound."""
     kind, generator = model.main_input_name, torch.Generator().manual_seed(0)
     shapes = {"pixel_values": (3, 224, 224), "input_values": (16000,), "input_features": (80, 3000)}
     if kind in shapes:

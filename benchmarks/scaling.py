@@ -1,4 +1,4 @@
-"""How time and peak memory grow when a call has ten times the rows, or ten times the width."""
+"""Measures how time and peak memory grow with ten times the rows, or ten times the width."""
 
 import statistics
 import time
@@ -10,7 +10,7 @@ import jumar
 from jumar._tools.bench.measure import peak_bytes
 from jumar.torch import layer_norm, softmax
 
-# Beyond the caches, so that all three sizes are alike in that.
+# This is too large for the caches, so that all three sizes are alike in that.
 USUAL = 2048, 4096
 SHAPES = USUAL, (10 * USUAL[0], USUAL[1]), (USUAL[0], 10 * USUAL[1])
 

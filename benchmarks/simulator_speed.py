@@ -1,4 +1,4 @@
-"""How much longer the checking simulator takes than the CPU kernels, on this host.
+"""Measures how much longer the checking simulator takes than the CPU kernels, on this host.
 
 This is the simulator's own running time. It says nothing about an NPU's speed.
 """

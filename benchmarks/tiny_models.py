@@ -1,4 +1,4 @@
-"""transformers' architectures, built tiny from their configs, with inputs to match."""
+"""Builds tiny models of transformers' architectures from their configs, with inputs to match."""
 
 import re
 from collections.abc import Iterator
@@ -83,12 +83,12 @@ ARCHITECTURES: dict[str, dict[str, Any]] = {
     "whisper": {"num_mel_bins": 8, "max_source_positions": LENGTH},
 }
 
-# Named like norms: one gives only the scale, and the other is an MLP.
+# These are only named like norms: one gives just the scale, and the other is an MLP.
 _IMPOSTORS = ("HYV4UnweightedRMSNorm", "VoxtralRealtimeTextAdaRmsNorm")
 
 
 def true_norms(model: nn.Module) -> Iterator[tuple[str, nn.Module]]:
-    """Told by name, so that the count owes nothing to `swap`. Gated norms are among them."""
+    """Goes by name, so that the count owes nothing to `swap`. Gated norms are among them."""
     for name, layer in model.named_modules():
         kind = type(layer).__name__
         is_named_so = re.search("layernorm|rmsnorm", kind, re.IGNORECASE)
@@ -125,7 +125,7 @@ def _inputs(architecture: str, model: Any) -> Inputs:
 
 def _model(architecture: str, auto_class: Any) -> Any:
     config = _config(architecture)
-    if architecture == "voxtral_realtime_text":  # which no auto class finds
+    if architecture == "voxtral_realtime_text":  # No auto class finds this one.
         voxtral = transformers.models.voxtral_realtime.modeling_voxtral_realtime
         return voxtral.VoxtralRealtimeTextModel(config)
     if architecture == "eomt":
@@ -134,7 +134,7 @@ def _model(architecture: str, auto_class: Any) -> Any:
 
 
 def build(architecture: str, auto_class: Any = transformers.AutoModel) -> tuple[Any, Inputs]:
-    """In float32 and evaluation mode, with random norm weights, and the same at every call."""
+    """Builds the same model at every call, in float32 and evaluation mode, with random norms."""
     torch.manual_seed(0)
     model = _model(architecture, auto_class).eval()
     with torch.no_grad():

@@ -1,4 +1,4 @@
-"""Whole-model time and peak memory with and without Jumar. On the CPU it takes 8 minutes."""
+"""Measures whole models' time and peak memory with and without Jumar, in 8 minutes on the CPU."""
 
 import argparse
 import copy
@@ -35,7 +35,7 @@ PROMPT_LENGTH, CONTEXT_LENGTH = 512, 64
 SECONDS, LEAST_ROUNDS = 10, 15
 
 Call = Callable[[], torch.Tensor]
-Workload = Callable[[Any, Any], Call]  # of the model, and of what to call in its place
+Workload = Callable[[Any, Any], Call]  # It takes the model, and what to call in its place.
 
 
 def _tokens(length: int, model: Any) -> torch.Tensor:

@@ -19,7 +19,7 @@ SHAPES = {
     "add": [(1, 4096), (16, 768), (256, 1024), (4096, 768), (8192, 4096)],
     "matmul": [(1024, 1024)],
 }
-SMALL_SHAPES = {"add": [(256, 1024)], "matmul": [(64, 64)]}  # a simulated device is slow
+SMALL_SHAPES = {"add": [(256, 1024)], "matmul": [(64, 64)]}  # A simulated device is slow.
 ROUNDS = 9
 
 
@@ -28,7 +28,7 @@ def seconds(function: Callable[..., Any], operands: list[Any], calls: int) -> fl
     start = time.perf_counter()
     for _ in range(calls):
         function(*operands)
-    jnp.synchronize()  # or this would time only the launches
+    jnp.synchronize()  # Without this, only the launches would be timed.
     return (time.perf_counter() - start) / calls
 
 

@@ -23,7 +23,7 @@ SENTENCES = [
     "It tries hard, and ends up boring.",
 ]
 
-# The model, and a function that gives each sentence's probability of being positive.
+# This is a model, and a function that gives each sentence's probability of being positive.
 Classifier = tuple[torch.nn.Module, Callable[[list[str]], torch.Tensor]]
 
 
@@ -33,7 +33,7 @@ def load() -> Classifier:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(CHECKPOINT)
         model = transformers.AutoModelForSequenceClassification.from_pretrained(CHECKPOINT).eval()
-    except Exception as error:  # being offline shows up as any of several libraries' errors
+    except Exception as error:  # Being offline shows up as any of several libraries' errors.
         print(f"Could not download {CHECKPOINT} ({type(error).__name__}).")
         print("Offline: using a small built-in model instead.")
         return train_toy_model()

@@ -1,4 +1,4 @@
-"""A tiny sentiment model that trains in a second, for running the demo offline."""
+"""Trains a tiny sentiment model in a second, so that the demo can run offline."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Our kernels in the model: against the roofline, the vendor's published times and the tuner."""
+"""Compares our kernels' modelled times with the roofline, the vendor's times and the tuner's."""
 
 import csv
 import math
@@ -40,7 +40,7 @@ SHAPES = (
     *((2048, 4097), (65536, 64), (8, 131072), (8192, 4096)),
 )
 SHORT_ROWS = ((40000, 100), (1000000, 3))
-# What each source's plain elementwise operators attain, reads and writes together, in GB/s.
+# Each source's plain elementwise operators attain these GB/s, reads and writes together.
 SOURCES = {"cann-bench": (CANN_BENCH, 1600), "TileOPs": (TILEOPS, 1250), "cannbot": (CANNBOT, 1600)}
 
 
@@ -85,7 +85,7 @@ def roofline_rows() -> Rows:
 class Contest:
     row: dict[str, str]
     ours_us: float
-    in_harness_us: float  # with L2 as the source's harness left it
+    in_harness_us: float  # This has L2 as the source's harness left it.
 
     @property
     def vendor_us(self) -> float:
@@ -220,9 +220,9 @@ def fusion_rows() -> Rows:
     everything: tuple[list[float], list[float]] = [], []
     for dtype in ("float16", "bfloat16", "float32"):
         cells = []
-        for second, kept in zip((COLD, _core.Conditions(warm=True)), everything, strict=True):
+        for second, column in zip((COLD, _core.Conditions(warm=True)), everything, strict=True):
             ratios = [ratio(shape, dtype, second) for shape in SHAPES]
-            kept += ratios
+            column += ratios
             cells += [
                 f"{statistics.geometric_mean(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
             ]
@@ -231,7 +231,7 @@ def fusion_rows() -> Rows:
 
 
 def anatomy_rows() -> Rows:
-    """Of layer_norm_gelu in float16, with a large shape for contrast."""
+    """Profiles layer_norm_gelu in float16, with a large shape for contrast."""
     columns = []
     for shape in ((256, 1024), (16384, 1024)):
         case = case_of("layer_norm_gelu", shape, "float16")

@@ -1,4 +1,4 @@
-"""The timing model against published times, through replicas of the kernels that were timed."""
+"""Compares the timing model with published times, through replicas of the kernels timed."""
 
 import csv
 import math
@@ -19,7 +19,7 @@ ROOT = HERE.parents[1]
 
 @dataclass(frozen=True)
 class Harness:
-    """How a source took its times."""
+    """Describes how a source took its times."""
 
     chip: str
     warm: bool = False

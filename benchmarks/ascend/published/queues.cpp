@@ -1,4 +1,4 @@
-// Four float16 kernels with TQue, from cannbot-ascendc-vs-pypto.
+// These replicate four float16 kernels with TQue, from cannbot-ascendc-vs-pypto.
 #include "replica.h"
 
 namespace {
@@ -87,7 +87,7 @@ FAMILY(softmax) {
       Muls(result, result, value.GetValue(0), n);
       LocalTensor<half> y = output.AllocTensor<half>();
       Cast(y, result, RoundMode::CAST_RINT, n);
-      Store(1, row * n, y, n);  // the original does not wait for the Cast either
+      Store(1, row * n, y, n);  // The original does not wait for the Cast either.
       output.FreeTensor(y);
     }
   };

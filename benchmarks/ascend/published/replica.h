@@ -1,6 +1,5 @@
-// Replicas of the kernels whose times are published. Each issues the copies, vector instructions
-// and flags of its original, at the same UB addresses, for the timing model. They run dry, on no
-// data.
+// A replica stands for a kernel whose time is published. It issues the copies, vector instructions
+// and flags of its original, at the same UB addresses, for the timing model. It runs on no data.
 #pragma once
 
 #include <algorithm>
@@ -13,18 +12,18 @@
 using namespace AscendC;
 
 struct Configuration {
-  int64_t variant;  // the number that ends the row's id
+  int64_t variant;  // This is the number that ends the row's id.
   int64_t rows;
   int64_t columns;
   std::string dtype;
-  int64_t blocks;  // as published, or else the chip's cores
+  int64_t blocks;  // This is as published, or else the chip's cores.
 };
 
 struct Replica {
   int64_t blocks;
   std::function<void()> kernel;
-  double scale = 1;           // the original does this many times the work
-  bool timed_inside = false;  // so the published time leaves out the launch
+  double scale = 1;           // The original does this many times the work.
+  bool timed_inside = false;  // If so, the published time leaves out the launch.
 };
 
 using Family = Replica (*)(const Configuration&);
@@ -45,7 +44,7 @@ using Output = TQue<TPosition::VECOUT, 1>;
 
 inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// The kernel's argument of this index.
+// Returns the kernel's argument of this index.
 template <class T>
 GlobalTensor<T> Argument(int index) {
   GlobalTensor<T> tensor;
@@ -106,14 +105,14 @@ struct Range {
   int64_t end;
 };
 
-// This block's items, when the first blocks take one more than the others.
+// Returns this block's items, when the first blocks take one more than the others.
 inline Range EvenShare(int64_t items, int64_t blocks = GetBlockNum(),
                        int64_t block = GetBlockIdx()) {
   const auto start = [&](int64_t b) { return b * (items / blocks) + std::min(b, items % blocks); };
   return {start(block), start(block + 1)};
 }
 
-// The same, when all take as many but the last.
+// Returns this block's items, when all blocks but the last take equally many.
 inline Range RoundedShare(int64_t items, int64_t blocks) {
   const int64_t each = CeilDiv(items, blocks);
   return {GetBlockIdx() * each, std::min(items, (GetBlockIdx() + 1) * each)};

@@ -1,9 +1,9 @@
-// The vendor's optimisation samples and guide, in asc-devkit, and an empty kernel.
+// These replicate the vendor's optimisation samples and guide in asc-devkit, and an empty kernel.
 #include "replica.h"
 
 namespace {
 
-// Tiles that take turns at `buffers` sets of tensors, under hand-written flags.
+// The tiles take turns at `buffers` sets of tensors, under hand-written flags.
 template <class In, class Work, class Out>
 void Pipeline(int64_t tiles, int32_t buffers, In load, Work compute, Out store) {
   for (int64_t tile = 0; tile < tiles; ++tile) {
@@ -28,7 +28,8 @@ FAMILY(empty) {
 }
 
 FAMILY(add_hp) {
-  const int64_t scale = c.variant == 0 ? 256 : 1;  // its 200 million accesses take too long
+  // Variant 0 is scaled down, because its 200 million accesses take too long.
+  const int64_t scale = c.variant == 0 ? 256 : 1;
   const auto kernel = [=] {
     const int64_t length = c.variant < 3 ? 4096 : c.variant < 6 ? 16384 : 16256;
     const Range rows = EvenShare(c.rows / scale);
@@ -97,7 +98,7 @@ FAMILY(copy) {
 
 FAMILY(bank) {
   const auto kernel = [=] {
-    // Of the second source and the destination.
+    // These are for the second source and the destination.
     constexpr int64_t kAddresses[][2] = {{0x10100, 0x20000}, {0x4000, 0x10000}, {0x10000, 0x14100},
                                          {0x10100, 0x4000},  {0x10100, 0x4020}, {0x10100, 0x10100}};
     const auto [second, destination] = kAddresses[std::min<int64_t>(c.variant, 6) - 1];
@@ -123,7 +124,7 @@ FAMILY(reduce) {
     const auto block = [&](const Floats& from, int64_t count) {
       BlockReduceSum(work, from, CeilDiv(count, 64), 64, 1, 1, 8);
     };
-    if (c.variant <= 2) {  // their clock starts before the load is over
+    if (c.variant <= 2) {  // Their clock starts before the load is over.
       Load(x, 0, 0, c.columns);
       Sync<HardEvent::MTE2_V>();
     }

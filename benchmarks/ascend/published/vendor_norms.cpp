@@ -1,4 +1,4 @@
-// The vendor's norms in ops-nn, in the modes and tiles that its tiling gives the published shapes.
+// These replicate the norms in ops-nn, in the modes and tiles that it gives the published shapes.
 #include "replica.h"
 
 namespace {
@@ -28,7 +28,7 @@ float ReadBack(const Floats& value) {
   return result;
 }
 
-// The buffers of every mode with queues, in the order of their addresses.
+// Every mode with queues has these buffers, in the order of their addresses.
 template <class T>
 struct Buffers {
   Buffers(int64_t tile, int64_t gamma_bytes, int64_t rows, int64_t slots = 1, int64_t inputs = 1) {
@@ -46,7 +46,7 @@ struct Buffers {
   Floats wide, squares;
 };
 
-// Several short rows at a time, summed in strips of 64 columns, with rstd spread over a whole tile.
+// Takes several short rows at a time, sums them in strips of 64, and spreads rstd over a tile.
 template <class T>
 void RmsNormOfShortRows(const Configuration& c) {
   const int64_t pitch = CeilDiv(c.columns * sizeof(T), 32) * 32 / sizeof(T);
@@ -84,7 +84,7 @@ void RmsNormOfShortRows(const Configuration& c) {
     Div(rstd, lanes, rstd, rows);
     Brcb(lanes, rstd, CeilDiv(rows, 8), {1, 8});
     Deliver(b.rstd, rstd, kRstd, row, rows);
-    Duplicate(b.squares, 0.0f, n);  // for the one long Copy that ends BroadCast
+    Duplicate(b.squares, 0.0f, n);  // This stands for the long Copy that ends BroadCast.
     Mul(b.squares, x, b.squares, n);
     if (sizeof(T) == 4) b.x.FreeTensor(raw);
     const LocalTensor<T> y = b.y.template AllocTensor<T>();
@@ -107,7 +107,7 @@ void ForEachRow(const Configuration& c, Buffers<T>& b, Each each) {
   }
 }
 
-// One row at a time, summed by halving, with rstd worked out on the scalar unit.
+// Takes one row at a time, sums it by halving, and works out rstd on the scalar unit.
 template <class T>
 void RmsNormOfRows(const Configuration& c) {
   const int64_t n = c.columns;
@@ -140,7 +140,7 @@ void RmsNorm(const Configuration& c) {
   c.columns <= 2000 ? RmsNormOfShortRows<T>(c) : RmsNormOfRows<T>(c);
 }
 
-// The steps that the modes of add + RMSNorm share, for a 16-bit T.
+// The modes of add + RMSNorm share these steps, for a 16-bit T.
 template <class T>
 struct AddRmsNorm : Buffers<T> {
   using Buffers<T>::Buffers;
@@ -229,7 +229,7 @@ void AddRmsNormOfRows(const Configuration& c) {
   k.gamma.FreeTensor(gamma);
 }
 
-// float16 rows, several at a time and with two buffers.
+// Takes several float16 rows at a time, with two buffers.
 void AddRmsNormOfHalves(const Configuration& c) {
   const int64_t n = c.columns, height = ((191 << 10) - 256 - 2 * n) / (16 * n + 64);
   AddRmsNorm<half> k(height * n, 2 * n, 8 * height, 2);
@@ -260,7 +260,7 @@ void AddRmsNormOfHalves(const Configuration& c) {
   k.gamma.FreeTensor(gamma);
 }
 
-// Long rows in pieces: all of a core's are added and measured, and then their sums are read back.
+// Takes long rows in pieces. It adds and measures all of a core's, and then reads their sums back.
 template <class T>
 void AddRmsNormOfPieces(const Configuration& c) {
   const int64_t n = c.columns / CeilDiv(c.columns, 12096);
@@ -288,7 +288,7 @@ void AddRmsNormOfPieces(const Configuration& c) {
           share.end - share.begin);
 }
 
-// As many bfloat16 rows as half of UB holds, with each statistic read back by the scalar unit.
+// Takes as many bfloat16 rows as half of UB holds. The scalar unit reads back each statistic.
 void LayerNorm(const Configuration& c, int64_t height) {
   using T = bfloat16_t;
   const int64_t n = c.columns, tile = height * n;

@@ -1,1 +1,1 @@
-"""The `jumar` command, and what it runs. Nothing else in the package imports these."""
+"""This is the `jumar` command, and what it runs. Nothing else in the package imports it."""

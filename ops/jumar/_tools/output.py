@@ -1,4 +1,4 @@
-"""What the commands print."""
+"""Prints the commands' tables, JSON and progress, and defines the error that ends a command."""
 
 import importlib.util
 import json

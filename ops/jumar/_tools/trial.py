@@ -1,4 +1,4 @@
-"""The process that runs cases on the device, by one route. See `Candidate.try_out`."""
+"""Runs cases on the device by one route. `Candidate.try_out` starts this as a process."""
 
 import json
 import pickle
@@ -41,10 +41,11 @@ def _acl_runner(device: int) -> Runner:
 
 
 def torch_runner(device: int, ours: bool) -> Runner:
-    """Runs Jumar's operators, or else the vendor's."""
+    """Returns a runner of Jumar's operators if `ours`, and else of the vendor's."""
     import torch
 
-    torch.get_device_module("npu").set_device(device)  # or torch_npu would open the first one too
+    # Without this, torch_npu would open the first device too.
+    torch.get_device_module("npu").set_device(device)
 
     from jumar.torch import _dispatch
 
@@ -70,13 +71,13 @@ def start_mindspore(device: int) -> None:
     import mindspore
 
     mindspore.set_device("Ascend", device)
-    mindspore.runtime.set_memory(max_size="2GB")  # it would reserve nearly all of the device
+    mindspore.runtime.set_memory(max_size="2GB")  # By default it reserves nearly all of the device.
     # Programs run other operators before ours is loaded, so the check does too.
     (mindspore.Tensor([1.0]) * mindspore.Tensor([2.0])).asnumpy()
 
 
 def mindspore_function(case: Case) -> Callable[..., Any]:
-    """It takes the case's tensors."""
+    """Returns the operator as a function of the case's tensors alone."""
     import mindspore
 
     from jumar.mindspore import _dispatch

@@ -1,4 +1,4 @@
-"""Finding CANN, and building, caching and checking what runs on an Ascend device."""
+"""Finds CANN, and builds, caches and checks what runs on an Ascend device."""
 
 from jumar._runtime.errors import DeviceError
 

@@ -1,4 +1,4 @@
-"""CANN's runtime and its matrix product, through ctypes."""
+"""Binds CANN's runtime and its matrix product through ctypes."""
 
 import ctypes
 import os
@@ -49,7 +49,7 @@ _RESULTS = {"aclGetRecentErrMsg": ctypes.c_char_p, "aclCreateTensor": c_void_p}
 
 
 def _load(files: tuple[str, ...], functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
-    """From the first of the files that has them all."""
+    """Loads the first of the files that has all of the functions."""
     for file in files:
         try:
             library = ctypes.CDLL(file, os.RTLD_LAZY)
@@ -69,7 +69,7 @@ def _load(files: tuple[str, ...], functions: dict[str, tuple[Any, ...]]) -> ctyp
 @cache
 def runtime() -> ctypes.CDLL:
     library = _load(("libascendcl.so",), _RUNTIME)
-    # A framework in this process may have done it.
+    # A framework in this process may have initialised CANN already.
     if (status := library.aclInit(None)) not in (0, REPEATED_INITIALISATION):
         raise AscendError(f"aclInit failed with status {status}. Cure: run `jumar doctor`.")
     return library

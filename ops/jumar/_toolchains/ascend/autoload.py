@@ -18,7 +18,7 @@ def would_break_torch() -> bool:
 
 
 def import_torch() -> None:
-    """Without torch_npu if need be, so that the CPU kernels still work."""
+    """Imports torch, without torch_npu if need be, so that the CPU kernels still work."""
     if "torch" in sys.modules or _SWITCH in os.environ or not would_break_torch():
         return
     warnings.warn(

@@ -1,7 +1,8 @@
 """Builds the routes to the device with CANN's CMake, into the cache.
 
-"acl" is the kernels for direct launch, and "torch_npu" those with the extension. "aclnn" is the
-operator project. A user's operator has no "torch_npu": our extension launches its "acl".
+A route is one way to launch our kernels. "acl" has them for direct launch, "torch_npu" adds the
+extension for torch, and "aclnn" is the operator project. A custom operator has no "torch_npu",
+because our extension launches its "acl".
 """
 
 import importlib.util
@@ -30,7 +31,7 @@ from jumar._verify.acceptance import Candidate
 
 
 class Route(NamedTuple):
-    framework: str  # that checks it
+    framework: str  # The route is checked through this package.
     project: str
     library: str
 
@@ -50,7 +51,7 @@ FLAGS_KEY = "compiler flags"
 
 
 def package_folder(name: str) -> Path | None:
-    """Without importing it."""
+    """Returns an installed package's folder, without importing it."""
     try:
         spec = importlib.util.find_spec(name)
     except ValueError:
@@ -79,7 +80,7 @@ class Build:
 
     @property
     def key(self) -> dict[str, str]:
-        """What the binaries depend on."""
+        """Lists all that the binaries depend on."""
         key = {
             "Jumar's sources": sources.device_digest(),
             "CANN": self.cann.version
@@ -106,7 +107,7 @@ class Build:
         return build_cache.ensure(self.folder, self._make)
 
     def candidate(self, folder: Path, device: int = 0) -> Candidate:
-        """`folder` is the build's own, or a bundle's copy."""
+        """Returns the library in `folder`, which is in the cache or a bundle, for checking."""
         library, cann = plain(folder) / self.library, self.cann
         return Candidate(
             self.route,
@@ -160,7 +161,7 @@ class Build:
             # One target does it all: CANN would compile the kernels again for each other one.
             install = ["--build", str(build), jobs, "--target", "install"]
             self._run([configure, install], environment, temporary)
-            # Its CMake package names the temporary folder.
+            # The CMake package is left out, because it names the temporary folder.
             shutil.copytree(
                 installed, output, dirs_exist_ok=True, ignore=shutil.ignore_patterns("cmake")
             )

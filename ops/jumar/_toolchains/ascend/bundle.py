@@ -1,4 +1,4 @@
-"""Binary-only bundles: a folder with bundle.json, and a copy of each route's build."""
+"""Writes and reads bundles. One is a folder with bundle.json and a copy of each route's build."""
 
 import json
 import os
@@ -56,7 +56,7 @@ def differences(built_for: dict[str, object], build: Build) -> list[str]:
 
 
 def chosen(build: Build) -> Path | None:
-    """The route's folder in the bundle that the environment names, if it names one."""
+    """Returns the route's folder in the bundle that the environment names, if it names one."""
     if not (name := os.environ.get(VARIABLE)):
         return None
     bundle = Path(name).resolve()

@@ -1,4 +1,4 @@
-"""The CANN installation and the chip."""
+"""Finds the CANN installation, and asks it for the machine's chip."""
 
 import os
 import platform
@@ -30,7 +30,7 @@ print("chip", (name() or b"").decode())
 class Cann:
     home: Path
     version: str
-    simulator: str | None  # for the simulated CANN, a digest of its headers and tools
+    simulator: str | None  # The simulated CANN has a digest of its headers and tools here.
 
     @property
     def simulated(self) -> bool:
@@ -73,7 +73,7 @@ class Cann:
             )
 
     def environment(self) -> Mapping[str, str]:
-        """This process's, as it would be after sourcing set_env.sh."""
+        """Returns this process's environment, as it would be after sourcing set_env.sh."""
         if self.is_sourced:
             return os.environ
         script = self.home / "set_env.sh"
@@ -102,7 +102,7 @@ def _describe(home: Path) -> Cann | None:
 
 
 def find_cann(home: Path | None = None) -> Cann:
-    """At `home`, or where the environment says, or in the usual places."""
+    """Looks at `home`, or else where the environment says, or else in the usual places."""
     named = home or os.environ.get("ASCEND_HOME_PATH")
     for candidate in [named] if named else _USUAL_HOMES:
         if cann := _describe(Path(candidate).expanduser()):
@@ -120,7 +120,7 @@ def find_cann(home: Path | None = None) -> Cann:
 
 
 def installed_chip(cann: Cann) -> str | None:
-    """Asks in a process of its own, which may have another environment, and may crash."""
+    """Asks CANN in a separate process, which may have another environment, and may crash."""
     command = [sys.executable, "-I", "-c", _ASK_FOR_CHIP]
     result = subprocess.run(
         command, env=cann.environment(), capture_output=True, text=True, check=False

@@ -1,4 +1,4 @@
-"""The chips that our kernels can run on: the table op_host/chips.csv, and CANN's own files.
+"""Reads the chips that our kernels can run on from op_host/chips.csv, and from CANN's files.
 
 CANN may describe a chip that is newer than the table. It is accepted if the table has its family.
 """
@@ -24,12 +24,12 @@ FOLDER = f"{platform.machine()}-linux/data/platform_config"
 class Chip(NamedTuple):
     name: str
     family: str
-    cores: int  # vector cores
+    cores: int  # These are the vector cores.
     clock_mhz: int
 
     @property
     def compute_unit(self) -> str:
-        """An operator project names the family so."""
+        """Returns the family's name as an operator project spells it."""
         return self.family.lower()
 
     @property
@@ -41,7 +41,7 @@ CHIPS = [Chip(n, r["family"], int(r["cores"]), int(r["clock_mhz"])) for n, r in 
 
 
 def _read(path: Path) -> Chip | None:
-    """Gives None for a chip of another family."""
+    """Reads a platform file. Returns None for a chip of a family that is not supported."""
     text = path.read_text(errors="replace")
     values = dict(re.findall(r"^(\w+)[ \t]*=[ \t]*(\S+)", text, re.MULTILINE))
     if (family := values.get("Short_SoC_version")) not in _NPU_ARCH_OF_FAMILY:
@@ -54,14 +54,14 @@ def _read(path: Path) -> Chip | None:
 
 @cache
 def described_in(home: Path) -> list[Chip]:
-    """`home` is the folder of a CANN installation."""
+    """Returns the supported chips that the CANN installed at `home` describes."""
     if not (files := sorted((home / FOLDER).glob("*.ini"))):
         raise AscendError(f"{home / FOLDER} describes no chips. Cure: reinstall CANN.")
     return [chip for chip in map(_read, files) if chip]
 
 
 def named(name: str, chips: Sequence[Chip]) -> Chip:
-    """The name may be CANN's, or npu-smi's, which lacks "Ascend"."""
+    """Finds a chip by CANN's name for it, or by npu-smi's, which lacks "Ascend"."""
     for chip in chips:
         if name.lower() in (chip.name.lower(), chip.name.lower().removeprefix("ascend")):
             return chip

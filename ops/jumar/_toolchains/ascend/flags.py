@@ -1,4 +1,4 @@
-"""The options that a user adds for the device's compiler."""
+"""Reads the options that a user adds for the device's compiler."""
 
 import os
 import re
@@ -12,7 +12,7 @@ _UNSAFE = re.compile(r"[^\w +=./:@-]")
 
 
 def chosen() -> list[str]:
-    """They are split as a shell would, so quotes keep a space inside one."""
+    """Splits the options as a shell would, so quotes keep a space inside one."""
     try:
         flags = shlex.split(os.environ.get(VARIABLE, ""))
     except ValueError as error:

@@ -20,7 +20,7 @@ class Library(NamedTuple):
         return find_cann().chip(self.chip).cores
 
 
-# Set by the process that checks a library, which must load it unchecked.
+# The process that checks a library sets this, because it must load the library unchecked.
 on_trial: Library | None = None
 
 

@@ -1,4 +1,4 @@
-"""An NPU with no framework: dense arrays in its memory, and our kernels on one stream."""
+"""Drives an NPU with no framework: dense arrays in its memory, and our kernels on one stream."""
 
 import atexit
 import ctypes
@@ -28,7 +28,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Buffer:
-    """With the few attributes of an ndarray that jumar.numpy uses."""
+    """Holds an array on the NPU, with the few attributes of an ndarray that jumar.numpy uses."""
 
     __slots__ = ("block", "dtype", "npu", "shape")
 
@@ -74,7 +74,7 @@ _BUFFERS = _core.ArrayLibrary(
 
 
 def _in_its_context(method: Method) -> Method:
-    """The thread gets its own context back, because a framework may rely on that."""
+    """Runs a method in the NPU's context, then restores the thread's, as frameworks expect."""
 
     @wraps(method)
     def guarded(self: "Npu", *args: Any) -> Any:
@@ -140,7 +140,8 @@ class Npu:
         address = c_void_p()
         status = self._runtime.aclrtMalloc(byref(address), size, acl.HUGE_PAGES_FIRST)
         if status == acl.OUT_OF_MEMORY:
-            self._runtime.aclrtGetLastError(acl.THREAD_LEVEL)  # or it would pass for a launch's
+            # This clears the error, or it would pass for a launch's.
+            self._runtime.aclrtGetLastError(acl.THREAD_LEVEL)
             return None
         acl.check(status, f"Allocating {size:,} bytes")
         return address.value
@@ -168,7 +169,7 @@ class Npu:
 
     @_in_its_context
     def _copy(self, to: int, source: int, size: int, kind: int) -> None:
-        # Also before an upload, because queued work may still use the block for its last owner.
+        # An upload waits too, because queued work may still use the block for its last owner.
         self.synchronize()
         if size:
             acl.check(self._runtime.aclrtMemcpy(to, size, source, size, kind), "Copying")
@@ -203,7 +204,8 @@ class Npu:
         elif not self._launch:
             self._load_kernels()
         last_error = self._runtime.aclrtGetLastError
-        last_error(acl.THREAD_LEVEL)  # clears it: a launch has no other way to fail
+        # This clears the last error, which is the only way that a launch reports one.
+        last_error(acl.THREAD_LEVEL)
         target = self._launch, self._cores, self._stream.value or 0, self._simulated
         outputs = kernel.run_on_npu(_BUFFERS, inputs, wanted, target, into)
         acl.check(last_error(acl.THREAD_LEVEL), operator.name)
@@ -212,7 +214,7 @@ class Npu:
 
     @_in_its_context
     def matmul(self, a: Buffer, b: Buffer, shape: tuple[int, ...]) -> Buffer:
-        """Each has two to six axes, and some elements."""
+        """Runs CANN's matrix product. Each operand must have two to six axes, and not be empty."""
         out, tensors, operators = self.empty(shape, a.dtype), acl.tensors(), acl.operators()
         size, executor = ctypes.c_uint64(), c_void_p()
         with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""One device's memory. All work is on one stream, so a freed block can be reused at once."""
+"""Pools one device's memory. All work is on one stream, so a freed block can be reused at once."""
 
 import threading
 from collections import defaultdict
@@ -9,7 +9,7 @@ _MOST_IDLE_BYTES = 1 << 30
 
 
 def rounded(size: int) -> int:
-    """Up to one of eight sizes for each power of two, so that near sizes share their blocks."""
+    """Rounds up to one of eight sizes for each power of two, so that near sizes share blocks."""
     step = max(512, 1 << max(size.bit_length() - 4, 0))
     return max(-(-size // step), 1) * step
 
@@ -21,7 +21,8 @@ class Block:
         self.address, self._home = address, home
 
     def __del__(self) -> None:
-        self._home.append(self.address)  # takes no lock: the collector may run inside the pool's
+        # This takes no lock, because the collector may run while the pool holds its lock.
+        self._home.append(self.address)
 
 
 class Pool:
@@ -58,7 +59,7 @@ class Pool:
         return address
 
     def _release_idle(self) -> None:
-        # Counted before the wait: a block that another thread frees after it may still be at work.
+        # They are counted before the wait, since a block that is freed later may still be at work.
         counts = {size: len(addresses) for size, addresses in self._idle.items()}
         self._wait()
         for size, count in counts.items():

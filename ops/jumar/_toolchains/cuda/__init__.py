@@ -1,4 +1,4 @@
-"""Finding nvcc and the GPU, and building, caching and checking the CUDA library."""
+"""Finds nvcc and the GPU, and builds, caches and checks the CUDA library."""
 
 from jumar._runtime.errors import DeviceError
 

@@ -1,4 +1,4 @@
-"""The CUDA kernels on copies of NumPy arrays, for checking them with no framework installed."""
+"""Runs the CUDA kernels on copies of NumPy arrays, so that checking them needs no framework."""
 
 import ctypes
 import math
@@ -29,7 +29,7 @@ class _Memory:
             raise CudaError(f"{name} failed: {complaint.decode()}")
 
     def allocate(self, owner: object, size: int) -> int:
-        """It lasts as long as `owner`."""
+        """Returns the address of memory that lasts as long as `owner`."""
         data = ctypes.c_void_p()
         self._call("JumarCudaAllocate", self._device, ctypes.c_size_t(size), ctypes.byref(data))
         weakref.finalize(owner, self._native.JumarCudaFree, data)
@@ -83,7 +83,7 @@ def host_runner(library: Library, device: int) -> Runner:
 
     def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
         copies = tuple(None if a is None else _DeviceArray.of(memory, a) for a in inputs)
-        # On the default stream, which a copy waits for.
+        # This runs on the default stream, which a copy waits for.
         outputs = kernel.run_on_cuda(_ARRAYS, copies, ALL_OUTPUTS, library.make_backend, device, 0)
         assert outputs is not None
         return tuple(None if output is None else output.numpy() for output in outputs)

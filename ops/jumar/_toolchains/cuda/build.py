@@ -18,7 +18,7 @@ from jumar._verify.acceptance import Candidate
 
 LIBRARY = "libjumar_cuda.so"
 ARCHITECTURES = ("sm_80", "sm_90")
-# Kept beside the library: each kernel's registers and spills, and the PTX.
+# These stay beside the library. They have each kernel's registers and spills, and the PTX.
 RESOURCES, PTX = "resources.txt", "kernels.ptx"
 
 _OPTIONS = (
@@ -37,7 +37,7 @@ class Build:
 
     @property
     def key(self) -> dict[str, str]:
-        """What the library depends on. It links to no framework."""
+        """Lists all that the library depends on. It links to no framework."""
         return {
             "Jumar's sources": sources.digest_of(sources.ROOT, sources.cuda_sources()),
             "nvcc": self.nvcc.version,
@@ -61,7 +61,7 @@ class Build:
         files = sources.cuda_sources()
         command = [
             *(self.nvcc.path, *_OPTIONS, "-o", LIBRARY),
-            # Where pip's toolkit keeps the runtime. Others' nvcc knows its own.
+            # pip's toolkit keeps the runtime here. Any other nvcc finds it unaided.
             f"-L{self.nvcc.path.resolve().parents[1] / 'lib'}",
             *(path for path in files if path.suffix != ".h"),
         ]

@@ -13,7 +13,7 @@ from jumar._verify.acceptance import Candidate
 
 
 class Library:
-    """The entries of framework/backends/cuda/library.cpp."""
+    """Holds the entries of framework/backends/cuda/library.cpp."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.native = path, ctypes.CDLL(str(path))
@@ -27,7 +27,7 @@ _notices: set[str] = set()
 
 
 def candidate(device: int = 0) -> Candidate:
-    """Built, but not checked."""
+    """Returns the library for that GPU, built but not yet checked."""
     if (gpu := toolkit.find_gpu(device)) is None:
         raise CudaError(f"CUDA's driver sees no GPU {device}. Cure: check it with `nvidia-smi`.")
     gpu.require_supported()
@@ -54,7 +54,7 @@ def _load(device: int) -> Library | None:
 
 
 def library(device: int) -> Library | None:
-    """None, after one notice of the reason, if this GPU's tensors must take the reference."""
+    """Returns None, and warns once of the reason, if this GPU's tensors must take the reference."""
     if device not in _libraries:
         with _lock:
             if device not in _libraries:

@@ -1,4 +1,4 @@
-"""The CUDA compiler and the GPUs."""
+"""Finds the CUDA compiler and the GPUs."""
 
 import ctypes
 import os
@@ -11,9 +11,10 @@ from pathlib import Path
 
 from jumar._toolchains.cuda import CudaError
 
-_OLDEST_RELEASE = (11, 8)  # the first with sm_90
+_OLDEST_RELEASE = (11, 8)  # This is the first that has sm_90.
 _OLDEST_CAPABILITY = (8, 0)
-_CAPABILITY_ATTRIBUTES = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
+# These are CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
+_CAPABILITY_ATTRIBUTES = (75, 76)
 _USUAL_HOMES = (Path("/usr/local/cuda"), Path(sysconfig.get_path("platlib"), "nvidia/cu13"))
 
 
@@ -38,7 +39,7 @@ class Gpu:
 
 
 def find_nvcc(home: Path | None = None) -> Nvcc:
-    """In `home`, or in CUDA_HOME, or on the PATH, or in the usual places."""
+    """Looks in `home`, or else in CUDA_HOME, or else on the PATH and in the usual places."""
     named = home or os.environ.get("CUDA_HOME")
     folders = [os.environ.get("PATH", ""), *(str(usual / "bin") for usual in _USUAL_HOMES)]
     path = shutil.which("nvcc", path=str(Path(named, "bin")) if named else ":".join(folders))
@@ -57,7 +58,7 @@ def find_nvcc(home: Path | None = None) -> Nvcc:
 
 
 def find_gpu(index: int = 0) -> Gpu | None:
-    """Asks the driver, which makes no context for it."""
+    """Asks the driver for a GPU, in a way that creates no context on it."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:

@@ -1,1 +1,1 @@
-"""`jumar bench`: the CPU kernels against their peers."""
+"""Times our kernels against their peers, for `jumar bench`."""

@@ -142,7 +142,7 @@ def _mindspore(job: Job) -> Contender | None:
     return Contender(lambda: _first(forward(*tensors)).asnumpy(), as_tuple)
 
 
-# Each gives None for a case that it has no kernel for.
+# A peer gives None for a case that it has no kernel for.
 PEERS: dict[str, Callable[[Job], Contender | None]] = {
     "eager": _eager,
     "compile": _compiled,

@@ -45,7 +45,7 @@ class Result:
     case: Case
     backward: bool
     variant: str
-    traffic_bytes: int  # each input read once and each output written once
+    traffic_bytes: int  # Each input is read once, and each output written once.
     timings: dict[str, Timing]
     left_out: dict[str, str]
 
@@ -91,7 +91,7 @@ def _wait_until_idle() -> None:
 def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
     _wait_until_idle()
     clock = time.perf_counter_ns
-    warm_up: list[int] = []  # wakes the workers and fills the caches
+    warm_up: list[int] = []  # These calls wake the workers and fill the caches.
     for times in (warm_up, samples):
         end = now = clock()
         end += int(_TURN_SECONDS * 1e9)
@@ -100,7 +100,7 @@ def _take_turn(call: Callable[[], Any], samples: list[int]) -> None:
             call()
             now = clock()
             times.append(now - start)
-        if warm_up[-1] > 1e9:  # that cannot matter to a call of over a second
+        if warm_up[-1] > 1e9:  # Warming up cannot matter to a call of over a second.
             samples += warm_up
             return
 
@@ -114,7 +114,7 @@ def peak_device_bytes(call: Callable[[], Any]) -> int:
 
 
 def peak_bytes(call: Callable[[], Any]) -> int | None:
-    """How far one call raises the resident set. A runtime that keeps its buffers shows little."""
+    """Returns how far a call raises the resident set. A runtime that reuses buffers shows less."""
 
     def kibibytes(field: str) -> int:
         found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())

@@ -1,4 +1,4 @@
-"""Benchmark results as tables, JSON and a plot."""
+"""Presents the benchmark's results as tables, JSON and a plot."""
 
 import statistics
 from collections.abc import Sequence

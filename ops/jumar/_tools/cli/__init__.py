@@ -1,4 +1,4 @@
-"""The `jumar` command."""
+"""Parses the `jumar` command line, and runs the module of the command that it names."""
 
 import argparse
 import sys

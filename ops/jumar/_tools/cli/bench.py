@@ -56,7 +56,7 @@ def _check_can_run(arguments: argparse.Namespace) -> None:
 
 
 def _usable_gpu(arguments: argparse.Namespace) -> str | None:
-    """Its name."""
+    """Returns the GPU's name, if `--device` allows it and our kernels pass their check on it."""
     if arguments.device not in (None, "cuda"):
         return None
     import_torch()

@@ -1,4 +1,4 @@
-"""`jumar build ascend`."""
+"""Implements `jumar build ascend`."""
 
 import argparse
 from dataclasses import replace
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse._ArgumentGroup) -> None:
 
 
 def _check(build: Build, chip_here: str | None) -> str:
-    """Returns why the build was not checked, or nothing."""
+    """Checks the build on the device and returns "", or returns why that cannot be done here."""
     chips = {chip.name: chip for chip in described_in(build.cann.home)}
     if chip_here not in chips or chips[chip_here].family != chips[build.chip].family:
         return "this machine has no such device"
@@ -43,7 +43,7 @@ def _check(build: Build, chip_here: str | None) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    owns = [operator.custom for text in arguments.files for operator in custom_named(text)]
+    customs = [operator.custom for text in arguments.files for operator in custom_named(text)]
     if arguments.output:
         bundle.require_free(arguments.output)
     cann = find_cann(arguments.cann)
@@ -62,11 +62,11 @@ def run(arguments: argparse.Namespace) -> int:
         )
 
     chip = chosen_chip or cann.chip(chip_here or "").name
-    # A bundle must do without any other build.
-    ours = routes if arguments.output or not owns else []
+    # A bundle must work alone, so it has our operators beside any custom ones.
+    ours = routes if arguments.output or not customs else []
     launched = ["acl" if route == "torch_npu" else route for route in routes]
     wanted = [(route, None) for route in ours] + [
-        (r, custom) for custom in owns for r in CUSTOM_ROUTES if r in launched
+        (r, custom) for custom in customs for r in CUSTOM_ROUTES if r in launched
     ]
     builds = [Build(route, cann, chip, custom) for route, custom in dict.fromkeys(wanted)]
     unchecked = {}

@@ -1,4 +1,4 @@
-"""`jumar build cuda`."""
+"""Implements `jumar build cuda`."""
 
 import argparse
 from pathlib import Path

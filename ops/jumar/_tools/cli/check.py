@@ -67,7 +67,7 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
         if any(vendors):
             table.add_row("", "", "built-in", _worst(vendors, True), _worst(vendors, False))
     show(table)
-    # A kernel's mistake mostly stops every case, at one line.
+    # A kernel's mistake mostly stops every case at the same line, so each line is shown once.
     first_at: dict[str, str] = {}
     for row in rows:
         for fault in row.faults:
@@ -86,17 +86,17 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.route:
         arguments.device = "ascend"
     routes = list(dict.fromkeys(arguments.route or ROUTES))
-    owns = dict.fromkeys(operator.custom for operator in named(arguments.op, True))
-    gpu = selection.cuda_candidate(arguments) if None in owns else None
+    customs = dict.fromkeys(operator.custom for operator in named(arguments.op, True))
+    gpu = selection.cuda_candidate(arguments) if None in customs else None
     cases = []
     for case in selection.cases(
-        arguments, _SHAPES + _GPU_SHAPES * bool(gpu), KERNEL_DTYPES, corners=True
+        arguments, _SHAPES + _GPU_SHAPES * bool(gpu), KERNEL_DTYPES, for_check=True
     ):
         cases.append(case)
         if has_parameters(case.operator) and case.dtype != "float32":
             cases.append(replace(case, parameter_dtype="float32"))
     builds = [
-        build for custom in owns for build in selection.device_builds(arguments, routes, custom)
+        build for custom in customs for build in selection.device_builds(arguments, routes, custom)
     ]
     candidates = [build.candidate(bundle.chosen(build) or build.ensure()) for build in builds]
     candidates += [gpu] if gpu else []
@@ -105,7 +105,8 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.device in (None, "cpu"):
             for case in with_progress(cases, "Checking"):
                 if case.operator.custom:
-                    case.operator.load_kernel()  # a compiler's errors are shown once
+                    # This raises a compiler's errors once, and not for each case.
+                    case.operator.load_kernel()
                 rows += check(case, _host_runners(case))
         for candidate in with_progress(candidates, "Checking route"):
             if its_cases := [case for case in cases if case.operator in candidate.operators]:

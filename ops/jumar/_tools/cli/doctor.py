@@ -17,7 +17,7 @@ from jumar._tools.output import new_table, show, show_json
 
 EXAMPLE = "jumar doctor --json"
 
-# Each runs in a process of its own, so that a broken framework cannot take the diagnosis with it.
+# This runs in a separate process, so that a broken framework cannot take the diagnosis with it.
 _PROBE = """
 import jumar, jumar.{package}, {package}
 {prepare}
@@ -36,7 +36,7 @@ _TENSOR_FUNCTIONS = {"torch": "tensor", "mindspore": "Tensor"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It has none of its own."""
+    """Adds nothing, because this command takes only `--json`."""
 
 
 def _framework(package: str, versions: dict[str, str | None]) -> Finding:

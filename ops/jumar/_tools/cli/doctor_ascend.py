@@ -1,4 +1,4 @@
-"""What `jumar doctor` says about CANN, the NPU and their builds. It builds nothing."""
+"""Examines CANN, the NPU and their builds for `jumar doctor`. It builds nothing."""
 
 import json
 import os

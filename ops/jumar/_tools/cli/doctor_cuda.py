@@ -1,4 +1,4 @@
-"""What `jumar doctor` says about the GPU, nvcc and their build. It builds nothing."""
+"""Examines the GPU, nvcc and their build for `jumar doctor`. It builds nothing."""
 
 from collections.abc import Iterator
 

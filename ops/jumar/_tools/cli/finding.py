@@ -1,4 +1,4 @@
-"""A line of `jumar doctor`."""
+"""Defines a line of the output of `jumar doctor`."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Facts about this machine, gathered without importing any framework."""
+"""Gathers facts about this machine, without importing any framework."""
 
 import os
 import platform

@@ -15,8 +15,8 @@ from jumar._tools.output import CommandError, show, show_json
 EXAMPLE = "jumar new scale_relu"
 
 _TEMPLATE = sources.PACKAGE / "_custom/template"
-_ITS_NAME = "scale_relu"
-# The project's own Python has these, beside the modules that it imports.
+_TEMPLATE_NAME = "scale_relu"
+# The template's Python files use these names, so an operator of the same name would clash.
 _TAKEN = ("jumar", "gradient", "example", "np", "jnp", "x", "y", "found", "launches", "self")
 
 
@@ -43,13 +43,13 @@ def run(arguments: argparse.Namespace) -> int:
     _check_name(name)
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise CommandError(f"{folder} is in the way. Cure: give a new or empty folder.")
-    sources = sorted(p for p in _TEMPLATE.rglob("*") if p.suffix in (".md", ".py", ".h", ".cpp"))
-    files = [str(path.relative_to(_TEMPLATE)).replace(_ITS_NAME, name) for path in sources]
+    paths = sorted(p for p in _TEMPLATE.rglob("*") if p.suffix in (".md", ".py", ".h", ".cpp"))
+    files = [str(path.relative_to(_TEMPLATE)).replace(_TEMPLATE_NAME, name) for path in paths]
     partial = folder.resolve().with_name(f".{name}.{os.getpid()}.partial")
     try:
-        for source, file in zip(sources, files, strict=True):
+        for source, file in zip(paths, files, strict=True):
             (partial / file).parent.mkdir(parents=True, exist_ok=True)
-            (partial / file).write_text(source.read_text().replace(_ITS_NAME, name))
+            (partial / file).write_text(source.read_text().replace(_TEMPLATE_NAME, name))
         partial.rename(folder.resolve())
     finally:
         shutil.rmtree(partial, ignore_errors=True)

@@ -1,4 +1,7 @@
-"""The operators that a command's OP names: ours, or those that a user's file declares."""
+"""Finds the operators that a command's OP names.
+
+A bare name always means a built-in operator. A custom one is named by the file that declares it.
+"""
 
 import runpy
 import sys
@@ -15,7 +18,7 @@ KNOWN = f"{', '.join(BUILT_IN)}, or your own as FILE.py or FILE.py:NAME"
 
 @cache
 def _declared_in(file: Path) -> dict[str, Operator]:
-    sys.path.insert(0, str(file.parent))  # as `python FILE` does
+    sys.path.insert(0, str(file.parent))  # `python FILE` does the same.
     try:
         variables = runpy.run_path(str(file), run_name=file.stem)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Handing this process over to a user's program, which then has its status and its signals."""
+"""Hands this process over to a user's program, which then has its status and its signals."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from jumar._tools.output import CommandError
 
 
 def become_program(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
-    # Python ignores these, and the program would inherit that.
+    # Python ignores these signals, and the program would inherit that.
     handlers = {n: signal.signal(n, signal.SIG_DFL) for n in (signal.SIGPIPE, signal.SIGXFSZ)}
     try:
         os.execvpe(command[0], list(command), environment)

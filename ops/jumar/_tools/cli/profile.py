@@ -86,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     except ValueError as error:
         raise CommandError(str(error)) from error
-    except RuntimeError as error:  # a fault of the kernel
+    except RuntimeError as error:  # The simulator found a fault in the kernel.
         raise CommandError(str(error), status=1) from error
     advice, l2 = advise(result, chip), "warm" if arguments.warm else "cold"
     title = f"{case}{' backward' * arguments.backward} on the {name}, L2 {l2}"

@@ -34,7 +34,7 @@ from jumar._tools.timing.chips import caveat
 EXAMPLE = "jumar report --output report.json"
 
 _FORMAT = 1
-# These are listed by name, because any other may hold a secret.
+# The report has only these variables, because any other may hold a secret.
 _VARIABLES = (
     *("ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "ASCEND_CUSTOM_OPP_PATH", "ASCEND_LAUNCH_BLOCKING"),
     *("ASCEND_RT_VISIBLE_DEVICES", "TASK_QUEUE_ENABLE", "PYTORCH_NPU_ALLOC_CONF"),
@@ -148,7 +148,7 @@ def run(arguments: argparse.Namespace) -> int:
         **anonymise(_setting(cann)),
         "steps": [],
     }
-    # It is written after each step, so that a machine that goes down still leaves one.
+    # The file is written after each step, so that a machine that goes down still leaves one.
     _write(report, path)
     with _stopping_like_ctrl_c():
         for step in plan.run():

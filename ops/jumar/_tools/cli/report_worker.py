@@ -1,4 +1,4 @@
-"""The steps of a report that no `jumar` command takes alone.
+"""Runs the steps of `jumar report` that no other command offers.
 
 python -m jumar._tools.cli.report_worker build|accept ROUTE
 python -m jumar._tools.cli.report_worker time ROUTE OP SHAPE... --dtype DTYPE...

@@ -1,4 +1,4 @@
-"""The OP, SHAPE and --dtype arguments."""
+"""Turns the arguments OP, SHAPE, --dtype, --option and --device into cases and builds."""
 
 import argparse
 import ast
@@ -67,7 +67,7 @@ def add_option_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_call_arguments(parser: argparse.ArgumentParser) -> None:
-    """For the commands that time particular calls on a chip. They add the shape and the dtype."""
+    """Adds what `profile` and `tune` share. Each adds the shape and the dtype itself."""
     parser.add_argument("op", metavar="OP", help=KNOWN)
     add_option_argument(parser)
     parser.add_argument("--backward", action="store_true", help="the gradient's kernels instead")
@@ -75,7 +75,7 @@ def add_call_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace, shape: tuple[int, ...], dtype: str) -> Case:
-    """By default it works along the last axis."""
+    """Returns the operator's first variant, which works along the last axis, with any options."""
     operator = one_named(arguments.op)
     if arguments.backward and not operator.backward_kernel:
         raise CommandError(f"{operator.name} has no backward kernel")
@@ -121,7 +121,7 @@ def device_builds(
     routes: Sequence[str] = tuple(ROUTES),
     custom: CustomOperator | None = None,
 ) -> list[Build]:
-    """The routes to this machine's NPU that `--device` asks for and a framework can take."""
+    """Returns a build for each route to the NPU that `--device` allows and a framework can take."""
     if arguments.device != "ascend" and (arguments.device or "ASCEND_HOME_PATH" not in os.environ):
         return []
     usable = [
@@ -144,7 +144,7 @@ def device_builds(
 
 
 def cuda_candidate(arguments: argparse.Namespace) -> Candidate | None:
-    """The kernels for this machine's first GPU, built if need be, if `--device` asks for them."""
+    """Returns the kernels for the first GPU, built if need be, unless `--device` rules it out."""
     if arguments.device != "cuda" and (arguments.device or not toolkit.find_gpu()):
         return None
     try:
@@ -160,16 +160,19 @@ def cases(
     arguments: argparse.Namespace,
     shapes: Sequence[tuple[int, ...]],
     dtypes: Sequence[str],
-    corners: bool = False,
+    for_check: bool = False,
 ) -> list[Case]:
-    """`shapes` and `dtypes` are the defaults."""
+    """Returns the cases to run. `shapes` and `dtypes` apply if the arguments give none.
+
+    A check also covers the arithmetic of jumar.numpy, and a call that combines rarer options.
+    """
     chosen = getattr(arguments, "option", [])
     return [
         _case(operator, shape, dtype, (*options, *chosen))
         if chosen
         else Case(operator, shape, dtype, options)
-        for operator in named(arguments.op, with_arithmetic=corners)
-        for options in (checked_options(operator) if corners else operator.examples.variants)
+        for operator in named(arguments.op, with_arithmetic=for_check)
+        for options in (checked_options(operator) if for_check else operator.examples.variants)
         for shape in arguments.shapes or [oriented(shape, options) for shape in shapes]
         for dtype in arguments.dtype or dtypes
     ]

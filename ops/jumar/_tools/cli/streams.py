@@ -11,7 +11,7 @@ from typing import Any, TextIO, cast
 
 
 def _discard_the_rest(stream: TextIO) -> None:
-    """Python would otherwise fail to flush it again at exit, and change the status to 120."""
+    """Python would otherwise fail to flush the stream at exit, and change the status to 120."""
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 

@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _judge(arguments: argparse.Namespace) -> tuple[Judge, bool]:
-    """And whether its device is simulated."""
+    """Returns what will time and check the tilings, and whether that is a simulated device."""
     if arguments.chip and arguments.device == "ascend":
         raise CommandError("--chip names a chip to model. Cure: drop it, or --device ascend.")
     numpy_only = one_named(arguments.op).numpy_only
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
     path = None if arguments.dry_run or simulated else tuning_file.default_path()
     try:
         if path:
-            tuning_file.read(path)  # to fail before the search
+            tuning_file.read(path)  # A damaged file should fail before the search.
         outcomes = [
             tune(case, arguments.backward, judge, path) for case in with_progress(cases, "Tuning")
         ]
@@ -91,7 +91,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError(str(error) or "out of memory") from error
     except DeviceError:
         raise
-    except RuntimeError as error:  # a fault of the kernel
+    except RuntimeError as error:  # The simulator found a fault in the kernel.
         raise CommandError(str(error), status=1) from error
 
     modelled = judge.basis == tuning_file.MODELLED

@@ -1,4 +1,4 @@
-"""Which releases of the frameworks Jumar was tested with, and which CANN each is made for."""
+"""Lists the frameworks' releases that Jumar was tested with, and the CANN that each is made for."""
 
 from packaging.version import Version
 
@@ -57,5 +57,5 @@ def cann_for_torch_npu(version: str) -> str | None:
 
 
 def cann_for_mindspore(version: str) -> tuple[str, ...] | None:
-    """Gives None for a release that is not known."""
+    """Returns the releases of CANN that this MindSpore accepts, or None if it is not known."""
     return _CANN_FOR_MINDSPORE.get(release_of(version))

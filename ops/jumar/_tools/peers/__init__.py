@@ -1,4 +1,4 @@
-"""Each operator as torch, ONNX Runtime and MindSpore compute it, to compare ours with.
+"""Computes each operator in torch, ONNX Runtime and MindSpore, to compare ours with.
 
 Every file here that has no leading underscore defines `PEERS`, a dict from operators' names to
 their `Peers`. The files are found by themselves, so a new operator needs only a new file.

@@ -1,4 +1,4 @@
-"""What a file of peers provides for each of its operators."""
+"""Defines what a file of peers provides for each of its operators."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""The peers of gelu."""
+"""Computes gelu in the other libraries."""
 
 from typing import Any
 

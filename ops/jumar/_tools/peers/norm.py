@@ -1,4 +1,4 @@
-"""The peers of the norms."""
+"""Computes the norms in the other libraries."""
 
 from functools import partial
 from typing import Any

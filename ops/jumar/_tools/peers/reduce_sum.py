@@ -1,4 +1,4 @@
-"""The peers of reduce_sum."""
+"""Computes reduce_sum in the other libraries."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The peers of softmax."""
+"""Computes softmax in the other libraries."""
 
 import torch
 

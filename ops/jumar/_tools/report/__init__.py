@@ -1,1 +1,1 @@
-"""`jumar report`: all that a device's owner can tell us about it, in one file."""
+"""Gathers into one file all that a device's owner can tell us about it, for `jumar report`."""

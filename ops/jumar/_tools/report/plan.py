@@ -1,4 +1,4 @@
-"""Which steps a report has, and in what order. This process itself never opens a device."""
+"""Decides the steps of a report, and their order. This process itself never opens a device."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from jumar._runtime.notice import notify
 from jumar._toolchains.ascend.build import ROUTES, package_folder
 from jumar._tools.report import steps
 from jumar._tools.report.steps import Step
@@ -31,7 +32,7 @@ SIMULATED_SHAPES = ("16x768",)
 class Plan:
     operators: Sequence[str]
     arithmetic: Sequence[str]  # These belong to jumar.numpy, and are only checked.
-    shapes: Sequence[str]  # By default, the checks have their own.
+    shapes: Sequence[str]  # If this is empty, each step uses its default shapes.
     dtypes: Sequence[str]
     routes: Sequence[str]
     has_gpu: bool
@@ -72,7 +73,7 @@ class Plan:
             yield from self._gpu()
 
     def _step(self, name: str, *command: str, factor: int = 1) -> Step:
-        print(f"jumar report: {name}", file=sys.stderr, flush=True)
+        notify(f"report: {name}")
         return steps.run(name, command, self.seconds * factor)
 
     def _versions(self) -> Iterator[Step]:

@@ -40,7 +40,7 @@ _ADDRESSES = re.compile(
 )
 
 
-def _own_names() -> set[str]:
+def _local_names() -> set[str]:
     names = {platform.node(), *(os.environ.get(variable, "") for variable in _NAME_VARIABLES)}
     names |= {name.split(".")[0] for name in names}
     with suppress(KeyError):  # A container's user may have no entry.
@@ -85,11 +85,11 @@ class Anonymiser:
         self._folders = re.compile(
             rf"{_PATH_START}(?:{'|'.join(map(re.escape, longest_first))})(?![\w.-])"
         )
-        names = sorted(_own_names(), key=len, reverse=True)
+        names = sorted(_local_names(), key=len, reverse=True)
         self._names = re.compile("|".join(map(_pattern_of, names)) or "(?!)", re.IGNORECASE)
 
     def __call__(self, value: Any) -> Any:
-        """It takes what JSON can hold. The keys of a dict are ours, and stay."""
+        """Anonymises anything that JSON can hold. The keys of a dict are ours, and so stay."""
         if isinstance(value, dict):
             return {key: self(item) for key, item in value.items()}
         if isinstance(value, list):

@@ -26,7 +26,7 @@ class Step:
     command: list[str] = field(default_factory=list)
     exit_status: int | None = None
     seconds: float = 0.0
-    result: Any = None  # the JSON that it printed
+    result: Any = None  # This is the JSON that the command printed.
     log: list[str] = field(default_factory=list)
     cann_log: list[str] = field(default_factory=list)
 
@@ -52,7 +52,7 @@ def _split_json(output: str) -> tuple[Any, str]:
 
 
 def _wait(process: subprocess.Popen[bytes], seconds: float) -> int | None:
-    """Gives None if time ran out. Its compilers and trials end with it in any case."""
+    """Returns the exit status, or None if time ran out. It ends the step's descendants too."""
     try:
         return process.wait(seconds)
     except subprocess.TimeoutExpired:
@@ -60,7 +60,8 @@ def _wait(process: subprocess.Popen[bytes], seconds: float) -> int | None:
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        with suppress(subprocess.TimeoutExpired):  # One that is stuck in the driver cannot die.
+        # A process that is stuck in the driver cannot die.
+        with suppress(subprocess.TimeoutExpired):
             process.wait(_SECONDS_TO_DIE)
 
 
@@ -68,7 +69,7 @@ def run(name: str, command: Sequence[str], seconds: float) -> Step:
     step, start = Step(name, "failed", list(command)), time.monotonic()
     with tempfile.TemporaryDirectory(prefix="jumar-", ignore_cleanup_errors=True) as temporary:
         output, errors, cann_logs = (Path(temporary, n) for n in ("output", "errors", "cann"))
-        # Its own temporary files go here too, because a killed step cannot remove them.
+        # The step's temporary files go here too, because a killed step cannot remove them.
         variables = {"ASCEND_PROCESS_LOG_PATH": str(cann_logs), "TMPDIR": temporary}
         # These are files, because a pipe would stay open for as long as any descendant lived.
         with output.open("wb") as stdout, errors.open("wb") as stderr:

@@ -24,7 +24,7 @@ _WARM = _core.Conditions(warm=True, write_back=False)
 
 class Timer(NamedTuple):
     method: str
-    microseconds: Callable[[Case, bool], float]  # of a case, forward or else backward
+    microseconds: Callable[[Case, bool], float]  # It times a case, backward if the flag is set.
     has_backward: bool = True
 
 
@@ -76,7 +76,7 @@ def _mindspore_timer(_: Chip) -> Timer:
         tensors = list(map(to_mindspore, case.inputs()[0]))
         return _queued(lambda: forward(*tensors), mindspore.runtime.synchronize)
 
-    # Its gradient cannot be called without the forward pass.
+    # MindSpore's gradient cannot be called without the forward pass.
     return Timer(_QUEUED, microseconds, has_backward=False)
 
 

@@ -1,1 +1,1 @@
-"""The modelled time of the Ascend C kernels, and the search for faster tilings."""
+"""Models the time of the Ascend C kernels, and searches for faster tilings."""

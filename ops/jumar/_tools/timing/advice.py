@@ -1,4 +1,4 @@
-"""A profile's bottleneck in plain words, and what to try."""
+"""Names a profile's bottleneck in plain words, and suggests what to try."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from jumar._tools.timing.profile import LaunchProfile, Profile
 
 
 class Advice(NamedTuple):
-    limit: str  # "launch", "memory", "cores", "vector" or "copies"
+    limit: str  # It is "launch", "memory", "cores", "vector" or "copies".
     bottleneck: str
     suggestion: str
 
@@ -47,7 +47,7 @@ def _vector(profile: Profile, launch: LaunchProfile) -> Advice:
 
 
 def advise(profile: Profile, chip: Figures) -> Advice:
-    """For the longest launch."""
+    """Returns the advice for the profile's longest launch."""
     launch = max(profile.launches, key=lambda each: each.time_us)
     vector = launch.pipe_busy["vector"]
     starting = 1 - launch.core_busy + chip["open_pipe_ns"] / (launch.time_us * 1e3)

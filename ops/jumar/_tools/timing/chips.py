@@ -1,4 +1,4 @@
-"""The chips that the timing model knows, and how well."""
+"""Gives the timing model its figures for a chip, and states the model's error."""
 
 import csv
 import json
@@ -10,7 +10,7 @@ from jumar._toolchains.sources import ROOT
 Figures = dict[str, float]
 
 _FOLDER = ROOT / "sim/timing"
-# benchmarks/ascend writes it.
+# benchmarks/ascend/report.py writes this file.
 ERROR_FILE = _FOLDER / "error.json"
 
 
@@ -32,7 +32,7 @@ def figures_of(chip: str) -> Figures:
 
 
 def model_error() -> dict[str, float]:
-    """Over the published times that the model was not fitted to."""
+    """Returns the model's error over the published times that it was not fitted to."""
     error: dict[str, float] = json.loads(ERROR_FILE.read_text())
     return error
 

@@ -1,4 +1,4 @@
-"""What times and checks a tiling: the model and the simulator, or a device."""
+"""Times and checks a tiling, either in the model and the simulator, or on a device."""
 
 import statistics
 from collections.abc import Callable
@@ -21,12 +21,12 @@ class Judge(Protocol):
     basis: str
     chip: str
     cores: int
-    margin: float  # a smaller gain may be noise, or is not worth an entry
+    margin: float  # A smaller gain than this may be noise, or is not worth an entry.
 
     def timer(self, case: Case, backward: bool) -> Timer: ...
 
     def faults(self, case: Case, tuning: str) -> list[str]:
-        """Of the results and gradients with this tuning file, against float64."""
+        """Returns what is wrong with the results and gradients under this tuning file's text."""
 
 
 class Model:
@@ -46,7 +46,7 @@ class Model:
 
 
 class Device:
-    """The current NPU, through torch_npu."""
+    """Times and checks on the current NPU, through torch_npu."""
 
     basis, margin = MEASURED, 0.03
     _CALLS, _ROUNDS = 20, 7
@@ -79,7 +79,7 @@ class Device:
         return lambda: _npu.run(bound, True, inputs, ALL_OUTPUTS)
 
     def timer(self, case: Case, backward: bool) -> Timer:
-        """It replays a graph of several calls: the host takes longer to launch than most run."""
+        """Times a graph of several calls, because most kernels take less than their launch."""
         call = self._call(case, backward)
 
         def time_with(tuning: str) -> float:

@@ -1,4 +1,4 @@
-"""A call's launches, and their time in the model."""
+"""Plans a call's launches, and gives their time in the model."""
 
 from jumar import _core
 from jumar._operators.dtypes import ABSENT, CODES
@@ -14,7 +14,7 @@ _MOST_BYTES = 8 << 30
 def plan_of(
     case: Case, backward: bool, cores: int, tuning: str | None = None, *, saves: bool = False
 ) -> _core.Plan:
-    """Forward, as for inference unless it `saves` its statistics. Backward, with every gradient."""
+    """Plans the backward pass with every gradient, or the forward one, for training if `saves`."""
     operator, call = case.operator, case.call
     operator.load_kernel()
     bound, inputs = bind(operator, call.attributes), call.inputs
@@ -38,5 +38,5 @@ def time_us(plan: _core.Plan, chip: Figures, conditions: _core.Conditions = COLD
 
 
 def roofline_us(plan: _core.Plan, chip: Figures, conditions: _core.Conditions = COLD) -> float:
-    """The time of a plain copy that reads each input once and writes each output once."""
+    """Returns the time of a plain copy that reads each input once and writes each output once."""
     return _core.copy_time_us(*plan.traffic, chip, conditions)

@@ -1,4 +1,4 @@
-"""Where a call's modelled time goes."""
+"""Works out where a call's modelled time goes."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,14 +9,14 @@ from jumar._tools.timing.model import plan_of, roofline_us
 from jumar._verify.cases import Case
 
 PIPES = ("scalar", "vector", "load", "store")
-# Enough for every core of a call of some megabytes, and small enough for Perfetto to open quickly.
+# These cover every core of a call of some megabytes, and Perfetto still opens them quickly.
 _TIMELINE_STEPS = 200_000
 
 
 class Span(NamedTuple):
     launch: int
     core: int
-    pipe: int  # an index into PIPES
+    pipe: int  # This is an index into PIPES.
     start_ns: float
     end_ns: float
     name: str
@@ -32,16 +32,16 @@ class LaunchProfile:
     time_us: float
     cores: int
     tile: tuple[int, int] | None
-    knobs: dict[str, int]  # those that a user's tiling asked for
+    knobs: dict[str, int]  # A custom operator's tiling asked for these.
     ub_bytes: int
     loaded_bytes: int
     stored_bytes: int
     copies: int
     vector_instructions: int
     pipe_busy: dict[str, float]
-    vector_startup: float  # these two are part of the vector pipe's share
+    vector_startup: float  # This and the next are part of the vector pipe's share.
     vector_conflicts: float
-    core_busy: float  # from a block's start to its end
+    core_busy: float  # A core is busy from a block's start to its end.
     hbm_busy: float
 
 
@@ -50,7 +50,7 @@ class Profile:
     time_us: float
     roofline_us: float
     variant: str
-    least_bytes: int  # each input once and each output once
+    least_bytes: int  # This counts each input and each output once.
     launches: list[LaunchProfile]
     timeline: list[Span]
 

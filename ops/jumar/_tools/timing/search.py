@@ -1,4 +1,4 @@
-"""The search for a faster tiling: one knob at a time, until none gains."""
+"""Searches for a faster tiling, by changing one knob at a time until none gains."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from jumar._tools.timing.model import COLD, plan_of
 from jumar._tools.timing.tuning_file import Entries, Knobs, text_of
 from jumar._verify.cases import Case
 
-# The microseconds that a call takes with this tuning file.
+# A timer gives the microseconds that a call takes under a tuning file's text.
 Timer = Callable[[str], float]
 
 _FACTORS = (1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 7 / 8, 8 / 7, 4 / 3, 3 / 2, 2, 3, 4)
@@ -21,7 +21,7 @@ _MOST_ROUNDS = 3
 
 @dataclass(frozen=True)
 class Found:
-    entries: Entries  # empty if nothing beats the default
+    entries: Entries  # This is empty if nothing beats the default.
     time_us: float
     default_us: float
     tried: int
@@ -33,7 +33,7 @@ def _near(value: int) -> list[int]:
 
 
 def _changes(launch: dict[str, Any]) -> Iterator[tuple[str, int]]:
-    if "knobs" in launch:  # a user's kernel
+    if "knobs" in launch:  # Only a custom operator's launch has these.
         yield from (
             (knob, near) for knob, value in launch["knobs"].items() for near in _near(value)
         )
@@ -55,21 +55,20 @@ def search(case: Case, backward: bool, cores: int, timer: Timer, margin: float) 
         try:
             plan = plan_of(case, backward, cores, text)
             launches = repr([launch | {"knobs": None} for launch in plan.launches])
-            if launches not in times:  # many wishes come to the same launches
+            if launches not in times:  # Many settings lead to the same launches.
                 if case.operator.custom:
-                    plan.replay(
-                        figures_of(DEFAULT_CHIP), COLD
-                    )  # so that no device meets its faults
+                    # The simulator raises at a fault here, so that no device meets it.
+                    plan.replay(figures_of(DEFAULT_CHIP), COLD)
                 times[launches] = timer(text)
         except (ValueError, RuntimeError):
             if not (entries and case.operator.custom):
                 raise
-            return math.inf  # a user's tiling need not hold for every wish
+            return math.inf  # A custom tiling need not be valid for every setting.
         return times[launches]
 
     best: Entries = {}
     default_us = best_us = time_with(best)
-    # The first key is the operator's own. Any last one is for the launch that adds up its parts.
+    # The first key is the operator's. Any last one is for the launch that adds up partial sums.
     for place in (0, -1):
         for _ in range(_MOST_ROUNDS):
             plan = plan_of(case, backward, cores, text_of(best))

@@ -1,4 +1,4 @@
-"""A profile's timeline, for Perfetto and as a picture."""
+"""Writes a profile's timeline for Perfetto, or draws it as a picture."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ _COLOURS = ("tab:gray", "tab:orange", "tab:blue", "tab:green")
 
 
 def write_trace(profile: Profile, title: str, path: Path) -> None:
-    """In the Trace Event format: a process for each core, and a thread for each pipe."""
+    """Writes the Trace Event format, with a process for each core, and a thread for each pipe."""
     events: list[dict[str, Any]] = []
     for core in sorted({span.core for span in profile.timeline}):
         name = {"ph": "M", "pid": core + 1}
@@ -25,7 +25,7 @@ def write_trace(profile: Profile, title: str, path: Path) -> None:
             "name": span.name,
             "pid": span.core + 1,
             "tid": span.pipe + 1,
-            # Whole nanoseconds, or rounding would make neighbours overlap.
+            # These are whole nanoseconds, or rounding would make neighbours overlap.
             "ts": round(span.start_ns) / 1e3,
             "dur": (round(span.end_ns) - round(span.start_ns)) / 1e3,
             "args": {
@@ -40,7 +40,7 @@ def write_trace(profile: Profile, title: str, path: Path) -> None:
 
 
 def plot(profile: Profile, title: str, path: Path) -> None:
-    """The first core, and the last to finish."""
+    """Draws the first core, and the last to finish."""
     from matplotlib.figure import Figure
 
     longest = max(range(len(profile.launches)), key=lambda k: profile.launches[k].time_us)

@@ -14,8 +14,9 @@ from jumar._verify.cases import Case
 @dataclass(frozen=True)
 class Outcome:
     case: str
-    action: str  # "stored", "kept", "refused" for a wrong result, or "found" if nothing is stored
-    before_us: float  # with the file as it was
+    # This is "stored", "kept" (no change), "refused" (a wrong result) or "found" (a dry run).
+    action: str
+    before_us: float  # This is the time with the file as it was.
     default_us: float
     best_us: float
     variant: str
@@ -25,13 +26,13 @@ class Outcome:
 
 
 def tune(case: Case, backward: bool, judge: Judge, path: Path | None) -> Outcome:
-    """Without a path, it only reports."""
+    """Stores the best tiling in the file at `path`. Without one, it only reports."""
     timer = judge.timer(case, backward)
     found = search(case, backward, judge.cores, timer, judge.margin)
     stored = tuning_file.read(path) if path else {}
     keys = plan_of(case, backward, judge.cores, text_of(stored)).keys
     proposed = {key: knobs for key, knobs in stored.items() if key not in keys} | found.entries
-    # Timed afresh: the best of many tries on a device is partly luck.
+    # Both are timed afresh, because the best of many tries on a device is partly luck.
     before_us, best_us = timer(text_of(stored)), timer(text_of(proposed))
 
     action, faults = "kept", []

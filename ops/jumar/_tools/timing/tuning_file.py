@@ -1,4 +1,4 @@
-"""The tuning file, as `jumar tune` changes it. op_host/tiling/tuning.cpp has its only parser."""
+"""Reads and changes the tuning file. op_host/tiling/tuning.cpp has its only parser."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from jumar import _core
 
 Knobs = dict[str, int]
-Entries = dict[str, Knobs]  # by the key of their problem
+Entries = dict[str, Knobs]  # An entry's key names a chip and a problem.
 
 _HEADER = "jumar-tuning 1"
 MEASURED, MODELLED = "measured", "modelled"
@@ -44,7 +44,7 @@ def _content(path: Path) -> bytes:
 
 
 def _key_of(line: bytes) -> str:
-    """Of a line that the parser has accepted. The last line's is "end"."""
+    """Returns the key of a line that the parser has accepted. The last line's is "end"."""
     return " ".join(line.split(b"#")[0].split(b":")[0].decode("utf-8-sig").split())
 
 
@@ -54,13 +54,13 @@ def read(path: Path) -> Entries:
 
 
 def measured_keys(path: Path) -> set[str]:
-    """Those whose entries came from a device."""
+    """Returns the keys whose entries were measured on a device."""
     lines = _content(path).split(b"\n")
     return {_key_of(line) for line in lines if f"# {MEASURED}".encode() in line}
 
 
 def update(path: Path, dropped: Iterable[str], added: Entries, comment: str) -> None:
-    """Changes those entries, and leaves every other line as it is."""
+    """Drops and adds those entries, and leaves every other line as it is."""
     try:
         _update(path.resolve(), dropped, added, comment)
     except OSError as error:
