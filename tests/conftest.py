@@ -146,8 +146,12 @@ def pytest_collection_finish():
 
 
 def pytest_sessionfinish(session):
-    """Fails a device's suite that skips a test, because a skip would hide a missing dependency."""
+    """Fails a suite that skips a test, because a skip would hide a missing dependency.
+
+    The host's suite may use `skipif`, for a feature that an older supported framework lacks.
+    """
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if not _IS_HOST and reporter and reporter.stats.get("skipped"):
-        reporter.write_line(f"\nThe suite {CURRENT_SUITE} fails, because it may not skip a test.")
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    for report in reporter.stats.get("skipped", ()) if reporter else ():
+        if not (_IS_HOST and "skipif" in report.keywords):
+            reporter.write_line(f"\nThe suite fails, because it skipped {report.nodeid}.")
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,6 +1,7 @@
 """The same bits, whatever the batch, the thread count or the process."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,14 +9,18 @@ import torch
 import jumar
 from jumar.torch import add_rms_norm, layer_norm, reduce_sum, softmax
 from tests.support.calls import (
+    DTYPES,
     NORMS,
     TORCH_DTYPES,
     assert_all_equal,
+    case_in_torch,
     norm,
+    ours,
     through_columns,
     with_gradients,
 )
 from tests.support.environments import python
+from tests.support.families import elementwise_cases, label
 
 
 def everything(flavour, x, weight, bias, dy):
@@ -72,6 +77,20 @@ def test_cpu_results_do_not_depend_on_the_thread_count(shape, flavour, dtype):
     assert {launch.backend for launch in launches} == {"cpu"}
     for result in results[1:]:
         assert_all_equal(result, results[0])
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("case", elementwise_cases((1100, 2061)), ids=label)
+def test_an_element_depends_on_neither_its_batch_nor_the_thread_count(simd_level, case, dtype):
+    """The whole is large enough to be streamed past the caches, and the few rows are not."""
+    name, (tensors, dys) = case.operator.name, case_in_torch(replace(case, dtype=dtype))
+    torch.set_num_threads(2)
+    whole = ours(name, tensors, dys, **case.keywords)
+    torch.set_num_threads(1)
+    for rows in (slice(None), slice(7, 10)):
+        part = [t[rows] for t in tensors.values()], [dy[rows] for dy in dys]
+        assert_all_equal(ours(name, *part, **case.keywords), [t[rows] for t in whole])
 
 
 @pytest.mark.parametrize("shape", [(300, 333), (2, 30_003)], ids=str)

@@ -8,16 +8,19 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.nn import functional
 
 import jumar
+from jumar._operators import OPERATORS
+from jumar._tools.peers import torch_baseline
+from jumar._verify.cases import Case
 from jumar.torch import (
     add_layer_norm,
-    gelu,
     layer_norm,
     layer_norm_gelu,
     reduce_sum,
     rms_norm,
     softmax,
 )
-from tests.support.calls import NORMS, TORCH_DTYPES, check_call, ran
+from tests.support.calls import NORMS, TORCH_DTYPES, case_in_torch, check_call, ours, ran, theirs
+from tests.support.families import elementwise_cases
 
 
 @pytest.mark.parametrize("dtypes", list(itertools.product(TORCH_DTYPES, repeat=3)), ids=str)
@@ -89,7 +92,10 @@ def test_autocast_gives_the_dtype_that_torch_gives(device, dtype):
             assert [t.dtype for t in add_layer_norm(x, x, 8)] == [expected.dtype, dtype]
             assert rms_norm(x, 8).dtype == functional.rms_norm(x, (8,)).dtype
             assert softmax(x).dtype == torch.softmax(x, -1).dtype
-            assert gelu(x).dtype == functional.gelu(x).dtype
+            for case in elementwise_cases():
+                name, tensors = case.operator.name, [x] * len(case.tensors)
+                baseline = torch_baseline(name, **case.named(tensors), **case.keywords)
+                assert getattr(jumar.torch, name)(*tensors, **case.keywords).dtype == baseline.dtype
             assert reduce_sum(x, 0).dtype == x.sum(0).dtype
             assert reduce_sum(x, dtype=torch.float16).dtype == torch.float16
     finally:
@@ -120,6 +126,17 @@ def test_float64_takes_the_reference(choice):
             layer_norm(x, 8), functional.layer_norm(x, (8,)), rtol=1e-13, atol=1e-14
         )
     assert ran(launches) == [("layer_norm", "reference", "formula")]
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_every_operator_keeps_the_precision_of_float64(name):
+    case = Case(OPERATORS[name], (4, 8), "float64")
+    tensors, dys = case_in_torch(case)
+    with jumar.record() as launches:
+        results = ours(name, tensors, dys, **case.keywords)
+    assert {launch.backend for launch in launches} == {"reference"}
+    expected = theirs(name, tensors, dys, **case.keywords)
+    torch.testing.assert_close(results, expected, rtol=1e-12, atol=1e-13)
 
 
 def test_a_float64_result_or_residual_takes_the_reference():

@@ -6,6 +6,7 @@ These need Debian's qemu-user and g++-aarch64-linux-gnu, on an x86-64 host.
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from jumar._operators.dtypes import ABSENT, CODES, by_code
 from jumar.reference._arrays import dtype_named
 from tests.support import native_build
 from tests.support.calls import DTYPES, judge_arrays
+from tests.support.families import elementwise_cases, label
 from tests.support.strategy_cases import (
     CPU_COLUMNS,
     CPU_NORMS,
@@ -121,9 +123,9 @@ def test_aarch64_softmax(aarch64, shape, dim, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("approximate", ["none", "tanh"])
-def test_aarch64_gelu(aarch64, approximate, dtype):
-    variants = aarch64.check(map_case("gelu", (7, 901), dtype, approximate=approximate))
+@pytest.mark.parametrize("case", elementwise_cases(), ids=label)
+def test_aarch64_elementwise_operators(aarch64, case, dtype):
+    variants = aarch64.check(replace(case, shape=(7, 901), dtype=dtype))
     assert variants == [f"elementwise/{aarch64.level}"] * 2
 
 

@@ -11,6 +11,8 @@ import jumar
 import jumar.mindspore
 import jumar.reference
 import jumar.torch
+from jumar._operators import OPERATORS
+from jumar._verify.cases import Case
 
 LIBRARIES = {
     "torch": (jumar.torch, torch.from_numpy),
@@ -73,6 +75,20 @@ def test_bad_arguments(library, name, args, error, message):
     with jumar.record() as launches, pytest.raises(error, match=re.escape(f"{name}: {message}")):
         getattr(module, name)(*args)
     assert launches == []
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("name", OPERATORS)
+def test_a_bad_tensor_of_any_operator_is_named(library, name):
+    (module, tensor), case = LIBRARIES[library], Case(OPERATORS[name], (2, 4), "float32")
+    good = case.named(list(map(tensor, case.inputs()[0])))
+    _, *others = good
+    mistakes = [(argument, 1.0, TypeError) for argument in good]
+    mistakes += [(argument, tensor(np.ones(7, np.float32)), ValueError) for argument in others]
+    for argument, value, error in mistakes:
+        with jumar.record() as launches, pytest.raises(error, match=f"{name}: {argument} must "):
+            getattr(module, name)(**good | {argument: value}, **case.keywords)
+        assert launches == []
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

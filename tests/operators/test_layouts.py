@@ -28,6 +28,7 @@ from tests.support.calls import (
     ours,
     with_gradients,
 )
+from tests.support.families import elementwise_cases
 from tests.support.strategy_cases import map_case, norm_case
 
 VIEWS = {
@@ -64,7 +65,7 @@ CASES = [
     norm_case("residual", (5, 4, 256), HALVES),
     map_case("softmax", (5, 4, 256), "float16"),
     map_case("softmax", (5, 4, 256), "float16", dim=1),
-    map_case("gelu", (5, 4, 256), "float16"),
+    *elementwise_cases((5, 4, 256), "float16"),
 ]
 CHANNELS_FIRST = norm_case("add rms", (5, 4, 256), HALVES, begin_dim=1)
 

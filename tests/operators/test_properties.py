@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import jumar.torch
 from jumar import _core
 from jumar._operators import OPERATORS
-from tests.support.calls import NORMS, TORCH_DTYPES, check_call, norm, with_gradients
+from tests.support.calls import NORMS, TORCH_DTYPES, check_call, norm, ours, theirs, with_gradients
+from tests.support.families import elementwise_cases
 from tests.support.strategy_cases import FAMILY
 
 dtypes = st.sampled_from(TORCH_DTYPES)
@@ -129,7 +130,7 @@ def test_the_norm_family_is_accurate(backend, data, axes, flavour, dtype, chip, 
 
 @settings(max_examples=150)
 @given(st.data(), folded_shapes(), dtypes, chips, seeds)
-def test_softmax_and_gelu_are_accurate(backend, data, axes, dtype, chip, seed):
+def test_softmax_and_elementwise_operators_are_accurate(backend, data, axes, dtype, chip, seed):
     _core.set_simulated_chip(*chip)
     torch.manual_seed(seed)
     before, line, after = axes
@@ -140,9 +141,11 @@ def test_softmax_and_gelu_are_accurate(backend, data, axes, dtype, chip, seed):
     # The gradient is that of the rounded result, as torch's is.
     exact = y.double() * (dy - (y.double() * dy).sum(len(before), keepdim=True))
     torch.testing.assert_close(dx, exact.to(dtype))
-    exact = with_gradients(torch.nn.functional.gelu, [x.double()], dy.double())
-    results = with_gradients(jumar.torch.gelu, [x], dy)
-    torch.testing.assert_close(results, [t.to(dtype) for t in exact])
+    case = data.draw(st.sampled_from(elementwise_cases()))
+    others = [data.draw(laid_out(torch.randn(shape).to(dtype))) for _ in case.tensors[1:]]
+    name, tensors, keywords = case.operator.name, [x, *others], case.keywords
+    exact = theirs(name, [t.double() for t in tensors], dy.double(), **keywords)
+    torch.testing.assert_close(ours(name, tensors, dy, **keywords), [t.to(dtype) for t in exact])
 
 
 @settings(max_examples=300)

@@ -9,13 +9,15 @@ from jumar import reference
 from jumar._operators import OPERATORS
 from tests.support.baseline import judge
 from tests.support.calls import as_tuple, theirs, truths
+from tests.support.families import elementwise_cases, label
 from tests.support.strategy_cases import FAMILY
 
 random = np.random.default_rng(0)
 
 
 def assert_agrees_with_torch(name, arrays, **keywords):
-    dys = tuple(random.standard_normal((OPERATORS[name].returned, *arrays["x"].shape)))
+    first, *_ = arrays.values()
+    dys = tuple(random.standard_normal((OPERATORS[name].returned, *first.shape)))
     tensors = {key: torch.from_numpy(array) for key, array in arrays.items()}
     expected = theirs(name, tensors, tuple(map(torch.from_numpy, dys)), **keywords)
     public = as_tuple(getattr(reference, name)(**arrays, **keywords))
@@ -42,12 +44,15 @@ def test_the_norms_and_their_gradients(flavour, row, begin_dim):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("softmax", {}), ("softmax", {"dim": 1}), ("gelu", {}), ("gelu", {"approximate": "tanh"})],
-)
-def test_softmax_and_gelu(name, options):
-    assert_agrees_with_torch(name, {"x": random.standard_normal((2, 3, 5))}, **options)
+@pytest.mark.parametrize("dim", [-1, 1])
+def test_softmax(dim):
+    assert_agrees_with_torch("softmax", {"x": random.standard_normal((2, 3, 5))}, dim=dim)
+
+
+@pytest.mark.parametrize("case", elementwise_cases((2, 3, 5), "float64"), ids=label)
+def test_elementwise_operators(case):
+    arrays = case.named([random.standard_normal(case.shape) for _ in case.tensors])
+    assert_agrees_with_torch(case.operator.name, arrays, **case.keywords)
 
 
 def test_the_roundings_that_the_options_ask_for():

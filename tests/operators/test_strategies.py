@@ -1,5 +1,7 @@
 """Every strategy, SIMD level and dtype, forward and backward, against float64."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -8,6 +10,7 @@ from jumar import _core
 from jumar._operators import OPERATORS
 from jumar._verify.cases import Case, checked_options
 from tests.support.calls import DTYPES, check_case, ran
+from tests.support.families import NORM_NAMES, elementwise_cases, label
 from tests.support.strategy_cases import (
     CPU_COLUMNS,
     CPU_NORMS,
@@ -33,6 +36,10 @@ sampled_on_older_processors = pytest.mark.sampled(simd_level=_core.simd_level())
 
 def both(case, backend, variant):
     return [(op, backend, variant) for op in (case.operator.name, case.operator.backward_name)]
+
+
+def test_every_norm_is_taken_through_the_strategies():
+    assert {name for name, _ in FAMILY.values()} == set(NORM_NAMES)
 
 
 @sampled_on_older_processors
@@ -75,11 +82,11 @@ def test_cpu_softmax(simd_level, shape, dim, dtypes):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("approximate", ["none", "tanh"])
+@pytest.mark.parametrize("case", elementwise_cases(), ids=label)
 @pytest.mark.parametrize("shape", [(43,), (7, 9001)], ids=str)
-def test_gelu(backend, simd_level, shape, approximate, dtype):
+def test_elementwise_operators(backend, simd_level, shape, case, dtype):
     _core.set_simulated_chip(*SMALL_CHIP)
-    case = map_case("gelu", shape, dtype, approximate=approximate)
+    case = replace(case, shape=shape, dtype=dtype)
     variant = f"elementwise/{simd_level}" if backend == "cpu" else "elementwise"
     assert ran(check_case(case)) == both(case, backend, variant)
 

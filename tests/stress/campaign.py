@@ -37,10 +37,13 @@ from jumar.reference import _arrays
 from jumar.reference._oracle import dtype_name, specs_of
 from jumar.reference._truth import truths
 from tests.support.baseline import judge
+from tests.support.families import ELEMENTWISE_NAMES, NORM_NAMES
 
-NORMS = ["layer_norm", "layer_norm_gelu", "rms_norm", "add_layer_norm", "add_rms_norm"]
 ARITHMETIC = [key for key, operator in DECLARED.items() if operator.numpy_only]
-NAMES = [*NORMS, *["reduce_sum", "softmax"] * 2, "gelu", "arithmetic", "arithmetic"]
+# A name that is repeated is drawn more often.
+NAMES = [*NORM_NAMES, *["reduce_sum", "softmax"] * 2, *ELEMENTWISE_NAMES, *["arithmetic"] * 2]
+# `Drawer.call` must draw every other attribute, so that a new one cannot go untried.
+LEFT_AT_THEIR_DEFAULTS = {"round_before_weight", "residual_dtype", "number"}
 CORES, UB_BYTES = (1, 2, 3, 7, 40, 48), (65536, 100_000, 188160)
 STRICT_CASES = 400
 # A result that passes gets one of these verdicts. Any other verdict says what is wrong with it.
@@ -161,18 +164,24 @@ class Drawer:
         operator = DECLARED[self.one_of(ARITHMETIC) if name == "arithmetic" else name]
         shape = (*before, *line, *after)
         options = {"approximate": self.one_of(["none", "tanh"]), "keepdim": self.chance(0.5)}
-        if name in NORMS:
+        if name in NORM_NAMES:
             tensors, more = self.norm(operator, before, line, after)
         elif name == "arithmetic":
             shapes = [[1 if self.chance(0.25) else n for n in shape] for _ in range(2)]
             other = self.tensor(shapes[1], self.mixed(), "normal") if self.chance(0.8) else None
-            tensors, more = [self.tensor(shapes[0]), other], {"swapped": self.chance(0.5)}
+            tensors = [self.tensor(shapes[0]), other]
+            more = {"swapped": self.chance(0.5), "dtype": None}
         else:
             axes = tuple(axis for axis in range(len(shape)) if self.chance(0.5))
             tensors = [self.tensor(shape)]
+            tensors += [self.tensor(shape, kind="normal") for _ in operator.tensors[1:]]
             more = {"dim": len(before) if name == "softmax" else axes}
             more["dtype"] = self.one_of([None, None, "float32"])
-        values = tuple((options | more).get(a.name, a.default) for a in operator.attributes)
+        options |= more
+        values = tuple(
+            a.default if a.name in LEFT_AT_THEIR_DEFAULTS else options[a.name]
+            for a in operator.attributes
+        )
         chip = self.one_of(CORES), self.one_of(UB_BYTES)
         level = self.one_of(_core.simd_levels())
         return Call(
@@ -190,7 +199,7 @@ def stated_errors(call, outputs, dy=None):
     if name == "gelu":
         return [of_gelu * magnitude(call.tensors[0] if dy is None else dy)]
     # Two values normalise to 1 and -1 however they change, so that shows nothing of rounding.
-    if name not in NORMS or math.prod(call.attributes[0]) > 2:
+    if name not in NORM_NAMES or math.prod(call.attributes[0]) > 2:
         return [0, 0, 0]
     reach = 1 + sum(magnitude(parameter).max() for parameter in call.tensors[2:])
     if dy is None:

@@ -7,11 +7,11 @@ from mindspore import Tensor, nn, ops
 
 import jumar
 from jumar._operators import OPERATORS
-from jumar._verify.cases import Case, checked_options
 from jumar.mindspore import layer_norm, layer_norm_gelu, reduce_sum
 from jumar.reference._arrays import cast
 from tests.support.calls import NORMS, as_tuple, judge_arrays
 from tests.support.environments import FRAMEWORK_ON_DEVICE
+from tests.support.families import cases_of
 
 mindspore.set_device("Ascend" if FRAMEWORK_ON_DEVICE == "mindspore" else "CPU")
 
@@ -85,12 +85,9 @@ class Call(nn.Cell):
 
 
 def cases_with_every_option(shape, dtype):
-    return [
-        Case(operator, shape, dtype, options)
-        for operator in OPERATORS.values()
-        if operator.backward_kernel
-        for options in checked_options(operator)
-    ]
+    """Leaves out the operators that have no backward kernel."""
+    names = [name for name, operator in OPERATORS.items() if operator.backward_kernel]
+    return cases_of(names, shape, dtype)
 
 
 class Norm(nn.Cell):

@@ -16,6 +16,7 @@ from jumar._tools.timing.tuning_file import text_of
 from tests.support import ROOT
 from tests.support.calls import DTYPES, check_case
 from tests.support.environments import python
+from tests.support.families import ELEMENTWISE_NAMES
 from tests.support.strategy_cases import FAMILY, map_case, norm_case, sum_case
 
 SAMPLE = (ROOT / "tests/released/tuning-1.txt").read_bytes()
@@ -194,7 +195,7 @@ def cases(draw):
     rows = min(draw(sizes), 1 + 40_000 // width)
     dtype, axis = draw(st.sampled_from(DTYPES)), draw(st.sampled_from([0, 1, 1]))
     shape = (rows, width) if axis else (width, rows)
-    kind = draw(st.sampled_from([*FAMILY, "softmax", "softmax", "softmax", "gelu", "sum", "sum"]))
+    kind = draw(st.sampled_from([*FAMILY, *["softmax"] * 3, *ELEMENTWISE_NAMES, "sum", "sum"]))
     if kind in FAMILY:
         return norm_case(kind, shape, (dtype, dtype), begin_dim=axis)
     if kind == "sum":

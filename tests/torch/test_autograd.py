@@ -20,6 +20,7 @@ from tests.support.calls import (
     ours,
     with_gradients,
 )
+from tests.support.families import elementwise_cases
 from tests.support.strategy_cases import map_case, norm_case
 
 
@@ -71,7 +72,7 @@ CASES = [
     norm_case("residual", (2, 5, 33), HALVES, begin_dim=1),
     map_case("softmax", (70, 33), "float32"),
     map_case("softmax", (70, 33), "float32", dim=0),
-    map_case("gelu", (70, 33), "float32"),
+    *elementwise_cases((70, 33), "float32"),
 ]
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
 

@@ -9,6 +9,8 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
 import jumar
+from jumar._operators import OPERATORS
+from jumar._verify.cases import Case
 from jumar.torch import (
     LayerNorm,
     LayerNormGELU,
@@ -21,7 +23,15 @@ from jumar.torch import (
     rms_norm,
     softmax,
 )
-from tests.support.calls import TORCH_DTYPES, with_gradients
+from tests.support.calls import (
+    TORCH_DTYPES,
+    assert_all_equal,
+    case_in_torch,
+    ours,
+    results_of,
+    with_gradients,
+)
+from tests.support.families import elementwise_cases
 
 ops = torch.ops.jumar
 
@@ -54,7 +64,10 @@ def test_opcheck(backend, dtype):
         (ops.rms_norm, (strided, [8], weight), {"begin_dim": 1, "weight_offset": 1.0}),
         (ops.add_layer_norm, (x, dy, [8], weight, bias), {"residual_dtype": torch.float32}),
         (ops.softmax, (x, 1), {"dtype": torch.float32}),
-        (ops.gelu, (strided, "tanh"), {}),
+        *(
+            (getattr(ops, case.operator.name), (strided,) * len(case.tensors), case.keywords)
+            for case in elementwise_cases()
+        ),
         (ops._layer_norm_forward, (strided, None, weight, None, [8], 1e-5, *options, 7), {}),
         (ops._layer_norm_gelu_forward, (x, dy, weight, bias, [8], 1e-5, "none", *options, 7), {}),
         (ops._reduce_sum_forward, (x, [1], False, None, name, 1), {}),
@@ -71,6 +84,18 @@ def test_the_registered_operators_are_the_functions(backend):
         ops.layer_norm_gelu(x, [8], approximate="tanh"), layer_norm_gelu(x, 8, approximate="tanh")
     )
     assert torch.equal(ops.reduce_sum(x, 1, True), reduce_sum(x, 1, True))
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_every_operator_is_registered_and_compiles_into_one_graph(name):
+    case = Case(OPERATORS[name], (4, 8), "float32")
+    (tensors, dys), keywords = case_in_torch(case), case.keywords
+    expected = ours(name, tensors, dys, **keywords)
+    compiled = torch.compile(getattr(jumar.torch, name), fullgraph=True, backend="aot_eager")
+    for function in (getattr(ops, name), compiled):
+        with jumar.record() as launches:
+            assert_all_equal(results_of(function, name, tensors, dys, **keywords), expected)
+        assert (launches[0].op, launches[0].backend) == (name, "cpu")
 
 
 def test_meta_tensors():

@@ -48,9 +48,10 @@ def random_options(drawer, operator, rank):
         "number": [0.1, -7.0],
         "swapped": [True],
     }
-    names = [a.name for a in operator.attributes]
+    # The shape decides this attribute. Any other must have choices, so that none goes untried.
+    names = [a.name for a in operator.attributes if a.name != "normalized_shape"]
     names += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
-    chosen = [name for name in names if name in choices and drawer.chance(0.4)]
+    chosen = [name for name in names if drawer.chance(0.4)]
     return tuple((name, drawer.one_of(choices[name])) for name in chosen)
 
 

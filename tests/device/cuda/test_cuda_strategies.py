@@ -1,5 +1,7 @@
 """Every CUDA strategy and dtype, aligned and not, forward and backward, against float64."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -7,6 +9,7 @@ import jumar
 from jumar.torch import layer_norm
 from tests.device.cuda.detour import MULTIPROCESSORS
 from tests.support.calls import DTYPES, case_in_torch, check_case, ours
+from tests.support.families import elementwise_cases, label
 from tests.support.strategy_cases import FAMILY, NORM_DTYPES, map_case, norm_case, sum_case
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -66,10 +69,10 @@ def test_the_widest_rows_that_registers_hold(width):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("approximate", ["none", "tanh"])
+@pytest.mark.parametrize("case", elementwise_cases(), ids=label)
 @pytest.mark.parametrize(("count", "variant"), [(20_008, ""), (20_001, "/unaligned")])
-def test_gelu(count, variant, approximate, dtype):
-    launches = check_case(map_case("gelu", (count,), dtype, approximate=approximate))
+def test_elementwise_operators(count, variant, case, dtype):
+    launches = check_case(replace(case, shape=(count,), dtype=dtype))
     assert [launch.variant for launch in launches] == [f"elementwise{variant}"] * 2
 
 

@@ -1,0 +1,35 @@
+"""Sorts the declared operators into families, so that the tests need no list of operators.
+
+It imports no framework, because the campaign uses it.
+"""
+
+from jumar._operators import OPERATORS
+from jumar._verify.cases import Case, checked_options
+
+NORM_NAMES = [
+    name
+    for name, operator in OPERATORS.items()
+    if any(attribute.name == "normalized_shape" for attribute in operator.attributes)
+]
+# Every other operator is tested as an elementwise one. A new operator of another family therefore
+# fails those tests, until it is left out here and is given tests of its own strategies.
+ELEMENTWISE_NAMES = [n for n in OPERATORS if n not in (*NORM_NAMES, "softmax", "reduce_sum")]
+
+
+def cases_of(names, shape, dtype):
+    """Returns a case for each set of options that `jumar check` gives each of these operators."""
+    return [
+        Case(OPERATORS[name], shape, dtype, options)
+        for name in names
+        for options in checked_options(OPERATORS[name])
+    ]
+
+
+def elementwise_cases(shape=(), dtype=""):
+    """A test that sets the shape or the dtype itself leaves them out, and calls `replace`."""
+    return cases_of(ELEMENTWISE_NAMES, shape, dtype)
+
+
+def label(case):
+    """Names a test's case by its operator and options alone."""
+    return case.label
