@@ -18,7 +18,7 @@ GPU_STEPS := check swap models bench accuracy compile
 GPU_SUITE = $(ON_GPU) -m tests.suites
 GPU_BENCH = $(ON_GPU) -m jumar bench --device cuda
 
-.PHONY: demo test test-full test-stacks campaign faults lint format bench model gpu clean
+.PHONY: demo test test-full test-stacks campaign faults generate lint format bench model gpu clean
 
 demo: $(VENV)/demo-ready
 	$(BIN)/python examples/sentiment.py
@@ -45,7 +45,12 @@ campaign: $(VENV)/dev-ready
 faults: $(VENV)/dev-ready
 	$(BIN)/python -m tests.stress.planted_faults
 
+generate: $(VENV)/dev-packages
+	PYTHONPATH=ops $(BIN)/python -m codegen
+
 lint: $(VENV)/dev-packages
+	PYTHONPATH=ops $(BIN)/python -m codegen --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy

@@ -1,8 +1,7 @@
 """Writes the tables of dtypes and kernels, and the Ascend C entries for direct launch."""
 
-from jumar._operators.dtypes import ABSENT, DTYPES
-
 from codegen.model import KERNELS, ElementwiseKernel, camel, includes, macro
+from jumar._operators.dtypes import ABSENT, DTYPES
 from jumar._operators.native import Kernel
 
 
@@ -107,7 +106,7 @@ return true;
     headers = ["enter", "launch", *(kernel.header for kernel in KERNELS)]
     return "\n".join(
         [
-            "// These are the kernels' entries for direct launch, under the names that msprof shows.",
+            "// These are the entries for direct launch, under the names that msprof shows.",
             "// No macro writes them, because CANN 8.5 would then miss their __vector__.",
             includes(f"../{header}.h" for header in headers) + "\n",
             *entries,

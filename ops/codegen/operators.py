@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jumar._operators.dtypes import CODES
-
 from codegen.kernels import dtype_enumerator
 from codegen.model import DECLARED, Declared, camel, includes, type_of
 from jumar._operators.arguments import Tensor
+from jumar._operators.dtypes import CODES
 
 
 def _struct(declared: Declared) -> str:

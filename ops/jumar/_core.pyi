@@ -91,6 +91,15 @@ class Conditions:
         timeline_steps: int = 0,
     ) -> None: ...
 
+def plan_chain(
+    kernel: Kernel,
+    inputs: Sequence[tuple[Sequence[int], int]],
+    output_dtypes: Sequence[int],
+    cores: int,
+    /,
+) -> tuple[list[Any], list[Any], list[int], list[Any], list[int]] | None:
+    """Returns the fields of op_host/aclnn/chain.h's Chain, with each dtype as its name."""
+
 def copy_time_us(
     loaded: int, stored: int, chip: dict[str, float], conditions: Conditions, /
 ) -> float: ...

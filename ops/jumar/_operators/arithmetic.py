@@ -18,6 +18,9 @@ from jumar._operators.declaration import (
     Specs,
 )
 from jumar._operators.dtypes import KERNEL_DTYPES
+from jumar._operators.native import Kernel, Native
+
+_KERNEL = Kernel("arithmetic", "arithmetic", "Arithmetic", "a b out", runs_on_cuda=False)
 
 
 def _infer(x: Spec, other: Spec | None, dtype: str | None, **_: Any) -> Specs:
@@ -48,6 +51,9 @@ def _declare(name: str, combine: Callable[[Any, Any], Any], dtypes: tuple[str, .
             DType("dtype", None),
         ),
         definition=Definition(formula, infer=_infer),
+        native=Native(
+            "Arithmetic", (_KERNEL,), constants={"kOperation": f"Operation::k{name.title()}"}
+        ),
         backward=Backward.NONE,
         examples=Examples(
             variants=tuple((("other", other),) for other in ("same", "row", "column", None)),

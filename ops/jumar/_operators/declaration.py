@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from jumar._operators.arguments import Attribute, DType, DTypeNamer, Role, Tensor
 from jumar._operators.custom import CustomOperator
+from jumar._operators.native import Elementwise, Native
 
 Sizes = tuple[int, ...]
 
@@ -155,6 +156,10 @@ class Operator:
     # These are as in the public function, except that a keyword-only tensor may come early.
     arguments: tuple[Tensor | Attribute, ...]
     definition: Definition
+    # This is the public function's docstring.
+    summary: str = ""
+    # This describes a built-in operator's C++.
+    native: Elementwise | Native | None = None
     # The results come first, and the statistics follow them.
     outputs: tuple[Tensor, ...] = (Tensor("y"),)
     backward: Backward = Backward.KERNEL

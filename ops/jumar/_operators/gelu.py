@@ -5,6 +5,7 @@ from typing import Any
 
 from jumar._operators.arguments import Choice, Tensor
 from jumar._operators.declaration import ELEMENTWISE, Arrays, Definition, Examples, Operator
+from jumar._operators.native import AscendCost, Elementwise
 
 APPROXIMATE = Choice("approximate", "none", choices=("none", "tanh"))
 TANH = (("approximate", "tanh"),)
@@ -41,8 +42,10 @@ def gelu_gradient(arrays: Arrays, dy: Any, x: Any, approximate: str) -> Any:
 
 GELU = Operator(
     name="gelu",
+    summary='x times the normal distribution function of x. `approximate` is "none" or "tanh".',
     arguments=(Tensor("x"), APPROXIMATE),
     definition=Definition(gelu, gelu_gradient),
+    native=Elementwise(AscendCost(19, 500, (2, 2)), AscendCost(38, 950, (2, 3))),
     layout=ELEMENTWISE,
     examples=Examples(variants=((), TANH)),
     autocast_like="gelu",

@@ -27,6 +27,7 @@ from jumar._operators.declaration import (
     Tensors,
 )
 from jumar._operators.gelu import APPROXIMATE, TANH, gelu, gelu_gradient
+from jumar._operators.norm_native import describe_norm
 
 
 def _infer(
@@ -186,7 +187,9 @@ def _example_shapes(shape: Sizes, begin_dim: int = -1, **options: Any) -> dict[s
     return {"normalized_shape": line, "weight": line, "bias": line}
 
 
-def _norm(name: str, *, centred: bool, adds: bool = False, has_gelu: bool = False) -> Operator:
+def _norm(
+    name: str, summary: str, *, centred: bool, adds: bool = False, has_gelu: bool = False
+) -> Operator:
     variants: tuple[Options, ...] = ((), TANH, (("begin_dim", 0),)) if has_gelu else ((),)
     stream = ("residual_dtype", "float32") if adds else ("residual", True)
     # Beside a bias, a flipped rounding is too large a share of some results to compare with torch.
@@ -194,6 +197,7 @@ def _norm(name: str, *, centred: bool, adds: bool = False, has_gelu: bool = Fals
     edge_case = (("begin_dim", 0), ("weight_offset", 1.0), arithmetic, stream)
     return Operator(
         name=name,
+        summary=summary,
         arguments=(
             Tensor("x", saved_as="sum"),
             Tensor("residual", optional=not adds, keyword_only=not adds, saved_as="sum"),
@@ -209,6 +213,7 @@ def _norm(name: str, *, centred: bool, adds: bool = False, has_gelu: bool = Fals
             *[DType("residual_dtype", None, keyword_only=True)] * adds,
         ),
         definition=Definition(_formula, _gradient, _infer, partial(_options, centred)),
+        native=describe_norm(name, centred, adds, has_gelu),
         outputs=(Tensor("y"), Tensor("sum", optional=not adds), Tensor("stats", Role.STATISTIC)),
         layout=Layout(_axes, lambda begin_dim, **_: begin_dim is not None, _permuted),
         examples=Examples(variants, edge_case, _example_shapes),
@@ -216,8 +221,25 @@ def _norm(name: str, *, centred: bool, adds: bool = False, has_gelu: bool = Fals
     )
 
 
-LAYER_NORM = _norm("layer_norm", centred=True)
-LAYER_NORM_GELU = _norm("layer_norm_gelu", centred=True, has_gelu=True)
-RMS_NORM = _norm("rms_norm", centred=False)
-ADD_LAYER_NORM = _norm("add_layer_norm", centred=True, adds=True)
-ADD_RMS_NORM = _norm("add_rms_norm", centred=False, adds=True)
+LAYER_NORM = _norm(
+    "layer_norm",
+    "(x - mean) / sqrt(variance + eps) * weight + bias, over the axes of `normalized_shape`.",
+    centred=True,
+)
+LAYER_NORM_GELU = _norm(
+    "layer_norm_gelu",
+    'GELU of `layer_norm`, with no rounding in between. `approximate` is "none" or "tanh".',
+    centred=True,
+    has_gelu=True,
+)
+RMS_NORM = _norm(
+    "rms_norm",
+    "x / sqrt(mean(x * x) + eps) * weight. As in torch, `eps=None` is float32's epsilon.",
+    centred=False,
+)
+ADD_LAYER_NORM = _norm(
+    "add_layer_norm", "`layer_norm` of x + residual, and that sum.", centred=True, adds=True
+)
+ADD_RMS_NORM = _norm(
+    "add_rms_norm", "`rms_norm` of x + residual, and that sum.", centred=False, adds=True
+)

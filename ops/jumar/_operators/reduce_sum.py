@@ -12,6 +12,7 @@ from jumar._operators.declaration import (
     Spec,
     Specs,
 )
+from jumar._operators.native import ALONG_ROWS_OR_COLUMNS, Aclnn, AttributeKind, Kernel, Native
 
 
 def _summed_axes(rank: int, dims: tuple[int, ...]) -> tuple[int, ...]:
@@ -44,8 +45,27 @@ def _gradient(arrays: Arrays, dy: Any, x: Spec, dim: tuple[int, ...], keepdim: b
     return arrays.spread(arrays.cast(dy, dtype), dropped, shape)
 
 
+_KERNEL = Kernel("sum", "sum", "Sum", "x y second_y", ALONG_ROWS_OR_COLUMNS)
+_AXES: dict[str, AttributeKind] = {
+    "first_axis": "Integer",
+    "last_axis": "Integer",
+    "keepdim": "Flag",
+}
+_ACLNN = (
+    Aclnn("reduce_sum", _KERNEL, {"x": "Input"}, {**_AXES, "dtype": "DType"}, {"y": "Result"}),
+    Aclnn(
+        "reduce_sum_partial",
+        _KERNEL,
+        {"x": "Input"},
+        {**_AXES, "parts": "Integer"},
+        {"partials": "Float32"},
+        addresses={"partials": "y"},
+    ),
+)
+
 REDUCE_SUM = Operator(
     name="reduce_sum",
+    summary="The sum over the axes `dim`, or over all of them, as `torch.sum`.",
     arguments=(
         Tensor("x", dtypes=ANY_DTYPE),
         Axes("dim", None),
@@ -53,6 +73,7 @@ REDUCE_SUM = Operator(
         DType("dtype", None, keyword_only=True, converts_input=True),
     ),
     definition=Definition(_formula, _gradient, _infer),
+    native=Native("ReduceSum", (_KERNEL,), _ACLNN),
     backward=Backward.VIEW,
     examples=Examples(variants=tuple((("dim", dim),) for dim in (-1, 0, None))),
     autocast_like="sum",

@@ -4,6 +4,7 @@ from typing import Any
 
 from jumar._operators.arguments import ANY_DTYPE, Axis, DType, Tensor, check_axis, check_dtype
 from jumar._operators.declaration import Arrays, Definition, Examples, Layout, Operator, Spec, Specs
+from jumar._operators.native import ALONG_ROWS_OR_COLUMNS, Kernel, Native
 
 
 def _infer(x: Spec, dim: int, dtype: str | None) -> Specs:
@@ -24,12 +25,22 @@ def _gradient(arrays: Arrays, dy: Any, y: Any, dim: int) -> Any:
 
 SOFTMAX = Operator(
     name="softmax",
+    summary="exp(x) over its sum along the axis `dim`, as `torch.softmax`.",
     arguments=(
         Tensor("x", dtypes=ANY_DTYPE, saved_as="y"),
         Axis("dim", -1),
         DType("dtype", None, keyword_only=True, converts_input=True),
     ),
     definition=Definition(_formula, _gradient, _infer),
+    native=Native(
+        "Softmax",
+        (
+            Kernel("softmax", "softmax", "Axis", "x y partials", ALONG_ROWS_OR_COLUMNS),
+            Kernel(
+                "softmax_backward", "softmax", "Axis", "dy y dx partials", ALONG_ROWS_OR_COLUMNS
+            ),
+        ),
+    ),
     layout=Layout(whole_axes=lambda dim, **_: (dim,)),
     examples=Examples(variants=((), (("dim", 0),)), edge_case=(("dtype", "float32"),)),
     autocast_like="softmax.int",

@@ -11,28 +11,9 @@ _check_default()
 # Under `jumar run`, importing MindSpore imports our submodules, so none may be half loaded.
 _importlib.import_module("mindspore")
 
-from jumar.mindspore._functions import (  # noqa: E402
-    add_layer_norm,
-    add_rms_norm,
-    gelu,
-    layer_norm,
-    layer_norm_gelu,
-    reduce_sum,
-    rms_norm,
-    softmax,
-)
+from jumar.mindspore import _functions  # noqa: E402
+from jumar.mindspore._functions import *  # noqa: E402, F403
 from jumar.mindspore._layers import LayerNorm, LayerNormGELU, RMSNorm  # noqa: E402
 
-__all__ = [
-    "LayerNorm",
-    "LayerNormGELU",
-    "RMSNorm",
-    "add_layer_norm",
-    "add_rms_norm",
-    "gelu",
-    "layer_norm",
-    "layer_norm_gelu",
-    "reduce_sum",
-    "rms_norm",
-    "softmax",
-]
+__all__ = ["LayerNorm", "LayerNormGELU", "RMSNorm"]
+__all__ += _functions.__all__

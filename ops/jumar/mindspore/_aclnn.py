@@ -2,7 +2,7 @@
 
 import ctypes
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,7 @@ from jumar._operators.custom import CustomOperator
 from jumar._toolchains.ascend import AscendError, bridge, loading
 from jumar.mindspore import _arrays, _compat
 
-# Each Python type's name in a registration, and in C.
+# Each Python type has one name in a registration, and another in C.
 _ATTRIBUTE_TYPES = {
     bool: ("bool", "bool"),
     int: ("int", "int64_t"),
@@ -21,7 +21,8 @@ _ATTRIBUTE_TYPES = {
 }
 
 
-_PLACES = 64  # in framework/mindspore/ascend/forwarding.cpp
+# framework/mindspore/ascend/forwarding.cpp has this many entries for custom operators.
+_PLACES = 64
 _next_place = itertools.count()
 
 
@@ -68,13 +69,13 @@ def _connect_custom(custom: CustomOperator) -> str:
 def aclnn_operator(
     name: str,
     input_count: int,
-    attributes: tuple[Any, ...],
-    outputs: tuple[str, ...],
+    attributes: Sequence[Any],
+    outputs: Sequence[str],
     scalar: bool = False,
     custom: CustomOperator | None = None,
     bprop: Callable[..., Any] | None = None,
 ) -> ops.Custom:
-    """To be called as op(*inputs, *attributes). `outputs` are the names of their dtypes.
+    """Returns an op to call as op(*inputs, *attributes). `outputs` are the names of their dtypes.
 
     If `scalar`, the result has rank 0, and the op gives it the shape (1,).
     """
@@ -99,12 +100,13 @@ def aclnn_operator(
     c_types = [_ATTRIBUTE_TYPES[type(value)][1] for value in attributes]
     c_types = ["aclTensor*"] * input_count + c_types + ["aclTensor*"] * len(outputs)
     op.set_callback(f"{bridge.LIBRARY}:{symbol}", c_types)
-    # For framework/mindspore/ascend/inference.cpp.
+    # framework/mindspore/ascend/inference.cpp reads these.
     op.add_prim_attr("jumar_integers", [int(v) for v in attributes if not isinstance(v, float)])
     op.add_prim_attr("jumar_types", [_compat.type_id(_arrays.dtype_named(d)) for d in outputs])
     op.add_prim_attr("jumar_scalar", scalar)
     op.add_prim_attr("jumar_declaration", custom.text if custom else "")
     op.add_prim_attr("jumar_inputs", input_count)
-    if custom:  # primitives with equal attributes share their gradient graphs, whatever their bprop
+    # Primitives with equal attributes share their gradient graphs, whatever their bprop.
+    if custom:
         op.add_prim_attr("jumar_call", repr(attributes))
     return op

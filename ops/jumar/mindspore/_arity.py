@@ -5,8 +5,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from mindspore import nn
+
 from jumar._operators import Tensors
 
+# A rule takes a tuple of the inputs, then `out` and `dout`, and returns the inputs' gradients.
 Rule = Callable[..., Tensors]
 
 _SOURCE = """def wrap(rule):
@@ -14,20 +17,33 @@ _SOURCE = """def wrap(rule):
         return rule(({inputs}), out, dout)
 
     return bprop
+
+
+class FixedArity(Cell):
+    def construct(self, {inputs}):
+        return self.forward(({inputs}))
+
+    def bprop(self, {inputs} out, dout):
+        return self.rule(({inputs}), out, dout)
 """
 
 
 @cache
-def _wrapper(count: int) -> Callable[[Rule], Rule]:
+def _definitions(count: int) -> dict[str, Any]:
     file = f"{__file__}.{count}.py"
     source = _SOURCE.format(inputs=" ".join(f"x{k}," for k in range(count)))
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    names: dict[str, Any] = {"__name__": __name__}
+    names: dict[str, Any] = {"__name__": __name__, "Cell": nn.Cell}
     exec(compile(source, file, "exec"), names)
-    wrap: Callable[[Rule], Rule] = names["wrap"]
-    return wrap
+    return names
 
 
 def with_arity(count: int, rule: Rule) -> Rule:
-    """`rule` takes a tuple of the inputs, then `out` and `dout`."""
-    return _wrapper(count)(rule)
+    bprop: Rule = _definitions(count)["wrap"](rule)
+    return bprop
+
+
+def cell_with_arity(count: int, forward: Callable[[Tensors], Any], rule: Rule) -> nn.Cell:
+    cell = _definitions(count)["FixedArity"](auto_prefix=False)
+    cell.forward, cell.rule = forward, rule
+    return cell

@@ -1,72 +1,127 @@
-"""Each operator on the Ascend target, as a Cell that chains aclnn operators."""
+"""Runs a call on the Ascend target, as the chain of aclnn operators that op_host/aclnn plans."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from mindspore import Tensor, nn
+import mindspore
+import numpy as np
+from mindspore import Tensor, nn, ops
 
-from jumar._operators import Attributes, Operator, Spec, Specs
-from jumar._operators.arguments import DType
-from jumar._operators.dtypes import ACL_DATA_TYPES
-from jumar._operators.reduce_sum import REDUCE_SUM
+from jumar import _core
+from jumar._operators import Attributes, Operator, Tensors
+from jumar._operators.call import Call, Casts, cast_each, gradient_formula
+from jumar._operators.dtypes import ABSENT, CODES
+from jumar._runtime.native import bind
 from jumar.mindspore import _arrays
-from jumar.mindspore._aclnn import aclnn_operator
-from jumar.mindspore._chain import (
-    Chain,
-    Step,
-    aclnn_name,
-    step,
-)
+from jumar.mindspore._aclnn import aclnn_operator, connect
+from jumar.mindspore._arity import Rule, cell_with_arity
 from jumar.mindspore._custom import formula_bprop
-from jumar.mindspore._norm_chain import norm_chain
-from jumar.mindspore._sum_chain import Sum
+
+# A step has an op, the places of its inputs among the chain's values, and its attributes.
+Step = tuple[ops.Custom, tuple[int, ...], tuple[Any, ...]]
 
 
-class _OneLaunch(nn.Cell):
-    """An operator of one tensor, whose aclnn forms take its own attributes."""
+class Chain(NamedTuple):
+    """It is called as cell(*operands)."""
 
-    def __init__(self, operator: Operator, x: Spec, attributes: Attributes, result: Spec) -> None:
-        super().__init__(auto_prefix=False)
-        encoded = tuple(
-            ACL_DATA_TYPES[result.dtype]
-            if isinstance(attribute, DType)
-            else attribute.encode(value)[0]
-            for attribute, value in zip(operator.attributes, attributes, strict=True)
+    cell: nn.Cell
+    # Each operand is at this place among the call's tensors and then the constants.
+    places: tuple[int, ...]
+    constants: Tensors
+    casts: Casts
+
+
+def _steps(planned: list[Any], scalar: bool) -> tuple[Step, ...]:
+    steps = []
+    for name, inputs, attributes, dtypes in planned:
+        is_scalar = scalar and name == planned[-1][0]
+        op = aclnn_operator(
+            name.title().replace("_", ""), len(inputs), attributes, dtypes, is_scalar
         )
-        self.forward = step(aclnn_name(operator), 1, encoded, result.dtype)
-        self.backward = step(f"{aclnn_name(operator)}Backward", 2, encoded, result.dtype)
-        self.keeps_result, self.dtype_name = operator.saved_inputs[0][0] >= 0, x.dtype
+        steps.append((op, tuple(inputs), tuple(attributes)))
+    return tuple(steps)
 
-    def construct(self, x: Tensor) -> Tensor:
-        return self.forward[0](x, *self.forward[1])
 
-    def bprop(self, x: Tensor, y: Tensor, dy: Tensor) -> Any:
-        dx = self.backward[0](dy, y if self.keeps_result else x, *self.backward[1])
-        return (_arrays.cast(dx, self.dtype_name),)
+def _as_tuple(outputs: Any) -> Tensors:
+    return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+def _run(steps: tuple[Step, ...], values: Tensors) -> tuple[Tensors, Any]:
+    """Returns the values with each step's outputs added, and what the last step returned."""
+    outputs = None
+    for op, inputs, attributes in steps:
+        outputs = op(*[values[k] for k in inputs], *attributes)
+        values = values + _as_tuple(outputs)
+    return values, outputs
+
+
+def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, returned: int) -> Rule:
+    placeholder = Tensor([0.0], mindspore.float32)
+    # A constant's gradient is not used, but it must be a tensor: the constant itself serves.
+    places = tuple(operand if k < 0 else k for operand, k in enumerate(gradients))
+
+    def rule(operands: Tensors, out: Any, dout: Any) -> Tensors:
+        known = operands + _as_tuple(out) + _as_tuple(dout)[:returned] + (placeholder,)
+        values = _run(steps, known)[0]
+        return cast_each(_arrays, tuple([values[k] for k in places]), casts)
+
+    return rule
+
+
+def _view_rule(operator: Operator, attributes: Attributes, dtype: str) -> Rule:
+    gradient = gradient_formula(operator, operator.named(attributes))
+
+    def rule(operands: Tensors, out: Any, dout: Any) -> Tensors:
+        return gradient(_arrays, (dout, (operands[0].shape, dtype)))
+
+    return rule
+
+
+def chain_for(call: Call, shapes: tuple[tuple[int, ...], ...]) -> Chain | None:
+    """Takes the tensors' shapes as MindSpore has them. Returns None if no chain covers the call."""
+    operator = call.operator
+    inputs, outputs = (
+        [CODES[spec.dtype] if spec else ABSENT for spec in specs]
+        for specs in (call.inputs, call.outputs)
+    )
+    kernel = bind(operator, call.attributes).forward
+    plan = _core.plan_chain(kernel, list(zip(shapes, inputs, strict=True)), outputs, connect())
+    if plan is None:
+        return None
+    operands, forward_steps, squeezed_axes, backward_steps, gradients = plan
+    places, constants = [], []
+    for tensor, dtype, shape, fill in operands:
+        places.append(tensor if tensor >= 0 else len(inputs) + len(constants))
+        if tensor < 0:
+            constants.append(Tensor(np.full(shape, fill, np.float32), _arrays.dtype_named(dtype)))
+    casts = tuple(dtype for _, dtype, _, _ in operands)
+
+    assert call.outputs[0] is not None
+    scalar, squeezed = not call.outputs[0].shape, tuple(squeezed_axes)
+    steps = _steps(forward_steps, scalar)
+
+    def forward(operands: Tensors) -> Any:
+        outputs = _run(steps, operands)[1]
+        if scalar:
+            return outputs.reshape(())
+        return ops.squeeze(outputs, squeezed) if squeezed else outputs
+
+    if operator.gradient_is_view:
+        rule = _view_rule(operator, call.attributes, casts[0])
+    else:
+        rule = _chain_rule(_steps(backward_steps, False), gradients, casts, operator.returned)
+    cell = cell_with_arity(len(operands), forward, rule)
+    return Chain(cell, tuple(places), tuple(constants), casts)
 
 
 @lru_cache(maxsize=1024)
-def custom_kernel(operator: Operator, dtype: str, attributes: Attributes) -> Step:
-    """A user's operator, which needs no chain."""
+def custom_kernel(
+    operator: Operator, dtype: str, attributes: Attributes
+) -> tuple[ops.Custom, tuple[Any, ...]]:
+    """Returns a user's operator, which needs no chain, and the arguments after its tensors."""
     integers, reals = operator.encode(attributes)
     encoded, dtypes = (*integers, *reals), (dtype,) * operator.returned
     bprop = formula_bprop(operator, attributes, 0, len(encoded))
     count = len(operator.tensors)
-    return aclnn_operator(
-        "Own", count, encoded, dtypes, custom=operator.custom, bprop=bprop
-    ), encoded
-
-
-@lru_cache(maxsize=1024)
-def chain_for(
-    operator: Operator, specs: Specs, attributes: Attributes, results: Specs
-) -> Chain | None:
-    x, y = specs[0], results[0]
-    assert x is not None
-    assert y is not None
-    if len(specs) > 1:
-        return norm_chain(operator, specs, attributes, results)
-    cell = (
-        Sum(x, attributes, y) if operator is REDUCE_SUM else _OneLaunch(operator, x, attributes, y)
-    )
-    return Chain(cell, (x.dtype,), (None,))
+    op = aclnn_operator("Own", count, encoded, dtypes, custom=operator.custom, bprop=bprop)
+    return op, encoded

@@ -19,11 +19,13 @@ from jumar._runtime.backend import choice, name_in_thread
 from jumar._toolchains.cuda import loading
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._ascend import chain_for, custom_kernel
-from jumar.mindspore._chain import UNKNOWN_RANK, UNKNOWN_SIZE
 from jumar.mindspore._custom import Target, forward_kernel
 from jumar.mindspore._storage import require_values
 
 record.synchronisers.append(_compat.synchronise)
+
+# A dynamic graph's shapes hold these.
+UNKNOWN_SIZE, UNKNOWN_RANK = -1, -2
 
 # A plan has the first tensor's conversion, the number of returned results, the route, and what
 # that route needs. "aot" needs an op, its arguments before and after the tensors, and whether its
@@ -82,20 +84,19 @@ def _plan(
     results, head = call.outputs, (call.conversion, operator.returned)
     assert results[0] is not None
     outputs, scalar = tuple(spec and spec.dtype for spec in results), not results[0].shape
-    if call.conversion and specs[0]:
-        specs = (Spec(specs[0].shape, call.conversion), *specs[1:])
     # An op's scalar result has the shape (1,), which a backward kernel would refuse.
     fits = operator.gradient_is_view or all(spec.shape for spec in results if spec)
     if fits and call.uses_kernel(backend, "npu" if device == "Ascend" else device.lower()):
         if target := _aot_target(device, backend):
             operator.load_kernel()
-            inputs = tuple(spec and spec.dtype for spec in specs)
+            inputs = tuple(spec and spec.dtype for spec in call.inputs)
             kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, target)
             return *head, "aot", (*kernel, (), scalar)
         if operator.custom:
             op, trailing = custom_kernel(operator, results[0].dtype, attributes)
             return *head, "aot", (op, (), trailing, False)
-        if device == "Ascend" and (chain := chain_for(operator, specs, attributes, results)):
+        shapes = tuple(spec.shape if spec else () for spec in specs)
+        if device == "Ascend" and (chain := chain_for(call, shapes)):
             return *head, "ascend", tuple(chain)
     return *head, "reference", (call.formula(call.working_dtype()), call.result_dtypes)
 
@@ -172,12 +173,9 @@ def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
         formula, dtypes = plan
         outputs = cast_each(_arrays, formula(_arrays, tensors), dtypes)
     elif route == "ascend":
-        cell, dtypes, stand_ins = plan
-        inputs = [
-            _arrays.cast(tensors[k], dtypes[k]) if stand_ins[k] is None else stand_ins[k]
-            for k in range(len(dtypes))
-        ]
-        outputs = cell(*inputs)
+        cell, places, constants, casts = plan
+        values = tensors + constants
+        outputs = cell(*cast_each(_arrays, tuple([values[k] for k in places]), casts))
     else:
         op, leading, trailing, scalar = plan
         outputs = op(*leading, *[tensor for tensor in tensors if tensor is not None], *trailing)

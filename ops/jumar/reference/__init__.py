@@ -3,24 +3,7 @@
 This is the oracle. Pass float64 arrays for unrounded results. bfloat16 is `ml_dtypes.bfloat16`.
 """
 
-from jumar.reference._functions import (
-    add_layer_norm,
-    add_rms_norm,
-    gelu,
-    layer_norm,
-    layer_norm_gelu,
-    reduce_sum,
-    rms_norm,
-    softmax,
-)
+from jumar.reference import _functions
+from jumar.reference._functions import *  # noqa: F403
 
-__all__ = [
-    "add_layer_norm",
-    "add_rms_norm",
-    "gelu",
-    "layer_norm",
-    "layer_norm_gelu",
-    "reduce_sum",
-    "rms_norm",
-    "softmax",
-]
+__all__ = _functions.__all__

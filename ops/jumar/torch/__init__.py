@@ -13,28 +13,9 @@ _import_torch()
 # Under `jumar run`, importing torch imports our submodules, so none of them may be half loaded.
 _importlib.import_module("torch")
 
-from jumar.torch._functions import (  # noqa: E402
-    add_layer_norm,
-    add_rms_norm,
-    gelu,
-    layer_norm,
-    layer_norm_gelu,
-    reduce_sum,
-    rms_norm,
-    softmax,
-)
+from jumar.torch import _functions  # noqa: E402
+from jumar.torch._functions import *  # noqa: E402, F403
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm  # noqa: E402
 
-__all__ = [
-    "LayerNorm",
-    "LayerNormGELU",
-    "RMSNorm",
-    "add_layer_norm",
-    "add_rms_norm",
-    "gelu",
-    "layer_norm",
-    "layer_norm_gelu",
-    "reduce_sum",
-    "rms_norm",
-    "softmax",
-]
+__all__ = ["LayerNorm", "LayerNormGELU", "RMSNorm"]
+__all__ += _functions.__all__
