@@ -4,4 +4,5 @@ list(FILTER sources EXCLUDE REGEX "/aclnn/registration.cpp$")
 add_library(jumar_op_host STATIC ${sources})
 # Most of each file's time would go on the same standard headers.
 set_target_properties(jumar_op_host PROPERTIES UNITY_BUILD ON)
+target_link_libraries(jumar_op_host PUBLIC ${CMAKE_DL_LIBS})
 target_include_directories(jumar_op_host PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)

@@ -12,7 +12,7 @@ namespace jumar {
 namespace {
 
 std::mutex chip_mutex;
-ascend::Chip simulated_chip{48, ascend::kMaxUbBytes};
+ascend::Chip simulated_chip = ascend::kChips[0];
 
 int64_t SpanBytes(const Tensor& tensor) {
   if (tensor.Elements() == 0) return 0;

@@ -26,8 +26,8 @@ py::object PlanChain(const Kernel& kernel, const std::vector<Kernel::Spec>& inpu
   for (int index = 0; index < kernel.OutputCount(); ++index) {
     call.outputs[index].dtype = static_cast<DType>(output_dtypes.at(index));
   }
-  const std::optional<aclnn::Chain> chain = aclnn::PlanChain(
-      kernel.Op().name, call, {cores, ascend::kMaxUbBytes, ascend::ActiveTuning()});
+  const std::optional<aclnn::Chain> chain =
+      aclnn::PlanChain(kernel.Op().name, call, ascend::DeviceChip(cores));
   if (!chain) return py::none();
   py::list operands;
   for (const auto& [tensor, dtype, shape, fill] : chain->operands) {

@@ -117,9 +117,9 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
                  unsigned wanted, const NpuTarget& target, Outputs& outputs) const {
   return PrepareAnd(library, inputs, count, wanted, outputs, [&](const Call& call) {
     Workspaces workspaces{library, inputs[0], call.inputs[0].dtype, {}};
-    ascend::Planner planner(
-        {target.cores, ascend::kMaxUbBytes, ascend::ActiveTuning()},
-        [&](int64_t floats) { return Workspaces::Allocate(&workspaces, floats); });
+    ascend::Planner planner(ascend::DeviceChip(target.cores), [&](int64_t floats) {
+      return Workspaces::Allocate(&workspaces, floats);
+    });
     const char* strategy = jumar::Run(op_, call, planner);
     const WithoutGil release;
     Start(planner.launches, target.launch, target.stream);

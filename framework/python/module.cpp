@@ -2,6 +2,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <set>
+
 #include "framework/backends/host.h"
 #include "framework/backends/launch_log.h"
 #include "framework/mindspore/aot.h"
@@ -98,10 +100,15 @@ PYBIND11_MODULE(_core, module) {
   module.def("has_threads", cpu::HasThreads);
   module.def("simulated_chip", [] {
     const ascend::Chip chip = SimulatedChip();
-    return std::pair(chip.cores, chip.ub_bytes);
+    return std::tuple(chip.cores, chip.ub_bytes, chip.name);
   });
-  module.def("set_simulated_chip",
-             [](int64_t cores, int64_t ub_bytes) { SetSimulatedChip({cores, ub_bytes}); });
+  module.def(
+      "set_simulated_chip",
+      [](int64_t cores, int64_t ub_bytes, const std::string& name) {
+        static std::set<std::string> names;  // A chip does not own its name.
+        SetSimulatedChip({cores, ub_bytes, nullptr, *names.insert(name).first});
+      },
+      py::arg("cores"), py::arg("ub_bytes"), py::arg("name") = "");
 
   module.def("open_recorder", launch_log::Open);
   module.def("take_launches", TakeLaunches);

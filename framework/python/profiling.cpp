@@ -17,11 +17,11 @@ namespace {
 using namespace ascend;
 using Figures = std::map<std::string, double>;
 
-// The launches of a call whose tensors do not exist.
+// A plan holds the launches of a call whose tensors do not exist.
 class Plan final : Tuning {
  public:
   Plan(const Kernel& kernel, const std::vector<Kernel::Spec>& inputs, int64_t cores,
-       unsigned wanted, const std::optional<std::string>& tuning) {
+       unsigned wanted, const std::optional<std::string>& tuning, const std::string& chip) {
     Require(cores > 0, "a chip has at least one core");
     if (tuning) table_.emplace(*tuning);
     // The addresses are far apart, and lead nowhere.
@@ -40,7 +40,7 @@ class Plan final : Tuning {
           call.outputs[index].data = next_address();
           traffic.second += call.outputs[index].DenseBytes();
         });
-    Planner planner({cores, kMaxUbBytes, this}, next_address, true);
+    Planner planner({cores, kMaxUbBytes, this, chip}, next_address, true);
     variant = Run(kernel.Op(), call, planner);
     launches = planner.launches;
   }
@@ -57,10 +57,10 @@ class Plan final : Tuning {
   std::pair<int64_t, int64_t> traffic;
 
  private:
-  Knobs For(const std::string& key) const override {
-    keys.push_back(key);
+  Knobs For(const Chip& chip, const std::string& problem) const override {
+    keys.push_back(KeyOf(chip, problem));
     const Tuning* tuning = table_ ? &*table_ : ActiveTuning();
-    return tuning ? tuning->For(key) : Knobs();
+    return tuning ? tuning->For(chip, problem) : Knobs();
   }
 
   void NoteCustomKnob(std::string_view name, int64_t value) const override {
@@ -130,8 +130,9 @@ void DefineProfiling(py::module_& module) {
            "write_back"_a = true, "overlap"_a = true, "timeline_steps"_a = 0);
   py::class_<Plan>(module, "Plan")
       .def(py::init<const Kernel&, const std::vector<Kernel::Spec>&, int64_t, unsigned,
-                    const std::optional<std::string>&>(),
-           "kernel"_a, "inputs"_a, "cores"_a, "wanted"_a = 0xff, "tuning"_a = py::none())
+                    const std::optional<std::string>&, const std::string&>(),
+           "kernel"_a, "inputs"_a, "cores"_a, "wanted"_a = 0xff, "tuning"_a = py::none(),
+           "chip"_a = "")
       .def_readonly("variant", &Plan::variant)
       .def_readonly("keys", &Plan::keys)
       .def_readonly("traffic", &Plan::traffic)

@@ -17,7 +17,7 @@ Attributes Decode(const Operator& op, std::vector<int64_t> integers, std::vector
   return {std::move(integers), std::move(reals)};
 }
 
-ascend::Launch PlanCall(const Operator& op, const Call& call, ascend::Chip chip) {
+ascend::Launch PlanCall(const Operator& op, const Call& call, ascend::Chip platform) {
   Call inferred = call;
   op.infer(op, inferred);
   for (size_t index = 0; index < op.outputs.size(); ++index) {
@@ -26,9 +26,9 @@ ascend::Launch PlanCall(const Operator& op, const Call& call, ascend::Chip chip)
             "an output has the wrong dtype or number of elements");
   }
   for (Tensor& input : inferred.inputs) input.SetDenseStrides();
-  chip.cores = std::min<int64_t>(chip.cores, ascend::kMaxSegments);
-  chip.ub_bytes = std::min(chip.ub_bytes, ascend::kMaxUbBytes);
-  chip.tuning = ascend::ActiveTuning();
+  ascend::Chip chip = ascend::DeviceChip(std::min<int64_t>(platform.cores, ascend::kMaxSegments));
+  // CANN reports all of UB, although it keeps a part for itself.
+  chip.ub_bytes = std::min(chip.ub_bytes, platform.ub_bytes);
   return op.tile(op, inferred, chip);
 }
 

@@ -16,7 +16,7 @@ macro(add_operator_project package)
   file(WRITE ${CMAKE_BINARY_DIR}/shared.cpp ${ARG_SHARED})
   # The tiling and graph libraries end up in one file, so what they share is linked, not listed twice.
   add_library(jumar_shared STATIC ${CMAKE_BINARY_DIR}/shared.cpp)
-  target_link_libraries(jumar_shared PRIVATE intf_pub)
+  target_link_libraries(jumar_shared PRIVATE intf_pub ${CMAKE_DL_LIBS})
   set(registration ${CMAKE_CURRENT_SOURCE_DIR}/${ARG_REGISTRATION})
   set(api_sources ${ARG_API})
 

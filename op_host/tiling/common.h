@@ -15,7 +15,7 @@ constexpr int64_t kColumnUnit = 256;
 
 inline Knobs KnobsFor(const Chip& chip, const std::string& kernel,
                       const std::vector<int64_t>& sizes, DType dtype) {
-  return chip.tuning ? chip.tuning->For(KeyOf(kernel, sizes, dtype, chip.cores)) : Knobs();
+  return chip.tuning ? chip.tuning->For(chip, ProblemName(kernel, sizes, dtype)) : Knobs();
 }
 
 // The knob's value, but at most `most`; or if it is not set, `usual`.

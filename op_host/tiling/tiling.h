@@ -8,20 +8,11 @@
 
 #include "kernels/ascend/launch.h"
 #include "kernels/ascend/tiling_data.h"
+#include "op_host/chip.h"
 #include "op_host/dtypes.h"
 #include "op_host/tiling/tuning.h"
 
 namespace jumar::ascend {
-
-struct Chip {
-  int64_t cores;     // vector cores
-  int64_t ub_bytes;  // that a kernel may use
-  const Tuning* tuning = nullptr;
-};
-
-// CANN keeps the rest of the 192 KiB for itself, although the platform files report all of it.
-constexpr int64_t kMaxUbBytes = 188160;
-constexpr int64_t kMinUbBytes = 64 << 10;
 
 struct NormPlan {
   const char* strategy;

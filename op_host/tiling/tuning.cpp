@@ -68,9 +68,13 @@ std::atomic<const Tuning*>& Active() {
 
 }  // namespace
 
-std::string KeyOf(const std::string& kernel, const std::vector<int64_t>& sizes, DType dtype,
-                  int64_t cores) {
-  std::string key = std::to_string(cores) + "-cores " + kernel;
+std::string KeyOf(const Chip& chip, const std::string& problem) {
+  const std::string any = std::to_string(chip.cores) + "-cores";
+  return (chip.name.empty() ? any : std::string(chip.name)) + ' ' + problem;
+}
+
+std::string ProblemName(const std::string& kernel, const std::vector<int64_t>& sizes, DType dtype) {
+  std::string key = kernel;
   char separator = ' ';
   for (const int64_t size : sizes) {
     key += separator + std::to_string(size);
@@ -112,8 +116,9 @@ TuningTable::TuningTable(std::string_view text) {
   if (!ended) throw BadTuningFile("it is cut short: its last line is not 'end'");
 }
 
-Knobs TuningTable::For(const std::string& key) const {
-  const auto found = entries.find(key);
+Knobs TuningTable::For(const Chip& chip, const std::string& problem) const {
+  auto found = entries.find(KeyOf(chip, problem));
+  if (found == entries.end()) found = entries.find(KeyOf({chip.cores, chip.ub_bytes}, problem));
   return found == entries.end() ? Knobs() : found->second;
 }
 

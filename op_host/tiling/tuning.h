@@ -8,18 +8,19 @@
 #include <string_view>
 #include <vector>
 
+#include "op_host/chip.h"
 #include "op_host/dtypes.h"
 
 namespace jumar::ascend {
 
-// Zero leaves a choice to the tiling. The others are wishes, which it meets as far as the problem
+// Zero leaves a choice to the tiling. It follows any other value as far as the problem
 // and UB allow, so no value can make a launch wrong.
 struct Knobs {
   int64_t cores = 0;
   int64_t tile_rows = 0;
-  int64_t tile_columns = 0;  // fewer than a row has make it a long row
-  int64_t segments = 0;      // the parts of a long row or column that go to different cores
-  int64_t buffers = 0;       // for input and for output, beside the widened tile
+  int64_t tile_columns = 0;  // A row with more columns than this is a long row.
+  int64_t segments = 0;      // So many cores share a long row or column.
+  int64_t buffers = 0;       // The input queue has so many, and so has the output queue.
 };
 
 constexpr std::pair<std::string_view, int64_t Knobs::*> kKnobs[] = {
@@ -29,14 +30,16 @@ constexpr std::pair<std::string_view, int64_t Knobs::*> kKnobs[] = {
     {"segments", &Knobs::segments},
     {"buffers", &Knobs::buffers}};
 
-// This is how the file names a problem on a chip of so many cores.
-std::string KeyOf(const std::string& kernel, const std::vector<int64_t>& sizes, DType,
-                  int64_t cores);
+// A key of the file is a chip, a space, and this name of a problem.
+std::string ProblemName(const std::string& kernel, const std::vector<int64_t>& sizes, DType);
+
+// A key's chip is its name, or else "N-cores", which stands for any chip with N vector cores.
+std::string KeyOf(const Chip&, const std::string& problem);
 
 class Tuning {
  public:
   virtual ~Tuning() = default;
-  virtual Knobs For(const std::string& key) const = 0;
+  virtual Knobs For(const Chip&, const std::string& problem) const = 0;
   // A custom operator's tiling has asked for this knob, and got this value. The tuner listens.
   virtual void NoteCustomKnob(std::string_view, int64_t) const {}
 };
@@ -47,19 +50,19 @@ struct BadTuningFile : std::invalid_argument {
 
 class TuningTable : public Tuning {
  public:
-  // From the text of a file. Throws BadTuningFile.
+  // It parses the text of a file, and throws BadTuningFile.
   explicit TuningTable(std::string_view text);
 
-  Knobs For(const std::string& key) const override;
+  Knobs For(const Chip&, const std::string& problem) const override;
 
   std::map<std::string, Knobs> entries;
 };
 
-// JUMAR_TUNING_FILE, or else jumar/tuning.txt in the user's folder for configuration.
+// Returns JUMAR_TUNING_FILE, or else jumar/tuning.txt in the user's folder for configuration.
 std::string TuningFilePath();
 
-// What this process's launches use, or null. The file is read at the first call. One that cannot be
-// used is named on stderr, and ignored.
+// Returns what this process's launches use, or null. The file is read at the first call. One that
+// cannot be used is named on stderr, and ignored.
 const Tuning* ActiveTuning();
 
 // Uses this text instead, from now on. Throws BadTuningFile.

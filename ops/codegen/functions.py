@@ -28,7 +28,8 @@ def _function(operator: Operator, tensor_type: str, dtype_type: str) -> str:
         return f"({', '.join(item.name for item in items)}{',' * (len(items) == 1)})"
 
     parameters = [parameter(a) for a in operator.arguments if not a.keyword_only]
-    if keywords := [a for a in (*operator.attributes, *operator.tensors) if a.keyword_only]:
+    tensors_last: tuple[Tensor | Attribute, ...] = (*operator.attributes, *operator.tensors)
+    if keywords := [a for a in tensors_last if a.keyword_only]:
         parameters += ["*", *map(parameter, keywords)]
     results = ", ".join([tensor_type] * operator.returned)
     returns = f"tuple[{results}]" if operator.returned > 1 else results

@@ -67,7 +67,7 @@ def test_the_readme_of_a_new_project(shell, tmp_path):
     ):
         assert expected in output
     assert "skipped" not in output
-    assert "48-cores own_leaky_2 8388608 float16 : " in (project / "tuning.txt").read_text()
+    assert "Ascend910B1 own_leaky_2 8388608 float16 : " in (project / "tuning.txt").read_text()
 
 
 def test_a_project_may_have_the_name_of_a_built_in_operator(shell, tmp_path):

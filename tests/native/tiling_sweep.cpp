@@ -48,7 +48,7 @@ struct RandomTuning : Tuning {
     }
   }
 
-  Knobs For(const std::string&) const override { return knobs; }
+  Knobs For(const Chip&, const std::string&) const override { return knobs; }
 
   Knobs knobs;
 };

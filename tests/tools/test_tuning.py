@@ -21,7 +21,7 @@ from tests.support.strategy_cases import FAMILY, map_case, norm_case, sum_case
 
 SAMPLE = (ROOT / "tests/released/tuning-1.txt").read_bytes()
 # A call whose default leaves something to gain, and its key.
-CALL, KEY = ("softmax", "256x1024", "--option", "dim=0"), "48-cores softmax 1x256x1024 float16"
+CALL, KEY = ("softmax", "256x1024", "--option", "dim=0"), "Ascend910B1 softmax 1x256x1024 float16"
 
 DAMAGED = {
     "empty": (b"", "does not begin"),
@@ -119,8 +119,9 @@ print(row.variants[0], row.faults)
 """
 
 
-def test_launches_use_the_file_and_ignore_a_damaged_one_with_one_warning(path):
-    text = text_of({"48-cores rms_norm 4x1024x1 float16": {"tile_columns": 256, "segments": 2}})
+@pytest.mark.parametrize("chip", ["48-cores", "Ascend910B1"])
+def test_launches_use_the_file_and_ignore_a_damaged_one_with_one_warning(path, chip):
+    text = text_of({f"{chip} rms_norm 4x1024x1 float16": {"tile_columns": 256, "segments": 2}})
     write(path, text.encode())
     result = python("-c", RUN_ON_THE_SIMULATOR)
     assert (result.stdout, result.stderr) == ("split_row []\n", "")
@@ -149,13 +150,31 @@ def test_a_dry_run_stores_nothing(path, tune):
 
 def test_an_entry_that_is_slower_than_the_default_is_removed(path, tune):
     write(path, text_of({"48-cores gelu 1x64x1 float16": {}}).encode())
-    tuning_file.update(path, [], {"48-cores rms_norm 2x4096x1 float16": {"tile_columns": 256}}, "")
+    tuning_file.update(
+        path, [], {"Ascend910B1 rms_norm 2x4096x1 float16": {"tile_columns": 256}}, ""
+    )
     assert tune("rms_norm", "2x4096")[0]["action"] == "stored"
     assert list(tuning_file.read(path)) == ["48-cores gelu 1x64x1 float16"]
 
 
-def test_the_model_does_not_replace_what_a_device_measured(path, tune):
-    tuning_file.update(path, [], {KEY: {"tile_columns": 512}}, "measured on the Ascend910B1")
+def test_chips_with_equal_cores_have_entries_of_their_own():
+    case, problem = map_case("softmax", (64, 4096), "float16"), "softmax 64x4096x1 float16"
+    text = text_of({f"40-cores {problem}": {"cores": 8}, f"Ascend910B4 {problem}": {"cores": 4}})
+    plans = [plan_of(case, False, 40, text, chip=chip) for chip in ("Ascend910B3", "Ascend910B4")]
+    assert [plan.launches[0]["cores"] for plan in plans] == [8, 4]
+
+
+def test_a_slow_entry_for_any_chip_is_overridden_and_stays(path, tune):
+    problem = "rms_norm 2x4096x1 float16"
+    write(path, text_of({f"48-cores {problem}": {"tile_columns": 256}}).encode())
+    (outcome,) = tune("rms_norm", "2x4096")
+    assert (outcome["action"], outcome["best_us"]) == ("stored", outcome["default_us"])
+    assert list(tuning_file.read(path)) == [f"48-cores {problem}", f"Ascend910B1 {problem}"]
+
+
+@pytest.mark.parametrize("key", [KEY, KEY.replace("Ascend910B1", "48-cores")])
+def test_the_model_does_not_replace_what_a_device_measured(path, tune, key):
+    tuning_file.update(path, [], {key: {"tile_columns": 512}}, "measured on the Ascend910B1")
     content = path.read_bytes()
     (outcome,) = tune(*CALL)
     assert outcome["action"] == "kept"

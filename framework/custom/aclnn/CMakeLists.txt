@@ -6,7 +6,7 @@ find_package(ASC REQUIRED)
 get_filename_component(JUMAR_ROOT ../../.. ABSOLUTE)
 include(${JUMAR_ROOT}/op_host/aclnn/project.cmake)
 add_operator_project(jumar_CUSTOM_FILE REGISTRATION registration.cpp API callback.cpp
-                     SHARED aclnn/operators.cpp operators/custom.cpp tiling/tuning.cpp
+                     SHARED aclnn/operators.cpp chip.cpp operators/custom.cpp tiling/tuning.cpp
                             ../framework/custom/tile.cpp)
 
 # CANN wants the entry in a file named after the operator, in a folder that holds every header too.

@@ -69,7 +69,7 @@ ascend::Chip ChipOf(c10::DeviceIndex device) {
                 "Jumar cannot count the vector cores: ", status);
     known_cores = cores;
   }
-  return {cores, ascend::kMaxUbBytes, ascend::ActiveTuning()};
+  return ascend::DeviceChip(cores);
 }
 
 // The task holds addresses and no tensors: the allocator reuses a freed block only for later work

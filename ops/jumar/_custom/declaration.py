@@ -83,7 +83,7 @@ def declare(
 
     def load_kernel() -> None:
         # `import jumar` would be slow if it imported the toolchains.
-        from jumar._toolchains.custom_kernels import load_for_simulator
+        from jumar._toolchains.sim.custom_kernel import load_for_simulator
 
         load_for_simulator(custom)
 

@@ -1,5 +1,6 @@
 """A user's files, and the entries of framework/custom that are filled in for them."""
 
+import ctypes
 import shutil
 from pathlib import Path
 
@@ -42,3 +43,7 @@ def stage(custom: CustomOperator, root: Path) -> None:
         for name, value in names.items():
             text = text.replace(name, value)
         path.write_text(text)
+
+
+def entry_address(library: Path, symbol: str) -> int:
+    return ctypes.cast(ctypes.CDLL(str(library))[symbol], ctypes.c_void_p).value or 0

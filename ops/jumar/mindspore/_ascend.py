@@ -89,7 +89,8 @@ def chain_for(call: Call, shapes: tuple[tuple[int, ...], ...]) -> Chain | None:
     if plan is None:
         return None
     operands, forward_steps, squeezed_axes, backward_steps, gradients = plan
-    places, constants = [], []
+    places: list[int] = []
+    constants: list[Tensor] = []
     for tensor, dtype, shape, fill in operands:
         places.append(tensor if tensor >= 0 else len(inputs) + len(constants))
         if tensor < 0:

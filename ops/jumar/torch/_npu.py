@@ -34,7 +34,7 @@ def load(device: torch.device) -> Callable[..., Any]:
 
 @cache
 def _attach(custom: CustomOperator, device: torch.device) -> None:
-    from jumar._toolchains.custom_kernels import load_for_device
+    from jumar._toolchains.ascend.custom_kernel import load_for_device
 
     load(device)
     torch.ops.jumar_npu.attach(*load_for_device(custom, device.index))

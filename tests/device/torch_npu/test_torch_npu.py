@@ -6,6 +6,7 @@ import torch_npu
 from torch.nn import functional
 
 import jumar
+from jumar._tools.timing.tuning_file import text_of
 from jumar.torch import gelu, layer_norm, layer_norm_gelu, reduce_sum, rms_norm, softmax
 from tests.support.calls import ran, with_gradients
 
@@ -16,6 +17,20 @@ def test_a_host_tensor_takes_the_cpu_kernels():
     with jumar.record() as launches:
         layer_norm(torch.randn(3, 8), 8)
     assert [launch.backend for launch in launches] == ["cpu"]
+
+
+@pytest.mark.parametrize(("suffix", "variant"), [("", "split_row"), ("-other", "single_row")])
+def test_tuning_is_looked_up_by_the_chips_name(suffix, variant):
+    x = torch.randn(4, 1024).npu()
+    rms_norm(x, 1024)  # The first call loads the extension.
+    key = f"{torch.npu.get_device_name()}{suffix} rms_norm 4x1024x1 float32"
+    torch.ops.jumar_npu.activate_tuning(text_of({key: {"tile_columns": 256, "segments": 2}}))
+    try:
+        with jumar.record() as launches:
+            rms_norm(x, 1024)
+    finally:
+        torch.ops.jumar_npu.activate_tuning(text_of({}))
+    assert [launch.variant for launch in launches] == [variant]
 
 
 def test_the_choice_of_back_end():

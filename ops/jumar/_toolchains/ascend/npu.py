@@ -20,8 +20,8 @@ from jumar._runtime import host_arrays
 from jumar._runtime.native import Adapter, Layout
 from jumar._toolchains.ascend import AscendError, acl, loading
 from jumar._toolchains.ascend.cann import find_cann
+from jumar._toolchains.ascend.custom_kernel import load_for_device
 from jumar._toolchains.ascend.pool import Block, Pool
-from jumar._toolchains.custom_kernels import load_for_device
 from jumar.reference._arrays import Array
 
 Method = TypeVar("Method", bound=Callable[..., Any])

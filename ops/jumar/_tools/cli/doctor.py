@@ -78,7 +78,7 @@ def _findings(machine: dict[str, Any]) -> Iterator[Finding]:
     else:
         cure = "set /sys/kernel/mm/transparent_hugepage/enabled to madvise"
         yield Finding("huge pages", "note", "off: large outputs take several times longer", cure)
-    cores, ub_bytes = _core.simulated_chip()
+    cores, ub_bytes, _ = _core.simulated_chip()
     yield Finding("simulator", "ok", f"{cores} vector cores, {ub_bytes} bytes of UB each")
     yield from doctor_cuda.findings()
     yield from doctor_ascend.findings(machine["packages"])

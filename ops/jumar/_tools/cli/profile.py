@@ -82,7 +82,12 @@ def run(arguments: argparse.Namespace) -> int:
     chip, wants_timeline = figures_of(name), bool(arguments.trace or arguments.plot)
     try:
         result = profile(
-            case, arguments.backward, chip, warm=arguments.warm, timeline=wants_timeline
+            case,
+            arguments.backward,
+            chip,
+            warm=arguments.warm,
+            timeline=wants_timeline,
+            chip_name=name,
         )
     except ValueError as error:
         raise CommandError(str(error)) from error

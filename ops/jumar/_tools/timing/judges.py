@@ -37,10 +37,12 @@ class Model:
         self.cores = int(self._figures["cores"])
 
     def timer(self, case: Case, backward: bool) -> Timer:
-        return lambda tuning: time_us(plan_of(case, backward, self.cores, tuning), self._figures)
+        return lambda tuning: time_us(
+            plan_of(case, backward, self.cores, tuning, chip=self.chip), self._figures
+        )
 
     def faults(self, case: Case, tuning: str) -> list[str]:
-        _core.set_simulated_chip(self.cores, _core.simulated_chip()[1])
+        _core.set_simulated_chip(self.cores, _core.simulated_chip()[1], self.chip)
         _core.activate_tuning(tuning)
         return next(check(case, [("sim", host_runner(simulate=True))])).faults
 

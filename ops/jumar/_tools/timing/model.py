@@ -12,7 +12,13 @@ _MOST_BYTES = 8 << 30
 
 
 def plan_of(
-    case: Case, backward: bool, cores: int, tuning: str | None = None, *, saves: bool = False
+    case: Case,
+    backward: bool,
+    cores: int,
+    tuning: str | None = None,
+    *,
+    saves: bool = False,
+    chip: str = "",
 ) -> _core.Plan:
     """Plans the backward pass with every gradient, or the forward one, for training if `saves`."""
     operator, call = case.operator, case.call
@@ -24,7 +30,7 @@ def plan_of(
         inputs = operator.backward_inputs(case.results, inputs, call.outputs)
         kernel, wanted = bound.backward, ALL_OUTPUTS
     specs = [(spec.shape, CODES[spec.dtype]) if spec else ((), ABSENT) for spec in inputs]
-    plan = _core.Plan(kernel, specs, cores, wanted, tuning)
+    plan = _core.Plan(kernel, specs, cores, wanted, tuning, chip)
     if sum(plan.traffic) > _MOST_BYTES:
         raise ValueError(
             f"{case} moves over {_MOST_BYTES >> 30} GiB, which is more than the model holds. "

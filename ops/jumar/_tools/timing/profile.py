@@ -88,8 +88,9 @@ def profile(
     warm: bool = False,
     timeline: bool = False,
     tuning: str | None = None,
+    chip_name: str = "",
 ) -> Profile:
-    plan = plan_of(case, backward, int(chip["cores"]), tuning)
+    plan = plan_of(case, backward, int(chip["cores"]), tuning, chip=chip_name)
     conditions = _core.Conditions(
         warm=warm, write_back=not warm, timeline_steps=_TIMELINE_STEPS * timeline
     )

@@ -46,14 +46,16 @@ def _changes(launch: dict[str, Any]) -> Iterator[tuple[str, int]]:
     yield from (("buffers", count) for count in (1, 2))
 
 
-def search(case: Case, backward: bool, cores: int, timer: Timer, margin: float) -> Found:
+def search(
+    case: Case, backward: bool, cores: int, timer: Timer, margin: float, chip: str = ""
+) -> Found:
     """A change is kept if it saves more than `margin` of the time."""
     times: dict[str, float] = {}
 
     def time_with(entries: Entries) -> float:
         text = text_of(entries)
         try:
-            plan = plan_of(case, backward, cores, text)
+            plan = plan_of(case, backward, cores, text, chip=chip)
             launches = repr([launch | {"knobs": None} for launch in plan.launches])
             if launches not in times:  # Many settings lead to the same launches.
                 if case.operator.custom:
@@ -71,7 +73,7 @@ def search(case: Case, backward: bool, cores: int, timer: Timer, margin: float) 
     # The first key is the operator's. Any last one is for the launch that adds up partial sums.
     for place in (0, -1):
         for _ in range(_MOST_ROUNDS):
-            plan = plan_of(case, backward, cores, text_of(best))
+            plan = plan_of(case, backward, cores, text_of(best), chip=chip)
             if place and len(plan.keys) == 1:
                 break
             key, before = plan.keys[place], best

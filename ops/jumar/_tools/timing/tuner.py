@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from jumar import _core
 from jumar._tools.timing import tuning_file
 from jumar._tools.timing.judges import Judge
 from jumar._tools.timing.model import plan_of
@@ -27,16 +28,29 @@ class Outcome:
 
 def tune(case: Case, backward: bool, judge: Judge, path: Path | None) -> Outcome:
     """Stores the best tiling in the file at `path`. Without one, it only reports."""
+
+    def plan_with(entries: Entries) -> _core.Plan:
+        return plan_of(case, backward, judge.cores, text_of(entries), chip=judge.chip)
+
+    def for_any_chip(key: str) -> str:
+        return f"{judge.cores}-cores {key.partition(' ')[2]}"
+
     timer = judge.timer(case, backward)
-    found = search(case, backward, judge.cores, timer, judge.margin)
+    found = search(case, backward, judge.cores, timer, judge.margin, judge.chip)
     stored = tuning_file.read(path) if path else {}
-    keys = plan_of(case, backward, judge.cores, text_of(stored)).keys
-    proposed = {key: knobs for key, knobs in stored.items() if key not in keys} | found.entries
+    keys = plan_with(stored).keys
+    # An entry by core count may serve other chips, so an empty one overrides it and it stays.
+    added: Entries = {
+        key: {} for key in plan_with(found.entries).keys if for_any_chip(key) in stored
+    }
+    added |= found.entries
+    proposed = {key: knobs for key, knobs in stored.items() if key not in keys} | added
     # Both are timed afresh, because the best of many tries on a device is partly luck.
     before_us, best_us = timer(text_of(stored)), timer(text_of(proposed))
 
     action, faults = "kept", []
-    outranked = path and judge.basis != MEASURED and tuning_file.measured_keys(path) & {*keys}
+    in_use = {key if key in stored else for_any_chip(key) for key in keys}
+    outranked = path and judge.basis != MEASURED and tuning_file.measured_keys(path) & in_use
     if best_us < before_us * (1 - judge.margin) and not outranked:
         faults = judge.faults(case, text_of(proposed))
         action = "refused" if faults else "stored" if path else "found"
@@ -45,8 +59,8 @@ def tune(case: Case, backward: bool, judge: Judge, path: Path | None) -> Outcome
             f"{judge.basis} on the {judge.chip}: {best_us:.2f} us, "
             f"and by default {found.default_us:.2f}"
         )
-        tuning_file.update(path, keys, found.entries, comment)
-    variant = plan_of(case, backward, judge.cores, text_of(proposed)).variant
+        tuning_file.update(path, keys, added, comment)
+    variant = plan_with(proposed).variant
     label = f"{case}{' backward' * backward}"
     return Outcome(
         label,

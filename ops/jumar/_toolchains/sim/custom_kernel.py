@@ -1,6 +1,5 @@
-"""Loads a user's kernel: for the simulator, built here by the host's compiler, or for a device."""
+"""Builds a user's kernel for the simulator with the host's compiler, and loads it."""
 
-import ctypes
 import os
 import shutil
 import subprocess
@@ -14,8 +13,6 @@ from jumar._runtime import build_cache
 from jumar._runtime.errors import DeviceError
 from jumar._runtime.notice import notify
 from jumar._toolchains import custom_sources, sources
-from jumar._toolchains.ascend import loading
-from jumar._toolchains.ascend.build import CUSTOM_TILING
 from jumar._toolchains.paths import plain_temporary_root
 
 _LIBRARY = "libown.so"
@@ -23,10 +20,6 @@ _LIBRARY = "libown.so"
 
 class CompileError(DeviceError):
     """The user's source does not compile."""
-
-
-def _address(library: Path, symbol: str) -> int:
-    return ctypes.cast(ctypes.CDLL(str(library))[symbol], ctypes.c_void_p).value or 0
 
 
 def _compile(custom: CustomOperator, output: Path) -> None:
@@ -81,16 +74,7 @@ def load_for_simulator(custom: CustomOperator) -> None:
         build_cache.path_of("own", key), lambda output: _compile(custom, output)
     )
     tile, launch = (
-        _address(folder / _LIBRARY, s) for s in ("JumarCustomTile", "JumarCustomLaunch")
+        custom_sources.entry_address(folder / _LIBRARY, s)
+        for s in ("JumarCustomTile", "JumarCustomLaunch")
     )
     _core.attach(custom.text, True, tile, launch)
-
-
-@cache
-def load_for_device(custom: CustomOperator, device: int) -> tuple[str, int, int]:
-    """Returns what the torch_npu extension needs to attach it too."""
-    kernel = loading.library("acl", device, custom).path
-    tile = _address(kernel.with_name(CUSTOM_TILING), "JumarCustomTile")
-    launch = _address(kernel, "JumarCustomLaunch")
-    _core.attach(custom.text, False, tile, launch)
-    return custom.text, tile, launch

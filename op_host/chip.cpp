@@ -1,0 +1,33 @@
+#include "op_host/chip.h"
+
+#include <dlfcn.h>
+
+#include <string>
+
+#include "op_host/tiling/tuning.h"
+
+namespace jumar::ascend {
+namespace {
+
+// The host layer links to no part of CANN, so it asks the runtime that the process has loaded.
+std::string SocName() {
+  void* const runtime = dlopen("libascendcl.so", RTLD_LAZY | RTLD_NOLOAD);
+  void* const symbol = runtime ? dlsym(runtime, "aclrtGetSocName") : nullptr;
+  const char* const name = symbol ? reinterpret_cast<const char* (*)()>(symbol)() : nullptr;
+  return name ? name : "";
+}
+
+}  // namespace
+
+Chip DeviceChip(int64_t cores) {
+  // The devices of one host are all the same chip. One that the table lacks is like its first.
+  static const Chip known = [] {
+    const std::string_view name = *new std::string(SocName());
+    const auto row = std::find_if(std::begin(kChips), std::end(kChips),
+                                  [&](const Chip& chip) { return chip.name == name; });
+    return Chip{0, (row == std::end(kChips) ? kChips : row)->ub_bytes, nullptr, name};
+  }();
+  return {cores, known.ub_bytes, ActiveTuning(), known.name};
+}
+
+}  // namespace jumar::ascend

@@ -1,0 +1,33 @@
+// What tiling knows about a chip. chips.csv is the table.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+#include "op_host/generated/chips.h"
+
+namespace jumar::ascend {
+
+class Tuning;
+
+struct Chip {
+  int64_t cores;     // These are the vector cores.
+  int64_t ub_bytes;  // A kernel may use this much UB.
+  const Tuning* tuning = nullptr;
+  std::string_view name = {};  // It is empty if it is not known.
+};
+
+constexpr Chip kChips[] = {JUMAR_CHIP_ROWS};
+
+constexpr int64_t kMinUbBytes = 64 << 10;
+constexpr int64_t kMaxUbBytes = [] {
+  int64_t most = 0;
+  for (const Chip& chip : kChips) most = std::max(most, chip.ub_bytes);
+  return most;
+}();
+
+// Returns this process's NPU, which has so many cores, with the active tuning.
+Chip DeviceChip(int64_t cores);
+
+}  // namespace jumar::ascend
