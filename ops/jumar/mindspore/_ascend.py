@@ -42,17 +42,13 @@ def _steps(planned: list[Any], scalar: bool) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def _as_tuple(outputs: Any) -> Tensors:
-    return outputs if isinstance(outputs, tuple) else (outputs,)
-
-
-def _run(steps: tuple[Step, ...], values: Tensors) -> tuple[Tensors, Any]:
-    """Returns the values with each step's outputs added, and what the last step returned."""
+def _run(steps: tuple[Step, ...], values: Tensors) -> Any:
+    """Returns what the last step gives. Each earlier one has a single output."""
     outputs = None
     for op, inputs, attributes in steps:
         outputs = op(*[values[k] for k in inputs], *attributes)
-        values = values + _as_tuple(outputs)
-    return values, outputs
+        values = values + (outputs,)  # noqa: RUF005
+    return outputs
 
 
 def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, returned: int) -> Rule:
@@ -60,9 +56,13 @@ def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, ret
     # A constant's gradient is not used, but it must be a tensor: the constant itself serves.
     places = tuple(operand if k < 0 else k for operand, k in enumerate(gradients))
 
+    # The graph compiler fails if a bprop shares a function that branches with its Cell.
     def rule(operands: Tensors, out: Any, dout: Any) -> Tensors:
-        known = operands + _as_tuple(out) + _as_tuple(dout)[:returned] + (placeholder,)
-        values = _run(steps, known)[0]
+        known = out + dout[:returned] if isinstance(out, tuple) else (out, dout)
+        values = operands + known + (placeholder,)
+        for op, inputs, attributes in steps:
+            outputs = op(*[values[k] for k in inputs], *attributes)
+            values = values + (outputs if isinstance(outputs, tuple) else (outputs,))
         return cast_each(_arrays, tuple([values[k] for k in places]), casts)
 
     return rule
@@ -102,7 +102,7 @@ def chain_for(call: Call, shapes: tuple[tuple[int, ...], ...]) -> Chain | None:
     steps = _steps(forward_steps, scalar)
 
     def forward(operands: Tensors) -> Any:
-        outputs = _run(steps, operands)[1]
+        outputs = _run(steps, operands)
         if scalar:
             return outputs.reshape(())
         return ops.squeeze(outputs, squeezed) if squeezed else outputs
