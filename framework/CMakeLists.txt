@@ -13,14 +13,14 @@ set_source_files_properties(${calls} PROPERTIES UNITY_GROUP calls)
 set_source_files_properties(launch.cpp ${tools} PROPERTIES COMPILE_OPTIONS -O1)
 rewrite_launches(_core launch.cpp)
 target_link_libraries(_core PRIVATE jumar_cpu jumar_op_host jumar_timing)
-# Under `jumar sim` the runtime has a simulator of its own.
+# Static libraries stay hidden, because under `jumar sim` the runtime has a second simulator.
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
 
 # MindSpore looks for exactly this path under each folder of ASCEND_CUSTOM_OPP_PATH.
 add_library(jumar_bridge MODULE mindspore/ascend/forwarding.cpp mindspore/ascend/inference.cpp)
 set_target_properties(jumar_bridge PROPERTIES OUTPUT_NAME cust_opapi
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/_bridge/op_api/lib)
-# MindSpore's wheel has libstdc++'s old strings.
+# MindSpore's wheel is built with libstdc++'s old string ABI, so the bridge must be too.
 target_compile_definitions(jumar_bridge PRIVATE _GLIBCXX_USE_CXX11_ABI=0)
 target_link_libraries(jumar_bridge PRIVATE jumar_op_host ${CMAKE_DL_LIBS})
 # A kernel that has no tiling then fails the build, and not the first call.

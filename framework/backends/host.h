@@ -1,4 +1,4 @@
-// Runs operators on tensors in host memory, for every framework.
+// These functions run operators on tensors in host memory, for every framework.
 #pragma once
 
 #include "op_host/operator.h"
@@ -8,10 +8,10 @@ namespace jumar {
 
 // Each takes an inferred call whose outputs are allocated, and adds it to the launch log.
 void RunOnCpu(const Operator&, const Call&, int threads);
-// `poll` is as in the simulator's options.
+// The simulator calls `poll` from time to time, so that the caller can interrupt it.
 void RunOnSimulator(const Operator&, const Call&, void (*poll)() = nullptr);
 
-// A 910B1 unless changed. Tests reach every strategy with small tensors on a small chip.
+// The default is a 910B1. Tests set a small chip, so that small tensors reach every strategy.
 ascend::Chip SimulatedChip();
 void SetSimulatedChip(const ascend::Chip&);
 

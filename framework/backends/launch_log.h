@@ -1,5 +1,5 @@
-// What jumar.record() reports. It is native because MindSpore launches from threads that must not
-// wait for the GIL.
+// jumar.record() reports this log. It is in C++ because MindSpore launches from threads that must
+// not wait for the GIL.
 #pragma once
 
 #include <string>
@@ -19,11 +19,11 @@ bool Recording();
 // Gives the launch to every open recorder.
 void Add(const Launch&);
 
-// The same if anything is recording, in a form that other libraries can call.
+// Adds a launch if a recorder is open. Its plain parameters let other libraries call it.
 void Log(const char* op, const char* backend, const char* variant, bool simulated);
 
 int Open();
-// The launches since the last call.
+// Returns the launches that the recorder has received since the last call.
 std::vector<Launch> Take(int recorder);
 void Close(int recorder);
 

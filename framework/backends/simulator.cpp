@@ -1,4 +1,4 @@
-// The Ascend C kernels on host tensors: launch.asc, compiled against the simulator.
+// This back end runs the Ascend C kernels on host tensors, by way of the simulator.
 #include <memory>
 #include <mutex>
 #include <string>

@@ -1,4 +1,4 @@
-// A user's tiling, as CustomKernel takes it.
+// This file wraps the user's Tile function in the signature of CustomKernel::tile.
 #include <cstring>
 #include <type_traits>
 
@@ -13,7 +13,7 @@ static_assert(sizeof(Tiling) <= jumar::ascend::kMaxCustomTilingBytes,
 extern "C" __attribute__((visibility("default"))) int64_t
 JumarCustomTile(const jumar::Request& request, void* bytes) {
   Tiling tiling;
-  std::memset(&tiling, 0, sizeof tiling);  // its padding too, because the tuner compares bytes
+  std::memset(&tiling, 0, sizeof tiling);  // The tuner compares bytes, so padding must be zero.
   const int64_t cores = Tile(request, tiling);
   std::memcpy(bytes, &tiling, sizeof tiling);
   return cores;

@@ -1,5 +1,4 @@
-// The entries that MindSpore's Custom(func_type="aot") calls on the CPU or a GPU, for every
-// operator.
+// MindSpore's Custom(func_type="aot") calls these entry points for every CPU or GPU operator.
 //
 // MindSpore's inference sees only the shapes and dtypes of tensors, and its other channel for
 // attributes depends on its own C++ ABI. So a call's arguments are:
@@ -22,7 +21,7 @@ constexpr int64_t kVersion = 1;
 // Sizes cannot be negative, so the integers are stored with their sign in the lowest bit.
 int64_t Unfold(int64_t size) { return size % 2 ? -(size + 1) / 2 : size / 2; }
 
-// A real attribute is the two halves of a float32's bits.
+// A real attribute is stored as the two 16-bit halves of a float32.
 float Real(const int64_t* halves) {
   const auto bits = static_cast<uint32_t>(halves[0] | halves[1] << 16);
   float value;
@@ -130,7 +129,7 @@ auto AsResult(std::vector<Value> values) {
 #pragma clang diagnostic ignored "-Wreturn-type-c-linkage"
 #endif
 
-// An exception becomes a RuntimeError with its text. A type is an integer in MindSpore's ABI.
+// MindSpore turns an exception into a RuntimeError with its text. Its ABI passes dtypes as ints.
 #define JUMAR_ENTRY(name, outputs)                                                         \
   extern "C" int name(int, void** data, int* ranks, int64_t** shapes, const char** dtypes, \
                       void* stream, void*) {                                               \

@@ -1,4 +1,4 @@
-// aot.cpp is built into the Python module and into the CUDA library. Each defines this.
+// aot.cpp is built into the Python module and the CUDA library. Each defines RunForMindSpore.
 #pragma once
 
 #include "op_host/operator.h"

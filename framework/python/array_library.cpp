@@ -89,7 +89,7 @@ bool ArrayLibrary::ReadLayout(py::handle object, Tensor& tensor) const {
   return true;
 }
 
-// For NumPy's arrays, this is several times faster than their attributes.
+// The buffer protocol reads a NumPy array several times faster than its attributes do.
 bool ArrayLibrary::ReadBuffer(py::handle object, Tensor& tensor) {
   Py_buffer view;
   if (!PyObject_CheckBuffer(object.ptr())) return false;
@@ -127,8 +127,8 @@ py::object ArrayLibrary::Pack(py::handle object, Tensor& tensor) const {
 }
 
 py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType its_dtype) const {
-  // What torch parses fastest: sizes as separate arguments, an empty size by its keyword, and a
-  // dtype only if it differs.
+  // torch parses this form fastest: the sizes are separate arguments, an empty size goes by its
+  // keyword, and the dtype is passed only if it differs.
   const int rank = output.shape.size(), count = std::max(rank, 1);
   py::tuple sizes(count);
   if (rank == 0) sizes[0] = py::tuple();

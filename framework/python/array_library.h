@@ -1,4 +1,4 @@
-// How the module reads and allocates one Python library's tensors, on one kind of device.
+// An ArrayLibrary reads and allocates one Python library's tensors, on one kind of device.
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -9,13 +9,13 @@
 
 namespace jumar {
 
-// Takes the result of a call of Python's C API.
+// Takes ownership of a result of Python's C API, and throws the pending error if it is null.
 inline pybind11::object Checked(PyObject* result) {
   if (!result) throw pybind11::error_already_set();
   return pybind11::reinterpret_steal<pybind11::object>(result);
 }
 
-// pybind11's own call builds a tuple of the arguments.
+// Calls by vectorcall, because pybind11's call would build a tuple of the arguments.
 inline pybind11::object Invoke(pybind11::handle function, PyObject* const* arguments = nullptr,
                                size_t count = 0, PyObject* keywords = nullptr) {
   return Checked(ParkingAtExit(
@@ -33,14 +33,14 @@ class ArrayLibrary {
 
   bool Owns(pybind11::handle object) const;
 
-  // False unless it is one of the library's own tensors, there, of a dtype that the kernels have,
-  // and its memory holds its values. Raises ValueError if it reaches beyond its storage.
+  // Returns false unless `object` is this library's tensor, on this kind of device, of a supported
+  // dtype, and not lazy. Raises ValueError if it reaches beyond its storage.
   bool Read(pybind11::handle object, Tensor& tensor) const;
 
   // Replaces `tensor` with a dense copy, which is returned.
   pybind11::object Pack(pybind11::handle object, Tensor& tensor) const;
 
-  // Each allocates `output`, beside or exactly like the tensor `object`.
+  // Each allocates `output` on the device of `object`. AllocateLike copies its shape and dtype.
   pybind11::object Allocate(Tensor& output, pybind11::handle object, DType its_dtype) const;
   pybind11::object AllocateLike(Tensor& output, pybind11::handle object) const;
 
@@ -54,7 +54,7 @@ class ArrayLibrary {
   bool ReadThroughPython(pybind11::handle object, Tensor& tensor) const;
 
   pybind11::tuple types_, dtypes_;
-  pybind11::object keywords_[2][2];  // of `new_empty_`, by whether a size and a dtype are named
+  pybind11::object keywords_[2][2];  // `new_empty_` takes [names size][names dtype].
   pybind11::object describe_, is_lazy_, contiguous_, empty_like_, new_empty_, threads_;
   pybind11::object storage_, storage_offset_;
   int32_t device_type_;

@@ -31,7 +31,7 @@ py::object MakeChoice(py::object variable) {
   return Checked(PyType_FromSpec(&spec))();
 }
 
-// Python has no way to ask for another thread's context.
+// This is in C++ because Python has no way to ask for another thread's context.
 py::object CopyContextOf(unsigned long thread) {
   PyThreadState* state = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
   while (state && state->thread_id != thread) state = PyThreadState_Next(state);

@@ -1,4 +1,4 @@
-// The reading side of jumar/_runtime/backend.py.
+// These functions read the choice of back end that jumar/_runtime/backend.py sets.
 #pragma once
 
 #include <pybind11/pybind11.h>

@@ -1,5 +1,5 @@
-// The corner of DLPack 1.x's C ABI that reads a Python tensor's layout. It is why this module is
-// fast on small tensors without linking to any framework.
+// This is the part of DLPack 1.x's C ABI that reads a Python tensor's layout. With it, the module
+// is fast on small tensors without linking to any framework.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ struct ExchangeApi {
   uint32_t minor_version;
   const void* previous_api;
   const void* owning_functions[3];
-  // May be null. On failure it sets a Python error and returns -1.
+  // This pointer may be null. On failure the function sets a Python error and returns -1.
   int (*view_of)(void* python_object, TensorView*);
 };
 

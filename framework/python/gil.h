@@ -1,4 +1,4 @@
-// Giving up the GIL, in a way that lets a daemon thread outlive the interpreter.
+// These classes release the GIL in a way that lets a daemon thread outlive the interpreter.
 //
 // Before 3.14, Python ends such a thread by unwinding its stack when it next asks for the GIL. That
 // would abort in a destructor, or release objects without the GIL. So the thread waits instead for

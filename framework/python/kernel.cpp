@@ -15,8 +15,8 @@ namespace {
 // Smaller calls end before another thread could help, or could use the GIL.
 constexpr int64_t kSmallCallElements = 8192;
 
-// They come from the library's allocator, which reuses a freed block only for later work on its
-// stream, and keeps those of a captured graph.
+// Workspaces come from the library's allocator, which reuses a freed block only for later work on
+// its stream, and does not free the blocks of a captured graph.
 struct Workspaces {
   const ArrayLibrary& library;
   py::handle beside;
@@ -66,7 +66,7 @@ bool Kernel::PrepareAnd(const ArrayLibrary& library, PyObject* const* inputs, si
     packed[index] = library.Pack(inputs[index], call.inputs[index]);
   };
   const auto allocate = [&](Tensor& output) {
-    // Copying an input's description is the cheapest way to ask for a tensor.
+    // empty_like is the cheapest way to allocate, so an input that matches is tried first.
     for (size_t index = 0; index < count; ++index) {
       const Tensor& input = call.inputs[index];
       if (input.dtype == output.dtype && Compatible(input.shape, output.shape) &&
@@ -106,7 +106,7 @@ bool Kernel::Run(const ArrayLibrary& library, PyObject* const* inputs, size_t co
   return PrepareAnd(library, inputs, count, wanted, outputs, [&](const Call& call) {
     Workspaces workspaces{library, inputs[0], call.inputs[0].dtype, {}};
     const CudaContext context{target.device, target.stream, Workspaces::Allocate, &workspaces};
-    // A launch waits if the GPU's queue is full.
+    // The GIL is released because a launch blocks while the GPU's queue is full.
     const WithoutGil release;
     const std::unique_ptr<Backend> backend(target.make_backend(&context));
     launch_log::Log(op_.name, "cuda", jumar::Run(op_, call, *backend), false);

@@ -1,4 +1,4 @@
-// An operator with its attributes, run on Python's tensors.
+// A Kernel is an operator with its attributes, and runs on Python's tensors.
 #pragma once
 
 #include <array>
@@ -22,7 +22,7 @@ struct CudaTarget {
   void* stream;
 };
 
-// The calling thread's NPU.
+// This describes the calling thread's NPU.
 struct NpuTarget {
   ascend::LaunchFunction launch;
   int64_t cores;
@@ -32,7 +32,7 @@ struct NpuTarget {
 
 class Kernel {
  public:
-  // Null where an output is absent or unwanted. One that is given is written, and not allocated.
+  // An absent or unwanted output is null. One that the caller supplies is written in place.
   using Outputs = std::array<pybind11::object, Call::kMaxOutputs>;
 
   Kernel(std::string_view name, std::vector<int64_t> integers, std::vector<double> reals)

@@ -1,4 +1,4 @@
-// A guard makes some thirty lookups, which in Python would cost more than a small norm does.
+// The check is in C++ because its thirty or so lookups would cost more in Python than a small norm.
 #include "framework/python/layer_guard.h"
 
 namespace py = pybind11;
@@ -27,7 +27,7 @@ bool AllOf(PyObject* tuple, Predicate holds) {
   return true;
 }
 
-// Gives a borrowed reference, or null. No descriptor runs.
+// Returns a borrowed reference to what `name` is bound to, or null. No descriptor runs.
 PyObject* BoundIn(PyObject* owner, PyObject* name) {
   if (PyDict_Check(owner)) return PyDict_GetItem(owner, name);
   if (PyType_Check(owner)) return _PyType_Lookup(reinterpret_cast<PyTypeObject*>(owner), name);
@@ -41,7 +41,7 @@ py::object ItemOf(PyObject* table, PyObject* name) {
   if (PyDict_CheckExact(table) || PyODict_CheckExact(table)) {
     return py::reinterpret_borrow<py::object>(PyDict_GetItem(table, name));
   }
-  // DeepSpeed's table gathers a partitioned parameter as it is read.
+  // Other tables go through __getitem__, where DeepSpeed gathers a partitioned parameter.
   const py::handle mapping(table);
   return mapping.contains(py::handle(name)) ? py::object(mapping[name]) : py::object();
 }

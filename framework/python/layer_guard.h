@@ -1,4 +1,4 @@
-// The check that a swapped layer makes at each call. jumar/_swap/assumptions.py describes it.
+// A swapped layer makes this check at each call. jumar/_swap/assumptions.py describes it.
 #pragma once
 
 #include <pybind11/pybind11.h>

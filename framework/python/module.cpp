@@ -1,4 +1,4 @@
-// jumar._core
+// This file defines the Python module jumar._core.
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 

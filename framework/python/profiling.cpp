@@ -24,7 +24,7 @@ class Plan final : Tuning {
        unsigned wanted, const std::optional<std::string>& tuning, const std::string& chip) {
     Require(cores > 0, "a chip has at least one core");
     if (tuning) table_.emplace(*tuning);
-    // The addresses are far apart, and lead nowhere.
+    // These fake addresses are far apart, and are never dereferenced.
     uintptr_t tensors = 0;
     const auto next_address = [&](int64_t = 0) {
       return reinterpret_cast<float*>(++tensors << 52);

@@ -1,4 +1,4 @@
-// The part of jumar._core that plans and times the Ascend launches without running them.
+// This part of jumar._core plans and times the Ascend launches without running them.
 #pragma once
 
 #include <pybind11/pybind11.h>

@@ -1,4 +1,4 @@
-// The route from an eager torch call straight to a kernel.
+// This is the fast path from an eager torch call straight to a kernel.
 //
 // On small tensors, torch's dispatcher or a few lines of Python would cost more than the
 // arithmetic. This takes only the plain case, and returns None for the general route to take any
@@ -15,7 +15,7 @@ namespace {
 constexpr unsigned kAllOutputs = 0xff;
 constexpr int kMaxArguments = 16;
 
-// The fields of jumar._runtime.native.Bound.
+// These are the positions of the fields of jumar._runtime.native.Bound.
 enum Field { kForward = 2, kBackward, kKeepsLayout, kReturned, kResultCount, kKept, kSlots };
 
 PyObject* Item(py::handle tuple, Py_ssize_t index) { return PyTuple_GET_ITEM(tuple.ptr(), index); }
@@ -40,8 +40,8 @@ size_t Append(PyObject** arguments, size_t count, PyObject* tuple) {
   return count;
 }
 
-// Calls a hook that checks the arguments. Its own refusal becomes an InvalidCall, for the general
-// route to explain. Any other exception, such as a signal handler's, must reach the caller.
+// Calls a hook that checks the arguments. Its refusal becomes an InvalidCall, for the general route
+// to explain. Any other exception, such as a signal handler's, must reach the caller.
 py::object InvokeChecking(py::handle hook, PyObject* const* arguments, size_t count) {
   try {
     return Invoke(hook, arguments, count);
@@ -72,7 +72,7 @@ class Shortcut {
     }
   }
 
-  // (the operator's name, tensors, attributes) -> what the public function returns
+  // Takes (the operator's name, tensors, attributes), and returns the public function's result.
   py::object Forward(PyObject* const* args) {
     const py::object backend = Checked(PyObject_GetAttr(choice_.ptr(), name_.ptr()));
     if (Is(backend, "reference") || IsWatched()) return py::none();
@@ -98,7 +98,8 @@ class Shortcut {
     return pair && returned == 1 ? py::reinterpret_borrow<py::object>(Item(linked, 0)) : linked;
   }
 
-  // (bound, backend, gradients, saved tensors, needs_input_grad) -> those of `link`'s arguments
+  // Takes (bound, backend, gradients, saved tensors, needs_input_grad), and returns a gradient for
+  // each of `link`'s arguments.
   py::object Backward(PyObject* const* args) {
     if (IsGradEnabled() || IsWatched()) return py::none();
     const py::handle bound = args[0], slots = Item(bound, kSlots);
@@ -151,11 +152,11 @@ class Shortcut {
     const py::object bound = InvokeChecking(bind_, arguments, count);
     Binding fresh{py::reinterpret_borrow<py::object>(name),
                   py::reinterpret_borrow<py::object>(attributes), bound};
-    std::swap(recent, fresh);  // the old one goes last, as that may let another thread in
+    std::swap(recent, fresh);  // Freeing the old one may release the GIL, so it comes last.
     return bound;
   }
 
-  // What is kept, and then what is saved.
+  // Returns the tensors to save for backward: the saved inputs, and then the extra outputs.
   static py::tuple Keep(py::handle bound, PyObject* const* tensors,
                         const Kernel::Outputs& outputs) {
     const py::handle kept = Item(bound, kKept);
@@ -183,7 +184,7 @@ class Shortcut {
     return py::handle(Item(bound, field)).cast<const Kernel&>();
   }
 
-  // On the host if the tensors are there, or else on their device if it has kernels.
+  // Runs on the host if the tensors are there, or else on their device if it has kernels.
   bool Run(py::handle bound, int field, PyObject* const* inputs, size_t count, unsigned wanted,
            py::handle backend, Kernel::Outputs& outputs) const {
     if (KernelOf(bound, field).Run(library_, inputs, count, wanted, Is(backend, "sim"), outputs)) {
@@ -236,7 +237,7 @@ class Shortcut {
   py::object requires_grad_ = Checked(PyUnicode_InternFromString("requires_grad"));
 };
 
-// A plain C function, because pybind11's dispatch would be a tenth of a small call.
+// This is a plain C function, because pybind11's dispatch would be a tenth of a small call.
 template <py::object (Shortcut::*kMethod)(PyObject* const*), Py_ssize_t kArguments>
 PyObject* Entry(PyObject* capsule, PyObject* const* args, Py_ssize_t count) {
   try {

@@ -1,4 +1,4 @@
-# The kernels for direct launch alone, which jumar.numpy calls. `jumar build ascend` runs:
+# This builds the direct-launch kernels alone, for jumar.numpy. `jumar build ascend` runs:
 #
 #   cmake -S framework/backends/acl -B BUILD -DCMAKE_INSTALL_PREFIX=DIR \
 #         -DCMAKE_PREFIX_PATH=$ASCEND_HOME_PATH/lib64/cmake -DJUMAR_NPU_ARCH=dav-2201

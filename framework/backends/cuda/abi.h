@@ -1,5 +1,5 @@
-// What the Python module and the CUDA library share. Different compilers build them, so it is only
-// plain data and a table of virtual functions.
+// The Python module and the CUDA library share these types. Different compilers build the two, so
+// only plain data and a table of virtual functions pass between them.
 #pragma once
 
 #include "op_host/backend.h"
@@ -7,14 +7,14 @@
 namespace jumar {
 
 struct CudaContext {
-  int device;  // negative for the current one
+  int device;  // A negative index means the current device.
   void* stream;
-  // The framework's allocator, or null for CUDA's own.
+  // This is the framework's allocator. If it is null, CUDA's allocator is used.
   float* (*allocate)(void* owner, int64_t floats);
   void* owner;
 };
 
-// JumarCudaBackend. The caller deletes the result.
+// This is the type of JumarCudaBackend. The caller deletes the result.
 using MakeCudaBackend = Backend* (*)(const CudaContext*);
 
 }  // namespace jumar

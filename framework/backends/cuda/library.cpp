@@ -1,5 +1,5 @@
-// The CUDA library's entries, beside those of mindspore/aot.cpp. jumar/_toolchains/cuda builds and
-// loads it.
+// These are the CUDA library's entry points, beside those of mindspore/aot.cpp.
+// jumar/_toolchains/cuda builds and loads the library.
 #include <atomic>
 #include <vector>
 

@@ -1,4 +1,4 @@
-# A user's operator as a CANN operator project, for MindSpore and C++.
+# This builds a custom operator as a CANN operator project, for MindSpore and C++.
 cmake_minimum_required(VERSION 3.16)
 project(jumar_own_aclnn)
 find_package(ASC REQUIRED)

@@ -1,4 +1,4 @@
-// The callback through which MindSpore calls the first phase of a user's operator.
+// MindSpore calls a custom operator's first phase, GetWorkspaceSize, through this callback.
 #include "framework/mindspore/ascend/callback.h"
 
 #include "aclnn_jumar_CUSTOM_FILE.h"

@@ -1,4 +1,4 @@
-// The entry of a user's kernel in an operator project. The tiling key is the DType.
+// This is a custom kernel's entry point in an operator project. The tiling key is the DType.
 #include "enter.h"
 
 extern "C" __global__ __aicore__ void jumar_CUSTOM_FILE(CUSTOM_PARAMETERS, GM_ADDR workspace,

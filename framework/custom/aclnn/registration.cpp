@@ -1,4 +1,4 @@
-// Registers a user's operator with CANN. Its integer attributes come before its real ones.
+// This file registers a custom operator with CANN. Integer attributes come before real ones.
 #include "op_host/aclnn/registration.h"
 
 #include "CUSTOM_NAME_tiling.h"
@@ -14,7 +14,7 @@ const CustomOperator& Declared() {
   return declared;
 }
 
-// The user's own names might be keywords in the code that CANN generates.
+// The names are numbered, because the user's might be keywords in the code that CANN generates.
 constexpr const char* kInputs[] = {"x0", "x1", "x2", "x3", "x4"};
 constexpr const char* kAttributes[] = {"a0", "a1", "a2", "a3", "a4"};
 constexpr const char* kOutputs[] = {"y0", "y1"};

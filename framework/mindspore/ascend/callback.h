@@ -1,4 +1,4 @@
-// Calls the first phase of an aclnn operator with the arguments that MindSpore gives a callback.
+// CallWith calls an aclnn operator's first phase with the arguments of a MindSpore callback.
 #pragma once
 
 #include <cstdint>

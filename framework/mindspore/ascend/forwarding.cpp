@@ -1,4 +1,4 @@
-// The bridge: a libcust_opapi.so that ships in the wheel, and forwards to the one that CANN builds.
+// The bridge is a libcust_opapi.so in the wheel, which forwards to the one that CANN builds.
 //
 // MindSpore opens its operator libraries once, at its first operator, which may be long before ours
 // is built. It also wants a callback for each operator, and would run g++ in the user's working
@@ -16,13 +16,13 @@ namespace {
 using Tensor = const struct aclTensor*;
 using Executor = struct aclOpExecutor*;
 
-constexpr int kNotConnected = 561000;  // ACLNN_ERR_INNER
+constexpr int kNotConnected = 561000;  // This is ACLNN_ERR_INNER.
 
 void* library = nullptr;
 void (*log_launch)(const char* op, const char* backend, const char* variant, bool simulated);
 bool simulated = false;
 
-// An operator's name in the log, and its second phase.
+// `name` goes in the launch log, and `run` is the second phase of the aclnn call.
 struct Operator {
   std::string name;
   std::string symbol;
@@ -70,8 +70,8 @@ void* Load(const char* path) {
   return loaded;
 }
 
-// The bridge must have an operator's symbols when MindSpore opens it, so users' operators take
-// these places. Each one's own library has its callback.
+// The bridge must have an operator's symbols when MindSpore opens it, so each custom operator takes
+// one of these reserved places. Its callback is in the custom operator's library.
 struct Place {
   Operator op;
   void* callback;
@@ -128,7 +128,7 @@ JUMAR_PLACES(0) JUMAR_PLACES(1) JUMAR_PLACES(2) JUMAR_PLACES(3)
 JUMAR_PLACES(4) JUMAR_PLACES(5) JUMAR_PLACES(6) JUMAR_PLACES(7)
 // clang-format on
 
-// The callback's name differs from the first phase's in one capital.
+// MindSpore's callback is GetWorkSpaceSize, with a capital S. aclnn's first phase has a small one.
 #define JUMAR_FORWARD(Type, op, parameters, arguments)                                             \
   JUMAR_EXPORT int aclnnJumar##Type##GetWorkspaceSize(JUMAR_UNPACK parameters, uint64_t* bytes,    \
                                                       Executor* executor) {                        \

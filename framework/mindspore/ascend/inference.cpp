@@ -1,5 +1,5 @@
-// Shape and type inference for the aclnn operators, in the form that MindSpore's Custom calls. Only
-// native inference serves graphs with dynamic shapes.
+// MindSpore's Custom calls these functions to infer the shapes and types of the aclnn operators.
+// Only inference in C++ serves graphs with dynamic shapes.
 #include <string>
 #include <vector>
 
@@ -8,8 +8,8 @@
 
 namespace jumar::aclnn {
 
-// The virtual functions of MindSpore's AotExtra, in order, as far as the one that we call. Its own
-// header needs all of MindSpore's.
+// This mirrors the virtual functions of MindSpore's AotExtra, in order, up to the last that we
+// call. The real header would need all of MindSpore's other headers.
 class Primitive {
  public:
   virtual ~Primitive() = default;
@@ -48,7 +48,7 @@ std::vector<Shape> ShapesOf(const Operator& op, const int* ranks, int64_t** shap
 // This stands for any custom operator. The primitive has its declaration.
 struct AnyCustom {};
 
-// Stored graphs know the custom operators' symbols by this name.
+// This name must stay, because saved graphs refer to the symbols that JUMAR_INFER makes from it.
 AnyCustom Own() { return {}; }
 
 std::vector<Shape> ShapesOf(AnyCustom, const int* ranks, int64_t** shapes, Primitive& primitive) {

@@ -1,4 +1,4 @@
-# The kernels for direct launch, and the torch_npu extension. `jumar build ascend` runs:
+# This builds the direct-launch kernels and the torch_npu extension. `jumar build ascend` runs:
 #
 #   cmake -S framework/torch/npu -B BUILD -DTORCH_DIR=... -DTORCH_NPU_DIR=... \
 #         -DCMAKE_PREFIX_PATH=CANN/lib64/cmake -DCMAKE_INSTALL_PREFIX=DIR -DJUMAR_NPU_ARCH=dav-2201
@@ -18,7 +18,7 @@ add_kernels(jumar_kernels ${JUMAR_ROOT}/kernels/ascend/generated/launch.asc)
 add_subdirectory(${JUMAR_ROOT}/op_host op_host EXCLUDE_FROM_ALL)
 target_compile_options(jumar_op_host PRIVATE -O2 -fvisibility=hidden)
 
-# A wheel has its headers inside the package. conda's are beside the real place of its libraries.
+# A wheel has its headers inside the package. conda has them beside the libraries' real path.
 get_filename_component(torch_library ${TORCH_DIR}/lib/libtorch_cpu.so REALPATH)
 get_filename_component(torch_libraries ${torch_library} DIRECTORY)
 find_path(TORCH_HEADERS ATen/core/Tensor.h PATHS ${TORCH_DIR}/include ${torch_libraries}/../include
@@ -28,7 +28,7 @@ if(NOT TORCH_HEADERS)
 endif()
 
 add_library(jumar_torch_npu SHARED extension.cpp)
-# torch's headers need C++20 from release 2.14. Before that, C++17 is kinder to old compilers.
+# torch's headers need C++20 from release 2.14. Earlier ones get C++17, for old compilers.
 file(STRINGS ${TORCH_DIR}/version.py torch_version REGEX "^__version__")
 string(REGEX MATCH "[0-9]+\\.[0-9]+" torch_version "${torch_version}")
 if(torch_version VERSION_GREATER_EQUAL 2.14)

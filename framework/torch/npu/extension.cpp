@@ -1,4 +1,4 @@
-// The torch_npu extension: one torch operator that runs any of ours by direct launch.
+// The torch_npu extension defines one torch operator, which runs any of ours by direct launch.
 // jumar/torch/_npu.py is its only caller.
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty.h>
@@ -40,8 +40,8 @@ bool HasPlainFormat(const at::Tensor& tensor) {
          format == ACL_FORMAT_NCDHW || format == ACL_FORMAT_NDHWC || format == ACL_FORMAT_NCL;
 }
 
-// A storage can be resized under its tensors, as sharding libraries do to free their parameters.
-// That of a lazy tensor of zeros has no address: the caller then has the dispatcher fill one.
+// A storage can be resized under its tensors, as sharding libraries do to free their parameters. A
+// lazy tensor of zeros has no address and fails too; the caller then has the dispatcher fill one.
 bool FitsItsStorage(const at::Tensor& tensor) {
   if (tensor.numel() == 0) return true;
   int64_t last = tensor.storage_offset();
@@ -79,7 +79,8 @@ void Enqueue(const char* name, std::vector<ascend::Launch> launches) {
   if (launches.empty()) return;
   const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
   at_npu::native::OpCommand::RunOpApiV2(name, [launches = std::move(launches), stream] {
-    aclrtGetLastError(ACL_RT_THREAD_LEVEL);  // This clears it. A launch has no other way to fail.
+    // A launch reports failure only through the last error, so an earlier one is cleared first.
+    aclrtGetLastError(ACL_RT_THREAD_LEVEL);
     Start(launches, JumarLaunch, stream);
     return aclrtGetLastError(ACL_RT_THREAD_LEVEL);
   });
@@ -155,13 +156,13 @@ TORCH_LIBRARY(jumar_npu, library) {
               [](std::string_view declaration, int64_t tile, int64_t launch) {
                 DeclareOperator(declaration).Attach(false, tile, launch);
               });
-  // For `jumar tune`.
+  // `jumar tune` uses these two.
   library.def("activate_tuning(str text) -> ()",
               [](std::string_view text) { ascend::ActivateTuning(text); });
   library.def("vector_cores(int device) -> int",
               [](int64_t device) { return ChipOf(static_cast<c10::DeviceIndex>(device)).cores; });
   library.impl("run", c10::DispatchKey::PrivateUse1, RunByName);
-  // The caller records the gradient, and the kernel above resolves a lazy negation.
+  // These keys fall through: the caller records the gradient, and RunChecked resolves a negation.
   library.impl("run", c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough());
   library.impl("run", c10::DispatchKey::Negative, torch::CppFunction::makeFallthrough());
 }
