@@ -1,4 +1,4 @@
-// The tensors of each problem, as addresses on the device that will run it.
+// These structs hold each problem's tensors, as addresses on the device that will run it.
 #pragma once
 
 #include "problem.h"
@@ -44,7 +44,7 @@ struct SumArgs {
   void* y;
 };
 
-// `out` may be a term that has its shape.
+// `out` may alias a term that has its shape.
 struct ArithmeticArgs {
   const void* terms[2];
   void* out;

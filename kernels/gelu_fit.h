@@ -12,7 +12,7 @@
 
 namespace jumar {
 
-// T, within 6e-8, and within 6e-6 of itself until GELU's error is below 4e-10.
+// This fits T within 6e-8. Its relative error is within 6e-6 until GELU's error is below 4e-10.
 struct ErfTail {
   static constexpr int kDegree = 8;
   static constexpr float kLog2[] = {
@@ -23,7 +23,7 @@ struct ErfTail {
   static constexpr float kFarLimit = 11.59765625f;
 };
 
-// T for 16-bit results, within 1e-4 of itself: a fifth of a float16 rounding error.
+// This fits T for 16-bit results. Its relative error, 1e-4, is a fifth of a float16 rounding error.
 struct ErfTail16 {
   static constexpr int kDegree = 5;
   static constexpr float kLog2[] = {-1.0f,          -1.1506778f,    -0.461034864f,
@@ -32,8 +32,8 @@ struct ErfTail16 {
   static constexpr float kFarLimit = 12.92578125f;
 };
 
-// G / (kRoot - a), with G within 1e-8. There is no coarser one: a gradient is summed over many
-// rows, often into float32.
+// This fits G / (kRoot - a), and gives G within 1e-8. It has no coarser variant, because a gradient
+// is summed over many rows, often into float32.
 struct ErfSlope {
   static constexpr float kRoot = 0.751791525f;
   static constexpr int kDegree = 10;
@@ -47,8 +47,8 @@ struct ErfSlope {
 
 // The tanh form needs no fit: T = e / (1 + e), with e = exp(-a (kLinear + kCubic a^2)).
 struct TanhForm {
-  static constexpr float kLinear = 1.59576912f;   // 2 sqrt(2 / pi)
-  static constexpr float kCubic = 0.0713548163f;  // 0.044715 kLinear
+  static constexpr float kLinear = 1.59576912f;   // This is 2 sqrt(2 / pi).
+  static constexpr float kCubic = 0.0713548163f;  // This is 0.044715 kLinear.
   static constexpr float kLimit = 10.03125f;
   static constexpr float kFarLimit = 11.0f;
 };

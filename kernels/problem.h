@@ -1,5 +1,5 @@
-// What a kernel is asked to compute, with the shape already folded. Every back end shares these,
-// and device code includes them, so they hold only plain data.
+// A problem is what a kernel is asked to compute, with the shape already folded. Every back end
+// shares these structs, and device code includes them, so they hold only plain data.
 #pragma once
 
 #include <cstdint>
@@ -22,22 +22,22 @@ struct NormProblem {
   int64_t rows;
   int64_t width;
   int64_t inner;
-  // Elements from one contiguous run to the next: a row, or `inner` elements if there are several.
-  // Outputs are always dense.
+  // A pitch counts the elements from one contiguous run to the next. A run is a row, or `inner`
+  // elements if there are several. Outputs are always dense.
   int64_t x_pitch;
   int64_t residual_pitch;
   int64_t dy_pitch;
-  DType dtype;  // of x and dx
+  DType dtype;  // x and dx have this dtype.
   DType residual_dtype;
-  DType sum_dtype;  // that of x if nothing is added to it
-  DType out_dtype;  // of y and dy
+  DType sum_dtype;  // This is the dtype of x if nothing is added to it.
+  DType out_dtype;  // y and dy have this dtype.
   DType weight_dtype;
   DType bias_dtype;
   Activation activation;
   float eps;
   float weight_offset;
-  bool centred;              // or else the mean counts as zero
-  bool round_before_weight;  // n, to the dtype of x
+  bool centred;              // If this is false, the mean counts as zero.
+  bool round_before_weight;  // If this is true, n is rounded to the dtype of x.
   bool want_sum;
   bool want_stats;
   bool want_dx;
@@ -45,13 +45,13 @@ struct NormProblem {
   bool want_dbias;
 };
 
-// A function from the dense x[outer][n][inner], and in a backward pass from dy too, to a tensor of
-// the same shape. It works along n.
+// The result has the shape of the dense x[outer][n][inner], and is computed along n from x, and in
+// a backward pass from dy too.
 struct AxisProblem {
   int64_t outer;
   int64_t n;
   int64_t inner;
-  DType dtype;  // of x and dy
+  DType dtype;  // x and dy have this dtype.
   DType out_dtype;
   bool backward;
 };
@@ -63,14 +63,14 @@ constexpr int32_t kMaxElementwiseTensors = 4;
 struct ElementwiseProblem {
   int64_t rows;
   int64_t columns;
-  int64_t pitches[kMaxElementwiseTensors];  // elements from one row of each input to the next
+  int64_t pitches[kMaxElementwiseTensors];  // Each input's rows are this many elements apart.
   int32_t input_count;
   int32_t output_count;
   DType dtype;
-  int32_t choice;  // which value the operator's Choice attribute has, or 0 if it has none
+  int32_t choice;  // This is the value of the operator's Choice attribute, or 0 if it has none.
 };
 
-// y[outer][inner] = the sum over n of the dense x[outer][n][inner].
+// y[outer][inner] is the sum over n of the dense x[outer][n][inner].
 struct SumProblem {
   int64_t outer;
   int64_t n;
@@ -83,24 +83,24 @@ enum class Operation : int32_t { kAdd, kSubtract, kMultiply, kDivide };
 
 constexpr int32_t kMaxBatchAxes = 6;
 
-// One side of an ArithmeticProblem. In each batch it is a dense matrix, or a row or a column that
-// is repeated to make one.
+// A Term is one operand of an ArithmeticProblem. In each batch it is a dense matrix, or a row or a
+// column that is repeated to make one.
 struct Term {
-  DType dtype;  // kAbsent if the term is the problem's number
+  DType dtype;  // It is kAbsent if the term is the problem's number.
   bool varies_down;
   bool varies_across;
   int64_t batch_strides[kMaxBatchAxes];
 };
 
-// out[batch][row][column] = one term combined with the other. Integers wrap.
+// out[batch][row][column] is one term combined with the other. Integers wrap.
 struct ArithmeticProblem {
   int64_t batches;
   int64_t rows;
   int64_t columns;
-  int64_t batch_sizes[kMaxBatchAxes];  // innermost first
+  int64_t batch_sizes[kMaxBatchAxes];  // The innermost axis comes first.
   Term terms[2];
   int32_t batch_axes;
-  int32_t number;  // an int32, or the bits of a float32
+  int32_t number;  // This is an int32, or the bits of a float32.
   Operation operation;
   DType out_dtype;
 };

@@ -1,4 +1,4 @@
-// The one form in which work reaches a back end.
+// All work reaches a back end as a Task.
 #pragma once
 
 #include "kernels/generated/kernels.h"

@@ -1,4 +1,4 @@
-// The driver of a kernel that works along one axis. It loads and widens tiles, and rounds and
+// AlongAxis drives a kernel that works along one axis. It loads and widens tiles, and rounds and
 // stores the results.
 #pragma once
 
@@ -7,7 +7,7 @@
 
 namespace jumar::ascend {
 
-// What a formula works on. It may overwrite any of it.
+// A formula works on these buffers, and may overwrite any of them.
 template <Along kAlong>
 struct Operands {
   const Lines<kAlong>& lines;
@@ -15,7 +15,7 @@ struct Operands {
   Floats x;
   Floats dy;
   Floats companion;  // Only a backward kernel has this spare tile.
-  Floats vectors;    // kAxisVectors, each with a lane per line, which last from tile to tile
+  Floats vectors;    // These kAxisVectors have a lane per line, and last from tile to tile.
 
   __aicore__ inline Floats Vector(int32_t index) const { return vectors[index * lines.Lanes()]; }
 };
@@ -24,8 +24,8 @@ struct Operands {
 // called for each tile of each sweep, and only the last sweep's results are stored.
 //
 // If cores share a line, the first sweep is one launch, which passes on the first kAxisFields
-// vectors. In the second, Merge(operands, fields, shape) makes the line's own from those of all its
-// parts.
+// vectors. In the second, Merge(operands, fields, shape) computes the whole line's vectors from
+// those of all its parts.
 template <class Formula, Along kAlong>
 class AlongAxis {
  public:

@@ -1,5 +1,5 @@
-// add, subtract, multiply and divide. Each term becomes a whole tile of 32-bit words, whatever its
-// type and however it is broadcast, so that one instruction combines them.
+// This kernel adds, subtracts, multiplies or divides. Each term becomes a whole tile of 32-bit
+// words, whatever its type and however it is broadcast, so that one instruction combines them.
 #pragma once
 
 #include "global_array.h"
@@ -31,7 +31,7 @@ class TermReader {
         start_(side * tiling.second_start),
         column_rows_(tiling.column_rows) {}
 
-  // Whether the next tile needs this one's words too.
+  // Returns whether the next tile reuses the expanded words, which must then not be overwritten.
   __aicore__ inline bool Lasts() const { return !array_.Exists() || !term_.varies_down; }
 
   __aicore__ inline void Begin() const {
@@ -69,10 +69,10 @@ class TermReader {
   }
 
  private:
-  // Cores take turns at the few lines of a short column, so each loads its part's only once.
+  // Cores contend for the few cache lines of a short column, so each loads its share only once.
   __aicore__ inline bool HoldsWholeColumn() const { return column_rows_ >= grid_.part_rows; }
 
-  // A core goes down each column of tiles, and the first is the tallest.
+  // A repeated row is loaded only for the top tile, which is the first and the tallest.
   __aicore__ inline bool IsLoadedFor(const Tile& tile) const {
     if (!array_.Exists()) return false;
     if (!term_.varies_across) return !HoldsWholeColumn() || (tile.top && tile.left);
@@ -97,7 +97,7 @@ class TermReader {
     return offset;
   }
 
-  // Adding an integer 0 copies any bits.
+  // Repeats the row down the tile. It copies by adding an integer 0, which preserves any bits.
   __aicore__ inline void RepeatRow(const Integers& row, const Shape& shape) const {
     const Integers tile = AsIntegers(expanded_);
     if (array_.IsFloat32()) {
@@ -110,7 +110,7 @@ class TermReader {
     }
   }
 
-  // Each row of the tile is its block, over and over.
+  // Fills each row of the tile with copies of that row's block.
   __aicore__ inline void RepeatBlocks(const Integers& blocks, const Shape& shape) const {
     const Integers tile = AsIntegers(expanded_);
     if (StridesReach(shape) && GoesByStrips(shape.rows, shape.pitch)) {
@@ -168,7 +168,7 @@ class Arithmetic {
     memory_.input.EnQue(slot);
   }
 
-  // There are two input buffers, so the terms stay in theirs.
+  // Nothing is unpacked, because with two input buffers the terms can stay where they were loaded.
   __aicore__ inline void Unpack(const Tile&) {}
 
   __aicore__ inline void Compute(const Tile& tile) {

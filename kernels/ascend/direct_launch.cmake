@@ -1,4 +1,4 @@
-# A library of kernels for direct launch. Only plain data passes from g++'s code to bisheng's.
+# Adds a library of direct-launch kernels. Only plain data passes from g++'s code to bisheng's.
 function(add_kernels name source)
   add_library(${name} SHARED ${source})
   if(NOT JUMAR_NPU_ARCH)

@@ -1,4 +1,4 @@
-// The driver of the elementwise kernels. Each of them defines
+// Elementwise drives the elementwise kernels. Each of them defines
 //
 //   void Apply(kernel::Name, const Scratch&, const Floats (&v)[kInputs])
 //
@@ -20,7 +20,7 @@ struct Scratch {
   int32_t tile_floats;
   int32_t n;  // The tiles hold this many elements.
 
-  // The operator's declaration says how many there are.
+  // The operator's declaration says how many scratch tiles there are.
   __aicore__ inline Floats Tile(int32_t index) const {
     return (index % 2 ? memory.companion : memory.temporary)[index / 2 * tile_floats];
   }

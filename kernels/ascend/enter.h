@@ -1,5 +1,5 @@
-// What every generated entry does. An entry must declare its kernel vector-only, because the block
-// index must count vector cores.
+// Every generated entry point calls Enter. It must declare its kernel vector-only, because the
+// block index must count vector cores.
 #pragma once
 
 #include "kernel_operator.h"

@@ -1,4 +1,4 @@
-// GELU and its derivative in place, in the form that gelu_fit.h explains.
+// This computes GELU and its derivative in place, in the form that gelu_fit.h explains.
 #pragma once
 
 #include "../gelu_fit.h"
@@ -8,7 +8,7 @@ namespace jumar::ascend {
 
 class Gelu {
  public:
-  // `companion` and `temporary` hold a piece each, and for the slope the latter holds two.
+  // `companion` and `temporary` each hold `piece` floats. For Slope, `temporary` holds twice that.
   __aicore__ inline Gelu(Activation activation, DType out_dtype, const Floats& companion,
                          const Floats& temporary, int32_t piece)
       : piece_(piece),
@@ -55,7 +55,7 @@ class Gelu {
         vec::Adds(a_, a_, -ErfSlope::kRoot, n);
       }
       vec::Mul(t_, t_, a_, n);
-      // G + step(v) (1 - 2 G). Where the ramp is not yet a step, 1 - 2 G is zero.
+      // The slope is G + step(v) (1 - 2 G). The step is a ramp only where 1 - 2 G is zero.
       vec::Muls(v, v, 0x1p60f, n);
       vec::Maxs(v, v, 0.0f, n);
       vec::Mins(v, v, 1.0f, n);
@@ -67,7 +67,7 @@ class Gelu {
   }
 
  private:
-  // Sets a_, and t_ to e if `sign` is -1, or to 1 / e.
+  // Sets a_ to the clamped |v|, and t_ to TanhForm's e if `sign` is -1, or else to 1 / e.
   __aicore__ inline void TanhExponential(const Floats& v, float sign, int32_t n) const {
     vec::Abs(a_, v, n);
     vec::Mins(a_, a_, TanhForm::kFarLimit, n);
@@ -78,7 +78,7 @@ class Gelu {
     vec::Exp(t_, t_, n);
   }
 
-  // Sets a_, and t_ to the fit's value.
+  // Sets a_ to the clamped |v|, and t_ to the fit's value there.
   template <class Fit>
   __aicore__ inline void Fitted(const Floats& v, int32_t n) const {
     vec::Abs(a_, v, n);
@@ -87,8 +87,8 @@ class Gelu {
     vec::Exp(t_, t_, n);
   }
 
-  // Unrolled at compile time, so that the coefficients are immediates and no table reaches the
-  // device.
+  // The loop is unrolled at compile time, so that the coefficients are immediates and no table
+  // reaches the device.
   template <class Fit, int kPower>
   __aicore__ inline void Horner(int32_t n) const {
     constexpr float kCoefficient = Fit::kLog2[kPower] * kLn2;
@@ -108,7 +108,7 @@ class Gelu {
   Floats t_;
 };
 
-// The slope of the tanh form runs on from scratch tile 0 into tile 2.
+// The tanh form's slope needs two adjacent scratch tiles, and tile 2 follows tile 0 in UB.
 __aicore__ inline Gelu GeluOf(const Scratch& s) {
   const Activation activation = s.problem.choice ? Activation::kGeluTanh : Activation::kGeluErf;
   return Gelu(activation, s.problem.dtype, s.Tile(1), s.Tile(0), s.n);

@@ -1,4 +1,4 @@
-// An array in global memory, and the copies between it and UB.
+// A GlobalArray copies between an array in global memory and the unified buffer (UB).
 #pragma once
 
 #include "kernel_operator.h"
@@ -33,10 +33,10 @@ class GlobalArray {
     }
   }
 
-  // The float32 values of what was loaded: in `spare`, or where they are if they need no widening.
+  // Returns the loaded values as float32: in `raw` if they need no widening, or else in `spare`.
   __aicore__ inline Floats Read(const Floats& spare, const Bytes& raw, const Shape& shape) const {
     const int32_t room = shape.pitch * element_bytes_;
-    const int32_t rows = room / kBlockBytes <= UINT8_MAX ? shape.rows : 1;  // an 8-bit stride
+    const int32_t rows = room / kBlockBytes <= UINT8_MAX ? shape.rows : 1;  // A stride has 8 bits.
     constexpr int32_t kRepeatBytes = kRepeatFloats * sizeof(float);
     for (int32_t byte = LoadedBytes(shape); byte < room; byte += kRepeatBytes) {
       for (int32_t row = 0; row < shape.rows; row += rows) {
@@ -54,7 +54,7 @@ class GlobalArray {
     if (IsFloat32()) vec::Copy(dst, values, shape.Size());
   }
 
-  // The reverse of Load; the padding stays behind.
+  // Stores rows `pitch` apart, without their padding.
   __aicore__ inline void Store(int64_t offset, const Bytes& src, const Shape& shape,
                                int64_t pitch = 0) const {
     const int32_t room = shape.pitch * element_bytes_;
@@ -76,7 +76,7 @@ class GlobalArray {
   }
 
  private:
-  // One copy instruction, which moves `rows` rows.
+  // These are the parameters of one copy instruction, which moves `rows` rows.
   struct Bursts {
     int32_t rows;
     uint16_t count;
@@ -84,7 +84,7 @@ class GlobalArray {
     uint32_t gap;
   };
 
-  // One block is the most that can be asked for, but the padding also runs on to a block's end.
+  // A copy takes at most one block of padding, and then pads on to the next block boundary.
   __aicore__ inline int32_t PaddingOf(const Shape& shape) const {
     return Smaller((shape.pitch - shape.columns) * element_bytes_, kBlockBytes);
   }

@@ -1,4 +1,4 @@
-// One launch of an Ascend C kernel, as the host describes it.
+// A Launch is the host's description of one launch of an Ascend C kernel.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// A tile as lines that run along its rows or down its columns, so that a formula is written once
-// for both. A position is a place along a line.
+// Lines views a tile as lines that run along its rows or down its columns, so that a formula is
+// written once for both. A position is an index along a line.
 #pragma once
 
 #include "matrix.h"
@@ -17,10 +17,10 @@ class Lines : public RowOps {
                         : AlignUp(grid.tile_columns, grid.pitch_unit)),
         columns_(grid.columns) {}
 
-  // The size of a vector with a value for each line of any tile.
+  // Returns the size of a per-line vector, which has a value for each line of any tile.
   __aicore__ inline int32_t Lanes() const { return lanes_; }
 
-  // The lanes of such a vector that a tile uses. Columns of padding are lines of zeros.
+  // Returns the lanes of a per-line vector that a tile uses. Padding columns are lines of zeros.
   __aicore__ inline int32_t Count(const Shape& shape) const {
     return kAreRows ? shape.rows : shape.pitch;
   }
@@ -29,18 +29,18 @@ class Lines : public RowOps {
     return kAreRows ? shape.columns : shape.rows;
   }
 
-  // Whether the tile holds the first positions of its part, or the last.
+  // These return whether the tile holds the first positions of its part, or the last.
   __aicore__ inline bool Starts(const Tile& tile) const { return kAreRows ? tile.left : tile.top; }
   __aicore__ inline bool Ends(const Tile& tile) const {
     return kAreRows ? tile.right : tile.bottom;
   }
 
-  // The index of the tile's first line in the whole tensor.
+  // Returns the index of the tile's first line in the whole tensor.
   __aicore__ inline int64_t First(const Tile& tile) const {
     return kAreRows ? tile.row : tile.batch * columns_ + tile.column;
   }
 
-  // Some such vectors, packed for a copy.
+  // Returns the shape of `count` per-line vectors that are packed for a copy.
   __aicore__ inline Shape Vectors(int32_t count, const Shape& shape) const {
     return kAreRows ? FloatRows(count, shape.rows) : Shape{count, shape.columns, shape.pitch};
   }
@@ -61,14 +61,14 @@ class Lines : public RowOps {
     vec::Copy(per_column, FoldRows<kOp>(sums_, matrix, shape), shape.pitch);
   }
 
-  // dst = a op the value for its line
+  // Sets each element of dst to that of a, op the value for its line.
   template <Op kOp>
   __aicore__ inline void WithLines(const Floats& dst, const Floats& a, const Floats& per_line,
                                    const Shape& shape) const {
     With<kOp, kAreRows>(dst, a, per_line, shape, 1);
   }
 
-  // dst = a op the value for its position. Along rows, those values are repeated `copies` times.
+  // Does the same with the value for its position. Along rows, those are repeated `copies` times.
   template <Op kOp>
   __aicore__ inline void WithPositions(const Floats& dst, const Floats& a,
                                        const Floats& per_position, const Shape& shape,

@@ -1,4 +1,4 @@
-// Reductions and broadcasts along either axis of a float32 tile, all on the vector pipe.
+// These functions reduce and broadcast along either axis of a float32 tile, on the vector pipe.
 //
 // An instruction takes as long to start as 20 to 90 of its repeats take to run, so each of these
 // chooses the way with the fewest. There are three: an instruction for each strip of 64 columns,
@@ -18,17 +18,17 @@ __aicore__ inline int32_t StripsOf(int32_t columns) {
   return (columns + kRepeatFloats - 1) / kRepeatFloats;
 }
 
-// A row takes a second instruction for its tail.
+// Returns whether strips take no more instructions than rows do. A row's tail takes an extra one.
 __aicore__ inline bool GoesByStrips(int32_t rows, int32_t columns) {
   return StripsOf(columns) <= (columns % kRepeatFloats == 0 ? rows : 2 * rows);
 }
 
-// An elementwise instruction has 8-bit strides.
+// Returns whether the pitch fits the 8-bit strides of an elementwise instruction.
 __aicore__ inline bool StridesReach(const Shape& shape) {
   return shape.pitch / kBlockFloats <= UINT8_MAX;
 }
 
-// From one repeat to the next, in blocks.
+// These are the distances from one repeat to the next, in blocks.
 struct Strides {
   int32_t dst;
   int32_t a;
@@ -50,7 +50,7 @@ __aicore__ inline void Repeated(const Floats& dst, const Floats& a, const Floats
   if constexpr (kOp == Op::kMax) AscendC::Max(dst, a, b, mask, repeats, params);
 }
 
-// A run of whole repeats, or else the tail, of an array of which `left` elements remain.
+// A Run is what one instruction covers of `left` elements: whole repeats, or else the tail.
 struct Run {
   int32_t lanes;
   int32_t repeats;
@@ -61,7 +61,7 @@ struct Run {
   __aicore__ inline int32_t Size() const { return lanes * repeats; }
 };
 
-// dst[r][c] = a[r][c] op per_column[c], where per_column holds `copies` equal rows.
+// Sets dst[r][c] = a[r][c] op per_column[c], where per_column holds `copies` equal rows.
 template <Op kOp>
 __aicore__ inline void WithColumns(const Floats& dst, const Floats& a, const Floats& per_column,
                                    const Shape& shape, int32_t copies = 1) {
@@ -90,7 +90,7 @@ __aicore__ inline Floats FoldRows(const Floats& scratch, const Floats& tile, con
   Floats from = tile;
   for (int32_t rows = shape.rows; rows > 1; from = scratch) {
     const int32_t moved = rows / 2 * shape.pitch;
-    // An odd row out stays where it is, but must be in the scratch from the first step on.
+    // An unpaired row keeps its index, but must be in the scratch from the first step on.
     if (rows == shape.rows && rows % 2 != 0) vec::Copy(scratch[moved], tile[moved], shape.pitch);
     rows -= rows / 2;
     vec::Start<kOp>(scratch, from, from[rows * shape.pitch], moved);
@@ -99,14 +99,14 @@ __aicore__ inline Floats FoldRows(const Floats& scratch, const Floats& tile, con
   return from;
 }
 
-// The operations that involve one value per row. Such a vector must be initialised up to a
-// multiple of 8 lanes, because Brcb reads 8 at a time.
+// RowOps has the operations that involve one value per row. Such a vector must be initialised up to
+// a multiple of 8 lanes, because Brcb reads 8 at a time.
 class RowOps {
  public:
   __aicore__ inline explicit RowOps(const Memory& memory)
       : sums_(memory.row_sums), blocks_(memory.row_blocks) {}
 
-  // dst[r][c] = a[r][c] op per_row[r]
+  // Sets dst[r][c] = a[r][c] op per_row[r].
   template <Op kOp>
   __aicore__ inline void WithRows(const Floats& dst, const Floats& a, const Floats& per_row,
                                   const Shape& shape) const {
@@ -139,15 +139,15 @@ class RowOps {
     VectorBarrier();
   }
 
-  // per_row[r] = the sum or maximum of row r. Block reductions shrink the rows eightfold at full
-  // speed, and keep a sum pairwise, until little is left. From kManyRows on, per_row starts on a
-  // block.
+  // Sets per_row[r] to the sum or maximum of row r. Block reductions shrink the rows eightfold at
+  // full speed, and keep a sum pairwise, until little is left. From kManyRows on, per_row starts on
+  // a block.
   template <Op kOp = Op::kAdd>
   __aicore__ inline void Reduce(const Floats& per_row, const Floats& tile,
                                 const Shape& shape) const {
     Floats from = tile;
     Shape level = shape;
-    // A second level pays only if it too is flat.
+    // A second level pays only if it too can treat the tile as a flat array.
     const int32_t levels = shape.pitch % (kRepeatFloats * kBlockFloats) == 0 &&
                                    shape.columns > 3 * kRepeatFloats * kBlockFloats
                                ? 2
@@ -168,7 +168,7 @@ class RowOps {
   Floats sums_;
 
  private:
-  // Gives each repeat of the tile a block of its own.
+  // Copies each row's block once for each of its strips, so that every repeat has a block.
   __aicore__ inline void SpreadOverStrips(int32_t rows, int32_t strips) const {
     for (int32_t strip = 0; strip < strips; strip += kRepeatBlocks) {
       const uint64_t lanes = Smaller(kRepeatBlocks, strips - strip) * kBlockFloats;
@@ -188,8 +188,8 @@ class RowOps {
     }
   }
 
-  // The flat way takes in the padding, which the next level leaves out. Only a block that is part
-  // padding must be done again, with the last strip.
+  // Reduces each block to one value. As a flat array, the tile includes its padding, which the next
+  // level leaves out. Only a block that is partly padding is done again, with the last strip.
   template <Op kOp>
   __aicore__ inline Shape ReduceBlocks(const Floats& to, const Floats& from,
                                        const Shape& shape) const {

@@ -1,4 +1,4 @@
-// A kernel's buffers and queues, where Buffers places them.
+// Memory allocates a kernel's buffers and queues in UB, in the layout that Buffers gives.
 #pragma once
 
 #include "kernel_operator.h"
@@ -12,7 +12,7 @@ using OutputQueue = AscendC::TQue<AscendC::TPosition::VECOUT, 1>;
 
 class Memory {
  public:
-  // A TPipe hands out UB from address 0 upwards.
+  // The order here sets the addresses, because a TPipe hands out UB from address 0 upwards.
   __aicore__ inline Memory(AscendC::TPipe* pipe, const Buffers& sizes) : pipe_(pipe) {
     values = Allocate(sizes.values);
     if (sizes.output_follows_values) Open(output, sizes.output_count, sizes.output);

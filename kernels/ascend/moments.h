@@ -1,4 +1,4 @@
-// The mean and spread of lines: of one tile, and of several pieces of the same lines.
+// These types hold the mean and variance of lines, and merge those of several pieces of a line.
 #pragma once
 
 #include "matrix.h"
@@ -14,7 +14,7 @@ __aicore__ inline void MagnitudeToScale(const Floats& magnitude, int32_t n) {
   vec::Mins(magnitude, magnitude, 0x1p88f, n);
 }
 
-// One lane per line. The mean is mean + mean_low, and the variance is variance * scale^2.
+// Each has one lane per line. The mean is mean + mean_low, and the variance is variance * scale^2.
 struct Moments {
   Floats mean;
   Floats mean_low;
@@ -22,8 +22,8 @@ struct Moments {
   Floats scale;
 };
 
-// The moments of up to `capacity` pieces of the same lines: kMomentFields arrays, each with
-// `lanes` values per piece. They hold standard deviations, which cannot overflow.
+// This holds the moments of up to `capacity` pieces of the same lines, as kMomentFields arrays with
+// `lanes` values per piece. It stores standard deviations, which cannot overflow.
 class PieceMoments {
  public:
   __aicore__ inline PieceMoments(const Floats& storage, int32_t capacity, int32_t lanes)
@@ -36,7 +36,7 @@ class PieceMoments {
   __aicore__ inline void Set(int32_t piece, const Moments& moments, const Floats& count) const {
     const int32_t at = piece * lanes_;
     vec::Copy(count_[at], count, lanes_);
-    // Leaves in `mean` the float nearest to the two parts' sum, so that equal means look equal.
+    // mean_ gets the float nearest to mean + mean_low, so that equal means have equal bits.
     vec::Add(mean_[at], moments.mean, moments.mean_low, lanes_);
     vec::Sub(low_[at], moments.mean, mean_[at], lanes_);
     vec::Add(low_[at], low_[at], moments.mean_low, lanes_);

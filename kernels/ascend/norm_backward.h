@@ -1,4 +1,4 @@
-// The backward norms. With n the normalised input and g the gradient before the activation:
+// In a backward norm, n is the normalised input and g the gradient before the activation:
 //
 //   dbias = sum of g over the lines,  dweight = sum of g n over the lines,
 //   dx = rstd (g w - mean(g w) - n mean(g w n)) + dsum
@@ -184,7 +184,7 @@ class NormBackward {
     vec::Mul(g_, g_, scratch_, shape.Size());
   }
 
-  // Along rows, the sums gather down a part. Down columns, each tile has positions of its own.
+  // Along rows, the sums accumulate down a part. Down columns, each tile has different positions.
   __aicore__ inline void SumParameters(const Tile& tile) {
     if (!kAlongRow || tile.top) accumulators_ = memory_.accumulators.AllocTensor<uint8_t>();
     if (kAlongRow && tile.top) {
@@ -211,7 +211,7 @@ class NormBackward {
       if (!tile.bottom) return;
       FoldRows(totals, totals, copies);
       if (dtype == DType::kFloat32) return;
-      // By way of the scratch, so that the Cast overlaps nothing. Adding an integer 0 copies bits.
+      // A Cast may not overlap its source, so it goes by the scratch. Adding an integer 0 copies.
       vec::Narrow(AsBytes(scratch_), totals, dtype, shape.pitch);
       AscendC::Adds(totals.ReinterpretCast<int32_t>(), scratch_.ReinterpretCast<int32_t>(), 0,
                     shape.pitch / 2);
@@ -274,7 +274,7 @@ class NormBackward {
   Floats g_;
   Floats n_;
   Floats sums_;
-  Floats mean_;  // and rstd after it
+  Floats mean_;  // The rstd follows the mean.
   Floats scratch_;
   Bytes accumulators_;
 };

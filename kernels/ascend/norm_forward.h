@@ -1,5 +1,5 @@
-// The forward norms. A tile is widened to float32, added to, centred, scaled and activated without
-// leaving UB, and its statistics never leave the vector pipe.
+// A forward norm widens a tile to float32, adds the residual, and centres, scales and activates it
+// without leaving UB. Its statistics never leave the vector pipe.
 #pragma once
 
 #include "gelu.h"
@@ -138,7 +138,7 @@ class Norm {
     return kStage != Stage::kPartial && tile.last_sweep;
   }
 
-  // Whether a line takes several tiles.
+  // Returns whether a line takes several tiles.
   __aicore__ inline bool InPieces() const {
     return kStage == Stage::kPartial || kStage == Stage::kFinal ||
            tiling_.grid.sweeps == Sweeps::kTwo;
@@ -152,7 +152,7 @@ class Norm {
     return kMomentFields * tiling_.segments * kBlockFloats;
   }
 
-  // If the output buffer is the temporary, it is taken as late as can be: the last store needs it.
+  // If the output buffer is also the scratch, it is taken late: the previous store still reads it.
   __aicore__ inline void TakeScratch() {
     if (!tiling_.buffers.output_is_scratch || holds_output_) return;
     temporary_ = memory_.output.AllocTensor<float>();
@@ -191,7 +191,7 @@ class Norm {
   }
 
   __aicore__ inline void CentreAndMeasure(const Shape& shape) {
-    if (InPieces()) {  // the last merge left its own values in these
+    if (InPieces()) {  // The last merge overwrote these vectors.
       vec::Fill(count_, static_cast<float>(lines_.Length(shape)), lanes_);
       vec::Fill(moments_.mean_low, 0.0f, lanes_);
       vec::Fill(moments_.scale, 1.0f, lanes_);
@@ -230,7 +230,7 @@ class Norm {
     return (rstd_.ReinterpretCast<uint32_t>().GetValue(0) & kExponent) != kExponent;
   }
 
-  // Keeps a tile's moments. At the end of the part, moments_ are those of all its tiles together.
+  // Saves a tile's moments. At the end of the part, moments_ are those of all its tiles together.
   __aicore__ inline void CollectPiece(const Tile& tile) {
     const PieceMoments pieces(memory_.moments, tiling_.pieces, lanes_);
     if (lines_.Starts(tile)) piece_count_ = 0;
@@ -247,8 +247,8 @@ class Norm {
     }
   }
 
-  // Sqrt and Div, because Rsqrt is good to about three digits. Beside a scaled variance, which is
-  // at least 2^54, eps no longer matters.
+  // This uses Sqrt and Div, because Rsqrt is good to only about three digits. eps needs no scaling:
+  // it is negligible beside a scaled variance, which is at least 2^54.
   __aicore__ inline void ComputeRstd(int32_t count) {
     vec::Adds(rstd_, moments_.variance, problem_.eps, count);
     vec::Sqrt(rstd_, rstd_, count);

@@ -1,4 +1,4 @@
-// A norm's weight and bias, held in UB for as long as the tiles have the same positions.
+// Parameters holds a norm's weight and bias in UB for as long as tiles have the same positions.
 #pragma once
 
 #include "global_array.h"
@@ -20,7 +20,7 @@ class Parameters {
         bias_array_(bias, bias_dtype),
         bias_start_(HasWeight() ? tiling.buffers.parameters / 2 : 0) {}
 
-  // They are loaded as the tile's arithmetic begins, and needed only well into it.
+  // The load starts with the tile's arithmetic, which needs the parameters only much later.
   __aicore__ inline void CopyIn(const Tile& tile) {
     if (!AreNew(tile)) return;
     const Bytes slot = queue_.AllocTensor<uint8_t>();
@@ -30,8 +30,8 @@ class Parameters {
     queue_.EnQue(slot);
   }
 
-  // Brackets their use with Release. This, and if they stay narrow each use, overwrites
-  // `temporary`.
+  // Makes the parameters usable until Release. It overwrites `temporary`, and so does each use if
+  // they stay narrow.
   __aicore__ inline void Acquire(const Tile& tile, const Floats& temporary) {
     temporary_ = temporary;
     if (!AreNew(tile)) return;
@@ -46,7 +46,7 @@ class Parameters {
     if (Exist() && (!kAlongRow || tile.bottom)) queue_.FreeTensor(slot_);
   }
 
-  // dst = src * weight
+  // Sets dst = src * weight.
   __aicore__ inline void Scale(const Floats& dst, const Floats& src, const Shape& shape) const {
     const Floats weight = tiling_.parameters_stay_narrow
                               ? Widen(weight_array_, slot_, tiling_.problem.weight_offset)
@@ -84,7 +84,7 @@ class Parameters {
     return temporary_;
   }
 
-  // A widening Cast may not overlap its source.
+  // It widens into the temporary and copies back, because a Cast may not overlap its source.
   __aicore__ inline void WidenInPlace(const GlobalArray& array, const Bytes& raw,
                                       float offset) const {
     const int32_t n = positions_.pitch;

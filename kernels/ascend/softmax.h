@@ -1,4 +1,4 @@
-// Softmax, and its gradient from its result.
+// These formulas compute softmax, and its gradient from its result.
 #pragma once
 
 #include "along_axis.h"
@@ -46,7 +46,7 @@ struct SoftmaxFormula {
     const int32_t count = o.lines.Count(o.tile.shape);
     const Floats maximum = o.Vector(kMaximum), part = o.Vector(kPart), old = o.Vector(kOld);
     o.lines.template ReduceLines<Op::kMax>(part, o.x, o.tile.shape);
-    // Each rise rescales the total, with a rounding error. A whole number seldom rises.
+    // Each rise rescales the total and adds rounding error. Rounded up, the maximum seldom rises.
     if (!o.tile.last_sweep) vec::Ceil(part, part, count);
     if (o.lines.Starts(o.tile)) return vec::Maxs(maximum, part, kLowest, count);
     vec::Copy(old, maximum, count);
@@ -57,7 +57,7 @@ struct SoftmaxFormula {
     vec::Mul(o.Vector(kExcess), o.Vector(kExcess), old, count);
   }
 
-  // Kahan's summation, because a line can have thousands of tiles.
+  // This is Kahan's summation, because a line can have thousands of tiles.
   template <Along kAlong>
   static __aicore__ inline void AddToTotal(const Operands<kAlong>& o) {
     const int32_t count = o.lines.Count(o.tile.shape);
@@ -75,7 +75,7 @@ struct SoftmaxFormula {
   }
 };
 
-// dx = y (dy - the sum of y dy), with y as x.
+// Computes dx = y (dy - the sum of y dy). The operand x holds y.
 struct SoftmaxBackwardFormula {
   template <Along kAlong>
   static __aicore__ inline void Apply(const Operands<kAlong>& o) {

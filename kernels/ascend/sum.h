@@ -1,5 +1,5 @@
-// Sums along one axis of each matrix of the grid. Every part writes its own sums; where the summed
-// axis has several parts, a further launch adds those up, in a fixed order.
+// This kernel sums along one axis of each matrix of the grid. Every part writes separate sums. If
+// the summed axis has several parts, a further launch adds those up, in a fixed order.
 #pragma once
 
 #include "global_array.h"
@@ -29,7 +29,7 @@ class Sum {
     memory_.input.EnQue(slot);
   }
 
-  // It has two input buffers, and works in them.
+  // Nothing is unpacked, because the kernel has two input buffers and works in them.
   __aicore__ inline void Unpack(const Tile&) {}
 
   __aicore__ inline void Compute(const Tile& tile) {
@@ -50,7 +50,7 @@ class Sum {
     } else if (!(kAlongRow ? tile.left : tile.top)) {
       vec::Add(totals, totals, sums, count_);
     } else if (gathered_ == 0) {
-      vec::Adds(totals, sums, 0.0f, count_);  // a sum is never -0
+      vec::Adds(totals, sums, 0.0f, count_);  // Adding 0 keeps a sum from being -0.
     }
     memory_.input.FreeTensor(slot);
     if (!Completes(tile)) return;
@@ -83,7 +83,7 @@ class Sum {
     return IsSecond(tile) ? tiling_.second_dtype : tiling_.out_dtype;
   }
 
-  // Cores take turns to store into one line of memory, so the sums of a few rows wait for more.
+  // Cores contend for stores into one cache line, so the sums of a few rows wait for more.
   __aicore__ inline bool GathersMore(const Tile& tile) const {
     const int32_t room = tiling_.buffers.row_vectors / sizeof(float);
     return !tile.bottom && count_ + tiling_.grid.tile_rows <= room;

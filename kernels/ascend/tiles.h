@@ -1,5 +1,5 @@
-// The order in which a core visits its tiles, and the loop that overlaps their copies and
-// arithmetic.
+// This file has the order in which a core visits its tiles, and the loop that overlaps their copies
+// and arithmetic.
 #pragma once
 
 #include "kernel_operator.h"
@@ -20,12 +20,12 @@ __aicore__ inline int32_t BytesOf(DType dtype) {
   return dtype == DType::kAbsent ? 0 : dtype == DType::kFloat32 ? 4 : 2;
 }
 
-// The elements that any tile of the grid takes in UB.
+// Returns how many elements the grid's largest tile takes in UB.
 __aicore__ inline int32_t TileElements(const Grid& grid) {
   return grid.tile_rows * AlignUp(grid.tile_columns, grid.pitch_unit);
 }
 
-// A matrix in UB, where each row starts on a block.
+// This is the shape of a matrix in UB, where each row starts on a block.
 struct Shape {
   int32_t rows;
   int32_t columns;
@@ -42,11 +42,11 @@ struct Tile {
   Shape shape;
   int64_t batch;
   int64_t row;
-  int64_t flat_row;  // counting those of earlier batches
+  int64_t flat_row;  // This index also counts the rows of earlier batches.
   int64_t column;
   int64_t row_part;
   int64_t column_part;
-  // The edges of its part that the tile touches.
+  // These say which edges of its part the tile touches.
   bool top;
   bool bottom;
   bool left;

@@ -1,4 +1,4 @@
-// What the host tells a kernel. op_host/tiling/ fills these in.
+// The host passes these structs to the kernels. op_host/tiling/ fills them in.
 #pragma once
 
 #include <cstdint>
@@ -11,37 +11,36 @@ constexpr int32_t kBlockBytes = 32;
 constexpr int32_t kBlockFloats = 8;
 constexpr int32_t kRepeatFloats = 64;
 constexpr int32_t kMaxRepeats = 255;
-// This is one block in each of UB's bank groups. What follows so many bytes starts in the same
-// group.
+// This is one block in each of UB's bank groups, so addresses this far apart are in the same group.
 constexpr uint32_t kBankRowBytes = 512;
 
-// A tile of long rows has at most this many, so that one statistic of all its rows is one block.
+// A tile of long rows has at most this many rows, so that one statistic for each fills one block.
 constexpr int32_t kLongTileRows = kBlockFloats;
 // From this many rows on, block reductions finish a row sum sooner than a whole-repeat one.
 constexpr int32_t kManyRows = 20;
 // A long row is cut into at most this many parts.
 constexpr int32_t kMaxSegments = 64;
-// The statistics that a part of a long row passes on: see Moments, NormBackward and AlongAxis.
+// A part of a long row passes on this many statistics: see Moments, NormBackward and AlongAxis.
 constexpr int32_t kMomentFields = 4;
 constexpr int32_t kGradientSumFields = 2;
 constexpr int32_t kAxisFields = 2;
-// Vectors with one lane per line of a tile that a norm works in, and an AlongAxis kernel.
+// A norm, and an AlongAxis kernel, works in this many vectors with one lane per line of a tile.
 constexpr int32_t kRowVectors = 8;
 constexpr int32_t kAxisVectors = 6;
 
-// A norm's kernels. kWhole and kColumns do the whole job, along rows or down columns. Rows that are
-// shared between cores take two launches: kPartial reduces each part of a row, and kFinal combines
-// the parts and computes the result.
+// A Stage selects a norm's kernel. kWhole and kColumns do the whole job, along rows or down
+// columns. Rows that are shared between cores take two launches: kPartial reduces each part of a
+// row, and kFinal combines the parts and computes the result.
 enum class Stage : int32_t { kWhole, kPartial, kFinal, kColumns };
 
-// The direction of a reduction. A line is the row or column that gives one value.
+// Along is the direction of a reduction. A line is the row or column that gives one value.
 enum class Along : int32_t { kRow, kColumn };
 
-// A line is measured in a first sweep, and gets its result in the last. They are one if it fits a
-// tile, and in separate launches if cores share it.
+// The first sweep over a line takes its statistics, and the last writes its result. They are one
+// sweep if the line fits a tile, and separate launches if cores share it.
 enum class Sweeps : int32_t { kOne, kTwo, kFirstOnly, kLastOnly };
 
-// `batches` matrices, cut into parts that are dealt out to the cores, and those into UB tiles.
+// A Grid cuts `batches` matrices into parts for the cores, and each part into UB tiles.
 struct Grid {
   int64_t batches;
   int64_t rows;
@@ -52,22 +51,22 @@ struct Grid {
   int64_t column_parts;
   int32_t tile_rows;
   int32_t tile_columns;
-  int32_t pitch_unit;  // a tile's rows are padded to a multiple of this many elements
-  Sweeps sweeps;       // over each part
+  int32_t pitch_unit;  // A tile's rows are padded to a multiple of this many elements.
+  Sweeps sweeps;       // A core makes these sweeps over each part.
 };
 
-// Bytes of each UB buffer, in the order of their addresses; zero if a kernel does without it. The
-// host sizes them because device and host functions cannot be shared.
+// These are the UB buffers' sizes in bytes, in address order. An unused one is zero. The host
+// computes them because device and host functions cannot be shared.
 //
 // The order keeps bank conflicts away. Two sources are read in one cycle if they lie 256 bytes
 // apart modulo 512, and the destination is then written in the same cycle if it lies in another
 // 64 KiB than the other source. So there are three groups, and gaps that set them apart.
 struct Buffers {
-  // The tile being worked on.
+  // The first group holds the tile that is being worked on.
   uint32_t values;
   uint32_t companion;
   uint32_t first_gap;
-  // What it is combined with.
+  // The second group holds what the tile is combined with.
   uint32_t operand;
   uint32_t temporary;
   uint32_t output;
@@ -77,7 +76,7 @@ struct Buffers {
   uint32_t late_input;
   uint32_t early_output;
   uint32_t second_gap;
-  // The values of its lines.
+  // The third group holds the values for each line.
   uint32_t moments;
   uint32_t row_sums;
   uint32_t row_blocks;
@@ -85,8 +84,8 @@ struct Buffers {
 
   uint8_t input_count;
   uint8_t output_count;
-  bool output_is_scratch;      // it is worked in until the result is ready
-  bool output_follows_values;  // and so belongs to the first group
+  bool output_is_scratch;      // The output buffer is scratch until the result is ready.
+  bool output_follows_values;  // The output buffer is then in the first group.
 };
 
 // Every tiling below starts with these, so the host can read them from any launch.
@@ -99,15 +98,16 @@ struct NormTiling {
   Grid grid;
   Buffers buffers;
   NormProblem problem;
-  int32_t segments;    // column parts in the partial stage
-  int32_t pieces;      // tiles whose moments are kept before they are merged
-  int32_t gelu_piece;  // elements that GELU handles at a time
-  // The rows that the parameters, and the sums of their gradients, are repeated over in UB, so that
-  // one instruction serves as many rows of a tile.
+  int32_t segments;    // The partial stage has this many column parts.
+  int32_t pieces;      // The moments of this many tiles are saved before they are merged.
+  int32_t gelu_piece;  // GELU handles this many elements at a time.
+  // The parameters, and the sums of their gradients, are repeated over this many rows in UB, so
+  // that one instruction serves as many rows of a tile.
   int32_t copies;
-  bool parameters_stay_narrow;  // and are widened at each use: there is only one, or no room
+  // If the parameters are used only once, or UB has no room, they are widened at each use.
+  bool parameters_stay_narrow;
   float inverse_width;
-  // float32, unless one part has all the rows, and its sums are the gradients themselves.
+  // These are float32, unless one part has all the rows, so that its sums are the final gradients.
   DType dweights_dtype;
   DType dbiases_dtype;
 };
@@ -129,15 +129,15 @@ struct SumTiling {
   Buffers buffers;
   DType dtype;
   DType out_dtype;
-  DType second_dtype;  // unless it is absent, the second batch has an output of its own
+  DType second_dtype;  // Unless it is absent, the second batch has a separate output.
 };
 
 struct ArithmeticTiling {
   Grid grid;
   Buffers buffers;
   ArithmeticProblem problem;
-  int32_t second_start;  // the byte of an input buffer at which the second term begins
-  int32_t column_rows;   // that are loaded at a time, of a term that is a column
+  int32_t second_start;  // The second term begins at this byte of an input buffer.
+  int32_t column_rows;   // A term that is a column is loaded this many rows at a time.
 };
 
 }  // namespace jumar::ascend

@@ -1,4 +1,4 @@
-// float32 vector instructions, each followed by the barrier that makes its result safe to use.
+// These wrap the float32 vector instructions with the barrier that makes each result safe to use.
 #pragma once
 
 #include "kernel_operator.h"
@@ -52,7 +52,7 @@ JUMAR_UNARY(Sqrt)
 #undef JUMAR_WITH_SCALAR
 #undef JUMAR_UNARY
 
-// Without the barrier.
+// Issues the instruction with no barrier after it, so the caller must add one.
 template <Op kOp>
 __aicore__ inline void Start(const Floats& dst, const Floats& a, const Floats& b, int32_t n) {
   if constexpr (kOp == Op::kAdd) AscendC::Add(dst, a, b, n);
@@ -79,7 +79,7 @@ __aicore__ inline void Copy(const Floats& dst, const Floats& src, int32_t n) {
 // The storage type is a run-time value: it costs one scalar branch a tile, and one binary then
 // serves every mix of types. Returns `raw` itself if that is float32 already, and otherwise
 // `spare`.
-template <class BFloat16 = bfloat16_t>  // a .asc file's host pass allows the type only in templates
+template <class BFloat16 = bfloat16_t>  // A .asc host pass allows the type only in templates.
 __aicore__ inline Floats Widen(const Floats& spare, const Bytes& raw, DType dtype, int32_t n) {
   if (dtype == DType::kFloat32) return AsFloats(raw);
   if (dtype == DType::kFloat16) {

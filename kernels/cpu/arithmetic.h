@@ -1,4 +1,4 @@
-// add, subtract, multiply and divide. An int32 is loaded and stored as a float32 is.
+// This kernel adds, subtracts, multiplies or divides. It loads and stores an int32 as a float32.
 #pragma once
 
 #include "kernels/cpu/writer.h"
@@ -26,7 +26,7 @@ JUMAR_INLINE void Combine(Operation operation, bool integers, Pack<N>& a, const 
 #undef JUMAR_COMBINE
 }
 
-// A term as one thread goes through the rows.
+// TermRows reads one term as a thread goes through the rows.
 template <class T>
 class TermRows {
  public:

@@ -1,4 +1,4 @@
-// The column driver, for work along an inner axis: [outer][n][inner], down n.
+// The column driver works down n, for data of the shape [outer][n][inner].
 //
 // Each lane is a column of its own, so nothing is transposed and nothing is summed across lanes.
 // A panel of columns is as wide as will stay in the cache between its passes.
@@ -12,12 +12,12 @@ namespace {
 constexpr int64_t kMaxPanel = 1024;
 // A column is summed in float32 within a block of rows, and in float64 across blocks.
 constexpr int64_t kBlockRows = 64;
-// The rows that are read side by side, with their columns' sums in registers.
+// This many rows are read side by side, with their columns' sums in registers.
 constexpr int64_t kStripRows = 8;
 
-// A value for each column of a panel.
+// This holds a value for each column of a panel.
 struct alignas(64) PerColumn {
-  // A streamed row's tail can start anywhere, and is read as a whole vector.
+  // The extra vector is there because a streamed row's tail starts anywhere and is read whole.
   float values[kMaxPanel + kLanes];
 
   template <class Piece>
@@ -32,13 +32,13 @@ JUMAR_INLINE void AddTo(float* sums, const Values& values, Piece piece) {
 }
 
 struct Panel {
-  int64_t first_row;  // counting those of earlier matrices
+  int64_t first_row;  // This index also counts the rows of earlier matrices.
   int64_t rows;
   int64_t column;
   int64_t width;
-  int64_t first_line;  // the index of its first column among all
+  int64_t first_line;  // This is the first column's index among those of all matrices.
   int64_t band;
-  Workers sharing;  // the threads that work on this panel
+  Workers sharing;  // These threads work on this panel.
   float* partials;
   float* spare;
 
@@ -69,7 +69,7 @@ struct Panel {
     }
   }
 
-  // The same for a maximum, which `body` keeps in `first`. It may miss a NaN.
+  // Does the same for a maximum, which `body` keeps in `first`. It may miss a NaN.
   template <class Body>
   void Maximum(PerColumn* maximum, Body body) const {
     const int64_t padded = PaddedWidth();
@@ -113,7 +113,7 @@ class Panels {
     bands = PartsOf(count_, band_panels_);
   }
 
-  // Calls body(panel) for each, with `spare_floats` at panel.spare. Returns the strategy's name.
+  // Calls body(panel) for each panel, with scratch at panel.spare. Returns the strategy's name.
   template <class Body>
   const char* ForEach(int64_t spare_floats, Body body) const {
     // With few panels, the threads share each one's rows.

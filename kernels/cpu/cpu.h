@@ -1,4 +1,4 @@
-// The CPU kernels. Results depend on the SIMD level but never on the thread count, and a row's
+// The CPU kernels' results depend on the SIMD level but never on the thread count, and a row's
 // result does not depend on the other rows.
 #pragma once
 
@@ -6,14 +6,14 @@
 
 namespace jumar::cpu {
 
-// One build of all kernels.
+// A SimdLevel is a build of all the kernels for one instruction set.
 struct SimdLevel {
   const char* name;
   // It takes a problem that is not empty, and returns its strategy's name.
   const char* (*run)(const Task&, int threads);
 };
 
-// The levels that this processor can run, fastest first, ending with a null.
+// Returns the levels that this processor can run, fastest first, ending with a null.
 const SimdLevel* const* SupportedLevels();
 
 const SimdLevel& ActiveLevel();

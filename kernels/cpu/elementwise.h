@@ -1,4 +1,4 @@
-// The driver of the elementwise kernels. Each of them defines
+// This file drives the elementwise kernels. Each of them defines
 //
 //   template <class Variant, int N> void Apply(kernel::Name, Variant, Pack<N> (&v)[kInputs])
 //

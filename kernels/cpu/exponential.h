@@ -1,4 +1,3 @@
-// Polynomials and powers of two, on packs.
 #pragma once
 
 #include "kernels/cpu/pack.h"
@@ -14,8 +13,8 @@ JUMAR_INLINE Pack<N> Polynomial(const float* coefficients, const Pack<N>& x) {
   return sum;
 }
 
-// 2^x for x in [kLeastPower, 0], within 3e-6 or 1e-7 of itself. It is exactly zero below -126.5,
-// and may be below -126.
+// Exp2 returns 2^x for x in [kLeastPower, 0], with a relative error of 3e-6 if kCoarse, or else
+// 1e-7. It is exactly zero below -126.5, and may be zero below -126.
 #ifdef JUMAR_SIMD_avx512
 constexpr float kLeastPower = -__builtin_inff();
 

@@ -1,4 +1,4 @@
-// GELU and its derivative on packs, in the form that gelu_fit.h explains.
+// This computes GELU and its derivative on packs, in the form that gelu_fit.h explains.
 #pragma once
 
 #include <type_traits>

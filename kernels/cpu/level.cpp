@@ -1,4 +1,4 @@
-// Compiled once per SIMD level, with that level's flags.
+// This file is compiled once per SIMD level, with that level's flags.
 //
 // Everything that these builds define has internal linkage, and they use no inline function of the
 // standard library: the linker could pick such a function's AVX copy for the baseline code.

@@ -1,4 +1,4 @@
-// Chooses among the builds of level.cpp. This file is compiled for the baseline processor.
+// This file chooses among the builds of level.cpp, so it is compiled for the baseline processor.
 #include <array>
 #include <atomic>
 #include <cstring>

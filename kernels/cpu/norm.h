@@ -1,4 +1,4 @@
-// What the norms share: their parameters, and the choice of a build for a problem.
+// The norms share this code, which reads their parameters and picks a build for a problem.
 #pragma once
 
 #include "kernels/arguments.h"
@@ -16,7 +16,7 @@ constexpr float kSmallMean = 0.2f;
 // Values whose squares overflow are multiplied by this.
 constexpr float kOverflowScale = 0x1p-80f;
 
-// An absent weight or bias is a single pack of constants that a zero mask keeps reading.
+// An absent weight or bias is one pack of constants, and a zero mask keeps every read on that pack.
 template <class T>
 struct Parameters {
   Pointer<T> weight;
@@ -26,7 +26,7 @@ struct Parameters {
   float weight_offset;
   bool has_offset;
 
-  // The same, for a loop that the compiler should build without the rare cases.
+  // Returns a copy with constant masks and no offset, so that the compiler drops the rare cases.
   JUMAR_INLINE Parameters Usual() const { return {weight, bias, -1, -1, 0.0f, false}; }
   bool AreUsual(bool centred) const {
     return weight_mask && (bias_mask || !centred) && !has_offset;
@@ -84,7 +84,7 @@ const char* WithNormTypes(const NormProblem& p, Body body) {
   };
   const auto with_activations = [&](auto type) {
     if (AreAll(p.dtype, p.weight_dtype, p.bias_dtype)) return throughout(type);
-    // Mixed precision is common, and has too little arithmetic to hide Mixed's branches.
+    // Mixed precision has separate builds: it is common, and too light to hide Mixed's branches.
     if constexpr (kIsSixteenBit<decltype(type)>) {
       const bool wide_parameters = AreAll(DType::kFloat32, p.weight_dtype, p.bias_dtype);
       if (wide_parameters && p.activation == Activation::kNone) return unactivated(type, float{});

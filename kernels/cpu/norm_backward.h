@@ -1,5 +1,5 @@
-// The backward norms along rows. With n the normalised input and g the gradient before the
-// activation:
+// These are the backward norms along rows. With n the normalised input and g the gradient before
+// the activation:
 //
 //   dbias = sum of g over the rows,  dweight = sum of g n over the rows,
 //   dx = rstd (g w - mean(g w) - n mean(g w n)) + dsum
@@ -53,8 +53,8 @@ struct BackwardNorm {
             args.stats[p.rows + row], parameters};
   }
 
-  // The sums of g w and g w n over columns [begin, end). Also adds those columns to `dweight` and
-  // `dbias`, and keeps g w in `kept`; these start at column `begin`, and may be null.
+  // Returns the sums of g w and g w n over columns [begin, end). It also adds to `dweight` and
+  // `dbias`, and saves g w in `saved`. These three start at column `begin`, and may be null.
   JUMAR_INLINE Sums SumBlock(const Row row, int64_t begin, int64_t end, float* dweight,
                              float* dbias, float* kept) const {
     Accumulator plain, weighted;
@@ -74,7 +74,7 @@ struct BackwardNorm {
     return {kCentred ? plain.Total() : 0.0f, weighted.Total()};
   }
 
-  // Meanwhile fetches the row that is `ahead` rows on.
+  // Writes a row of dx, and meanwhile prefetches the row that is `ahead` rows on.
   template <bool kKept>
   JUMAR_INLINE void StoreDx(const Writer<T>& dx, int64_t index, Sums sums, int64_t begin,
                             int64_t end, const float* kept, int64_t ahead) const {
@@ -155,7 +155,7 @@ struct BackwardNorm {
         __builtin_memset(partials + band * p.width, 0, p.width * sizeof(float)));
   }
 
-  // For a few wide rows: each thread owns columns, so the parameter gradients need no partials.
+  // This suits a few wide rows: each thread owns columns, so dweight and dbias need no partials.
   void ByColumns(int threads) const {
     const int64_t blocks = PartsOf(p.width, kBlock);
     const Workers workers = WorkersFor(p.rows * p.width * kCost, threads);

@@ -1,4 +1,4 @@
-// The norms of channels-first data, forward and backward. norm_backward.h has the gradient.
+// These are the norms of channels-first data. norm_backward.h gives the gradient's formula.
 #pragma once
 
 #include <cfloat>
@@ -36,14 +36,14 @@ class Channels {
   const float* bias;
 };
 
-// A column is normalised as (x - mean) * rstd + offset, where offset is what `mean` misses.
+// A column is normalised as (x - mean) * rstd + offset, where offset corrects the mean's error.
 struct ColumnStats {
   PerColumn mean, rstd, offset;
 };
 
-// Moments are taken of x * scale - pivot, with a pivot near the mean. A column for which they come
-// out badly gets a better frame, and the panel is read again. The others repeat their sums, so no
-// column depends on its neighbours.
+// Moments are taken of x * scale - pivot, with a pivot near the mean. If a column's moments
+// overflow or cancel, it gets a better scale or pivot, and the panel is read again. The other
+// columns repeat their sums, so no column depends on its neighbours.
 template <class T>
 class ColumnMoments {
  public:
@@ -87,7 +87,7 @@ class ColumnMoments {
     Store(to, Pack<1>(values), Tail{static_cast<int>(panel_.width - i)});
   }
 
-  // The mean of the first few rows.
+  // Sets each column's pivot to the mean of its first few rows.
   void ChoosePivots(Matrix<T> x) {
     const int64_t rows = p_.centred ? Smaller(p_.width, 32) : 0;
     const float share = 1.0f / Larger(rows, 1);
@@ -126,7 +126,7 @@ class ColumnMoments {
                });
   }
 
-  // Whether any column has a new frame.
+  // Corrects the columns' scales and pivots, and returns whether any has changed.
   bool Reframe() {
     NativeInts any{};
     for (int64_t i = 0; i < panel_.PaddedWidth(); i += kLanes) {
@@ -205,7 +205,7 @@ class BackwardPanel {
     });
   }
 
-  // Takes each column's sums of g w and g w n, and adds each row's of g n and g to the arrays.
+  // Sums g w and g w n down each column, and adds each row's sums of g n and g to the arrays.
   void Sum(float* dweight, float* dbias) {
     const int64_t width = panel_.width;
     panel_.Sum(&plain_, &weighted_,

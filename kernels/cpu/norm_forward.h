@@ -1,4 +1,4 @@
-// The forward norms along rows: one pass for the statistics, and one from the cache for the result.
+// A forward norm reads a row once for its statistics, and again from the cache for the result.
 #pragma once
 
 #include <cfloat>
@@ -19,7 +19,7 @@ struct Frame {
 struct RowStats {
   float mean;
   float rstd;
-  float offset;  // what rounding the mean lost, in output units
+  float offset;  // This corrects the mean's rounding error, in output units.
 };
 
 template <bool kCentred, bool kFramed, class Values>
@@ -47,8 +47,8 @@ __attribute__((noinline)) Sums FramedMoments(Values x, int64_t width, Frame fram
   });
 }
 
-// For a row whose mean is not small beside its spread, or whose squares overflowed: takes the
-// moments again, with `moments_in(frame)`, until they are good.
+// Takes the moments again, with `moments_in(frame)`, until they are accurate. It serves a row whose
+// mean is not small beside its spread, or whose squares overflowed.
 template <class MomentsIn>
 RowStats Refine(Sums sums, int64_t width, float eps, MomentsIn moments_in) {
   Frame frame{1.0f, 0.0f};
@@ -74,7 +74,7 @@ RowStats Refine(Sums sums, int64_t width, float eps, MomentsIn moments_in) {
   return {rounded_mean, static_cast<float>(rstd), static_cast<float>((rounded_mean - mean) * rstd)};
 }
 
-// The statistics of a group of rows, a lane each.
+// This holds the statistics of a group of rows, with one lane for each row.
 class GroupStats {
  public:
   JUMAR_INLINE void SetMoments(int64_t k, Sums about_zero) {
@@ -82,7 +82,7 @@ class GroupStats {
     second_[k] = about_zero.second;
   }
 
-  // The same for a whole group, whose rows are each within a block.
+  // Sets the moments of a whole group, whose rows must each fit one block.
   template <bool kCentred, class T>
   __attribute__((noinline)) void MeasureAll(Matrix<T> x, int64_t width) {
     Native sums[kMaxGroup], squares[kMaxGroup];
@@ -142,8 +142,8 @@ struct ForwardNorm {
     args.stats[p.rows + row] = stats.rstd;
   }
 
-  // Meanwhile fetches the inputs that are some rows and columns on, so that reads and writes
-  // overlap.
+  // Writes a row of y, and meanwhile prefetches the inputs that are some rows and columns on, so
+  // that reads and writes overlap.
   template <bool kUsual = false>
   JUMAR_INLINE void Apply(const Writer<T>& y, Pointer<T> values, int64_t row, RowStats stats,
                           int64_t begin, int64_t end, int64_t rows_on, int64_t columns_on) const {
@@ -251,8 +251,8 @@ struct ForwardNorm {
 };
 
 inline const char* NormaliseRows(const NormProblem& p, const NormForwardArgs& args, int threads) {
-  // Widening float16 parameters for each row would be a sixth of the work. Once is enough, if they
-  // then still fit the first-level cache.
+  // Widening float16 parameters for each row would be a sixth of the work. So they are widened
+  // once, if they then still fit the first-level cache.
   constexpr int64_t kMostWidened = 2048, kLeastRows = 16;
   if (kBuildsEachType && p.rows >= kLeastRows && p.width <= kMostWidened &&
       p.activation == Activation::kNone &&

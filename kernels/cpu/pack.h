@@ -1,5 +1,5 @@
-// A few native vectors handled as one value, so that a formula is written once and its long
-// dependency chains still interleave.
+// A Pack is a few native vectors that are handled as one value, so that a formula is written once
+// and its long dependency chains still interleave.
 #pragma once
 
 #if defined(JUMAR_SIMD_avx512)
@@ -21,7 +21,7 @@ template <int N>
 struct Pack {
   Pack() = default;
   JUMAR_INLINE explicit Pack(Native only) : v{only} {}
-  // Vector by vector, because GCC copies a whole struct of this size through the stack.
+  // It copies vector by vector, because GCC copies a whole struct of this size through the stack.
   JUMAR_INLINE Pack(const Pack& other) { *this = other; }
   JUMAR_INLINE Pack& operator=(const Pack& other) {
     JUMAR_EACH(k, N) v[k] = other.v[k];
@@ -101,13 +101,13 @@ JUMAR_INLINE Pack<N> Abs(const Pack<N>& a) {
   JUMAR_PACKWISE((Native)((NativeBits)a.v[k] & 0x7fffffff));
 }
 
-// 1 - a where `sign` is positive, and a elsewhere.
+// Returns 1 - a where `sign` is positive, and a elsewhere.
 template <int N>
 JUMAR_INLINE Pack<N> ComplementWherePositive(const Pack<N>& a, const Pack<N>& sign) {
   JUMAR_PACKWISE(sign.v[k] > 0.0f ? 1.0f - a.v[k] : a.v[k]);
 }
 
-// The float whose exponent field is the low byte of a's bits.
+// Returns the float whose exponent field is the low byte of a's bits.
 template <int N>
 JUMAR_INLINE Pack<N> LowBitsAsExponent(const Pack<N>& a) {
   JUMAR_PACKWISE((Native)((NativeBits)a.v[k] << 23));
@@ -120,7 +120,7 @@ JUMAR_INLINE Native Fold(const Native (&registers)[4]) {
   return (registers[0] + registers[1]) + (registers[2] + registers[3]);
 }
 
-// Running sums, spread over enough registers to hide the adder's latency.
+// The running sums are spread over enough registers to hide the adder's latency.
 class Accumulator {
  public:
   template <int N>

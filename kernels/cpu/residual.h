@@ -1,4 +1,4 @@
-// The add before a norm. It runs just ahead of the norm, which then finds the sum in the cache.
+// The residual is added just ahead of the norm, which then finds the sum in the cache.
 #pragma once
 
 #include "kernels/arguments.h"
@@ -7,7 +7,7 @@
 namespace jumar::cpu {
 namespace {
 
-// Some of the contiguous runs of a norm's tensors, and some of their columns.
+// A Region is a range of the contiguous runs of a norm's tensors, and a range of their columns.
 struct Region {
   int64_t row;
   int64_t rows;
@@ -15,7 +15,7 @@ struct Region {
   int64_t columns;
 };
 
-// The room for a sum of `elements` that nobody asked for.
+// Returns the scratch floats that the sum needs if the caller does not want it as an output.
 inline int64_t SpareFloats(const NormForwardArgs& args, int64_t elements) {
   return args.residual && !args.sum ? PartsOf(elements, kPackElements) * kPackElements : 0;
 }
@@ -31,8 +31,8 @@ __attribute__((noinline)) void Add(Matrix<T> sum, Matrix<T> x, Matrix<T> residua
   }
 }
 
-// The region of x. With a residual it is that of their sum, which goes to its output if there is
-// one, and otherwise to `spare`.
+// Returns the region of x, or of x + residual if there is a residual. That sum goes to its output
+// if there is one, and otherwise to `spare`.
 template <class T>
 JUMAR_INLINE Matrix<T> ValuesToNormalise(const NormProblem& p, const NormForwardArgs& args,
                                          Region region, float* spare, int64_t sum_pitch,

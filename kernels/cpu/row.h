@@ -1,4 +1,4 @@
-// The row driver: pieces, blocks and threads. An operator supplies only its arithmetic.
+// The row driver cuts rows into pieces, blocks and threads. An operator supplies only arithmetic.
 #pragma once
 
 #include "kernels/cpu/runtime.h"
@@ -94,8 +94,8 @@ JUMAR_INLINE Native SumOfEach(const Native* vectors) {
   return ReduceEach(vectors, [](Native a, Native b) JUMAR_LAMBDA { return a + b; });
 }
 
-// How many threads `work` can keep busy for longer than it takes to start them. One unit is what
-// reduce_sum spends on an element.
+// Returns how many threads `work` can keep busy for longer than it takes to start them. One unit is
+// what reduce_sum spends on an element.
 inline Workers WorkersFor(int64_t work, int threads) {
   constexpr int64_t kGrain = 49152;
   return {static_cast<int>(Larger(1, Smaller(threads, work / kGrain))), threads};

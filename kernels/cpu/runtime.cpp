@@ -50,7 +50,7 @@ void RunRanges(Workers, int64_t tasks, RangeFunction function, const void* conte
 #ifdef __linux__
 namespace {
 
-constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which kernels before 5.14 refuse
+constexpr int kPopulateWrite = 23;  // This is MADV_POPULATE_WRITE, new in Linux 5.14.
 
 const uintptr_t page = sysconf(_SC_PAGESIZE);
 // A huge page spans one page of table entries: 2 MiB with pages of 4 KiB, and 512 MiB with 64 KiB.

@@ -1,4 +1,4 @@
-// Threads and memory for the CPU kernels.
+// This file provides threads and memory to the CPU kernels.
 #pragma once
 
 #include <cstdint>
@@ -17,14 +17,14 @@ struct Workers {
 // Gives each worker one contiguous range of [0, tasks).
 void RunRanges(Workers, int64_t tasks, RangeFunction function, const void* context);
 
-// False in a build without OpenMP.
+// Returns false in a build without OpenMP.
 bool HasThreads();
 
 // Asks for huge pages under a large buffer that is about to be written for the first time:
 // faulting it in 4 KiB at a time takes several times longer than any of our kernels.
 void PrepareForWriting(void* data, int64_t bytes, int threads);
 
-// Uninitialised, cache-line-aligned memory for one call. Throws std::bad_alloc.
+// Scratch is uninitialised, cache-line-aligned memory for one call. It throws std::bad_alloc.
 class Scratch {
  public:
   explicit Scratch(int64_t floats);

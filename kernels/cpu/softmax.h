@@ -1,4 +1,4 @@
-// Softmax, and its gradient from its result: dx = y (dy - the sum of y dy).
+// This computes softmax, and its gradient from its result: dx = y (dy - the sum of y dy).
 //
 // torch's rules follow from the arithmetic. A NaN, an inf or a maximum of -inf makes some
 // x - maximum NaN, and through the sum its whole line.
@@ -37,7 +37,7 @@ JUMAR_INLINE float RowMaximum(Values x, int64_t begin, int64_t end) {
   return NativeLargest(LaneMaxima(x, begin, end));
 }
 
-// If kKeeps, leaves the terms in `kept`, and meanwhile fetches `next`.
+// Sums exp(x - maximum) by lane, and prefetches `next`. If kSaves, it leaves the terms in `saved`.
 template <class T, bool kKeeps>
 JUMAR_INLINE Native LaneSumsOfExps(Pointer<T> x, float maximum, int64_t begin, int64_t end,
                                    float* kept, Pointer<T> next) {
@@ -57,7 +57,7 @@ JUMAR_INLINE Sums SumExps(Pointer<T> x, float maximum, int64_t begin, int64_t en
   return {NativeSum(LaneSumsOfExps<T, kKeeps>(x, maximum, begin, end, kept, next)), 0.0f};
 }
 
-// For a whole group of short rows: keeps their terms, and gives the reciprocals of their sums.
+// Saves the terms of a whole group of short rows, and sets `shares` to their sums' reciprocals.
 template <class T>
 JUMAR_INLINE void SharesOfGroup(Matrix<T> x, int64_t width, Matrix<float> kept, float* shares) {
   Native lanes[kMaxGroup];
@@ -77,11 +77,11 @@ void SoftmaxRows(const AxisProblem& p, const AxisArgs& args, Workers workers) {
   const Scratch scratch(Smaller(workers.count, p.outer) * group * pitch);
   ParallelFor(workers, p.outer, [&, width, group, pitch](int64_t begin, int64_t end, int worker) {
     const Matrix<T> x{PointerTo<T>(args.x, p.dtype), width};
-    // Rows of whole packs must be written in the pieces that they were kept in, so if they start
+    // Rows of whole packs must be written in the pieces that they were saved in, so if they start
     // within a cache line, they count as too short to stream.
     const Writer<T> y(args.out, p.out_dtype, p.outer, width, workers,
                       width % kPackElements == 0 ? 1 : width);
-    // A float32 result that goes through the caches can hold its own terms meanwhile.
+    // A float32 result that is not streamed also serves as the scratch for its terms.
     const bool in_place = p.out_dtype == DType::kFloat32 && !y.Streams();
     for (int64_t first = begin; first < end; first += group) {
       const Matrix<float> kept{in_place ? static_cast<float*>(args.out) + first * width
@@ -111,7 +111,7 @@ void SoftmaxRows(const AxisProblem& p, const AxisArgs& args, Workers workers) {
   });
 }
 
-// All threads share each row. Its exponentials are computed twice, so that nothing is kept.
+// All threads share each row. Its exponentials are computed twice, so that they need no scratch.
 template <class T>
 void SoftmaxSplitRows(const AxisProblem& p, const AxisArgs& args, Workers workers) {
   const int64_t blocks = PartsOf(p.n, kBlock);

@@ -1,4 +1,4 @@
-// Loading, storing and rounding the pieces of a row, in each storage type.
+// These functions load, store and round the pieces of a row, in each storage type.
 #pragma once
 
 #include <type_traits>
@@ -11,7 +11,7 @@
 namespace jumar::cpu {
 namespace {
 
-// A piece of a row: N whole vectors, or the fewer than kLanes elements at its end.
+// A piece of a row is N whole vectors, or the tail of fewer than kLanes elements.
 template <int N>
 struct Whole {};
 
@@ -54,7 +54,7 @@ JUMAR_INLINE void Store(Interleaved* to, const Pack<kUnroll>& pack, Whole<kUnrol
 #else
 using Interleaved = BFloat16;
 
-// A few fixed-size moves: calling memcpy would spill every vector register.
+// It uses a few fixed-size moves, because a call of memcpy would spill every vector register.
 template <class T>
 JUMAR_INLINE void CopyFirst(T* to, const T* from, int count) {
   int done = 0;
@@ -89,7 +89,7 @@ JUMAR_INLINE void Store(T* to, const Pack<1>& pack, Tail tail) {
   CopyFirst(to, padded, tail.count);
 }
 
-// The piece to use on our own arrays, which end with a whole vector.
+// Rounds a piece up to whole vectors, for internal arrays that are padded to allow it.
 template <int N>
 JUMAR_INLINE Whole<N> Padded(Whole<N>) {
   return {};
@@ -145,8 +145,8 @@ JUMAR_INLINE void RoundTo(DType dtype, Pack<N>& pack) {
   }
 }
 
-// In place of a storage type: each tensor has its own, which a branch looks up for every piece.
-// One such build of a kernel serves every mix of types, and the branches are well predicted.
+// Mixed stands in for a storage type when the tensors' types differ. A branch looks the type up for
+// every piece, so one build serves every mix of types, and the branches are well predicted.
 struct Mixed {};
 
 struct MixedPointer {
@@ -194,7 +194,7 @@ JUMAR_INLINE Pointer<T> PointerTo(const void* data, DType dtype) {
   }
 }
 
-// A tensor's dtype, which is a constant unless T is Mixed.
+// Returns a tensor's dtype, which is a constant unless T is Mixed.
 template <class T>
 JUMAR_INLINE DType DTypeOf(DType dtype) {
   if (std::is_same_v<T, Mixed>) return dtype;
@@ -210,7 +210,7 @@ struct Matrix {
   JUMAR_INLINE Pointer<T> Row(int64_t row) const { return data + row * pitch; }
 };
 
-// Whether all those that are present have this dtype.
+// Returns whether each of `others` is `dtype` or absent.
 template <class... Others>
 bool AreAll(DType dtype, Others... others) {
   return ((others == dtype || others == DType::kAbsent) && ...);
@@ -232,11 +232,11 @@ auto WithCommonStorage(Body body, DType first, Others... others) {
   return body(Mixed{});
 }
 
-// T, for a kernel in which every array has that type, so that a pack's order does not matter.
+// This replaces T where every array has that type, so that the order within a pack is free.
 template <class T>
 using InAnyOrder = std::conditional_t<std::is_same_v<T, BFloat16>, Interleaved, T>;
 
-// Whether a coarser approximation would be lost in the result's rounding.
+// A 16-bit result's rounding hides the error of a coarser approximation.
 template <class T>
 constexpr bool kIsSixteenBit = std::is_same_v<T, Half> || std::is_base_of_v<BFloat16, T>;
 

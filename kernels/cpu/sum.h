@@ -1,5 +1,5 @@
-// Sums over one axis. A long axis is cut into parts of a fixed length whose sums are summed again,
-// which bounds the rounding error and makes the order of additions depend on the length alone.
+// This kernel sums over one axis. A long axis is cut into parts of a fixed length whose sums are
+// summed again. That bounds the rounding error, and the length alone sets the order of additions.
 #pragma once
 
 #include "kernels/cpu/row.h"
@@ -28,7 +28,7 @@ JUMAR_INLINE float SumRun(const T* x, int64_t count) {
   return sum.Total();
 }
 
-// y[outer][part], for inner == 1.
+// Writes the sums y[outer][part]. It needs inner == 1.
 template <class T>
 void SumRuns(const SumProblem& p, int64_t part_length, const T* x, void* y, Workers workers) {
   const int64_t parts = PartsOf(p.n, part_length);
@@ -65,7 +65,7 @@ void AddRows(const T* x, int64_t rows, int64_t pitch, int64_t width, float* sums
   }
 }
 
-// y[outer][part][inner].
+// Writes the sums y[outer][part][inner].
 template <class T>
 void SumColumns(const SumProblem& p, int64_t part_length, const T* x, void* y, Workers workers) {
   const int64_t parts = PartsOf(p.n, part_length);

@@ -1,4 +1,4 @@
-// Writes an operator's result, through the caches or, if it is too large for them, past them.
+// A Writer stores a result through the caches or, if it is too large for them, past them.
 //
 // An ordinary store first reads the line that it is about to replace. Streaming saves that read,
 // which is a third of a norm's traffic, but leaves the next operator to fetch the result from
@@ -38,16 +38,16 @@ JUMAR_INLINE void Stream(MixedPointer to, const Pack<kUnroll>& pack) {
   to.Typed([&](auto* data) JUMAR_LAMBDA { Stream(data, pack); });
 }
 
-// One thread's writer of a dense result. It must end before that thread's work does.
+// Each thread has one Writer for a dense result, and must destroy it before its work ends.
 template <class T>
 class Writer {
  public:
   // `run` is how much of a row is written at a time, if not all.
   Writer(void* data, DType dtype, int64_t rows, int64_t width, Workers workers, int64_t run = 0)
       : data_(PointerTo<T>(data, dtype)), width_(width) {
-    // With its input, that is more than the caches hold for one core.
+    // This much output, together with its input, is more than the caches hold for one core.
     constexpr int64_t kLeastBytesPerThread = 4 << 20;
-    // The ends of other rows go through the caches, which only long rows can afford.
+    // The ends of an unaligned row go through the caches, so streaming pays only if it is long.
     constexpr int64_t kLongRowBytes = 2 << 10;
     const int64_t bytes = BytesOf(dtype);
     const bool whole_packs = width % kPackElements == 0 && ToNextLine(data_) == 0;
@@ -70,13 +70,13 @@ class Writer {
     WriteAt(data_ + row * width_, begin, end, value);
   }
 
-  // The same for a row of a panel, with offsets from its first column.
+  // Does the same for a row of a panel, with offsets from its first column.
   template <class Panel, class Value>
   JUMAR_INLINE void Write(const Panel& panel, int64_t row, Value value) const {
     WriteAt(data_ + ((panel.first_row + row) * width_ + panel.column), 0, panel.width, value);
   }
 
-  // Writes one piece, for a kernel whose loop is that of another result's writer.
+  // Writes one piece, for a kernel that has several results and loops in another one's Write.
   template <class Values, class Piece>
   JUMAR_INLINE void WritePiece(int64_t row, int64_t i, const Values& pack, Piece piece) const {
     const Pointer<T> to = data_ + (row * width_ + i);

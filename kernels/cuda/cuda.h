@@ -1,4 +1,4 @@
-// The entry of the CUDA kernels.
+// The host reaches the CUDA kernels through this header.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -17,13 +17,13 @@ inline void Check(cudaError_t status) {
   }
 }
 
-// A stream of the current device.
+// A Queue is a stream of the current device.
 class Queue {
  public:
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
 
-  // Uninitialised, aligned to 16 bytes, and good until the queued work has run.
+  // Returns uninitialised memory, aligned to 16 bytes, that lasts until the queued work has run.
   virtual float* Workspace(int64_t floats) = 0;
 
  protected:

@@ -1,4 +1,4 @@
-// The driver of the elementwise kernels. Each of them defines
+// Elementwise drives the elementwise kernels. Each of them defines
 //
 //   void Apply(kernel::Name, int choice, Pack (&v)[kInputs])
 //

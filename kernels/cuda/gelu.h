@@ -1,4 +1,4 @@
-// GELU and its derivative, in the form that gelu_fit.h explains.
+// This computes GELU and its derivative, in the form that gelu_fit.h explains.
 #pragma once
 
 #include "kernels/cuda/elementwise.h"
@@ -16,7 +16,7 @@ JUMAR_DEVICE float Log2Of(float a) {
   }
 }
 
-// Unlike fminf, it keeps a NaN.
+// Returns min(|v|, limit). Unlike fminf, it keeps a NaN.
 JUMAR_DEVICE float SizeUpTo(float v, float limit) { return fabsf(v) > limit ? limit : fabsf(v); }
 
 JUMAR_DEVICE float TanhOdds(float a) {

@@ -1,4 +1,4 @@
-// Runs an operator on the lines of a shape, by the strategy that suits it.
+// These functions run an operator on the lines of a shape, by the strategy that suits it.
 //
 // An operator has Run(lines); kPacks, the loads of each tensor that a thread has in flight;
 // kMostLanes, the threads that may hold a row; and kWritesLines, unless it gives only their sums.
@@ -54,7 +54,7 @@ const char* RunHeld(const Op& op, const Sweep& sweep, const Access& access, int6
 
 template <bool kColumns, class Op>
 void SubmitStreamed(const Op& op, const Sweep& sweep, const Access& access, const Queue& queue) {
-  // The states of eight columns, and the addresses of an unaligned pack, leave fewer registers.
+  // Eight columns' states, or an unaligned pack's addresses, leave registers for fewer loads.
   constexpr int kPacks = kColumns && Op::kWritesLines ? Op::kPacks / 2 : Op::kPacks;
   constexpr int kLeastBlocks = 2;
   Submit(access.aligned ? Kernel<Op, Streamed<true, kPacks, kColumns>, kBlock, kLeastBlocks>
@@ -62,7 +62,7 @@ void SubmitStreamed(const Op& op, const Sweep& sweep, const Access& access, cons
          op, sweep, sweep.tasks, kBlock, queue);
 }
 
-// A line in parts takes a launch to measure them, and one to finish. There are no atomics.
+// A split line takes one launch to reduce its parts and one to finish, so it needs no atomics.
 template <bool kColumns, class Op>
 bool RunStreamed(const Op& op, const Shape& shape, const Access& access, Queue& queue) {
   const Sweep plan = PlanStreamed(shape, access, Op::kPacks, queue.multiprocessors);
@@ -80,7 +80,7 @@ bool RunStreamed(const Op& op, const Shape& shape, const Access& access, Queue& 
     next.measured_parts = sweep.parts;
   };
   measure(plan);
-  // Each block merges all the states, which for many parts of columns outweigh its data.
+  // Each block would merge all the parts' states, so many of them are first merged in one launch.
   constexpr int64_t kFewParts = 8;
   if (Op::kWritesLines && kColumns && plan.parts > kFewParts) measure(InParts(next, shape.n));
   SubmitStreamed<kColumns>(op, Op::kWritesLines ? next : InParts(next, shape.n), access, queue);

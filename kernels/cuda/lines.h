@@ -1,5 +1,5 @@
-// The ways in which threads share the lines of x[outer][n][inner], which run along n. An operator
-// is written once, against what they have in common:
+// HeldRows and Streamed share out the lines of x[outer][n][inner], which run along n, between
+// threads. An operator is written once, against their common interface:
 //
 //   Next()                       moves to the block's next lines, if any
 //   Open(fetch, widen)           the lines' values: widen(place, fetch(place)) at each place
@@ -15,31 +15,31 @@
 
 namespace jumar::cuda {
 
-// One launch's share of the work. plan.h makes them.
+// A Sweep describes the work of one launch. plan.h makes them.
 struct Sweep {
   int64_t outer;
   int64_t n;
   int64_t inner;
-  int64_t tasks;  // blocks take them in turn
-  int lanes;      // threads side by side along a run
-  int adjacent;   // elements that a thread takes together: 1, 4 or 8
-  // For streamed lines:
-  int64_t panels;  // of columns, across `inner`
-  int64_t parts;   // of a line
+  int64_t tasks;  // The blocks take the tasks in turn.
+  int lanes;      // This many threads work side by side along a run.
+  int adjacent;   // A thread takes 1, 4 or 8 adjacent elements together.
+  // Only streamed lines use the rest.
+  int64_t panels;  // `inner` is cut into this many panels of columns.
+  int64_t parts;   // A line is cut into this many parts.
   int64_t part_length;
   int64_t measured_parts;
-  const void* measured;  // if given, the parts' states, which stand for the data in Reduce
-  void* measuring;       // if given, where Reduce leaves each part's state
+  const void* measured;  // If it is set, Reduce merges these states instead of the data.
+  void* measuring;       // If it is set, Reduce leaves each part's state here.
 };
 
 template <bool kAligned>
 struct Place : Piece<kAligned> {
   int64_t outer;
-  int64_t position;  // along the lines, if they are columns
-  int slot;          // which of a thread's packs it is, if they are held
+  int64_t position;  // This is the index along the lines, if they are columns.
+  int slot;          // This is the index among a thread's packs, if rows are held.
 };
 
-// Indexed like a pack, whose elements are all of one row, or each of its own column.
+// PerLine is indexed like a pack, whose elements are all of one row, or of one column each.
 template <class T, bool kColumns>
 struct PerLine {
   static constexpr int kCount = kColumns ? kPack : 1;
@@ -48,7 +48,7 @@ struct PerLine {
   JUMAR_DEVICE T& operator[](int k) { return items[kColumns ? k : 0]; }
 };
 
-// The piece of thread `lane`, of those that take a pack each of a run, from `begin` towards `end`.
+// Returns the piece of thread `lane`, when each thread takes one pack of a run from `begin` on.
 template <bool kAligned, class Index>
 JUMAR_DEVICE Piece<kAligned> PieceOf(const Sweep& sweep, int64_t run, int lane, Index begin,
                                      Index end) {
@@ -58,7 +58,7 @@ JUMAR_DEVICE Piece<kAligned> PieceOf(const Sweep& sweep, int64_t run, int lane, 
   return {run, first, step, gap, static_cast<int>(end - first < most ? end - first : most)};
 }
 
-// Rows that fit their threads' registers, and so are read once.
+// These rows fit their threads' registers, and so are read once.
 template <bool kAligned, int kPacks>
 class HeldRows {
  public:
@@ -94,7 +94,7 @@ class HeldRows {
     return values;
   }
 
-  // As a loop, nvcc would leave this rolled around a long `use`, and the row in local memory.
+  // It recurses, because nvcc would leave a loop around a long `use` rolled, and spill the row.
   template <int kSlot = 0, class Value, class Use>
   JUMAR_DEVICE void ForEach(Values<Value>& values, Use use) const {
     if (const Place place = At(lane_, kSlot); place.Has(0)) use(place, values.slots[kSlot]);
@@ -113,7 +113,7 @@ class HeldRows {
     if (lane_ == 0) Store(array, OneElement(row_, row_ < sweep_.outer), Splat(value_of(0)));
   }
 
-  // Whether a row that must keep step with ours meets the condition.
+  // Returns whether any row of this warp meets the condition, since they must branch together.
   JUMAR_DEVICE bool Any(bool condition) const {
     return __any_sync(kWholeWarp, condition && row_ < sweep_.outer);
   }
@@ -143,8 +143,8 @@ class HeldRows {
   int64_t row_ = 0;
 };
 
-// Lines of any length, which are read again for each pass, kPacks at a time. A task is a part of a
-// row, or of a panel of columns. A thread's sum may be long, so it is float64.
+// These lines have any length, and are read again for each pass, kPacks at a time. A task is a part
+// of a row, or of a panel of columns. A thread's sum may be long, so it is float64.
 template <bool kAligned, int kPacks, bool kAreColumns>
 class Streamed {
  public:
@@ -255,12 +255,12 @@ class Streamed {
 
   const Sweep& sweep_;
   int lane_;
-  int tier_;  // which of the block's simultaneous runs is ours
+  int tier_;  // The block reads several runs at once, and this thread takes this one.
   int64_t task_;
   int64_t outer_ = 0, panel_ = 0, part_ = 0;
 };
 
-// The values of one tensor.
+// Opens the lines of one tensor.
 template <class Lines>
 JUMAR_DEVICE auto OpenOne(const Lines& lines, const Array& x) {
   using Place = typename Lines::Place;

@@ -1,4 +1,5 @@
-// Combines the threads' states in a fixed order, so that results repeat. Each gets the whole.
+// These merge the threads' states in a fixed order, so results repeat. Every thread gets the
+// result.
 //
 // A state is plain data with Merge(other). Its default value changes nothing when merged.
 #pragma once
@@ -9,7 +10,7 @@ namespace jumar::cuda {
 
 constexpr int kWarp = 32;
 constexpr unsigned kWholeWarp = 0xffffffffu;
-// The size of a block, unless it holds one row.
+// A block has this many threads, unless it holds one row.
 constexpr int kBlock = 256;
 
 template <class Real, int kCount>
@@ -19,7 +20,7 @@ struct Sums {
   JUMAR_DEVICE void Merge(const Sums& other) { JUMAR_EACH(k, kCount) terms[k] += other.terms[k]; }
   JUMAR_DEVICE void AddProduct(int k, Real a, Real b) { terms[k] = fma(a, b, terms[k]); }
 
-  // Of a, and of a * b.
+  // Adds a to the first term, and a * b to the second.
   JUMAR_DEVICE void AddMoments(Real a, Real b) {
     terms[0] += a;
     AddProduct(1, a, b);
@@ -31,7 +32,7 @@ struct Words {
   uint32_t words[sizeof(State) / sizeof(uint32_t)];
 };
 
-// Over the lanes whose numbers differ only in the bits from `low` up to `high`.
+// Merges over the lanes whose numbers differ only in the bits from `low` up to `high`.
 template <class State>
 JUMAR_DEVICE void MergeLanes(State& state, int low, int high) {
 #pragma unroll 1
@@ -44,7 +45,7 @@ JUMAR_DEVICE void MergeLanes(State& state, int low, int high) {
   }
 }
 
-// Over `lanes` neighbours: a power of two up to a warp, or else the block.
+// Merges over `lanes` neighbours, which is a power of two up to a warp, or else the whole block.
 template <class State>
 JUMAR_DEVICE void MergeRow(State& state, int lanes) {
   __shared__ Words<State> of_warps[kWarp];
@@ -58,7 +59,7 @@ JUMAR_DEVICE void MergeRow(State& state, int lanes) {
   MergeLanes(state, 1, kWarp);
 }
 
-// Over every `lanes`-th thread of a block of kBlock, for a power of two.
+// Merges over every `lanes`-th thread of a block of kBlock. `lanes` must be a power of two.
 template <class State>
 JUMAR_DEVICE void MergeColumn(State& state, int lanes) {
   __shared__ Words<State> of_threads[kBlock];

@@ -1,4 +1,4 @@
-// What the norms' passes share: the parameters and the statistics.
+// The norms' passes share this code, which loads the parameters and the statistics.
 #pragma once
 
 #include "kernels/cuda/gelu.h"

@@ -1,4 +1,4 @@
-// The norms' gradients. With n the normalised value, and g = dy * activation' * weight:
+// In a backward norm, n is the normalised value, and g = dy * activation' * weight:
 //
 //   dx = rstd * (g - mean(g) - n * mean(g * n)) + dsum
 #pragma once
@@ -19,7 +19,7 @@ struct GradientInputs {
 
   struct Terms {
     Pack n;
-    Pack dy;  // with the activation's slope
+    Pack dy;  // This includes the activation's slope.
     Pack weight;
   };
 
@@ -44,14 +44,14 @@ struct GradientInputs {
   }
 };
 
-// A thread of held rows keeps its columns from row to row, and so sums their parameters' gradients
-// on the way. Each block leaves its own as a run of `dweights` and `dbiases`.
+// With held rows, a thread has the same columns in every row, and so sums their parameters'
+// gradients on the way. Each block writes its sums as one run of `dweights` and `dbiases`.
 struct NormBackwardPass {
   static constexpr int kPacks = 2, kMostLanes = 512;
   static constexpr bool kWritesLines = true;
   GradientInputs in;
   Array dsum, dx, dweights, dbiases;
-  float share;  // 1 / width
+  float share;
 
   struct Fetched {
     GradientInputs::Fetched inputs;
@@ -120,7 +120,7 @@ struct NormBackwardPass {
   }
 };
 
-// For lines that are not held, the parameters' gradients are a pass of their own, across the norm's
+// For lines that are not held, the parameters' gradients take a separate pass across the norm's
 // lines: down the columns of its rows, or else along its inner axis, for each row apart.
 struct ParameterGradients {
   static constexpr int kPacks = 2, kMostLanes = 512;
@@ -154,7 +154,7 @@ struct ParameterGradients {
   }
 };
 
-// Float32 partial sums of the parameters' gradients, in bands, to be added up in order.
+// Each band is a float32 partial sum of the parameters' gradients. They are added up in order.
 struct Bands {
   Bands(const NormProblem& p, int64_t count, Queue& queue) : count(count) {
     const auto allocate = [&](bool wanted) {
@@ -182,8 +182,8 @@ inline const char* HeldNormBackward(NormBackwardPass op, const NormProblem& p,
                                     Queue& queue) {
   const Sweep sweep = PlanHeld({p.rows, p.width, 1}, access, NormBackwardPass::kPacks);
   if (!p.want_dweight && !p.want_dbias) return RunHeld(op, sweep, access, sweep.tasks, queue);
-  // Each block leaves a band, so there are no more than can run at once, unless a thread's float32
-  // sums would grow long.
+  // Each block writes a band, so no more blocks start than can run at once, unless a thread's
+  // float32 sums would grow long.
   constexpr int64_t kMostRowsOfAThread = 128;
   const int64_t resident =
       queue.multiprocessors * (NormBackwardPass::kMostLanes / ThreadsForHeld(sweep));

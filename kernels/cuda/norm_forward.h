@@ -1,4 +1,3 @@
-// The forward norms.
 #pragma once
 
 #include <cfloat>
@@ -10,7 +9,7 @@ namespace jumar::cuda {
 struct LineStats {
   float mean;
   float rstd;
-  float offset;  // what rounding the mean lost, in output units
+  float offset;  // This corrects the mean's rounding error, in output units.
 };
 
 // Without a residual, a thread has registers for twice as much of a row.
@@ -20,7 +19,7 @@ struct NormForwardPass {
   static constexpr bool kWritesLines = true;
   NormArrays norm;
   Array x, residual, y, sum;
-  double share;  // 1 / width
+  double share;
   float eps;
   bool round_before_weight;
 
@@ -37,8 +36,8 @@ struct NormForwardPass {
     return Rounded(values, sum.dtype);
   }
 
-  // E[x^2] - E[x]^2 in float32, which serves most activations. Returns false for a row whose mean
-  // is not small beside its spread, or whose squares overflow.
+  // Computes E[x^2] - E[x]^2 in float32, which serves most activations. Returns false for a row
+  // whose mean is not small beside its spread, or whose squares overflow.
   template <class Lines, class Values>
   JUMAR_DEVICE bool MeasureQuickly(const Lines& lines, Values& values, LineStats& stats) const {
     constexpr float kSmallMean = 0.2f;
@@ -54,8 +53,8 @@ struct NormForwardPass {
     return mean * mean <= kSmallMean * square && square <= FLT_MAX;
   }
 
-  // One pass in float64, about each line's first element: nothing overflows, a constant line is
-  // exact, and what cancels is at most the width.
+  // Takes the moments in one float64 pass, about each line's first element. Nothing overflows, a
+  // constant line is exact, and cancellation costs at most a factor of the width.
   template <class Lines, class Values>
   JUMAR_DEVICE bool MeasureExactly(const Lines& lines, Values& values,
                                    PerLine<LineStats, Lines::kColumns>& stats) const {

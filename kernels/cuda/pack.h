@@ -1,5 +1,5 @@
-// A thread's eight elements, and how they move. Storage types are run-time values, so one kernel
-// serves every mix. Fetching is apart from widening, so that several loads are in flight at once.
+// A Pack is a thread's eight elements. Storage types are run-time values, so one kernel serves
+// every mix. Fetching is separate from widening, so that several loads are in flight at once.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -19,10 +19,10 @@ namespace jumar::cuda {
 constexpr int kPack = 8;
 constexpr int kVectorBytes = 16;
 
-// A tensor as contiguous runs. An absent one is null.
+// An Array is a tensor that consists of contiguous runs. An absent one is null.
 struct Array {
   const void* data;
-  int64_t pitch;  // elements from one run to the next
+  int64_t pitch;  // The runs are this many elements apart.
   DType dtype;
 };
 
@@ -33,22 +33,22 @@ struct Pack {
   JUMAR_DEVICE float operator[](int k) const { return values[k]; }
 };
 
-// Where a pack lies in a run: two fours, `gap` apart, whose elements are `step` apart. An aligned
-// one moves in vectors, so its step is 1, and it has each four whole or not at all.
+// A Piece locates a pack in a run, as two groups of four, `gap` apart, with elements `step` apart.
+// An aligned one moves in vectors, so its step is 1, and it has each group whole or not at all.
 template <bool kAligned>
 struct Piece {
   int64_t run;
   int64_t first;
   int step;
   int gap;
-  int left;  // of the run, from `first` on
+  int left;  // The run has this many elements from `first` on.
 
   JUMAR_DEVICE int Offset(int k) const { return k / 4 * gap + k % 4 * (kAligned ? 1 : step); }
   JUMAR_DEVICE bool Has(int k) const { return Offset(kAligned ? k / 4 * 4 : k) < left; }
   JUMAR_DEVICE Piece In(int64_t other_run) const { return {other_run, first, step, gap, left}; }
 };
 
-// A pack as it was stored, with zeros past the end of its run.
+// Bits is a pack as it was stored, with zeros past the end of its run.
 struct Bits {
   uint32_t words[kPack];
 };

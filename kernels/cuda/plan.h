@@ -1,4 +1,4 @@
-// Shares lines out between blocks and threads: a pure function of the shape and the device's size.
+// A plan shares lines out between blocks and threads. Only the shape and the device's size set it.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@ struct Shape {
   int64_t RunLength() const { return inner == 1 ? n : inner; }
 };
 
-// How a kernel can reach the arrays that it moves a pack at a time.
+// Access says how a kernel can reach the arrays that it moves a pack at a time.
 //
 // Threads take a vector each in turn, or an element if vectors do not fill a run, so that
 // neighbours touch neighbouring bytes. Addresses play no part in that, and so change no result.
@@ -78,7 +78,7 @@ inline Sweep PlanStreamed(const Shape& shape, const Access& access, int packs,
   const int64_t blocks_wanted = 4 * multiprocessors;
   int64_t lanes = kBlock;
   if (shape.inner > 1) {
-    // A warp reads one run, unless short lines would idle threads, or few panels multiprocessors.
+    // A warp reads one run, unless short lines would idle threads, or few panels would idle SMs.
     constexpr int64_t kLanesOfACacheLine = 8;
     lanes = std::max<int64_t>(kWarp, kBlock / PowerOfTwoFrom(CeilDiv(shape.n, packs)));
     lanes = std::min(lanes, PowerOfTwoFrom(CeilDiv(shape.inner, kPack)));

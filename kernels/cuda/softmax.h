@@ -1,4 +1,3 @@
-// Softmax along each line, and its gradient.
 #pragma once
 
 #include <cfloat>
@@ -7,15 +6,15 @@
 
 namespace jumar::cuda {
 
-// It starts finite, so that a stretch of -inf adds nothing instead of NaN.
+// The maximum starts finite, so that a stretch of -inf adds nothing instead of NaN.
 struct Largest {
   float value = -FLT_MAX;
 
   JUMAR_DEVICE void Merge(const Largest& other) { value = fmaxf(value, other.value); }
 };
 
-// The sum of exp(x - level), in one pass. Each rise of the level rounds the sum, so the level may
-// lag the largest x by up to 1.
+// This sums exp(x - level) in one pass. Each rise of the level rounds the sum, so the level may lag
+// the largest x by up to 1.
 struct Mass {
   double sum = 0;
   float level = -FLT_MAX;

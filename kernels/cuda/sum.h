@@ -1,4 +1,3 @@
-// The sum of each line.
 #pragma once
 
 #include "kernels/cuda/launch.h"

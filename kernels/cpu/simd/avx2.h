@@ -1,4 +1,4 @@
-// AVX2 with FMA and F16C.
+// This level needs AVX2, FMA and F16C.
 #pragma once
 
 #include <immintrin.h>
@@ -37,7 +37,7 @@ JUMAR_INLINE void StoreNative(Half* to, Native value) {
   StoreBytes(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
 
-// A broadcasting load and one in-lane shuffle: cheaper than widening across lanes and shifting.
+// A broadcasting load and one in-lane shuffle cost less than widening across lanes and shifting.
 JUMAR_INLINE Native LoadNative(const BFloat16* from) {
   const __m256i to_high_halves =
       _mm256_setr_epi8(-1, -1, 0, 1, -1, -1, 2, 3, -1, -1, 4, 5, -1, -1, 6, 7,  //
@@ -60,7 +60,7 @@ JUMAR_INLINE NativeBits NarrowPair(BFloat16, Native first, Native second) {
   const __m256i b = _mm256_shuffle_epi8((__m256i)second, by_halves);
   const __m256i low = _mm256_unpacklo_epi64(a, b), high = _mm256_unpackhi_epi64(a, b);
   const __m256i one = _mm256_set1_epi16(1);
-  // Set if the low half is over 0x8000, or equal to it beside an odd high half.
+  // The carry is set if the low half is over 0x8000, or equal to it beside an odd high half.
   const __m256i carry = _mm256_srli_epi16(_mm256_subs_epu16(low | (high & one), one), 15);
   // Saturation keeps the NaN 0x7fff from wrapping round, and the maximum does so for 0xffff.
   const __m256i rounded = _mm256_max_epu16(_mm256_adds_epi16(high, carry), high);

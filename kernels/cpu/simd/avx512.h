@@ -1,4 +1,4 @@
-// AVX-512 F, BW, DQ and VL.
+// This level needs AVX-512 F, BW, DQ and VL.
 #pragma once
 
 // GCC 12 warns about the deliberately undefined registers inside its own intrinsics.
@@ -89,8 +89,8 @@ JUMAR_INLINE NativeBits NarrowPair(BFloat16, Native first, Native second) {
   return (NativeBits)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), rounded);
 }
 
-// bfloat16 whose pairs of vectors hold the even elements and the odd ones. No element then has to
-// cross a lane, which halves the cost of widening and narrowing.
+// This is bfloat16 that is loaded as one vector of even elements and one of odd ones. No element
+// then has to cross a lane, which halves the cost of widening and narrowing.
 struct Interleaved : BFloat16 {};
 
 JUMAR_INLINE NativeBits NarrowPair(Interleaved, Native even, Native odd) {

@@ -1,4 +1,4 @@
-// What the instruction sets have in common. Each defines kLanes before including this, and then:
+// The instruction sets share this file. Each defines kLanes before including it, and then these:
 //
 //   LoadNative, StoreNative   for Half and BFloat16, rounding to nearest even
 //   NarrowPair                two vectors as one of BFloat16
@@ -49,8 +49,8 @@ JUMAR_INLINE Native LoadNative(const float* from) { return LoadBytes<Native>(fro
 
 JUMAR_INLINE void StoreNative(float* to, Native value) { StoreBytes(to, value); }
 
-// The nearest bfloat16 in the low half of each lane. Rounding could carry a NaN's payload into its
-// sign, so a NaN becomes all ones instead.
+// Returns the nearest bfloat16 in the low half of each lane. Rounding could carry a NaN's payload
+// into its sign, so a NaN becomes all ones instead.
 JUMAR_INLINE NativeBits RoundToBFloat16(Native value) {
   const NativeBits bits = (NativeBits)value;
   const NativeBits rounded = bits + 0x7fff + ((bits >> 16) & 1);

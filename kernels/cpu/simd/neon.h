@@ -1,4 +1,4 @@
-// NEON as in ARMv8.0, which every aarch64 processor has.
+// This level needs only the NEON of ARMv8.0, which every aarch64 processor has.
 #pragma once
 
 #include <arm_neon.h>

@@ -1,4 +1,4 @@
-// The baseline: the compiler's generic vectors, with float16 converted in integer arithmetic.
+// The baseline level uses the compiler's generic vectors, and converts float16 with integers.
 #pragma once
 
 namespace jumar::cpu {
