@@ -1,4 +1,4 @@
-// What operators need from a device. One Backend object serves one call.
+// A Backend provides what operators need from a device. One object serves one call.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// One call of an operator, in terms that belong to no framework and no back end.
+// A Call describes one call of an operator, independently of any framework or back end.
 #pragma once
 
 #include <algorithm>
@@ -21,10 +21,10 @@ inline void Require(bool condition, const char* complaint) {
   if (!condition) throw InvalidCall(complaint);
 }
 
-// Sizes or strides, held inline because small calls cannot afford the heap.
+// Dims holds sizes or strides inline, because small calls cannot afford the heap.
 class Dims {
  public:
-  static constexpr int kMaxRank = 66;  // torch's 64, and room for the statistics' extra axis
+  static constexpr int kMaxRank = 66;  // torch allows 64, and the statistics add an axis.
 
   Dims() {}
   Dims(std::initializer_list<int64_t> values) { Assign(values.begin(), values.end()); }
@@ -82,13 +82,13 @@ struct Tensor {
   DType dtype = DType::kAbsent;
   void* data = nullptr;
   Dims shape;
-  Dims strides;  // in elements; unused for outputs, which are dense
+  Dims strides;  // These count elements. Outputs are dense, and do not use them.
 
   bool Present() const { return dtype != DType::kAbsent; }
   int64_t Elements() const { return shape.Product(); }
   int64_t DenseBytes() const { return Elements() * ElementBytes(dtype); }
 
-  // Whether the axes from `first` on are contiguous.
+  // Returns whether the axes from `first` on are contiguous.
   bool DenseFrom(int first) const {
     int64_t expected = 1;
     for (int axis = shape.size() - 1; axis >= first; --axis) {
@@ -126,7 +126,7 @@ struct Tensor {
 
 inline const Tensor kNoTensor;
 
-// An axis counted from either end, as an index. A scalar has the axes of a vector, as in torch.
+// Returns the index of an axis that may be negative. As in torch, a scalar has a vector's axes.
 inline int AxisIndex(int64_t axis, const Dims& shape, const char* complaint) {
   const int rank = std::max(shape.size(), 1);
   Require(-rank <= axis && axis < rank, complaint);
@@ -164,7 +164,7 @@ class AttributeReader {
     return static_cast<int32_t>(index);
   }
 
-  // None is kAbsent.
+  // Python's None arrives as kAbsent.
   DType FloatingDType() {
     const int64_t code = Integer();
     Require(code >= 0 && code <= static_cast<int>(DType::kAbsent),
@@ -197,7 +197,7 @@ struct Call {
 
   const Attributes& attributes;
   Tensor inputs[kMaxInputs];
-  Tensor outputs[kMaxOutputs];  // one that the caller does not want is absent
+  Tensor outputs[kMaxOutputs];  // An output that the caller does not want is absent.
 };
 
 }  // namespace jumar

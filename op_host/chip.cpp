@@ -20,7 +20,7 @@ std::string SocName() {
 }  // namespace
 
 Chip DeviceChip(int64_t cores) {
-  // The devices of one host are all the same chip. One that the table lacks is like its first.
+  // All devices of a host are the same chip. An unknown chip gets the UB of the table's first row.
   static const Chip known = [] {
     const std::string_view name = *new std::string(SocName());
     const auto row = std::find_if(std::begin(kChips), std::end(kChips),

@@ -1,4 +1,4 @@
-// What tiling knows about a chip. chips.csv is the table.
+// A Chip is what tiling knows about the hardware. The table of chips is chips.csv.
 #pragma once
 
 #include <algorithm>
@@ -27,7 +27,7 @@ constexpr int64_t kMaxUbBytes = [] {
   return most;
 }();
 
-// Returns this process's NPU, which has so many cores, with the active tuning.
+// Returns this process's NPU, with the given number of cores and the active tuning.
 Chip DeviceChip(int64_t cores);
 
 }  // namespace jumar::ascend

@@ -1,4 +1,3 @@
-// What the host knows about each DType.
 #pragma once
 
 #include <cstdint>

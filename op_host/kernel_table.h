@@ -1,4 +1,3 @@
-// What the host knows about each kernel.
 #pragma once
 
 #include "kernels/generated/kernels.h"

@@ -31,7 +31,7 @@ const Operator& FindOperator(std::string_view name) {
 const char* Run(const Operator& op, const Call& call, Backend& backend) {
   const bool no_result = call.outputs[0].Present() && call.outputs[0].Elements() == 0;
   if (call.inputs[0].Elements() > 0 && !no_result) return op.run(call, backend);
-  // Whatever output an empty input leaves is a sum of nothing.
+  // If the input is empty, any output that has elements is an empty sum, and so is zero.
   for (const Tensor& output : call.outputs) {
     if (output.Present() && output.Elements() > 0) {
       backend.FillWithZeros(output.data, output.Elements(), output.dtype);

@@ -1,4 +1,4 @@
-// The native operators, and the steps of a call that every framework shares.
+// This file has the native operators, and the steps of a call that every framework shares.
 #pragma once
 
 #include <functional>
@@ -25,7 +25,7 @@ struct Operator {
   int output_count;
   // It checks the shapes, and sets each output's dtype and shape. It throws InvalidCall.
   std::function<void(Call&)> infer;
-  // It tells whether the kernels can read an input that is not dense where it is.
+  // It tells whether the kernels can read a strided input without a dense copy.
   bool (*reads_in_place)(const Call&, int input);
   // It needs a first input and a result that are not empty, and returns the strategy's name.
   std::function<const char*(const Call&, Backend&)> run;
@@ -43,7 +43,7 @@ Operator OperatorOf(const char* name, Inputs... inputs) {
 // generated/operators.cpp makes these from the declarations.
 std::vector<Operator> BuiltInOperators();
 
-// Lets FindOperator find one more, which must never be destroyed.
+// Registers another operator with FindOperator. The operator must never be destroyed.
 void AddOperator(const std::string& key, const Operator&);
 
 // Throws InvalidCall if there is none.

@@ -7,7 +7,7 @@ namespace jumar {
 
 using Words = std::vector<std::string_view>;
 
-// What lies between runs of the separators.
+// Returns the words that lie between runs of the separators.
 inline Words Split(std::string_view text, const char* separators) {
   Words words;
   for (size_t at = 0; (at = text.find_first_not_of(separators, at)) != text.npos;) {

@@ -1,4 +1,4 @@
-# The CANN operator project, which yields aclnnJumar* in libcust_opapi.so. `jumar build ascend` runs:
+# This CANN operator project builds aclnnJumar* into libcust_opapi.so. `jumar build ascend` runs:
 #
 #   cmake -S op_host/aclnn -B BUILD -DASCEND_COMPUTE_UNIT=ascend910b -DCMAKE_INSTALL_PREFIX=DIR \
 #         -DCMAKE_PREFIX_PATH=$ASCEND_HOME_PATH/lib64/cmake

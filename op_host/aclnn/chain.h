@@ -1,4 +1,4 @@
-// A native operator as a chain of aclnn operators, which MindSpore runs on the Ascend target.
+// A Chain expresses a native operator as aclnn operators, which MindSpore runs on Ascend.
 //
 // Any chain is right for any size. Where a graph's sizes are not known, it is chosen for typical
 // ones.
@@ -16,7 +16,7 @@ namespace jumar::aclnn {
 // steps' outputs, the gradients of the operator's results, a placeholder for absent inputs, and the
 // backward steps' outputs.
 struct Chain {
-  // It is one of the call's tensors converted to `dtype`, or a constant in place of an absent one.
+  // An operand is a tensor of the call, converted to `dtype`, or a constant for an absent one.
   struct Operand {
     int tensor;  // It is -1 for a constant.
     DType dtype;
@@ -38,7 +38,7 @@ struct Chain {
   Shape squeezed;  // The result loses these axes of size 1.
   // These are empty if the operator has no backward kernel. Otherwise `forward` has one step.
   std::vector<Step> backward;
-  std::vector<int> gradients;  // Each operand's is this value, or -1 for a constant.
+  std::vector<int> gradients;  // Each operand's gradient is this value, or -1 for a constant.
 };
 
 // Takes a call whose tensors have their dtypes, and whose inputs have shapes. Returns nothing if
@@ -51,8 +51,7 @@ class ChainBuilder {
   using Numbers = std::map<std::string, Chain::Number>;
 
   void AddOperand(const std::string& name, const Chain::Operand&);
-  // The operator takes those of the attributes that it has. Its kDType one follows from the
-  // variant.
+  // The operator takes the attributes that it declares. A kDType one follows from the variant.
   void AddStep(const std::string& op, const Variant&, const Numbers& attributes);
   // The steps after this call are the backward ones.
   void StartBackward(const std::vector<std::string>& gradients_of_results);
@@ -78,7 +77,7 @@ void AddSum(ChainBuilder&, SumProblem, std::pair<int64_t, int64_t> axes, bool ke
 // Returns the product of some sizes, or a typical one if any is unknown.
 int64_t TypicalSize(const Dims& shape, int first = 0, int last = Dims::kMaxRank);
 
-// The attributes of a norm that decide its chain.
+// These attributes of a norm decide its chain.
 struct NormChainOptions {
   Dims normalized_shape;
   std::optional<int64_t> begin_dim;

@@ -1,4 +1,4 @@
-// The norms as single launches. docs/aclnn.md lists their tensors and attributes.
+// Each of these norm operators is one launch. docs/aclnn.md lists their tensors and attributes.
 #include "op_host/operators/norm.h"
 
 #include "op_host/generated/aclnn.h"
@@ -8,7 +8,7 @@ namespace {
 
 using ascend::Stage;
 
-// The parameters are float32 unless every tensor has one type, and x is no wider than the stream.
+// Parameters are float32 unless all tensors have one type. x is no wider than the residual stream.
 std::vector<Variant> Variants() {
   std::vector<Variant> variants{{kF32, kF32, kF32, kF32}};
   for (const DType half : {kF16, kBf16}) {
@@ -21,7 +21,7 @@ std::vector<Variant> Variants() {
   return variants;
 }
 
-// Room for every layout that tiling may choose, so that the shape depends on the rows alone.
+// The shape has room for every layout that tiling may choose, so it depends on the rows alone.
 Dims PartialsShape(int64_t rows) {
   return {rows <= 0 ? rows : rows + ascend::kMaxSegments,
           ascend::kGradientSumFields * ascend::kLongTileRows};

@@ -1,4 +1,4 @@
-// A norm as one forward operator, and the chain of operators that gives its gradients.
+// A norm's chain has one forward operator, and several that give its gradients.
 #include "op_host/aclnn/chain.h"
 #include "op_host/operators/norm.h"
 
@@ -22,7 +22,7 @@ std::optional<Variant> VariantFor(const Operator& op, const Call& call) {
   return std::nullopt;
 }
 
-// What is unknown is taken to make long rows, whose chain serves every other shape too.
+// Unknown sizes are assumed to make long rows, whose chain serves every other shape too.
 NormProblem TypicalGradient(const NormChainOptions& options, int64_t begin_dim, const Dims& shape,
                             const Variant& variant) {
   NormProblem problem{};

@@ -1,4 +1,4 @@
-// The operators that take one launch as they are. Each has its native operator's name, tensors and
+// These operators already take one launch. Each has its native operator's name, tensors and
 // attributes.
 #include "op_host/generated/aclnn.h"
 #include "op_host/tiling/planner.h"

@@ -1,5 +1,5 @@
-// The operators in the form that aclnn needs: one launch each, on dense tensors. Nothing here
-// depends on CANN; registration.cpp hands these to it.
+// aclnn needs operators in this form: one launch each, on dense tensors. Nothing here depends on
+// CANN; registration.cpp registers them with it.
 #pragma once
 
 #include <array>
@@ -28,7 +28,7 @@ struct Port {
   bool optional = false;
 };
 
-// There are no lists. MindSpore 2.10 counts a list as a tensor when it tells CANN each tensor's
+// No attribute is a list. MindSpore 2.10 counts a list as a tensor when it tells CANN each tensor's
 // address by its position, so the outputs after one would be given the wrong addresses.
 struct Attribute {
   // A kDType is an aclDataType, and gives the kResult slot its dtype.
@@ -61,21 +61,21 @@ int IndexOf(const std::vector<Named>& items, std::string_view name) {
   return -1;
 }
 
-// From the attributes as CANN has them, to those of a Call. Missing reals are zero.
+// Converts attributes from CANN's form to that of a Call. Missing reals are zero.
 Attributes Decode(const Operator&, std::vector<int64_t> integers, std::vector<double> reals = {});
 
 // Checks a call whose outputs its caller has made, and plans its launch. Throws InvalidCall.
 ascend::Launch PlanCall(const Operator&, const Call&, ascend::Chip);
 
-// A launch for some small problem becomes one that does nothing. CANN launches no kernel whose
-// outputs are all empty, but may still ask for its tiling.
+// Turns a launch into one that does nothing. CANN launches no kernel whose outputs are all empty,
+// but may still ask for its tiling.
 ascend::Launch Idle(ascend::Launch);
 
 // `length` items go in at most `parts` pieces of PartLength each, except the last.
 int64_t PartLength(int64_t length, int64_t parts);
 int64_t PartCount(int64_t length, int64_t parts);
 
-// The product of some sizes, or kUnknownSize.
+// Returns the product of the sizes in [first, last), or kUnknownSize if any is unknown.
 int64_t KnownProduct(const Dims& shape, int first, int last);
 
 }  // namespace jumar::aclnn

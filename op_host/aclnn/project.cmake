@@ -1,5 +1,5 @@
-# The host side of an operator project. REGISTRATION defines the operators, with the SHARED sources
-# of op_host. API sources join the functions that CANN generates.
+# Adds the host side of an operator project. REGISTRATION defines the operators, with the SHARED
+# sources of op_host. API sources join the functions that CANN generates.
 macro(add_operator_project package)
   cmake_parse_arguments(ARG "" REGISTRATION "SHARED;API" ${ARGN})
   set(CMAKE_CXX_STANDARD 17)
@@ -11,7 +11,7 @@ macro(add_operator_project package)
   # A library with the kernels inside needs no installer.
   npu_op_package(${package} TYPE SHARED CONFIG INSTALL_PATH ${CMAKE_INSTALL_PREFIX})
 
-  # As one file, they compile several times sooner.
+  # The shared sources compile several times faster as one file.
   list(TRANSFORM ARG_SHARED REPLACE ".+" "#include \"op_host/\\0\"\n")
   file(WRITE ${CMAKE_BINARY_DIR}/shared.cpp ${ARG_SHARED})
   # The tiling and graph libraries end up in one file, so what they share is linked, not listed twice.
@@ -34,8 +34,8 @@ macro(add_operator_project package)
   npu_op_package_add(${package} LIBRARY cust_optiling cust_opapi cust_op_proto)
 endmacro()
 
-# The kernel side, from a folder that holds the entries and their headers. JUMAR_KERNEL_FLAGS is a
-# list of the user's options for the device's compiler.
+# Adds the kernel side, from a folder that holds the entries and their headers. JUMAR_KERNEL_FLAGS
+# is a list of the user's options for the device's compiler.
 macro(add_operator_kernels package folder)
   npu_op_kernel_library(ascendc_kernels SRC_BASE ${folder} TILING_LIBRARY cust_optiling)
   if(JUMAR_KERNEL_FLAGS)

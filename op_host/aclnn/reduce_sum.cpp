@@ -1,4 +1,4 @@
-// The sum over adjacent axes as single launches. docs/aclnn.md lists their attributes.
+// Each of these sums over adjacent axes is one launch. docs/aclnn.md lists their attributes.
 #include "op_host/generated/aclnn.h"
 
 namespace jumar::aclnn {
@@ -6,7 +6,7 @@ namespace {
 
 struct Axes {
   int first;
-  int last;  // one past
+  int last;  // This is one past the last summed axis.
   Dims result_shape;
 };
 

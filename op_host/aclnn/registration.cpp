@@ -1,4 +1,3 @@
-// Registers our operators with CANN.
 #include "op_host/aclnn/registration.h"
 
 #include "op_host/generated/aclnn.h"

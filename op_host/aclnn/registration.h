@@ -1,5 +1,5 @@
-// Registers an Operator with CANN, which generates aclnnJumar<Name> from it. One file of an
-// operator project includes this.
+// This header registers an Operator with CANN, which generates aclnnJumar<Name> from it. Only one
+// file of an operator project includes it.
 #pragma once
 
 #include <cstdio>
@@ -43,7 +43,7 @@ void Describe(Tensor& tensor, const gert::Shape& shape, ge::DataType dtype) {
   tensor.shape = DimsOf(shape);
 }
 
-// CANN takes a status, and reports only that.
+// Prints an exception's message, because CANN takes and reports only a status.
 template <class Context, class Body>
 ge::graphStatus Guarded(Context* context, Body body) {
   try {
@@ -120,7 +120,7 @@ ge::graphStatus Tile(gert::TilingContext* context) {
     Require(tiling != nullptr, "CANN has no room for the tiling data");
     *tiling = launch.TilingAs<Tiling>();
     context->SetTilingKey(launch.variant);
-    context->SetBlockDim(launch.blocks);  // its successor, SetSimdNumBlocks, is not in every CANN
+    context->SetBlockDim(launch.blocks);  // Not every CANN has the newer SetSimdNumBlocks.
     context->GetWorkspaceSizes(1)[0] = 0;
   });
 }

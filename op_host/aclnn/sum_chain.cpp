@@ -1,4 +1,4 @@
-// The sum over any axes, as a chain of sums over adjacent ones.
+// A sum over any axes becomes a chain of sums over adjacent ones.
 #include <set>
 
 #include "op_host/aclnn/chain.h"
@@ -41,7 +41,7 @@ Chain PlanSum(const Dims& listed, bool keepdim, const Call& call, const ascend::
     const int first = ranked ? group.first : 0,
               end = ranked ? std::min<int>(group.second + 1, shape.size()) : 1;
     const DType out_dtype = group == groups.back() ? call.outputs[0].dtype : kF32;
-    // Of several groups, each keeps its axes, so that those of the others stay where they are.
+    // With several groups, each keeps its axes, so that the later groups' axes do not move.
     AddSum(builder,
            {TypicalSize(shape, 0, first), TypicalSize(shape, first, end), TypicalSize(shape, end),
             dtype, out_dtype},

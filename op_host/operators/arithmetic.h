@@ -9,13 +9,13 @@
 
 namespace jumar {
 
-// Axes are counted from the last.
+// Returns the size of an axis, counted from the last, or 1 if the tensor lacks it.
 inline int64_t SizeFromEnd(const Tensor& tensor, int axis) {
   const int rank = tensor.Present() ? tensor.shape.size() : 0;
   return axis < rank ? tensor.shape[rank - 1 - axis] : 1;
 }
 
-// Neighbouring axes along which the same terms vary are one.
+// A Span merges neighbouring axes along which the same terms vary.
 struct Span {
   int64_t size;
   bool varies[2];
@@ -67,8 +67,8 @@ inline int32_t BitsOf(double number, DType dtype) {
 }
 
 // Short rows would leave vectors and DMA bursts nearly empty. So a row that is broadcast down many
-// is first written out a few times, and then as many rows at a time are one. Null if that is no
-// gain.
+// is first written out a few times, and then as many rows are treated as one. Returns the
+// strategy's name, or null if that is no gain.
 inline const char* JoinRows(const ArithmeticProblem& p, const ArithmeticArgs& args,
                             Backend& backend) {
   constexpr int64_t kShort = 512, kUnit = 64, kLeastJoined = 1024, kLeastElements = 1 << 18;

@@ -10,7 +10,7 @@ namespace {
 
 using Names = CustomOperator::Names;
 
-// What each axis of a shape rule stands for, in the order in which they first appear.
+// Axes binds each axis of a shape rule to its sizes, in the order of first appearance.
 class Axes {
  public:
   Axes(const std::vector<Names>& patterns, const Call& call) {

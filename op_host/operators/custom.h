@@ -1,4 +1,4 @@
-// A user's operator. Its declaration gives the shapes, and its own libraries the tiling and kernel.
+// A custom operator gets its shapes from its declaration, and its tiling and kernel from libraries.
 #pragma once
 
 #include <atomic>
@@ -10,7 +10,7 @@
 
 namespace jumar {
 
-// The functions of framework/custom.
+// The libraries that framework/custom builds export these functions.
 struct CustomKernel {
   int64_t (*tile)(const Request&, void* tiling);
   ascend::LaunchFunction launch;
@@ -22,7 +22,7 @@ class CustomOperator {
   // scale": the name, the inputs' axes, the outputs', the integer attributes and the real ones.
   explicit CustomOperator(std::string_view declaration);
 
-  // There is one kernel for the simulator's own streams, and one for a device's.
+  // An operator has one kernel for the simulator's streams, and one for a device's.
   void Attach(bool simulated, uintptr_t tile, uintptr_t launch);
   const CustomKernel& Kernel(bool simulated) const;
 

@@ -1,4 +1,4 @@
-// The operators that users have declared in this process.
+// This registry holds the custom operators that have been declared in this process.
 #include <map>
 #include <mutex>
 
@@ -24,7 +24,7 @@ struct Registered {
   Operator native;
 };
 
-// Never destroyed, because a framework's threads may still be running one at exit.
+// The registry is never destroyed, because a framework's threads may still use it at exit.
 std::mutex declared_mutex;
 auto& by_declaration = *new std::map<std::string, Registered>;
 

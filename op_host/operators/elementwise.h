@@ -1,4 +1,4 @@
-// Any elementwise operator, forward or backward. All its tensors have one shape and one dtype.
+// This serves any elementwise operator, forward or backward. Its tensors share a shape and dtype.
 #pragma once
 
 #include "op_host/operator.h"
@@ -19,7 +19,7 @@ struct ElementwiseOperator {
     for (int k = 0; k < Kernel::kOutputs; ++k) call.outputs[k].SetLike(first, first.dtype);
   }
 
-  // The halves of a packed tensor are rows with gaps. Short rows are quicker to copy first.
+  // A packed tensor's halves are rows with gaps. Short rows are quicker to copy first.
   static bool ReadsInPlace(const Call& call, int index) {
     constexpr int64_t kLeastColumns = 16;
     const Tensor& input = call.inputs[index];

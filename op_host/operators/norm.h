@@ -1,4 +1,4 @@
-// The norm family. A norm that is not centred has no bias, and no place for one.
+// The norms have these signatures. One that is not centred has no bias argument.
 //
 //   forward   (x, residual, weight, bias) -> (y, sum, statistics)
 //   backward  (dy, dsum, the sum or x, weight, bias, statistics) -> (dx, dweight, dbias)
@@ -8,10 +8,10 @@
 
 namespace jumar {
 
-// A call's tensors by name. Those that it does not have are absent.
+// This names a call's tensors. Those that the call does not have are absent.
 struct NormInputs {
-  const Tensor& x;         // backward: what was normalised
-  const Tensor& residual;  // backward: the gradient of the sum
+  const Tensor& x;         // In a backward pass, this is what was normalised.
+  const Tensor& residual;  // In a backward pass, this is the gradient of the sum.
   const Tensor& weight;
   const Tensor& bias;
 };

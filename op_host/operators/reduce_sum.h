@@ -1,4 +1,4 @@
-// A sum over any set of axes, as a chain of sums over one.
+// A sum over any set of axes runs as a chain of sums over one.
 #pragma once
 
 #include <bitset>
@@ -21,7 +21,7 @@ inline AxisSet SummedAxes(const Dims& listed, const Dims& shape) {
   return summed;
 }
 
-// The axes longer than 1, outermost in memory first.
+// Returns the axes that are longer than 1, outermost in memory first.
 inline Dims MemoryOrder(const Tensor& x) {
   Dims order;
   for (int axis = 0; axis < x.shape.size(); ++axis) {
@@ -96,7 +96,7 @@ struct ReduceSumOperator {
     const void* from = x.data;
     DType dtype = x.dtype;
     while (true) {
-      // The longest run first leaves the smallest intermediate.
+      // Summing the longest run first leaves the smallest intermediate.
       int longest = 1;
       for (int run = 3; run < runs.size(); run += 2) {
         if (runs[run] >= runs[longest]) longest = run;

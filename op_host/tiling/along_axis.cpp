@@ -1,4 +1,4 @@
-// Tiling for the kernels that work along one axis, such as softmax. The strategies:
+// The kernels that work along one axis, such as softmax, are tiled by these strategies:
 //
 //   multi_row, single_row  the last axis, with several whole rows in a tile, or one
 //   long_row               the last axis, in several tiles that one core reads twice

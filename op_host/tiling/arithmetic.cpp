@@ -1,5 +1,5 @@
-// Tiling for arithmetic. Memory sets its time, so what counts is an even share for each core, and
-// tiles that are small enough for the first load and the last store to be brief.
+// Arithmetic is bound by memory, so its tiling aims at an even share for each core, and at tiles
+// that are small enough for the first load and the last store to be brief.
 #include "op_host/tiling/common.h"
 
 namespace jumar::ascend {
@@ -26,7 +26,7 @@ class ArithmeticTiler {
   }
 
  private:
-  // The four operations share their entries, because memory sets the time of each.
+  // The four operations share their tuning entries, because each is bound by memory.
   std::string TuningName() const {
     std::string name = "arithmetic";
     for (const Term& term : p_.terms) {
@@ -88,7 +88,7 @@ class ArithmeticTiler {
   Buffers BuffersFor(Extents tile) const {
     const int64_t floats = tile.rows * RoundUp(tile.columns, unit_);
     Buffers b{};
-    b.input_count = 2;  // one is loaded while the other is read
+    b.input_count = 2;  // One is loaded while the other is read.
     b.output_count = static_cast<uint8_t>(Chosen(knobs_.buffers, 2, 2));
     b.values = ExpandedBytes(p_.terms[0], floats);
     b.operand = ExpandedBytes(p_.terms[1], floats);
@@ -105,7 +105,7 @@ class ArithmeticTiler {
   const Chip& chip_;
   Knobs knobs_;
   int32_t unit_;
-  int64_t whole_column_ = 0;  // a part's rows, if they are few
+  int64_t whole_column_ = 0;  // This is a part's row count if that is small, or else 0.
 };
 
 }  // namespace

@@ -4,7 +4,7 @@ namespace jumar::ascend {
 namespace {
 
 constexpr int64_t kBankBytes = 64 << 10;
-// What one core moves while it waits for nothing else.
+// One core moves this much when it waits for nothing else.
 constexpr double kBytesPerCycle = 40;
 
 int64_t UbBytes(const Chip& chip) { return std::min(chip.ub_bytes, kMaxUbBytes); }
@@ -42,7 +42,7 @@ Buffers WithGaps(Buffers b, const Chip& chip) {
 void SizeLines(Buffers& b, Along along, Extents tile, int32_t pitch_unit) {
   const int64_t pitch = RoundUp(tile.columns, pitch_unit);
   const int64_t folded = along == Along::kColumn ? CeilDiv(tile.rows, 2) * pitch : 0;
-  // A tile at the end of a row is narrower, and may have a second level where this one has none.
+  // A row's last tile is narrower, and may need a second reduction level where this one does not.
   const int64_t levels = RowSumFloats(tile.rows, pitch) + tile.rows * (pitch / 512 * kBlockFloats);
   b.row_sums = FloatBytes(std::max({pitch % 512 == 0 ? RowSumFloats(tile.rows, pitch) : levels,
                                     RowSumFloats(1, LanesFor(along, tile, pitch_unit)), folded}));
@@ -88,7 +88,7 @@ Extents ShareMatrices(int64_t batches, Extents matrix, int64_t cores) {
     const int64_t strips = batches * CeilDiv(matrix.columns, columns);
     for (int64_t rounds = 1; rounds <= kMostRounds; ++rounds) {
       const int64_t rows = CeilDiv(matrix.rows, std::max<int64_t>(1, rounds * cores / strips));
-      // Each row of a part is a burst of its own.
+      // Each row of a part is a separate burst.
       const int64_t part = rows * (columns + (across > 1 ? kRepeatFloats : 0)) + kElementsPerPart;
       const int64_t elements = CeilDiv(strips * CeilDiv(matrix.rows, rows), cores) * part;
       if (elements >= least) continue;
@@ -111,7 +111,7 @@ Grid WholeRowGrid(Extents matrix, int32_t pitch_unit, int64_t most_tile_rows, co
                   pitch_unit);
 }
 
-// Parts go round the cores, so what counts is the core with the most.
+// Parts go to the cores in turn, so the core with the most sets the time.
 Sharing ShareLongRows(Extents matrix, const SharingRules& rules, const Chip& chip,
                       const Knobs& knobs) {
   // The segments of a row take turns to store their results, and to load them all.
@@ -132,7 +132,7 @@ Sharing ShareLongRows(Extents matrix, const SharingRules& rules, const Chip& chi
       const double starts = std::min(parts, chip.cores) * kBlockStartCycles;
       double cycles = CeilDiv(parts, chip.cores) * (part + kCyclesPerPart) + starts;
       if (segments > 1) cycles += segments * kCyclesPerSegment;
-      // The first of two launches only loads, and the second mostly stores: less overlaps.
+      // The first of two launches only loads, and the second mostly stores, so less overlaps.
       if (segments > 1 && rules.for_splitting > 0)
         cycles = 1.1 * cycles + starts + rules.for_splitting;
       if (cycles >= least_cycles) continue;

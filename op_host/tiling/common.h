@@ -1,4 +1,4 @@
-// Arithmetic that the tiling functions share.
+// The tiling functions share this arithmetic.
 #pragma once
 
 #include <cmath>
@@ -8,7 +8,7 @@
 
 namespace jumar::ascend {
 
-// The most rows that one strided instruction covers, in whole groups of 8 for Brcb.
+// One strided instruction covers at most this many rows, in whole groups of 8 for Brcb.
 constexpr int64_t kMaxTileRows = kMaxRepeats / kBlockFloats * kBlockFloats;
 // Long rows are cut at multiples of this many elements, which keeps their copies aligned.
 constexpr int64_t kColumnUnit = 256;
@@ -18,12 +18,12 @@ inline Knobs KnobsFor(const Chip& chip, const std::string& kernel,
   return chip.tuning ? chip.tuning->For(chip, ProblemName(kernel, sizes, dtype)) : Knobs();
 }
 
-// The knob's value, but at most `most`; or if it is not set, `usual`.
+// Returns the knob's value, or `usual` if it is not set, but never more than `most`.
 inline int64_t Chosen(int64_t knob, int64_t usual, int64_t most) {
   return std::min(knob > 0 ? knob : usual, most);
 }
 
-// The elements that make a whole number of blocks in each of these types.
+// Returns the fewest elements that make a whole number of blocks in each of these types.
 inline int32_t PitchUnit(std::initializer_list<DType> dtypes) {
   const bool narrow = std::any_of(dtypes.begin(), dtypes.end(), [](DType dtype) {
     return dtype == DType::kFloat16 || dtype == DType::kBFloat16;
@@ -51,7 +51,7 @@ inline uint32_t WholeBankRows(int64_t bytes) {
 
 inline uint32_t TileBytes(int64_t floats) { return WholeBankRows(FloatBytes(floats)); }
 
-// What RowOps needs for its levels of block reductions, and to spread a value over each row.
+// Returns the scratch that RowOps needs for block reductions, and to spread a value over each row.
 inline int64_t RowSumFloats(int64_t rows, int64_t pitch) {
   if (pitch <= kRepeatFloats) return 0;
   const int64_t first = RoundUp(pitch / kBlockFloats, kBlockFloats);
@@ -60,13 +60,13 @@ inline int64_t RowSumFloats(int64_t rows, int64_t pitch) {
 
 int64_t TotalBytes(const Buffers&);
 
-// Before the gaps are set.
+// Returns whether the buffers fit UB. It must be called before WithGaps sets the gaps.
 bool Fits(const Buffers&, const Chip&);
 
-// Spends the UB that is left on the gaps.
+// Spends the remaining UB on the gaps that prevent bank conflicts.
 Buffers WithGaps(Buffers, const Chip&);
 
-// The largest n from 1 to `most` that fits, or 0. Anything below one that fits must fit too.
+// Returns the largest n from 1 to `most` that fits, or 0. Anything below it must fit too.
 template <class Predicate>
 int64_t LargestThatFits(int64_t most, Predicate fits) {
   int64_t least = 0;
@@ -81,7 +81,7 @@ int64_t LargestThatFits(int64_t most, Predicate fits) {
   return least;
 }
 
-// The size, a multiple of `unit`, that cuts `total` into as few pieces as `most` would, but evenly.
+// Returns a multiple of `unit` that cuts `total` into as few pieces as `most` would, but evenly.
 inline int64_t Even(int64_t total, int64_t most, int64_t unit = 1) {
   return std::min(total, RoundUp(CeilDiv(total, CeilDiv(total, most)), unit));
 }
@@ -91,7 +91,7 @@ struct Extents {
   int64_t columns;
 };
 
-// The lanes of a vector with one for each line of a tile.
+// Returns the size of a vector that has one lane for each line of a tile.
 inline int64_t LanesFor(Along along, Extents tile, int32_t pitch_unit) {
   return along == Along::kRow ? RoundUp(tile.rows, kBlockFloats)
                               : RoundUp(tile.columns, pitch_unit);
@@ -103,29 +103,29 @@ void SizeLines(Buffers&, Along, Extents tile, int32_t pitch_unit);
 Grid MakeGrid(int64_t batches, Extents matrix, Extents part, Extents tile, int32_t pitch_unit,
               Sweeps = Sweeps::kOne);
 
-// Roughly what a kernel costs a core, in cycles. The defaults follow from it, and were checked
-// against the timing model.
+// Work estimates what a kernel costs a core, in cycles. The default tilings follow from it, and
+// were checked against the timing model.
 struct Work {
-  double per_repeat;  // the vector pipe, for 64 elements
-  double per_tile;    // starting its instructions
-  double bytes;       // that are loaded and stored for each element
+  double per_repeat;  // The vector pipe takes this long for 64 elements.
+  double per_tile;    // Starting a tile's instructions takes this long.
+  double bytes;       // This many bytes are loaded and stored for each element.
 };
 
-// From the start of one block to that of the next.
+// Each block starts this long after the previous one.
 constexpr double kBlockStartCycles = 75;
-// A core's share of the memory's bandwidth when all are busy.
+// This is a core's share of the memory's bandwidth when all cores are busy.
 constexpr double kSharedBytesPerCycle = 17;
 constexpr double kLaunchCycles = 2500;
 
-// The bytes that a burst costs. One that starts anywhere in a 512-byte line may reach into one
-// more.
+// Returns the bytes that a burst costs. One that starts anywhere in a 512-byte line may reach into
+// one more.
 inline double BurstCost(int64_t bytes, int64_t pitch_bytes) {
   const int64_t line = std::min<int64_t>(bytes, 512);
   return bytes + (pitch_bytes % line == 0 && 512 % line == 0 ? 0 : line);
 }
 
-// Whether tiles of this size still keep up with the memory. If so, UB is better spent on second
-// buffers, which ride out its delays, than on larger tiles.
+// Returns whether tiles of this size still keep up with the memory. If so, UB is better spent on
+// double buffering, which hides the memory's delays, than on larger tiles.
 inline bool KeepsUp(const Work& work, int64_t tile_elements) {
   const double per_element = work.per_repeat / kRepeatFloats + work.per_tile / tile_elements;
   return per_element < 0.9 * work.bytes / kSharedBytesPerCycle;
@@ -134,14 +134,14 @@ inline bool KeepsUp(const Work& work, int64_t tile_elements) {
 // Each further core starts later than the last, so a small problem does best on few.
 int64_t CoresFor(double elements, const Work&, const Chip&, const Knobs&);
 
-// How large a core's tiles should be. Each costs the start of its instructions, but the first one's
-// load and the last one's store overlap nothing.
+// Returns the best size for a core's tiles. Each tile costs the start of its instructions, but the
+// first one's load and the last one's store overlap nothing.
 int64_t TileElementsFor(double part_elements, const Work&);
 
 // Cuts `batches` matrices into parts, so that the busiest of the cores has the least to do.
 Extents ShareMatrices(int64_t batches, Extents matrix, int64_t cores);
 
-// Whole rows, in one part for each core that is worth starting unless `part_rows` is given.
+// Tiles whole rows, with one part for each core that is worth starting unless `part_rows` is given.
 Grid WholeRowGrid(Extents matrix, int32_t pitch_unit, int64_t most_tile_rows, const Work&,
                   const Chip&, const Knobs&, int64_t part_rows = 0);
 
@@ -149,7 +149,7 @@ inline const char* WholeRowStrategy(const Grid& grid) {
   return grid.tile_rows > 1 ? "multi_row" : "single_row";
 }
 
-// The parts that long rows are dealt out in.
+// A Sharing says how long rows are cut into parts for the cores.
 struct Sharing {
   int64_t tile_rows;
   int64_t part_columns;
@@ -157,24 +157,24 @@ struct Sharing {
 };
 
 struct SharingRules {
-  double per_repeat;      // cycles, over both sweeps
-  double per_column;      // more of them, which the rows of a tile share
-  double for_splitting;   // for the launch that segments add, or 0 if there are two anyway
-  int64_t most_rows;      // of a tile
-  int64_t most_segments;  // 1 if there can be no second launch
-  int64_t part_rows = 0;  // unless it is 0, no tile may straddle a multiple of it
+  double per_repeat;      // A repeat takes this many cycles, over both sweeps.
+  double per_column;      // The rows of a tile share this many more.
+  double for_splitting;   // The launch that segments add costs this, or 0 if there are two anyway.
+  int64_t most_rows;      // A tile has at most this many rows.
+  int64_t most_segments;  // It is 1 if there can be no second launch.
+  int64_t part_rows = 0;  // Unless it is 0, no tile may straddle a multiple of it.
 };
 
 Sharing ShareLongRows(Extents matrix, const SharingRules&, const Chip&, const Knobs&);
 
-// The widest tile of so many rows, for parts of `part_columns`, with which `fits` holds.
+// Returns the widest tile of `rows` rows that fits, for parts of `part_columns`.
 template <class Predicate>
 Extents LongTile(int64_t rows, int64_t part_columns, int64_t most_columns, Predicate fits) {
   const int64_t limit = std::max<int64_t>(1, most_columns / kRepeatFloats);
   const int64_t most = kRepeatFloats * LargestThatFits(limit, [&](int64_t units) {
                          return fits(Extents{rows, units * kRepeatFloats});
                        });
-  // A row of whole blocks of block sums takes the fewest instructions to reduce.
+  // A row takes the fewest instructions to reduce if its block sums fill whole blocks.
   const int64_t unit = most < kColumnUnit       ? kRepeatFloats
                        : most < 6 * kColumnUnit ? kColumnUnit
                                                 : 2 * kColumnUnit;

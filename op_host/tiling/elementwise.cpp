@@ -1,4 +1,3 @@
-// Tiling for the elementwise kernels.
 #include "op_host/tiling/common.h"
 
 namespace jumar::ascend {
@@ -7,8 +6,7 @@ ElementwiseTiling TileElementwise(KernelId kernel, const ElementwiseProblem& p, 
   const KernelRow& row = RowOf(kernel);
   const Knobs knobs = KnobsFor(chip, row.name, {p.rows, p.columns, 1}, p.dtype);
   const int32_t unit = PitchUnit({p.dtype}), scratch_tiles = row.scratch_tiles[p.choice];
-  // The tiles alternate between the first two groups of banks, as kernels/ascend/elementwise.h
-  // says.
+  // Tiles alternate between the first two groups of banks: see kernels/ascend/elementwise.h.
   const auto buffers_for = [&](Extents tile) {
     const int64_t floats = tile.rows * RoundUp(tile.columns, unit);
     Buffers b{};
@@ -31,7 +29,7 @@ ElementwiseTiling TileElementwise(KernelId kernel, const ElementwiseProblem& p, 
   const Extents part = p.rows == 1
                            ? Extents{1, Even(p.columns, CeilDiv(p.columns, cores), kColumnUnit)}
                            : ShareMatrices(1, {p.rows, p.columns}, cores);
-  // Two tiles of this size then share the first bank of each group with nothing else.
+  // Up to this size, two tiles fit the first bank of each group and share it with nothing else.
   const int64_t usual =
       std::min<int64_t>(TileElementsFor(1.0 * part.rows * part.columns, work), 8192);
   const int64_t most = RoundUp(Chosen(knobs.tile_columns, usual, kMaxUbBytes), 2 * kColumnUnit);

@@ -1,4 +1,4 @@
-// Tiling for the norms. The strategies:
+// The norms are tiled by these strategies:
 //
 //   multi_row     several whole rows in a tile
 //   single_row    one whole row in a tile
@@ -23,7 +23,7 @@ constexpr int64_t kLeastGeluPiece = 256;
 // The parameters are repeated in UB up to this many elements.
 constexpr int64_t kCopiedElements = 4096;
 
-// What decides the size of a launch's buffers.
+// A Choice holds everything that decides the size of a launch's buffers.
 struct Choice {
   Stage stage;
   Extents tile;
@@ -32,7 +32,7 @@ struct Choice {
   int64_t copies = 1;
   uint8_t buffers = 1;
   bool narrow_parameters = false;
-  bool in_pieces = false;  // a line takes several tiles
+  bool in_pieces = false;  // It is true if a line takes several tiles.
 };
 
 class NormTiler {
@@ -51,7 +51,7 @@ class NormTiler {
 
   NormPlan Plan() {
     if (p_.inner > 1) return Columns();
-    // The two operators of a long row's gradient must agree, and have different keys.
+    // A long row's two backward aclnn operators must agree, although their tuning keys differ.
     const bool agreed = backward_ && constraints_.part_rows != 0;
     const bool halves = !backward_ && p_.centred && p_.sum_dtype == DType::kFloat16;
     const int64_t limit = (halves ? 1 : 2) * kMaxHalfColumns;
@@ -69,7 +69,7 @@ class NormTiler {
       const Grid grid = WholeRowGrid({p_.rows, p_.width}, unit_, std::max<int64_t>(most, 1),
                                      WorkOf(), chip_, knobs_, constraints_.part_rows);
       Choice choice = Preferred(Stage::kWhole, {grid.tile_rows, p_.width});
-      // Reading x once is worth widening the parameters for each row, and then short GELU pieces.
+      // To read x only once, the parameters stay narrow if need be, and then GELU's pieces shrink.
       const bool used_once = grid.part_rows == grid.tile_rows && choice.copies == 1;
       if (most == 0 || used_once) choice.narrow_parameters = !backward_ || !UsesGelu(Stage::kWhole);
       if (!Fit(choice)) choice.gelu_piece = std::min(choice.gelu_piece, kLeastGeluPiece);
@@ -214,7 +214,7 @@ class NormTiler {
       Choice choice = Preferred(Stage::kColumns, tile);
       if (!choice.in_pieces) return Fit(choice);
       Buffers b = BuffersFor(choice);
-      // With the most pieces, so that whatever is smaller than a tile that fits, fits.
+      // Assuming the most pieces keeps the search monotonic: a smaller tile then always fits.
       b.moments = backward_ ? 0 : FloatBytes(kMomentFields * kMaxSegments * kLongTileRows);
       b.temporary = std::max(b.temporary, b.moments / kMomentFields);
       return Fits(b, chip_);
@@ -270,7 +270,7 @@ class NormTiler {
     return plan;
   }
 
-  // Tall parts, so that few partial sums of dweight and dbias leave UB.
+  // The parts are tall, so that few partial sums of dweight and dbias leave UB.
   Grid ByColumns(Extents tile) const {
     const int64_t column_tiles = CeilDiv(p_.width, tile.columns);
     const int64_t tiles_across = CeilDiv(column_tiles, chip_.cores);
@@ -334,7 +334,7 @@ const char* AddLaunches(KernelId kernel, const NormProblem& problem, const NormB
     add_stages(args.dweight, args.dbias);
     return plan.strategy;
   }
-  // The two lie one after the other, so that a single launch can add up both.
+  // The partial sums of dweight and dbias are adjacent, so that one launch can add up both.
   const int64_t floats = parts * problem.width;
   float* sums = planner.Workspace((problem.want_dweight + problem.want_dbias) * floats);
   float* dweights = problem.want_dweight ? sums : nullptr;

@@ -1,5 +1,5 @@
-// The back end for Ascend devices, which turns a call into launches. Whoever has the device starts
-// them afterwards, so nothing runs until all of them are known to be valid.
+// The Planner is the back end for Ascend devices, and turns a call into launches. Whoever has the
+// device starts them afterwards, so nothing runs until all of them are known to be valid.
 #pragma once
 
 #include "op_host/operator.h"

@@ -1,4 +1,4 @@
-// Tiling for sums over one axis. The strategies:
+// Sums over one axis are tiled by these strategies:
 //
 //   multi_row, single_row  the last axis, with several whole rows in a tile, or one
 //   long_row               the last axis, in several tiles on one core
@@ -51,7 +51,7 @@ class SumTiler {
   }
 
   SumPlan Columns() const {
-    // Narrow enough to give every core columns of its own, if the bursts stay long.
+    // Panels should be narrow enough to give every core some columns, if the bursts stay long.
     const int64_t size = ElementBytes(p_.dtype), line = 512 / size;
     const int64_t wanted = std::min(RoundUp(knobs_.tile_columns, line), 8 * line);
     Grid grid{};
@@ -97,8 +97,8 @@ class SumTiler {
     double cycles;
   };
 
-  // Cuts the summed axis, when `lines` of it each take `bytes` at a step. Parts go round the cores,
-  // so what counts is the core with the most.
+  // Cuts the summed axis into parts, for `lines` lines that each take `bytes` per step. Parts go to
+  // the cores in turn, so the core with the most sets the time.
   Parts Cut(int64_t tile_length, int64_t lines, double bytes, int64_t unit) const {
     const auto of_length = [&](int64_t length) {
       const int64_t parts = lines * CeilDiv(p_.n, length), cores = std::min(parts, chip_.cores);
@@ -147,7 +147,7 @@ class SumTiler {
 
 SumPlan TileSum(const SumProblem& problem, const Chip& chip, int64_t part_length) {
   if (problem.n == 0) {
-    // Tiles of no rows, which leave their zeroed totals as they are.
+    // An empty sum uses tiles of no rows, for which the kernel writes zeros.
     const SumProblem flat{1, 1, problem.outer * problem.inner, problem.dtype, problem.out_dtype};
     SumPlan plan = SumTiler(flat, chip, Along::kColumn, 0).Columns();
     plan.tiling.grid.rows = 0;

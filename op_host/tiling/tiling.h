@@ -1,4 +1,4 @@
-// How a problem is cut up for the Ascend C kernels: pure functions of the problem and the chip.
+// These pure functions of the problem and the chip cut a problem up for the Ascend C kernels.
 #pragma once
 
 #include <algorithm>
@@ -16,8 +16,8 @@ namespace jumar::ascend {
 
 struct NormPlan {
   const char* strategy;
-  std::optional<NormTiling> partial;  // a launch to run first
-  Stage stage;                        // of the main launch
+  std::optional<NormTiling> partial;  // If there is one, this launch runs first.
+  Stage stage;                        // The main launch runs this stage.
   NormTiling main;
   int64_t partial_floats;
 };
@@ -39,26 +39,26 @@ struct AxisPlan {
   int64_t partial_floats = 0;
 };
 
-// What the caller of a single-launch operator has already decided. Zero leaves it to the tiling.
+// The caller of a single-launch operator has already decided these. Zero leaves one to the tiling.
 struct NormConstraints {
-  int launches = 0;       // a forward norm can always do with 1, and backward rows can take 2
-  int64_t part_rows = 0;  // that each partial sum of the parameters' gradients covers
+  int launches = 0;       // A forward norm can always do with 1, and backward rows can take 2.
+  int64_t part_rows = 0;  // Each partial sum of dweight and dbias covers this many rows.
 };
 
 NormPlan TileNormForward(const NormProblem&, const Chip&, const NormConstraints& = {});
 NormPlan TileNormBackward(const NormProblem&, const Chip&, const NormConstraints& = {});
 AxisPlan TileAlongAxis(KernelId, const AxisProblem&, const Chip&, bool one_launch = false);
-// n may be 0. If `part_length` is not, each partial sum covers that much of n.
+// n may be 0. Unless `part_length` is 0, each partial sum covers that much of n.
 SumPlan TileSum(const SumProblem&, const Chip&, int64_t part_length = 0);
 
 ElementwiseTiling TileElementwise(KernelId, const ElementwiseProblem&, const Chip&);
 ArithmeticTiling TileArithmetic(const ArithmeticProblem&, const Chip&);
 
-// How many columns a core takes at a time, when it works down them. That depends on the shape
-// alone, because an aclnn operator's outputs do.
+// Returns how many columns a core takes at a time, when it works down them. That depends on the
+// shape alone, because an aclnn operator's outputs do.
 int64_t PanelColumns(int64_t outer, int64_t n, int64_t inner);
 
-// How many partial sums of each parameter's gradient a backward norm leaves.
+// Returns how many partial sums of each parameter's gradient a backward norm leaves.
 inline int64_t ParameterSums(Stage stage, const Grid& grid) {
   return stage == Stage::kColumns ? grid.batches * grid.column_parts : grid.row_parts;
 }

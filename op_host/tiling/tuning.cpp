@@ -1,5 +1,5 @@
-// Format 1, which docs/tuning.md shows: the line "jumar-tuning 1", a line "KEY : NAME=VALUE ..."
-// for each problem, and the line "end". A comment runs from # to the end of its line.
+// A tuning file of format 1 (see docs/tuning.md) has the line "jumar-tuning 1", a line "KEY :
+// NAME=VALUE ..." for each problem, and the line "end". A comment runs from # to the line's end.
 #include "op_host/tiling/tuning.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Choices that replace the default tiling of particular problems, and the file that holds them.
+// Knobs replace the default tiling of particular problems, and a tuning file holds them.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +19,8 @@ struct Knobs {
   int64_t cores = 0;
   int64_t tile_rows = 0;
   int64_t tile_columns = 0;  // A row with more columns than this is a long row.
-  int64_t segments = 0;      // So many cores share a long row or column.
-  int64_t buffers = 0;       // The input queue has so many, and so has the output queue.
+  int64_t segments = 0;      // This many cores share a long row or column.
+  int64_t buffers = 0;       // The input queue and the output queue each have this many.
 };
 
 constexpr std::pair<std::string_view, int64_t Knobs::*> kKnobs[] = {
@@ -40,7 +40,7 @@ class Tuning {
  public:
   virtual ~Tuning() = default;
   virtual Knobs For(const Chip&, const std::string& problem) const = 0;
-  // A custom operator's tiling has asked for this knob, and got this value. The tuner listens.
+  // Tells the tuner that a custom operator's tiling asked for this knob, and got this value.
   virtual void NoteCustomKnob(std::string_view, int64_t) const {}
 };
 

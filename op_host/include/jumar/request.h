@@ -1,4 +1,4 @@
-// What the tiling of your own operator is told about a call. You define, on the host:
+// A Request tells your custom operator's tiling about a call. You define, on the host:
 //
 //   int64_t Tile(const jumar::Request& request, Tiling& tiling);
 //
@@ -12,20 +12,20 @@ namespace jumar {
 
 class Request {
  public:
-  // The size of an axis of the shape rule. That of "..." is the product of the axes it stands for.
+  // Returns the size of an axis of the shape rule. For "...", it is the product of those axes.
   virtual int64_t Size(const char* axis) const = 0;
 
-  // An argument of the declaration: an int or a bool, and a float.
+  // These return an argument of the declaration. Integer serves both int and bool.
   virtual int64_t Integer(const char* name) const = 0;
   virtual float Real(const char* name) const = 0;
 
-  // A choice that `jumar tune` may make: "cores", "tile_rows", "tile_columns", "segments" or
-  // "buffers". Gives the tuned value or else `usual`, held between 1 and `most`.
+  // Returns the tuned value or else `usual`, clamped between 1 and `most`. `jumar tune` knows the
+  // names "cores", "tile_rows", "tile_columns", "segments" and "buffers".
   virtual int64_t Knob(const char* name, int64_t usual, int64_t most) const = 0;
 
-  int64_t element_bytes = 0;  // of every tensor
-  int64_t cores = 0;          // the chip's vector cores
-  int64_t ub_bytes = 0;       // that the kernel may use on each
+  int64_t element_bytes = 0;  // Every tensor's elements have this size.
+  int64_t cores = 0;          // The chip has this many vector cores.
+  int64_t ub_bytes = 0;       // The kernel may use this much UB on each core.
 
  protected:
   ~Request() = default;
