@@ -17,8 +17,8 @@ struct InvalidCall : std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
-inline void Require(bool condition, const char* complaint) {
-  if (!condition) throw InvalidCall(complaint);
+inline void Require(bool condition, const char* message) {
+  if (!condition) throw InvalidCall(message);
 }
 
 // Dims holds sizes or strides inline, because small calls cannot afford the heap.
@@ -113,8 +113,8 @@ struct Tensor {
     return pitch ? *pitch : shape.Product(first);
   }
 
-  void SetLike(const Tensor& other, DType own_dtype) {
-    dtype = own_dtype;
+  void SetLike(const Tensor& other, DType new_dtype) {
+    dtype = new_dtype;
     shape = other.shape;
   }
 
@@ -127,9 +127,9 @@ struct Tensor {
 inline const Tensor kNoTensor;
 
 // Returns the index of an axis that may be negative. As in torch, a scalar has a vector's axes.
-inline int AxisIndex(int64_t axis, const Dims& shape, const char* complaint) {
+inline int AxisIndex(int64_t axis, const Dims& shape, const char* message) {
   const int rank = std::max(shape.size(), 1);
-  Require(-rank <= axis && axis < rank, complaint);
+  Require(-rank <= axis && axis < rank, message);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 

@@ -126,7 +126,7 @@ py::object ArrayLibrary::Pack(py::handle object, Tensor& tensor) const {
   return packed;
 }
 
-py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType its_dtype) const {
+py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType object_dtype) const {
   // torch parses this form fastest: the sizes are separate arguments, an empty size goes by its
   // keyword, and the dtype is passed only if it differs.
   const int rank = output.shape.size(), count = std::max(rank, 1);
@@ -138,7 +138,7 @@ py::object ArrayLibrary::Allocate(Tensor& output, py::handle object, DType its_d
   for (int k = 0; k < count; ++k) arguments[1 + k] = PyTuple_GET_ITEM(sizes.ptr(), k);
   arguments[1 + count] = PyTuple_GetItem(dtypes_.ptr(), static_cast<int>(output.dtype));
   if (!arguments[1 + count]) throw py::error_already_set();
-  PyObject* keywords = keywords_[rank == 0][output.dtype != its_dtype].ptr();
+  PyObject* keywords = keywords_[rank == 0][output.dtype != object_dtype].ptr();
   return Adopt(Invoke(new_empty_, arguments, 1 + rank, keywords), output);
 }
 

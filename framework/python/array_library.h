@@ -41,7 +41,7 @@ class ArrayLibrary {
   pybind11::object Pack(pybind11::handle object, Tensor& tensor) const;
 
   // Each allocates `output` on the device of `object`. AllocateLike copies its shape and dtype.
-  pybind11::object Allocate(Tensor& output, pybind11::handle object, DType its_dtype) const;
+  pybind11::object Allocate(Tensor& output, pybind11::handle object, DType object_dtype) const;
   pybind11::object AllocateLike(Tensor& output, pybind11::handle object) const;
 
   int Threads() const;

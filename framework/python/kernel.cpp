@@ -20,7 +20,7 @@ constexpr int64_t kSmallCallElements = 8192;
 struct Workspaces {
   const ArrayLibrary& library;
   py::handle beside;
-  DType its_dtype;
+  DType object_dtype;
   std::vector<py::object> tensors;
 
   static float* Allocate(void* owner, int64_t floats) {
@@ -29,7 +29,7 @@ struct Workspaces {
     workspace.dtype = DType::kFloat32;
     workspace.shape.push_back(floats);
     const WithGil acquire;
-    self.tensors.push_back(self.library.Allocate(workspace, self.beside, self.its_dtype));
+    self.tensors.push_back(self.library.Allocate(workspace, self.beside, self.object_dtype));
     return static_cast<float*>(workspace.data);
   }
 };

@@ -16,7 +16,7 @@ constexpr unsigned kAllOutputs = 0xff;
 constexpr int kMaxArguments = 16;
 
 // These are the positions of the fields of jumar._runtime.native.Bound.
-enum Field { kForward = 2, kBackward, kKeepsLayout, kReturned, kResultCount, kKept, kSlots };
+enum Field { kForward = 2, kBackward, kFollowsLayout, kReturned, kResultCount, kSaved, kPlaces };
 
 PyObject* Item(py::handle tuple, Py_ssize_t index) { return PyTuple_GET_ITEM(tuple.ptr(), index); }
 Py_ssize_t Index(py::handle tuple, Py_ssize_t index) {
@@ -82,7 +82,7 @@ class Shortcut {
     PyObject* arguments[kMaxArguments];
     PyObject** tensors = arguments + 1;
     const size_t count = Append(arguments, 1, args[1]) - 1;
-    if (Item(bound, kKeepsLayout) == Py_True && !IsContiguous(tensors[0])) return py::none();
+    if (Item(bound, kFollowsLayout) == Py_True && !IsContiguous(tensors[0])) return py::none();
     const bool tracked = IsGradEnabled() && AnyRequiresGrad(tensors, count);
     const Py_ssize_t returned = Index(bound, kReturned);
     Kernel::Outputs outputs;
@@ -92,7 +92,7 @@ class Shortcut {
     const bool pair = Index(bound, kResultCount) == 2 && outputs[1];
     const py::object results = pair ? py::make_tuple(outputs[0], outputs[1]) : outputs[0];
     if (!tracked) return results;
-    const py::tuple call = py::make_tuple(bound, backend, results, Keep(bound, tensors, outputs));
+    const py::tuple call = py::make_tuple(bound, backend, results, ToSave(bound, tensors, outputs));
     arguments[0] = call.ptr();
     const py::object linked = Invoke(link_, arguments, 1 + count);
     return pair && returned == 1 ? py::reinterpret_borrow<py::object>(Item(linked, 0)) : linked;
@@ -102,11 +102,11 @@ class Shortcut {
   // each of `link`'s arguments.
   py::object Backward(PyObject* const* args) {
     if (IsGradEnabled() || IsWatched()) return py::none();
-    const py::handle bound = args[0], slots = Item(bound, kSlots);
-    const Py_ssize_t tensor_count = PyTuple_GET_SIZE(slots.ptr());
+    const py::handle bound = args[0], places = Item(bound, kPlaces);
+    const Py_ssize_t tensor_count = PyTuple_GET_SIZE(places.ptr());
     const auto needs = [&](Py_ssize_t tensor) { return Item(args[4], 1 + tensor) == Py_True; };
     unsigned wanted = 0;
-    for (Py_ssize_t k = 0; k < tensor_count; ++k) wanted |= needs(k) << Index(slots, k);
+    for (Py_ssize_t k = 0; k < tensor_count; ++k) wanted |= needs(k) << Index(places, k);
     PyObject* arguments[kMaxArguments] = {Py_None, Py_None};
     Append(arguments, 0, args[2]);
     const size_t count = Append(arguments, Index(bound, kResultCount), args[3]);
@@ -114,7 +114,7 @@ class Shortcut {
     if (!Run(bound, kBackward, arguments, count, wanted, args[1], outputs)) return py::none();
     py::tuple gradients(1 + tensor_count);
     for (Py_ssize_t k = -1; k < tensor_count; ++k) {
-      gradients[1 + k] = k >= 0 && needs(k) ? OrNone(outputs[Index(slots, k)]) : Py_None;
+      gradients[1 + k] = k >= 0 && needs(k) ? OrNone(outputs[Index(places, k)]) : Py_None;
     }
     return std::move(gradients);
   }
@@ -157,18 +157,19 @@ class Shortcut {
   }
 
   // Returns the tensors to save for backward: the saved inputs, and then the extra outputs.
-  static py::tuple Keep(py::handle bound, PyObject* const* tensors,
-                        const Kernel::Outputs& outputs) {
-    const py::handle kept = Item(bound, kKept);
-    const Py_ssize_t count = PyTuple_GET_SIZE(kept.ptr()), first_saved = Index(bound, kResultCount);
-    const Py_ssize_t saved = KernelOf(bound, kForward).OutputCount() - first_saved;
-    py::tuple all(count + saved);
+  static py::tuple ToSave(py::handle bound, PyObject* const* tensors,
+                          const Kernel::Outputs& outputs) {
+    const py::handle saved = Item(bound, kSaved);
+    const Py_ssize_t count = PyTuple_GET_SIZE(saved.ptr()),
+                     first_extra = Index(bound, kResultCount);
+    const Py_ssize_t extras = KernelOf(bound, kForward).OutputCount() - first_extra;
+    py::tuple all(count + extras);
     for (Py_ssize_t k = 0; k < count; ++k) {
-      const Py_ssize_t result = Index(Item(kept, k), 0);
+      const Py_ssize_t result = Index(Item(saved, k), 0);
       all[k] = py::handle(result >= 0 && outputs[result] ? outputs[result].ptr()
-                                                         : tensors[Index(Item(kept, k), 1)]);
+                                                         : tensors[Index(Item(saved, k), 1)]);
     }
-    for (Py_ssize_t k = 0; k < saved; ++k) all[count + k] = outputs[first_saved + k];
+    for (Py_ssize_t k = 0; k < extras; ++k) all[count + k] = outputs[first_extra + k];
     return all;
   }
 

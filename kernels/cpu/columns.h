@@ -124,12 +124,12 @@ class Panels {
     const int64_t partial_floats = 2 * PartsOf(n_, kBlockRows) * PartsOf(width, kLanes) * kLanes;
     const Scratch scratch(outside.count * (partial_floats + spare_floats));
     ParallelFor(outside, bands, [&](int64_t begin, int64_t end, int worker) {
-      float* own = scratch.data + worker * (partial_floats + spare_floats);
+      float* worker_scratch = scratch.data + worker * (partial_floats + spare_floats);
       for (int64_t k = begin * band_panels_; k < Smaller(end * band_panels_, count_); ++k) {
         const int64_t matrix = k / across_, column = k % across_ * width;
         body(Panel{matrix * n_, n_, column, Smaller(width, inner_ - column),
-                   matrix * inner_ + column, k / band_panels_, split ? workers : Workers{1, 1}, own,
-                   own + partial_floats});
+                   matrix * inner_ + column, k / band_panels_, split ? workers : Workers{1, 1},
+                   worker_scratch, worker_scratch + partial_floats});
       }
     });
     return split ? "split_panels" : "panels";

@@ -56,7 +56,7 @@ struct BackwardNorm {
   // Returns the sums of g w and g w n over columns [begin, end). It also adds to `dweight` and
   // `dbias`, and saves g w in `saved`. These three start at column `begin`, and may be null.
   JUMAR_INLINE Sums SumBlock(const Row row, int64_t begin, int64_t end, float* dweight,
-                             float* dbias, float* kept) const {
+                             float* dbias, float* saved) const {
     Accumulator plain, weighted;
     ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
       const auto normalised = row.Normalised(i, piece);
@@ -67,7 +67,7 @@ struct BackwardNorm {
         if (kCentred) Store(dbias + at, gradient + Load(dbias + at, piece), piece);
       }
       const auto scaled = gradient * row.affine.Weight(i, piece);
-      if (kHasActivation && kept) Store(kept + at, scaled, piece);
+      if (kHasActivation && saved) Store(saved + at, scaled, piece);
       if (kCentred) plain.Add(scaled);
       weighted.AddProduct(scaled, normalised);
     });
@@ -75,9 +75,9 @@ struct BackwardNorm {
   }
 
   // Writes a row of dx, and meanwhile prefetches the row that is `ahead` rows on.
-  template <bool kKept>
+  template <bool kSaved>
   JUMAR_INLINE void StoreDx(const Writer<T>& dx, int64_t index, Sums sums, int64_t begin,
-                            int64_t end, const float* kept, int64_t ahead) const {
+                            int64_t end, const float* saved, int64_t ahead) const {
     const Row row = RowAt(index);
     const float plain = sums.first / p.width, weighted = sums.second / p.width;
     const Pointer<T> dsum = PointerTo<T>(args.dsum, p.residual_dtype) + index * p.residual_pitch;
@@ -86,8 +86,8 @@ struct BackwardNorm {
       Prefetch(row.x + (ahead * p.x_pitch + i), piece);
       Prefetch(row.dy + (ahead * p.dy_pitch + i), piece);
       const auto normalised = row.Normalised(i, piece);
-      const auto scaled = kKept ? Load(kept + i, piece)
-                                : row.Gradient(i, normalised, piece) * row.affine.Weight(i, piece);
+      const auto scaled = kSaved ? Load(saved + i, piece)
+                                 : row.Gradient(i, normalised, piece) * row.affine.Weight(i, piece);
       auto result = Fma(normalised, -weighted, kCentred ? scaled - plain : scaled) * row.rstd;
       if (adds) {
         Prefetch(dsum + (ahead * p.residual_pitch + i), piece);
@@ -100,7 +100,7 @@ struct BackwardNorm {
   bool WantsParameters() const { return args.dweight || args.dbias; }
 
   JUMAR_INLINE void Rows(const Writer<T>& dx, int64_t begin, int64_t end, float* dweight,
-                         float* dbias, float* kept) const {
+                         float* dbias, float* saved) const {
     const int64_t width = p.width;
     const int64_t group = GroupFor(width);
     for (int64_t first = begin; first < end; first += group) {
@@ -110,13 +110,14 @@ struct BackwardNorm {
         const Row row = RowAt(first + k);
         sums[k] = SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
           return SumBlock(row, from, to, dweight ? dweight + from : nullptr,
-                          dbias ? dbias + from : nullptr, kept ? kept + k * width + from : nullptr);
+                          dbias ? dbias + from : nullptr,
+                          saved ? saved + k * width + from : nullptr);
         });
       }
       if (!args.dx) continue;
       for (int64_t k = 0; k < count; ++k) {
-        StoreDx<kHasActivation>(dx, first + k, sums[k], 0, width, kept ? kept + k * width : nullptr,
-                                group);
+        StoreDx<kHasActivation>(dx, first + k, sums[k], 0, width,
+                                saved ? saved + k * width : nullptr, group);
       }
     }
   }
@@ -129,21 +130,21 @@ struct BackwardNorm {
     const int64_t bands = PartsOf(p.rows, band_rows);
     const Workers workers = WorkersFor(p.rows * p.width * kCost, threads);
     const int64_t partial_size = WantsParameters() ? PartsOf(bands * p.width, kBlock) * kBlock : 0;
-    const int64_t kept_size =
+    const int64_t saved_size =
         kHasActivation ? PartsOf(GroupFor(p.width) * p.width, kBlock) * kBlock : 0;
     // The gaps keep the three arrays out of one another's cache sets.
     constexpr int64_t kGap = kBlock / 4;
     const int64_t sums_size = (1 + kCentred) * (partial_size + kGap);
-    const Scratch scratch(sums_size + Smaller(workers.count, bands) * kept_size);
+    const Scratch scratch(sums_size + Smaller(workers.count, bands) * saved_size);
     float* dweights = WantsParameters() ? scratch.data : nullptr;
     float* dbiases = WantsParameters() && kCentred ? dweights + partial_size + kGap : nullptr;
-    float* kept = scratch.data + sums_size;
+    float* saved = scratch.data + sums_size;
     ParallelFor(workers, bands, [&](int64_t begin, int64_t end, int worker) {
       const Writer<T> dx(args.dx, p.dtype, p.rows, p.width, workers);
       for (int64_t band = begin; band < end; ++band) {
         BackwardNorm(*this).Rows(dx, band * band_rows, Smaller((band + 1) * band_rows, p.rows),
                                  Zeroed(dweights, band), Zeroed(dbiases, band),
-                                 kHasActivation ? kept + worker * kept_size : nullptr);
+                                 kHasActivation ? saved + worker * saved_size : nullptr);
       }
     });
     AddUpBands(p, args, dweights, dbiases, bands, threads);

@@ -38,35 +38,35 @@ JUMAR_INLINE float RowMaximum(Values x, int64_t begin, int64_t end) {
 }
 
 // Sums exp(x - maximum) by lane, and prefetches `next`. If kSaves, it leaves the terms in `saved`.
-template <class T, bool kKeeps>
+template <class T, bool kSaves>
 JUMAR_INLINE Native LaneSumsOfExps(Pointer<T> x, float maximum, int64_t begin, int64_t end,
-                                   float* kept, Pointer<T> next) {
+                                   float* saved, Pointer<T> next) {
   Accumulator sum;
   ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
     Prefetch(next + i, piece);
     const auto terms = FillPastEnd(ExpBelow<T>(Load(x + i, piece), maximum), piece);
-    if (kKeeps) Store(kept + i, terms, piece);
+    if (kSaves) Store(saved + i, terms, piece);
     sum.Add(terms);
   });
   return sum.Lanes();
 }
 
-template <class T, bool kKeeps>
-JUMAR_INLINE Sums SumExps(Pointer<T> x, float maximum, int64_t begin, int64_t end, float* kept,
+template <class T, bool kSaves>
+JUMAR_INLINE Sums SumExps(Pointer<T> x, float maximum, int64_t begin, int64_t end, float* saved,
                           Pointer<T> next) {
-  return {NativeSum(LaneSumsOfExps<T, kKeeps>(x, maximum, begin, end, kept, next)), 0.0f};
+  return {NativeSum(LaneSumsOfExps<T, kSaves>(x, maximum, begin, end, saved, next)), 0.0f};
 }
 
 // Saves the terms of a whole group of short rows, and sets `shares` to their sums' reciprocals.
 template <class T>
-JUMAR_INLINE void SharesOfGroup(Matrix<T> x, int64_t width, Matrix<float> kept, float* shares) {
+JUMAR_INLINE void SharesOfGroup(Matrix<T> x, int64_t width, Matrix<float> saved, float* shares) {
   Native lanes[kMaxGroup];
   for (int64_t k = 0; k < kMaxGroup; ++k) lanes[k] = LaneMaxima(x.Row(k), 0, width);
   StoreNative(shares,
               ReduceEach(lanes, [](Native a, Native b) JUMAR_LAMBDA { return NativeMax(a, b); }));
   for (int64_t k = 0; k < kMaxGroup; ++k) {
     lanes[k] =
-        LaneSumsOfExps<T, true>(x.Row(k), shares[k], 0, width, kept.Row(k), x.Row(k + kMaxGroup));
+        LaneSumsOfExps<T, true>(x.Row(k), shares[k], 0, width, saved.Row(k), x.Row(k + kMaxGroup));
   }
   StoreNative(shares, 1.0f / SumOfEach(lanes));
 }
@@ -84,26 +84,26 @@ void SoftmaxRows(const AxisProblem& p, const AxisArgs& args, Workers workers) {
     // A float32 result that is not streamed also serves as the scratch for its terms.
     const bool in_place = p.out_dtype == DType::kFloat32 && !y.Streams();
     for (int64_t first = begin; first < end; first += group) {
-      const Matrix<float> kept{in_place ? static_cast<float*>(args.out) + first * width
-                                        : scratch.data + worker * group * pitch,
-                               in_place ? width : pitch};
+      const Matrix<float> saved{in_place ? static_cast<float*>(args.out) + first * width
+                                         : scratch.data + worker * group * pitch,
+                                in_place ? width : pitch};
       const int64_t count = Smaller(group, end - first);
       float per_row[kMaxGroup];
       const bool together = kReducesGroups && count == kMaxGroup;
-      if (together) SharesOfGroup<T>({x.Row(first), width}, width, kept, per_row);
+      if (together) SharesOfGroup<T>({x.Row(first), width}, width, saved, per_row);
       for (int64_t k = 0; k < count && !together; ++k) {
         per_row[k] = RowMaximum(x.Row(first + k), 0, width);
       }
       for (int64_t k = 0; k < count && !together; ++k) {
         const float maximum = per_row[k];
         const Sums sums = SumRow(width, [&](int64_t from, int64_t to) JUMAR_LAMBDA {
-          return SumExps<T, true>(x.Row(first + k), maximum, from, to, kept.Row(k),
+          return SumExps<T, true>(x.Row(first + k), maximum, from, to, saved.Row(k),
                                   x.Row(first + k + group));
         });
         per_row[k] = 1.0f / sums.first;
       }
       for (int64_t k = 0; k < count; ++k) {
-        const float *terms = kept.Row(k), share = per_row[k];
+        const float *terms = saved.Row(k), share = per_row[k];
         y.Write(first + k, 0, width,
                 [&](int64_t i, auto piece) JUMAR_LAMBDA { return Load(terms + i, piece) * share; });
       }
@@ -181,9 +181,9 @@ const char* SoftmaxColumns(const AxisProblem& p, const AxisArgs& args, int threa
 template <class T>
 const char* SoftmaxAlongRows(const AxisProblem& p, const AxisArgs& args, int threads) {
   // Beyond this, a row's exponentials would not stay in the cache.
-  constexpr int64_t kLongestKeptRow = 1 << 18;
+  constexpr int64_t kLongestSavedRow = 1 << 18;
   const Workers per_row = WorkersFor(p.n * kSoftmaxCost, threads);
-  if (p.n > kLongestKeptRow || 2 * p.outer <= per_row.count) {
+  if (p.n > kLongestSavedRow || 2 * p.outer <= per_row.count) {
     SoftmaxSplitRows<T>(p, args, per_row);
     return "split_rows";
   }

@@ -36,7 +36,7 @@ template <bool kAligned>
 struct Place : Piece<kAligned> {
   int64_t outer;
   int64_t position;  // This is the index along the lines, if they are columns.
-  int slot;          // This is the index among a thread's packs, if rows are held.
+  int index;         // This is the index among a thread's packs, if rows are held.
 };
 
 // PerLine is indexed like a pack, whose elements are all of one row, or of one column each.
@@ -68,7 +68,7 @@ class HeldRows {
 
   template <class Value>
   struct Values {
-    Value slots[kPacks];
+    Value packs[kPacks];
   };
 
   JUMAR_DEVICE explicit HeldRows(const Sweep& sweep)
@@ -88,17 +88,17 @@ class HeldRows {
   template <class FetchAt, class WidenAt>
   JUMAR_DEVICE auto Open(FetchAt fetch, WidenAt widen) const {
     Values<decltype(fetch(Leading()))> fetched;
-    Values<decltype(widen(Leading(), fetched.slots[0]))> values;
-    JUMAR_EACH(slot, kPacks) fetched.slots[slot] = fetch(At(lane_, slot));
-    JUMAR_EACH(slot, kPacks) values.slots[slot] = widen(At(lane_, slot), fetched.slots[slot]);
+    Values<decltype(widen(Leading(), fetched.packs[0]))> values;
+    JUMAR_EACH(k, kPacks) fetched.packs[k] = fetch(At(lane_, k));
+    JUMAR_EACH(k, kPacks) values.packs[k] = widen(At(lane_, k), fetched.packs[k]);
     return values;
   }
 
   // It recurses, because nvcc would leave a loop around a long `use` rolled, and spill the row.
-  template <int kSlot = 0, class Value, class Use>
+  template <int kIndex = 0, class Value, class Use>
   JUMAR_DEVICE void ForEach(Values<Value>& values, Use use) const {
-    if (const Place place = At(lane_, kSlot); place.Has(0)) use(place, values.slots[kSlot]);
-    if constexpr (kSlot + 1 < kPacks) ForEach<kSlot + 1>(values, use);
+    if (const Place place = At(lane_, kIndex); place.Has(0)) use(place, values.packs[kIndex]);
+    if constexpr (kIndex + 1 < kPacks) ForEach<kIndex + 1>(values, use);
   }
 
   template <class Value, class State, class Add>
@@ -120,21 +120,21 @@ class HeldRows {
 
   // Adds up what the block's threads have summed down their columns, as a run of `array`.
   JUMAR_DEVICE void SaveColumnSums(const Array& array, Sums<float, kPack> (&sums)[kPacks]) const {
-    JUMAR_EACH(slot, kPacks) {
-      if (sweep_.lanes <= kWarp) MergeColumn(sums[slot], sweep_.lanes);
-      const Piece<kAligned> piece = PieceIn(blockIdx.x, lane_, slot, static_cast<int>(sweep_.n));
-      if (lane_ == static_cast<int>(threadIdx.x)) Store(array, piece, BitCast<Pack>(sums[slot]));
+    JUMAR_EACH(index, kPacks) {
+      if (sweep_.lanes <= kWarp) MergeColumn(sums[index], sweep_.lanes);
+      const Piece<kAligned> piece = PieceIn(blockIdx.x, lane_, index, static_cast<int>(sweep_.n));
+      if (lane_ == static_cast<int>(threadIdx.x)) Store(array, piece, BitCast<Pack>(sums[index]));
     }
   }
 
  private:
-  JUMAR_DEVICE Piece<kAligned> PieceIn(int64_t run, int lane, int slot, int end) const {
-    return PieceOf<kAligned>(sweep_, run, lane, slot * kPack * sweep_.lanes, end);
+  JUMAR_DEVICE Piece<kAligned> PieceIn(int64_t run, int lane, int index, int end) const {
+    return PieceOf<kAligned>(sweep_, run, lane, index * kPack * sweep_.lanes, end);
   }
 
-  JUMAR_DEVICE Place At(int lane, int slot) const {
+  JUMAR_DEVICE Place At(int lane, int index) const {
     const int end = row_ < sweep_.outer ? static_cast<int>(sweep_.n) : 0;
-    return {PieceIn(row_, lane, slot, end), row_, 0, slot};
+    return {PieceIn(row_, lane, index, end), row_, 0, index};
   }
 
   const Sweep& sweep_;

@@ -1,5 +1,4 @@
-// These merge the threads' states in a fixed order, so results repeat. Every thread gets the
-// result.
+// These merge the threads' states in a fixed order, so results repeat. All threads get the total.
 //
 // A state is plain data with Merge(other). Its default value changes nothing when merged.
 #pragma once

@@ -51,7 +51,7 @@ struct NormBackwardPass {
   static constexpr bool kWritesLines = true;
   GradientInputs in;
   Array dsum, dx, dweights, dbiases;
-  float share;
+  float inverse_width;
 
   struct Fetched {
     GradientInputs::Fetched inputs;
@@ -80,8 +80,8 @@ struct NormBackwardPass {
         const float dy = place.Has(k) ? terms.dy[k] : 0.0f;
         value.g[k] = dy * terms.weight[k];
         if constexpr (Lines::kHeld) {
-          dweight[place.slot].AddProduct(k, dy, terms.n[k]);
-          dbias[place.slot].terms[k] += dy;
+          dweight[place.index].AddProduct(k, dy, terms.n[k]);
+          dbias[place.index].terms[k] += dy;
         }
       }
       return value;
@@ -106,8 +106,8 @@ struct NormBackwardPass {
     if (!lines.Reduce(values, sums, add)) return;
     PerLine<Two<float>, Lines::kColumns> means;
     JUMAR_EACH(k, decltype(means)::kCount) {
-      means[k] = {in.norm.centred ? static_cast<float>(sums[k].terms[0]) * share : 0.0f,
-                  static_cast<float>(sums[k].terms[1]) * share};
+      means[k] = {in.norm.centred ? static_cast<float>(sums[k].terms[0]) * inverse_width : 0.0f,
+                  static_cast<float>(sums[k].terms[1]) * inverse_width};
     }
     lines.ForEach(values, [&](const Place& place, const Value& v) {
       Pack result = dsum.data ? Widen(v.dsum, dsum.dtype) : Splat(-0.0f);

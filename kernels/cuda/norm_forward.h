@@ -19,7 +19,7 @@ struct NormForwardPass {
   static constexpr bool kWritesLines = true;
   NormArrays norm;
   Array x, residual, y, sum;
-  double share;
+  double inverse_width;
   float eps;
   bool round_before_weight;
 
@@ -43,12 +43,12 @@ struct NormForwardPass {
     constexpr float kSmallMean = 0.2f;
     PerLine<Sums<float, 2>, false> sums;
     lines.Reduce(values, sums, [&](const typename Lines::Place&, const Pack& v) {
-      Sums<float, 2> own;
-      JUMAR_EACH(k, kPack) own.AddMoments(v[k], v[k]);
-      sums[0].Merge(own);
+      Sums<float, 2> pack_sums;
+      JUMAR_EACH(k, kPack) pack_sums.AddMoments(v[k], v[k]);
+      sums[0].Merge(pack_sums);
     });
-    const float mean = norm.centred ? sums[0].terms[0] * static_cast<float>(share) : 0.0f;
-    const float square = sums[0].terms[1] * static_cast<float>(share);
+    const float mean = norm.centred ? sums[0].terms[0] * static_cast<float>(inverse_width) : 0.0f;
+    const float square = sums[0].terms[1] * static_cast<float>(inverse_width);
     stats = {mean, 1.0f / sqrtf(fmaf(-mean, mean, square) + eps), 0.0f};
     return mean * mean <= kSmallMean * square && square <= FLT_MAX;
   }
@@ -70,8 +70,8 @@ struct NormForwardPass {
     };
     if (!lines.Reduce(values, sums, add)) return false;
     JUMAR_EACH(k, decltype(sums)::kCount) {
-      const double shift = norm.centred ? sums[k].terms[0] * share : 0.0;
-      const double variance = sums[k].terms[1] * share - shift * shift;
+      const double shift = norm.centred ? sums[k].terms[0] * inverse_width : 0.0;
+      const double variance = sums[k].terms[1] * inverse_width - shift * shift;
       const double mean = pivots[k] + shift, rstd = rsqrt((variance < 0 ? 0 : variance) + eps);
       const float rounded = static_cast<float>(mean);
       stats[k] = {rounded, static_cast<float>(rstd), static_cast<float>((rounded - mean) * rstd)};

@@ -22,11 +22,11 @@ struct Access {
   Access(int64_t run_length, std::initializer_list<Array> arrays) {
     const auto is_narrow = [](const Array& a) { return a.data && a.dtype != DType::kFloat32; };
     const int vector = std::any_of(arrays.begin(), arrays.end(), is_narrow) ? kPack : 4;
-    const auto is_askew = [&](const Array& a) {
+    const auto is_misaligned = [&](const Array& a) {
       return a.data && (reinterpret_cast<uintptr_t>(a.data) % kVectorBytes || a.pitch % vector);
     };
     adjacent = run_length % vector == 0 ? vector : 1;
-    aligned = adjacent > 1 && std::none_of(arrays.begin(), arrays.end(), is_askew);
+    aligned = adjacent > 1 && std::none_of(arrays.begin(), arrays.end(), is_misaligned);
   }
 
   int adjacent;

@@ -15,7 +15,7 @@ struct Largest {
 
 // This sums exp(x - level) in one pass. Each rise of the level rounds the sum, so the level may lag
 // the largest x by up to 1.
-struct Mass {
+struct ExpSum {
   double sum = 0;
   float level = -FLT_MAX;
 
@@ -27,7 +27,7 @@ struct Mass {
     sum += expf(x - level);
   }
 
-  JUMAR_DEVICE void Merge(const Mass& other) {
+  JUMAR_DEVICE void Merge(const ExpSum& other) {
     const float top = fmaxf(level, other.level);
     sum = sum * expf(level - top) + other.sum * expf(other.level - top);
     level = top;
@@ -78,15 +78,15 @@ struct Softmax {
   JUMAR_DEVICE void OnStreamed(const Lines& lines) const {
     using Place = typename Lines::Place;
     auto values = OpenOne(lines, x);
-    PerLine<Mass, Lines::kColumns> mass;
+    PerLine<ExpSum, Lines::kColumns> exp_sum;
     const auto add = [&](const Place& place, const Pack& v) {
-      JUMAR_EACH(k, kPack) mass[k].Add(place.Has(k) ? v[k] : -INFINITY);
+      JUMAR_EACH(k, kPack) exp_sum[k].Add(place.Has(k) ? v[k] : -INFINITY);
     };
-    if (!lines.Reduce(values, mass, add)) return;
+    if (!lines.Reduce(values, exp_sum, add)) return;
     PerLine<float, Lines::kColumns> scale;
-    JUMAR_EACH(k, decltype(scale)::kCount) scale[k] = 1.0f / static_cast<float>(mass[k].sum);
+    JUMAR_EACH(k, decltype(scale)::kCount) scale[k] = 1.0f / static_cast<float>(exp_sum[k].sum);
     lines.ForEach(values, [&](const Place& place, Pack& v) {
-      JUMAR_EACH(k, kPack) v[k] = expf(v[k] - mass[k].level) * scale[k];
+      JUMAR_EACH(k, kPack) v[k] = expf(v[k] - exp_sum[k].level) * scale[k];
       Store(y, place, v);
     });
   }

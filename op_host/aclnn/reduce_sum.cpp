@@ -13,9 +13,9 @@ struct Axes {
 Axes AxesOf(const Call& call) {
   const Dims& shape = call.inputs[0].shape;
   AttributeReader read(call.attributes);
-  const char* const complaint = "first_axis or last_axis is out of range";
-  const int first = AxisIndex(read.Integer(), shape, complaint);
-  const int last = AxisIndex(read.Integer(), shape, complaint);
+  const char* const message = "first_axis or last_axis is out of range";
+  const int first = AxisIndex(read.Integer(), shape, message);
+  const int last = AxisIndex(read.Integer(), shape, message);
   const bool keepdim = read.Integer();
   Require(first <= last, "first_axis comes after last_axis");
   Axes axes{first, std::min(last + 1, shape.size()), {}};

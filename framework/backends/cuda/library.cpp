@@ -48,7 +48,7 @@ class CudaBackend final : public Backend, public cuda::Queue {
   std::vector<void*> workspaces_;
 };
 
-const char* Complaint(cudaError_t status) {
+const char* ErrorMessage(cudaError_t status) {
   return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
 }
 
@@ -70,14 +70,14 @@ void JumarCudaLogTo(Log log) { launch_log = log; }
 // These let the kernels be checked with no framework. Each returns what went wrong, or null.
 const char* JumarCudaAllocate(int device, size_t bytes, void** data) {
   const cudaError_t status = cudaSetDevice(device);
-  return Complaint(status == cudaSuccess ? cudaMalloc(data, bytes) : status);
+  return ErrorMessage(status == cudaSuccess ? cudaMalloc(data, bytes) : status);
 }
 
 const char* JumarCudaCopy(void* to, const void* from, size_t bytes) {
-  return Complaint(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+  return ErrorMessage(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
 }
 
-const char* JumarCudaFree(void* data) { return Complaint(cudaFree(data)); }
+const char* JumarCudaFree(void* data) { return ErrorMessage(cudaFree(data)); }
 }
 #pragma GCC visibility pop
 

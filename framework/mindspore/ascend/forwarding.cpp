@@ -95,11 +95,11 @@ JUMAR_EXPORT const char* JumarConnect(const char* path) {
 
 JUMAR_EXPORT const char* JumarConnectCustom(const char* path, int place, const char* op,
                                             const char* symbol) {
-  void* own = Load(path);
-  if (!own) return dlerror();
+  void* custom = Load(path);
+  if (!custom) return dlerror();
   Place& taken = places[place];
-  taken.op = Find(own, op, symbol);
-  if (taken.op.run) taken.callback = dlsym(own, (taken.op.symbol + "GetWorkSpaceSize").c_str());
+  taken.op = Find(custom, op, symbol);
+  if (taken.op.run) taken.callback = dlsym(custom, (taken.op.symbol + "GetWorkSpaceSize").c_str());
   return taken.callback ? nullptr : dlerror();
 }
 
