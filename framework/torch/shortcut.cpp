@@ -1,4 +1,4 @@
-// The route from an eager torch call straight to a kernel.
+// This is the fast path from an eager torch call straight to a kernel.
 //
 // On small tensors, torch's dispatcher or a few lines of Python would cost more than the
 // arithmetic. This takes only the plain case, and returns None for the general route to take any
@@ -15,8 +15,8 @@ namespace {
 constexpr unsigned kAllOutputs = 0xff;
 constexpr int kMaxArguments = 16;
 
-// The fields of jumar._runtime.native.Bound.
-enum Field { kForward = 2, kBackward, kKeepsLayout, kReturned, kResultCount, kKept, kSlots };
+// These are the positions of the fields of jumar._runtime.native.Bound.
+enum Field { kForward = 2, kBackward, kFollowsLayout, kReturned, kResultCount, kSaved, kPlaces };
 
 PyObject* Item(py::handle tuple, Py_ssize_t index) { return PyTuple_GET_ITEM(tuple.ptr(), index); }
 Py_ssize_t Index(py::handle tuple, Py_ssize_t index) {
@@ -40,8 +40,8 @@ size_t Append(PyObject** arguments, size_t count, PyObject* tuple) {
   return count;
 }
 
-// Calls a hook that checks the arguments. Its own refusal becomes an InvalidCall, for the general
-// route to explain. Any other exception, such as a signal handler's, must reach the caller.
+// Calls a hook that checks the arguments. Its refusal becomes an InvalidCall, for the general route
+// to explain. Any other exception, such as a signal handler's, must reach the caller.
 py::object InvokeChecking(py::handle hook, PyObject* const* arguments, size_t count) {
   try {
     return Invoke(hook, arguments, count);
@@ -72,7 +72,7 @@ class Shortcut {
     }
   }
 
-  // (the operator's name, tensors, attributes) -> what the public function returns
+  // Takes (the operator's name, tensors, attributes), and returns the public function's result.
   py::object Forward(PyObject* const* args) {
     const py::object backend = Checked(PyObject_GetAttr(choice_.ptr(), name_.ptr()));
     if (Is(backend, "reference") || IsWatched()) return py::none();
@@ -82,7 +82,7 @@ class Shortcut {
     PyObject* arguments[kMaxArguments];
     PyObject** tensors = arguments + 1;
     const size_t count = Append(arguments, 1, args[1]) - 1;
-    if (Item(bound, kKeepsLayout) == Py_True && !IsContiguous(tensors[0])) return py::none();
+    if (Item(bound, kFollowsLayout) == Py_True && !IsContiguous(tensors[0])) return py::none();
     const bool tracked = IsGradEnabled() && AnyRequiresGrad(tensors, count);
     const Py_ssize_t returned = Index(bound, kReturned);
     Kernel::Outputs outputs;
@@ -92,20 +92,21 @@ class Shortcut {
     const bool pair = Index(bound, kResultCount) == 2 && outputs[1];
     const py::object results = pair ? py::make_tuple(outputs[0], outputs[1]) : outputs[0];
     if (!tracked) return results;
-    const py::tuple call = py::make_tuple(bound, backend, results, Keep(bound, tensors, outputs));
+    const py::tuple call = py::make_tuple(bound, backend, results, ToSave(bound, tensors, outputs));
     arguments[0] = call.ptr();
     const py::object linked = Invoke(link_, arguments, 1 + count);
     return pair && returned == 1 ? py::reinterpret_borrow<py::object>(Item(linked, 0)) : linked;
   }
 
-  // (bound, backend, gradients, saved tensors, needs_input_grad) -> those of `link`'s arguments
+  // Takes (bound, backend, gradients, saved tensors, needs_input_grad), and returns a gradient for
+  // each of `link`'s arguments.
   py::object Backward(PyObject* const* args) {
     if (IsGradEnabled() || IsWatched()) return py::none();
-    const py::handle bound = args[0], slots = Item(bound, kSlots);
-    const Py_ssize_t tensor_count = PyTuple_GET_SIZE(slots.ptr());
+    const py::handle bound = args[0], places = Item(bound, kPlaces);
+    const Py_ssize_t tensor_count = PyTuple_GET_SIZE(places.ptr());
     const auto needs = [&](Py_ssize_t tensor) { return Item(args[4], 1 + tensor) == Py_True; };
     unsigned wanted = 0;
-    for (Py_ssize_t k = 0; k < tensor_count; ++k) wanted |= needs(k) << Index(slots, k);
+    for (Py_ssize_t k = 0; k < tensor_count; ++k) wanted |= needs(k) << Index(places, k);
     PyObject* arguments[kMaxArguments] = {Py_None, Py_None};
     Append(arguments, 0, args[2]);
     const size_t count = Append(arguments, Index(bound, kResultCount), args[3]);
@@ -113,7 +114,7 @@ class Shortcut {
     if (!Run(bound, kBackward, arguments, count, wanted, args[1], outputs)) return py::none();
     py::tuple gradients(1 + tensor_count);
     for (Py_ssize_t k = -1; k < tensor_count; ++k) {
-      gradients[1 + k] = k >= 0 && needs(k) ? OrNone(outputs[Index(slots, k)]) : Py_None;
+      gradients[1 + k] = k >= 0 && needs(k) ? OrNone(outputs[Index(places, k)]) : Py_None;
     }
     return std::move(gradients);
   }
@@ -151,23 +152,24 @@ class Shortcut {
     const py::object bound = InvokeChecking(bind_, arguments, count);
     Binding fresh{py::reinterpret_borrow<py::object>(name),
                   py::reinterpret_borrow<py::object>(attributes), bound};
-    std::swap(recent, fresh);  // the old one goes last, as that may let another thread in
+    std::swap(recent, fresh);  // Freeing the old one may release the GIL, so it comes last.
     return bound;
   }
 
-  // What is kept, and then what is saved.
-  static py::tuple Keep(py::handle bound, PyObject* const* tensors,
-                        const Kernel::Outputs& outputs) {
-    const py::handle kept = Item(bound, kKept);
-    const Py_ssize_t count = PyTuple_GET_SIZE(kept.ptr()), first_saved = Index(bound, kResultCount);
-    const Py_ssize_t saved = KernelOf(bound, kForward).OutputCount() - first_saved;
-    py::tuple all(count + saved);
+  // Returns the tensors to save for backward: the saved inputs, and then the extra outputs.
+  static py::tuple ToSave(py::handle bound, PyObject* const* tensors,
+                          const Kernel::Outputs& outputs) {
+    const py::handle saved = Item(bound, kSaved);
+    const Py_ssize_t count = PyTuple_GET_SIZE(saved.ptr()),
+                     first_extra = Index(bound, kResultCount);
+    const Py_ssize_t extras = KernelOf(bound, kForward).OutputCount() - first_extra;
+    py::tuple all(count + extras);
     for (Py_ssize_t k = 0; k < count; ++k) {
-      const Py_ssize_t result = Index(Item(kept, k), 0);
+      const Py_ssize_t result = Index(Item(saved, k), 0);
       all[k] = py::handle(result >= 0 && outputs[result] ? outputs[result].ptr()
-                                                         : tensors[Index(Item(kept, k), 1)]);
+                                                         : tensors[Index(Item(saved, k), 1)]);
     }
-    for (Py_ssize_t k = 0; k < saved; ++k) all[count + k] = outputs[first_saved + k];
+    for (Py_ssize_t k = 0; k < extras; ++k) all[count + k] = outputs[first_extra + k];
     return all;
   }
 
@@ -183,7 +185,7 @@ class Shortcut {
     return py::handle(Item(bound, field)).cast<const Kernel&>();
   }
 
-  // On the host if the tensors are there, or else on their device if it has kernels.
+  // Runs on the host if the tensors are there, or else on their device if it has kernels.
   bool Run(py::handle bound, int field, PyObject* const* inputs, size_t count, unsigned wanted,
            py::handle backend, Kernel::Outputs& outputs) const {
     if (KernelOf(bound, field).Run(library_, inputs, count, wanted, Is(backend, "sim"), outputs)) {
@@ -236,7 +238,7 @@ class Shortcut {
   py::object requires_grad_ = Checked(PyUnicode_InternFromString("requires_grad"));
 };
 
-// A plain C function, because pybind11's dispatch would be a tenth of a small call.
+// This is a plain C function, because pybind11's dispatch would be a tenth of a small call.
 template <py::object (Shortcut::*kMethod)(PyObject* const*), Py_ssize_t kArguments>
 PyObject* Entry(PyObject* capsule, PyObject* const* args, Py_ssize_t count) {
   try {

@@ -1,4 +1,3 @@
-// The forward norms.
 #pragma once
 
 #include <cfloat>
@@ -10,7 +9,7 @@ namespace jumar::cuda {
 struct LineStats {
   float mean;
   float rstd;
-  float offset;  // what rounding the mean lost, in output units
+  float offset;  // This corrects the mean's rounding error, in output units.
 };
 
 // Without a residual, a thread has registers for twice as much of a row.
@@ -20,7 +19,7 @@ struct NormForwardPass {
   static constexpr bool kWritesLines = true;
   NormArrays norm;
   Array x, residual, y, sum;
-  double share;  // 1 / width
+  double inverse_width;
   float eps;
   bool round_before_weight;
 
@@ -37,25 +36,25 @@ struct NormForwardPass {
     return Rounded(values, sum.dtype);
   }
 
-  // E[x^2] - E[x]^2 in float32, which serves most activations. Returns false for a row whose mean
-  // is not small beside its spread, or whose squares overflow.
+  // Computes E[x^2] - E[x]^2 in float32, which serves most activations. Returns false for a row
+  // whose mean is not small beside its spread, or whose squares overflow.
   template <class Lines, class Values>
   JUMAR_DEVICE bool MeasureQuickly(const Lines& lines, Values& values, LineStats& stats) const {
     constexpr float kSmallMean = 0.2f;
     PerLine<Sums<float, 2>, false> sums;
     lines.Reduce(values, sums, [&](const typename Lines::Place&, const Pack& v) {
-      Sums<float, 2> own;
-      JUMAR_EACH(k, kPack) own.AddMoments(v[k], v[k]);
-      sums[0].Merge(own);
+      Sums<float, 2> pack_sums;
+      JUMAR_EACH(k, kPack) pack_sums.AddMoments(v[k], v[k]);
+      sums[0].Merge(pack_sums);
     });
-    const float mean = norm.centred ? sums[0].terms[0] * static_cast<float>(share) : 0.0f;
-    const float square = sums[0].terms[1] * static_cast<float>(share);
+    const float mean = norm.centred ? sums[0].terms[0] * static_cast<float>(inverse_width) : 0.0f;
+    const float square = sums[0].terms[1] * static_cast<float>(inverse_width);
     stats = {mean, 1.0f / sqrtf(fmaf(-mean, mean, square) + eps), 0.0f};
     return mean * mean <= kSmallMean * square && square <= FLT_MAX;
   }
 
-  // One pass in float64, about each line's first element: nothing overflows, a constant line is
-  // exact, and what cancels is at most the width.
+  // Takes the moments in one float64 pass, about each line's first element. Nothing overflows, a
+  // constant line is exact, and cancellation costs at most a factor of the width.
   template <class Lines, class Values>
   JUMAR_DEVICE bool MeasureExactly(const Lines& lines, Values& values,
                                    PerLine<LineStats, Lines::kColumns>& stats) const {
@@ -71,8 +70,8 @@ struct NormForwardPass {
     };
     if (!lines.Reduce(values, sums, add)) return false;
     JUMAR_EACH(k, decltype(sums)::kCount) {
-      const double shift = norm.centred ? sums[k].terms[0] * share : 0.0;
-      const double variance = sums[k].terms[1] * share - shift * shift;
+      const double shift = norm.centred ? sums[k].terms[0] * inverse_width : 0.0;
+      const double variance = sums[k].terms[1] * inverse_width - shift * shift;
       const double mean = pivots[k] + shift, rstd = rsqrt((variance < 0 ? 0 : variance) + eps);
       const float rounded = static_cast<float>(mean);
       stats[k] = {rounded, static_cast<float>(rstd), static_cast<float>((rounded - mean) * rstd)};

@@ -1,4 +1,4 @@
-// The sum over adjacent axes as single launches. docs/aclnn.md lists their attributes.
+// Each of these sums over adjacent axes is one launch. docs/aclnn.md lists their attributes.
 #include "op_host/generated/aclnn.h"
 
 namespace jumar::aclnn {
@@ -6,16 +6,16 @@ namespace {
 
 struct Axes {
   int first;
-  int last;  // one past
+  int last;  // This is one past the last summed axis.
   Dims result_shape;
 };
 
 Axes AxesOf(const Call& call) {
   const Dims& shape = call.inputs[0].shape;
   AttributeReader read(call.attributes);
-  const char* const complaint = "first_axis or last_axis is out of range";
-  const int first = AxisIndex(read.Integer(), shape, complaint);
-  const int last = AxisIndex(read.Integer(), shape, complaint);
+  const char* const message = "first_axis or last_axis is out of range";
+  const int first = AxisIndex(read.Integer(), shape, message);
+  const int last = AxisIndex(read.Integer(), shape, message);
   const bool keepdim = read.Integer();
   Require(first <= last, "first_axis comes after last_axis");
   Axes axes{first, std::min(last + 1, shape.size()), {}};
