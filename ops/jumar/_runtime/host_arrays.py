@@ -37,9 +37,7 @@ ARRAYS = _core.ArrayLibrary(
     Adapter(
         types=(np.ndarray,),
         dtypes=DTYPES,
-        exchange_api=None,
         describe=_describe,
-        is_lazy=None,
         contiguous=np.ascontiguousarray,
         empty_like=np.empty_like,
         new_empty=_new_empty,

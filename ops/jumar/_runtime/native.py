@@ -26,13 +26,13 @@ class Adapter:
 
     types: tuple[type, ...]  # Exactly these are read, and their subclasses are not.
     dtypes: tuple[Any, ...]  # Each of the library's dtypes is at the index that is its code.
-    exchange_api: object  # This is a DLPack exchange capsule, or None to use `describe`.
     describe: Callable[[Any], Layout | None]
-    is_lazy: Callable[[Any], bool] | None  # A lazy tensor's memory does not hold its values.
     contiguous: Callable[[Any], Any]
     empty_like: Callable[[Any], Any]
     new_empty: Callable[..., Any]  # It takes (like, *shape, dtype), or `size=()` for a scalar.
     threads: Callable[[], int]
+    exchange_api: object = None  # This is a DLPack exchange capsule, or None to use `describe`.
+    is_lazy: Callable[[Any], bool] | None = None  # A lazy tensor's memory does not hold its values.
     device_type: int = DLPACK_CPU  # The exchange API must find a tensor on this device.
     # These are for a library whose storage can shrink under a tensor.
     storage: Callable[[Any], Sized] | None = None  # Its length counts bytes.

@@ -16,68 +16,20 @@ import numpy as np
 from jumar import _core
 from jumar._operators import Operator, Tensors
 from jumar._operators.dtypes import ACL_DATA_TYPES
-from jumar._runtime import host_arrays
-from jumar._runtime.native import Adapter, Layout
 from jumar._toolchains.ascend import AscendError, acl, loading
 from jumar._toolchains.ascend.cann import find_cann
 from jumar._toolchains.ascend.custom_kernel import load_for_device
-from jumar._toolchains.ascend.pool import Block, Pool
-from jumar.reference._arrays import Array
+from jumar._toolchains.ascend.pool import Pool
+from jumar._toolchains.buffers import BUFFERS, Buffer, Memory
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-class Buffer:
-    """Holds an array on the NPU, with the few attributes of an ndarray that jumar.numpy uses."""
-
-    __slots__ = ("block", "dtype", "npu", "shape")
-
-    def __init__(
-        self, npu: "Npu", block: Block, shape: tuple[int, ...], dtype: np.dtype[Any]
-    ) -> None:
-        self.npu, self.block, self.shape, self.dtype = npu, block, shape, dtype
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
-    @property
-    def steps(self) -> list[int]:
-        return [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
-
-    def reshape(self, shape: tuple[int, ...]) -> "Buffer":
-        checked = np.broadcast_to(np.int8(0), self.shape).reshape(shape).shape
-        return Buffer(self.npu, self.block, checked, self.dtype)
-
-
-def _describe(buffer: Buffer) -> Layout:
-    return buffer.block.address, host_arrays.CODES[buffer.dtype], buffer.shape, tuple(buffer.steps)
-
-
-def _new_empty(like: Buffer, *shape: int, size: tuple[()] = (), dtype: Any = None) -> Buffer:
-    return like.npu.empty(shape or size, like.dtype if dtype is None else dtype)
-
-
-_BUFFERS = _core.ArrayLibrary(
-    Adapter(
-        types=(Buffer,),
-        dtypes=host_arrays.DTYPES,
-        exchange_api=None,
-        describe=_describe,
-        is_lazy=None,
-        contiguous=lambda buffer: buffer,
-        empty_like=lambda buffer: buffer.npu.empty(buffer.shape, buffer.dtype),
-        new_empty=_new_empty,
-        threads=lambda: 1,
-    )
-)
 
 
 def _in_its_context(method: Method) -> Method:
     """Runs a method in the NPU's context, then restores the thread's, as frameworks expect."""
 
     @wraps(method)
-    def guarded(self: "Npu", *args: Any) -> Any:
+    def guarded(self: "Npu", *args: Any, **kwargs: Any) -> Any:
         if os.getpid() != self._process:
             raise AscendError(
                 "A forked process cannot use its parent's NPU. Cure: start it with 'spawn'."
@@ -85,10 +37,10 @@ def _in_its_context(method: Method) -> Method:
         runtime, earlier = self._runtime, c_void_p()
         runtime.aclrtGetCurrentContext(byref(earlier))
         if earlier.value == self._context.value:
-            return method(self, *args)
+            return method(self, *args, **kwargs)
         acl.check(runtime.aclrtSetCurrentContext(self._context), f"Choosing {self.name}")
         try:
-            return method(self, *args)
+            return method(self, *args, **kwargs)
         finally:
             if earlier.value:
                 runtime.aclrtSetCurrentContext(earlier)
@@ -104,7 +56,7 @@ def device_count() -> int:
     return count.value if acl.runtime().aclrtGetDeviceCount(byref(count)) == 0 else 0
 
 
-class Npu:
+class Npu(Memory):
     def __init__(self, index: int) -> None:
         if index >= (count := device_count()):
             raise AscendError(
@@ -168,21 +120,12 @@ class Npu:
         return buffer
 
     @_in_its_context
-    def _copy(self, to: int, source: int, size: int, kind: int) -> None:
+    def _copy(self, to: int, source: int, size: int, to_host: bool) -> None:
         # An upload waits too, because queued work may still use the block for its last owner.
         self.synchronize()
         if size:
+            kind = acl.DEVICE_TO_HOST if to_host else acl.HOST_TO_DEVICE
             acl.check(self._runtime.aclrtMemcpy(to, size, source, size, kind), "Copying")
-
-    def upload(self, array: Array) -> Buffer:
-        buffer, dense = self.empty(array.shape, array.dtype), np.ascontiguousarray(array)
-        self._copy(buffer.block.address, dense.ctypes.data, buffer.nbytes, acl.HOST_TO_DEVICE)
-        return buffer
-
-    def download(self, buffer: Buffer) -> Array:
-        array = np.empty(buffer.shape, buffer.dtype)
-        self._copy(array.ctypes.data, buffer.block.address, buffer.nbytes, acl.DEVICE_TO_HOST)
-        return array
 
     def _load_kernels(self) -> None:
         with self._loading:
@@ -207,7 +150,7 @@ class Npu:
         # This clears the last error, which is the only way that a launch reports one.
         last_error(acl.THREAD_LEVEL)
         target = self._launch, self._cores, self._stream.value or 0, self._simulated
-        outputs = kernel.run_on_npu(_BUFFERS, inputs, wanted, target, into)
+        outputs = kernel.run_on_npu(BUFFERS, inputs, wanted, target, into)
         acl.check(last_error(acl.THREAD_LEVEL), operator.name)
         assert outputs is not None
         return outputs
