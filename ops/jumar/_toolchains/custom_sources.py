@@ -1,7 +1,6 @@
 """A user's files, and the entries of framework/custom that are filled in for them."""
 
 import ctypes
-import shutil
 from pathlib import Path
 
 from jumar._operators.custom import CustomOperator
@@ -25,9 +24,7 @@ def digest(custom: CustomOperator) -> str:
 
 def stage(custom: CustomOperator, root: Path) -> None:
     """Adds to a copy of the device sources. A build sees only these, so `digest` is whole."""
-    for path in _files(custom):
-        (root / "own" / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(custom.folder / path, root / "own" / path)
+    sources.copy(_files(custom), root / "own", custom.folder)
     places = range(len(custom.inputs) + len(custom.outputs))
     names = {
         "CUSTOM_NAME": custom.name,

@@ -22,9 +22,9 @@ _CUDA_FILES = (
 )
 
 
-def _matching(*patterns: str) -> list[Path]:
-    paths = (path for pattern in patterns for path in ROOT.glob(pattern))
-    return sorted(path.relative_to(ROOT) for path in paths if path.is_file())
+def _matching(*patterns: str, root: Path = ROOT) -> list[Path]:
+    paths = (path for pattern in patterns for path in root.glob(pattern))
+    return sorted(path.relative_to(root) for path in paths if path.is_file())
 
 
 def device_sources() -> list[Path]:
@@ -37,19 +37,15 @@ def cuda_sources() -> list[Path]:
     return _matching(*_SHARED_FILES, *_CUDA_FILES)
 
 
-def copy(paths: list[Path], folder: Path) -> None:
+def copy(paths: list[Path], folder: Path, root: Path = ROOT) -> None:
     for path in paths:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(ROOT / path, folder / path)
+        shutil.copyfile(root / path, folder / path)
 
 
 def copy_simulated_cann(home: Path) -> None:
-    for folder, target in (("sim/cann", home), ("sim/include", home / "include")):
-        for path in (path for path in (ROOT / folder).rglob("*") if path.is_file()):
-            (copied := target / path.relative_to(ROOT / folder)).parent.mkdir(
-                parents=True, exist_ok=True
-            )
-            shutil.copyfile(path, copied)
+    for root, target in ((ROOT / "sim/cann", home), (ROOT / "sim/include", home / "include")):
+        copy(_matching("**/*", root=root), target, root)
 
 
 def digest_of(root: Path, paths: list[Path]) -> str:

@@ -171,15 +171,11 @@ class Build:
         log = self.log
         with log.open("w", errors="backslashreplace") as stream:
             for step in steps:
-                print("cmake", *step, file=stream, flush=True)
-                result = subprocess.run(
-                    ["cmake", *step],
-                    env=environment,
-                    cwd=directory,
-                    stdout=stream,
-                    stderr=stream,
-                    check=False,
+                command = ["cmake", *step]
+                print(*command, file=stream, flush=True)
+                status = subprocess.call(
+                    command, env=environment, cwd=directory, stdout=stream, stderr=stream
                 )
-                if result.returncode != 0:
+                if status != 0:
                     ending = "\n".join(log.read_text(errors="replace").splitlines()[-25:])
                     raise AscendError(f"The {self.name} route did not build. {log} ends:\n{ending}")

@@ -29,36 +29,28 @@ def _compile(custom: CustomOperator, output: Path) -> None:
     notify(f"building {custom.name} for the simulator")
     options = ["-fPIC", "-fvisibility=hidden", "-Iown", "-Iop_host/include"]
     options += [f"-fmacro-prefix-map=own/={custom.folder.name.replace('=', '_')}/"]
-    steps: list[list[str | Path]] = [
-        [
-            *("sh", "cann/bin/bisheng", "--npu-arch=dav-2201", *options),
-            *(
-                "-include",
-                "sim/simulator_as_stream.h",
-                "-c",
-                "framework/custom/launch.asc",
-                "-olaunch.o",
-            ),
-        ],
-        # It gets a simulator of its own, because `jumar sim` has another of the same names.
-        [
-            *(compiler, "-std=c++17", "-shared", *options, "framework/custom/tile.cpp", "launch.o"),
-            *(sources.RUNTIME, "-Wl,--exclude-libs,ALL,--no-undefined", "-o", output / _LIBRARY),
-        ],
+    compile_kernel = [
+        *("sh", "cann/bin/bisheng", "--npu-arch=dav-2201", *options),
+        *("-include", "sim/simulator_as_stream.h", "-c", "framework/custom/launch.asc"),
+        "-olaunch.o",
+    ]
+    # The library gets a private simulator, because `jumar sim` has another with the same symbols.
+    link: list[str | Path] = [
+        *(compiler, "-std=c++17", "-shared", *options, "framework/custom/tile.cpp", "launch.o"),
+        *(sources.RUNTIME, "-Wl,--exclude-libs,ALL,--no-undefined", "-o", output / _LIBRARY),
     ]
     with tempfile.TemporaryDirectory(prefix="jumar-", dir=plain_temporary_root()) as temporary:
         root = Path(temporary)
         sources.copy(sources.device_sources(), root)
         sources.copy_simulated_cann(root / "cann")
         custom_sources.stage(custom, root)
-        for step in steps:
+        for step in (compile_kernel, link):
             result = subprocess.run(step, cwd=root, capture_output=True, check=False)
             if result.returncode != 0:
                 lines = result.stderr.decode(errors="replace").splitlines()
                 shown = lines if len(lines) <= 40 else [*lines[:38], "...", lines[-1]]
-                text = "\n".join(f" {line}" for line in shown).replace(
-                    " own/", f" {custom.folder}/"
-                )
+                text = "\n".join(f" {line}" for line in shown)
+                text = text.replace(" own/", f" {custom.folder}/")
                 raise CompileError(f"{custom.name} does not compile:\n{text}")
 
 
@@ -73,8 +65,6 @@ def load_for_simulator(custom: CustomOperator) -> None:
     folder = build_cache.ensure(
         build_cache.path_of("own", key), lambda output: _compile(custom, output)
     )
-    tile, launch = (
-        custom_sources.entry_address(folder / _LIBRARY, s)
-        for s in ("JumarCustomTile", "JumarCustomLaunch")
-    )
+    tile = custom_sources.entry_address(folder / _LIBRARY, "JumarCustomTile")
+    launch = custom_sources.entry_address(folder / _LIBRARY, "JumarCustomLaunch")
     _core.attach(custom.text, True, tile, launch)
