@@ -71,10 +71,8 @@ def run_kernel(
         if out is not None:
             np.copyto(out._data, result)
     else:
-        kernel, into = (
-            _kernel(name, swapped, dtype, number.hex()),
-            None if out is None else out._data,
-        )
+        kernel = _kernel(name, swapped, dtype, number.hex())
+        into = None if out is None else out._data
         (result,) = x._device.run(DECLARED[name], kernel, (x._data, data), 1, into)
     return wrap(x._device, result) if out is None else out
 
@@ -90,9 +88,8 @@ def _combine(name: str, a: Any, b: Any, out: Array | None) -> Array:
         and choice.name != "reference"
     ):  # The checks below would take longer than a small call.
         inputs = a._data, b._data
-        return wrap(
-            a._device, a._device.run(DECLARED[name], _BETWEEN_ARRAYS[name], inputs, 1, None)[0]
-        )
+        (result,) = a._device.run(DECLARED[name], _BETWEEN_ARRAYS[name], inputs, 1, None)
+        return wrap(a._device, result)
 
     # NumPy hands its own scalars to a ufunc as arrays of no axes.
     a, b = (t[()] if isinstance(t, np.ndarray) and t.ndim == 0 else t for t in (a, b))

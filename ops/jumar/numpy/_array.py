@@ -14,9 +14,10 @@ FLOAT32, FLOAT16, INT32 = DTYPES = tuple(map(np.dtype, ("float32", "float16", "i
 Axis = int | Sequence[int] | None
 
 Function = TypeVar("Function", bound=Callable[..., "Array"])
+Method = Callable[["Array", "Array | float"], "Array"]
 
-# This has ours for each NumPy function that an Array supports. They need the class, so they are
-# defined after it, and add themselves.
+# This maps each supported NumPy function to its implementation. The implementations need the class,
+# so they are defined after it, and register themselves.
 _OURS: dict[object, Callable[..., "Array"]] = {}
 
 
@@ -37,6 +38,15 @@ def _refusing(what: str) -> Callable[..., NoReturn]:
         raise unsupported(what)
 
     return refuse
+
+
+def _operator_methods(ufunc: np.ufunc) -> tuple[Method, Method, Method]:
+    """Returns the plain, the reflected and the in-place method of an arithmetic operator."""
+    return (
+        lambda self, other: _OURS[ufunc](self, other),
+        lambda self, other: _OURS[ufunc](other, self),
+        lambda self, other: _OURS[ufunc](self, other, out=self),
+    )
 
 
 class Array:
@@ -97,41 +107,10 @@ class Array:
     def __repr__(self) -> str:
         return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 
-    def __add__(self, other: "Array | float") -> "Array":
-        return _OURS[np.add](self, other)
-
-    def __radd__(self, other: float) -> "Array":
-        return _OURS[np.add](other, self)
-
-    def __iadd__(self, other: "Array | float") -> "Array":
-        return _OURS[np.add](self, other, out=self)
-
-    def __sub__(self, other: "Array | float") -> "Array":
-        return _OURS[np.subtract](self, other)
-
-    def __rsub__(self, other: float) -> "Array":
-        return _OURS[np.subtract](other, self)
-
-    def __isub__(self, other: "Array | float") -> "Array":
-        return _OURS[np.subtract](self, other, out=self)
-
-    def __mul__(self, other: "Array | float") -> "Array":
-        return _OURS[np.multiply](self, other)
-
-    def __rmul__(self, other: float) -> "Array":
-        return _OURS[np.multiply](other, self)
-
-    def __imul__(self, other: "Array | float") -> "Array":
-        return _OURS[np.multiply](self, other, out=self)
-
-    def __truediv__(self, other: "Array | float") -> "Array":
-        return _OURS[np.divide](self, other)
-
-    def __rtruediv__(self, other: float) -> "Array":
-        return _OURS[np.divide](other, self)
-
-    def __itruediv__(self, other: "Array | float") -> "Array":
-        return _OURS[np.divide](self, other, out=self)
+    __add__, __radd__, __iadd__ = _operator_methods(np.add)
+    __sub__, __rsub__, __isub__ = _operator_methods(np.subtract)
+    __mul__, __rmul__, __imul__ = _operator_methods(np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _operator_methods(np.divide)
 
     def __matmul__(self, other: "Array") -> "Array":
         return _OURS[np.matmul](self, other)

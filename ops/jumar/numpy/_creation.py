@@ -50,10 +50,8 @@ def _new(function: str, shape: Shape, dtype: DTypeLike, device: str | None) -> A
         raise ValueError(
             f"{function}: shape must have up to {_MOST_AXES} sizes, none negative, got {sizes}"
         )
-    checked, target = (
-        checked_dtype(function, "float32" if dtype is None else dtype),
-        device_named(device),
-    )
+    checked = checked_dtype(function, "float32" if dtype is None else dtype)
+    target = device_named(device)
     return wrap(target, (target.empty if function == "empty" else target.zeros)(sizes, checked))
 
 
