@@ -49,12 +49,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _check_can_run(arguments: argparse.Namespace) -> None:
-    require_package("torch")
-    if arguments.plot is not None:
-        check_plot_path(arguments.plot)
-
-
 def _usable_gpu(arguments: argparse.Namespace) -> str | None:
     """Returns the GPU's name, if `--device` allows it and our kernels pass their check on it."""
     if arguments.device not in (None, "cuda"):
@@ -71,7 +65,9 @@ def _usable_gpu(arguments: argparse.Namespace) -> str | None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    _check_can_run(arguments)
+    require_package("torch")
+    if arguments.plot is not None:
+        check_plot_path(arguments.plot)
     device, basis = "cpu", "measured on the CPU"
     for build in selection.device_builds(arguments, ["torch_npu"]):
         device, basis = "npu", f"measured on the {build.chip}"

@@ -95,10 +95,8 @@ def modelled_as(chip: Chip) -> str:
 
 def row(timer: Timer, chip: Chip, case: Case, backward: bool, simulated: bool) -> dict[str, Any]:
     """The calls repeat, so a small one finds its data in L2 and a large one does not."""
-    figures, plan = (
-        figures_of(modelled_as(chip)),
-        plan_of(case, backward, chip.cores, chip=chip.name),
-    )
+    figures = figures_of(modelled_as(chip))
+    plan = plan_of(case, backward, chip.cores, chip=chip.name)
     return {
         "call": str(case),
         "backward": backward,

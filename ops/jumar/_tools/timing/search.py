@@ -34,9 +34,8 @@ def _near(value: int) -> list[int]:
 
 def _changes(launch: dict[str, Any]) -> Iterator[tuple[str, int]]:
     if "knobs" in launch:  # Only a custom operator's launch has these.
-        yield from (
-            (knob, near) for knob, value in launch["knobs"].items() for near in _near(value)
-        )
+        for knob, value in launch["knobs"].items():
+            yield from ((knob, near) for near in _near(value))
         return
     rows, columns = launch["tile"]
     yield from (("cores", cores) for cores in _near(launch["cores"]))

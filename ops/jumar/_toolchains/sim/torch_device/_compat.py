@@ -108,9 +108,8 @@ def reduction_name(boxed_op: Any) -> str:
         # points to a pointer to it, and there the number follows a vtable and two counts.
         capsule = boxed_op.capsule
         holder = ctypes.c_void_p.from_address(id(capsule) + object.__basicsize__).value or 0
-        number = ctypes.c_uint8.from_address(
-            (ctypes.c_void_p.from_address(holder).value or 0) + 16
-        ).value
+        reduce_op = ctypes.c_void_p.from_address(holder).value or 0
+        number = ctypes.c_uint8.from_address(reduce_op + 16).value
     return str(dist.ReduceOp.RedOpType(number).name)
 
 

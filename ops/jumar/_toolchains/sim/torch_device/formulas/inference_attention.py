@@ -17,8 +17,11 @@ _LAYOUTS = (*_PADDED_LAYOUTS, "BNSD_BSND", "TND", "TND_NTD", "NTD_TND")
 Lengths = Sequence[int] | None
 
 
-def _padded_spans(name: str, lengths: Lengths, batch: int, most: int) -> list[slice]:
-    """One length serves every sample, and lengths beyond the batch are not read."""
+def _spans(name: str, lengths: Lengths, tensor: Tensor, packed: bool) -> list[slice]:
+    batch, most = len(tensor), tensor.shape[2]
+    if packed:
+        return packed_spans(name, lengths, most)
+    # One length serves every sample, and lengths beyond the batch are not read.
     lengths = list(lengths or [most])
     lengths = lengths * batch if len(lengths) == 1 else lengths[:batch]
     require(
@@ -26,12 +29,6 @@ def _padded_spans(name: str, lengths: Lengths, batch: int, most: int) -> list[sl
         f"{name} must have 1 or {batch} lengths of at most {most}, and is {lengths}",
     )
     return [slice(0, length) for length in lengths]
-
-
-def _spans(name: str, lengths: Lengths, tensor: Tensor, packed: bool) -> list[slice]:
-    if packed:
-        return packed_spans(name, lengths, tensor.shape[2])
-    return _padded_spans(name, lengths, len(tensor), tensor.shape[2])
 
 
 def _from_pages(name: str, cache: Tensor, table: Tensor, block_size: int, heads: int) -> Tensor:
