@@ -1,1 +1,1 @@
-"""The native module, the choice of back end, the record of launches, and the cache."""
+"""Runs the native module, and holds the choice of back end, the launch record and the cache."""

@@ -1,4 +1,4 @@
-"""The choice of back end, for each thread and each asyncio task."""
+"""Holds the choice of back end for each thread and each asyncio task."""
 
 import os
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def check_name(name: object, source: str) -> None:
 
 
 def check_default() -> None:
-    """Left to the framework adapters, so that `jumar doctor` still runs and explains."""
+    """The framework adapters call this, not `import jumar`, so `jumar doctor` can still run."""
     check_name(DEFAULT, "JUMAR_BACKEND")
 
 

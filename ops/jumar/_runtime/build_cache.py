@@ -1,6 +1,6 @@
-"""Folders that are made once and then kept, safely against concurrent and killed makers.
+"""Caches the folders that builds make. Builds may run at the same time, or be killed.
 
-Beside each is a listing of its files. A folder that no longer matches it is made again.
+Each folder has a listing of its files beside it. A folder that no longer matches it is made again.
 """
 
 import fcntl
@@ -21,7 +21,7 @@ def root() -> Path:
 
 
 def path_of(name: str, key: Mapping[str, object]) -> Path:
-    """The folder exists only once it is complete."""
+    """Returns the folder for this key, which exists only once its build is complete."""
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
     return root() / f"{name}-{digest[:16]}"
 
@@ -40,7 +40,7 @@ def _listing_of(folder: Path) -> Path:
 
 
 def is_whole(folder: Path) -> bool:
-    """Files that were added later, such as Python's bytecode, do no harm."""
+    """Compares the folder with its listing. It ignores added files, such as Python's bytecode."""
     try:
         listed = json.loads(_listing_of(folder).read_bytes())
         return (
@@ -55,12 +55,12 @@ def is_whole(folder: Path) -> bool:
 
 
 def _partial_name(folder: Path) -> Path:
-    """Each is new, because a killed maker's compilers may still be writing to theirs."""
+    """Returns a new name each time, because a killed build's compilers may still be writing."""
     return folder.with_name(f"{folder.name}.{os.urandom(4).hex()}.partial")
 
 
 def _discard(folder: Path) -> None:
-    """It is renamed first, so that it is gone even if some of it cannot be deleted."""
+    """Renames the folder first, so that it is gone even if some of it cannot be deleted."""
     if folder.is_symlink() or folder.is_file():
         folder.unlink()
     with suppress(FileNotFoundError):

@@ -1,4 +1,4 @@
-"""The errors of a device, and how to tell them from those that only pass through Jumar."""
+"""Defines the errors of a device."""
 
 # `jumar sim --ulp-seed` passes its seed to the simulated runtime in this variable.
 ULP_SEED_VARIABLE = "JUMAR_SIM_ULP_SEED"

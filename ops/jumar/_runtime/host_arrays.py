@@ -1,4 +1,4 @@
-"""How NumPy's arrays look to the native module."""
+"""Describes NumPy's arrays to the native module."""
 
 import os
 from functools import cache

@@ -1,4 +1,4 @@
-"""Running the native kernels on a Python library's tensors."""
+"""Runs the native kernels on a Python library's tensors."""
 
 import traceback
 from collections.abc import Callable, Iterable, Sized

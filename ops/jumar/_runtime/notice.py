@@ -1,10 +1,10 @@
-"""Notices of slow, one-off work."""
+"""Tells the user about slow, one-off work."""
 
 import sys
 
 
 def notify(text: str) -> None:
-    """The work goes on even if stderr is closed or broken."""
+    """Prints to stderr, and does nothing if that is closed or broken."""
     try:
         if sys.stderr is not None and not sys.stderr.closed:
             print(f"jumar: {text}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The record of which kernels ran."""
+"""Records which kernels ran."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

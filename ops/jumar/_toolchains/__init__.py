@@ -1,1 +1,1 @@
-"""Finding CANN and nvcc, and building and loading what must match the user's machine."""
+"""Finds CANN and nvcc, and builds and loads what must match the user's machine."""

@@ -1,4 +1,4 @@
-"""A user's files, and the entries of framework/custom that are filled in for them."""
+"""Collects a custom operator's files, and fills in the templates of framework/custom for it."""
 
 import ctypes
 from pathlib import Path
@@ -23,7 +23,7 @@ def digest(custom: CustomOperator) -> str:
 
 
 def stage(custom: CustomOperator, root: Path) -> None:
-    """Adds to a copy of the device sources. A build sees only these, so `digest` is whole."""
+    """Adds to a copy of the device sources. A build sees only these, so `digest` covers it."""
     sources.copy(_files(custom), root / "own", custom.folder)
     places = range(len(custom.inputs) + len(custom.outputs))
     names = {

@@ -1,4 +1,4 @@
-"""Plain names for paths that other tools would split or expand.
+"""Gives plain names to paths that other tools would split or expand.
 
 The loader splits its search path at ':' and ';' and expands '$', MindSpore splits a library's name
 at ':', and CMake and make give a meaning to most other punctuation.
@@ -16,13 +16,13 @@ _SPECIAL = re.compile(r"""[\x00-\x1f!"#$%&'()*,:;<=>?\[\\\]^`{|}]""")
 
 
 def plain_temporary_root() -> Path:
-    """It has no spaces either, at which CANN's scripts split paths."""
+    """Returns a temporary folder without punctuation or spaces, which CANN's scripts split at."""
     chosen = tempfile.gettempdir()
     return Path("/tmp" if _SPECIAL.search(chosen) or " " in chosen else chosen)
 
 
 def _folder_of_links(target: Path) -> Path:
-    """Libraries are loaded through it, so no other user may be able to write there."""
+    """Returns a folder that no other user can write to, because libraries load through it."""
     folder = plain_temporary_root() / f"jumar-links-{os.getuid()}"
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()

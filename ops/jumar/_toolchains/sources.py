@@ -1,4 +1,4 @@
-"""The native sources that are built on the user's machine."""
+"""Lists and copies the native sources that are built on the user's machine."""
 
 import hashlib
 import shutil

@@ -1,4 +1,4 @@
-"""The four operations and the matrix product, with NumPy 2's rules for types."""
+"""Computes the four operations and the matrix product, with NumPy 2's rules for types."""
 
 from functools import lru_cache
 from typing import Any

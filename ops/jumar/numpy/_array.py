@@ -1,4 +1,4 @@
-"""The array. What it cannot do on its device, it refuses."""
+"""Defines the array, which refuses whatever it cannot do on its device."""
 
 import math
 from collections.abc import Callable, Sequence

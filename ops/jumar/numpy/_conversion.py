@@ -1,4 +1,4 @@
-"""Other libraries' values as ndarrays that the kernels can read, with nothing misread or lost."""
+"""Converts other libraries' values to ndarrays that the kernels can read."""
 
 import sys
 from typing import Any
@@ -13,7 +13,7 @@ _DEFAULT_DTYPES = {"f": "float32", "i": "int32"}
 
 
 def _from_torch(tensor: Any) -> NDArray[Any]:
-    """DLPack would ignore a lazy negation, let torch move the memory, and share it read-only."""
+    """Avoids DLPack, which would ignore a lazy negation and share movable memory, read-only."""
     if tensor.is_cpu and tensor.numel():
         first, steps = tensor.storage_offset(), zip(tensor.shape, tensor.stride(), strict=True)
         last = first + sum((size - 1) * step for size, step in steps)
@@ -36,7 +36,7 @@ def shared(a: Any) -> NDArray[Any]:
 
 
 def _check_fits_int32(array: NDArray[Any]) -> None:
-    """NumPy's `astype` would make up a number."""
+    """Raises for NaN and for values out of bounds, where NumPy's `astype` would invent a number."""
     if array.size == 0 or np.can_cast(array.dtype, INT32):
         return
     wide = array.astype(np.float64)

@@ -1,4 +1,4 @@
-"""Making arrays, and moving them."""
+"""Makes arrays, and moves them between devices."""
 
 import operator
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Where arrays live. The CPU has the methods that jumar/_toolchains/ascend/npu.py gives an NPU."""
+"""Opens the devices that hold arrays. `Cpu` has the same methods as `Npu`."""
 
 import os
 import re
@@ -21,7 +21,7 @@ class Cpu:
     empty, zeros = staticmethod(np.empty), staticmethod(np.zeros)
 
     def synchronize(self) -> None:
-        """Its work is over when a call returns."""
+        """Does nothing, because the CPU's work is over when a call returns."""
 
     def upload(self, array: Array) -> Array:
         return array if array.flags.aligned else array.copy()

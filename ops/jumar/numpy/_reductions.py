@@ -1,4 +1,4 @@
-"""Sums and means, which accumulate in float32."""
+"""Computes sums and means, which accumulate in float32."""
 
 import math
 from collections.abc import Sequence

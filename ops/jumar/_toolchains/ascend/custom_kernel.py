@@ -1,4 +1,4 @@
-"""Loads a user's kernel for a device."""
+"""Loads a custom operator's kernel for a device."""
 
 from functools import cache
 
@@ -11,7 +11,7 @@ from jumar._toolchains.custom_sources import entry_address
 
 @cache
 def load_for_device(custom: CustomOperator, device: int) -> tuple[str, int, int]:
-    """Returns what the torch_npu extension needs to attach it too."""
+    """Attaches the kernel, and returns what the torch_npu extension needs to do the same."""
     kernel = loading.library("acl", device, custom).path
     tile = entry_address(kernel.with_name(CUSTOM_TILING), "JumarCustomTile")
     launch = entry_address(kernel, "JumarCustomLaunch")

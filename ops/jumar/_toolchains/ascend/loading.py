@@ -42,7 +42,7 @@ def _mindspores_device() -> int:
 
 
 def library(route: str, device: int | None = None, custom: CustomOperator | None = None) -> Library:
-    """The check runs on `device`, because any other may be someone else's."""
+    """Checks the library on `device`, because any other device may be someone else's."""
     if on_trial:
         return on_trial
     device = _mindspores_device() if device is None else device

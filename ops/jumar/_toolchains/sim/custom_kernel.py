@@ -1,4 +1,4 @@
-"""Builds a user's kernel for the simulator with the host's compiler, and loads it."""
+"""Builds a custom operator's kernel for the simulator with the host's compiler, and loads it."""
 
 import os
 import shutil

@@ -18,7 +18,7 @@ _FOLDERS = ("lib64", "opp", "opp_kernel", "runtime", "compiler")
 
 
 def write_platform_file(home: Path, chip: Chip) -> None:
-    """It has only the entries that Jumar reads."""
+    """Writes CANN's description of a chip, with only the entries that Jumar reads."""
     (home / chips.FOLDER).mkdir(parents=True, exist_ok=True)
     (home / chips.FOLDER / f"{chip.name}.ini").write_text(
         f"[version]\nSoC_version={chip.name}\nShort_SoC_version={chip.family}\n\n"

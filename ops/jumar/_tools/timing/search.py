@@ -48,7 +48,7 @@ def _changes(launch: dict[str, Any]) -> Iterator[tuple[str, int]]:
 def search(
     case: Case, backward: bool, cores: int, timer: Timer, margin: float, chip: str = ""
 ) -> Found:
-    """A change is kept if it saves more than `margin` of the time."""
+    """Accepts each change that saves more than `margin` of the time."""
     times: dict[str, float] = {}
 
     def time_with(entries: Entries) -> float:

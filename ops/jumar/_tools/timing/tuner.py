@@ -1,4 +1,4 @@
-"""Tunes one call, and keeps the result only if it is faster and right."""
+"""Tunes one call, and saves the result only if it is faster and right."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

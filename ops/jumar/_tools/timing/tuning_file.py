@@ -49,7 +49,7 @@ def _key_of(line: bytes) -> str:
 
 
 def read(path: Path) -> Entries:
-    """A file that does not exist is empty."""
+    """Returns the file's entries, or none if it does not exist."""
     return _core.parse_tuning(_content(path))
 
 

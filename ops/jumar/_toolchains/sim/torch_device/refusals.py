@@ -1,4 +1,4 @@
-"""What is not simulated fails with the name by which the user called it."""
+"""Makes the errors for calls that are not simulated. They name what the user called."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn
