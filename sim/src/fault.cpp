@@ -24,30 +24,13 @@ std::ostream& operator<<(std::ostream& out, Event event) {
   return out << event.from << '_' << event.to;
 }
 
-void Fail(Check check, const Origin& origin, const std::string& problem, const std::string& cure) {
-  static const char* const kNames[] = {"UB overflow",
-                                       "misalignment",
-                                       "out of range",
-                                       "uninitialised read",
-                                       "missing sync",
-                                       "queue misuse",
-                                       "event misuse",
-                                       "deadlock",
-                                       "leak",
-                                       "race",
-                                       "overlap",
-                                       "illegal dtype",
-                                       "illegal round mode",
-                                       "illegal mask",
-                                       "illegal repeat",
-                                       "illegal stride",
-                                       "illegal count"};
-  throw Fault(Text(origin.site.file, ':', origin.site.line, ": core ", origin.core, ": ",
-                   kNames[static_cast<int>(check)], ": ", origin.name, ' ', problem,
-                   ". Cure: ", cure, '.'));
+void Fail(const char* check, const Origin& origin, const std::string& problem,
+          const std::string& cure) {
+  throw Fault(Text(origin.site.file, ':', origin.site.line, ": core ", origin.core, ": ", check,
+                   ": ", origin.name, ' ', problem, ". Cure: ", cure, '.'));
 }
 
-void RequireInRange(Check check, const Origin& origin, const char* what, int64_t value,
+void RequireInRange(const char* check, const Origin& origin, const char* what, int64_t value,
                     int64_t least, int64_t most, const char* cure) {
   if (value >= least && value <= most) return;
   Fail(check, origin, Text("has ", what, ' ', value, ", outside ", least, " to ", most), cure);

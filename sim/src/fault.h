@@ -9,24 +9,25 @@
 
 namespace jumar::sim {
 
-enum class Check {
-  kUbOverflow,
-  kMisalignment,
-  kOutOfRange,
-  kUninitialised,
-  kMissingSync,
-  kQueueMisuse,
-  kEventMisuse,
-  kDeadlock,
-  kLeak,
-  kRace,
-  kOverlap,
-  kIllegalDtype,
-  kIllegalRoundMode,
-  kIllegalMask,
-  kIllegalRepeat,
-  kIllegalStride,
-  kIllegalCount,
+// A fault's message names the check that failed.
+struct Check {
+  static constexpr const char* kUbOverflow = "UB overflow";
+  static constexpr const char* kMisalignment = "misalignment";
+  static constexpr const char* kOutOfRange = "out of range";
+  static constexpr const char* kUninitialised = "uninitialised read";
+  static constexpr const char* kMissingSync = "missing sync";
+  static constexpr const char* kQueueMisuse = "queue misuse";
+  static constexpr const char* kEventMisuse = "event misuse";
+  static constexpr const char* kDeadlock = "deadlock";
+  static constexpr const char* kLeak = "leak";
+  static constexpr const char* kRace = "race";
+  static constexpr const char* kOverlap = "overlap";
+  static constexpr const char* kIllegalDtype = "illegal dtype";
+  static constexpr const char* kIllegalRoundMode = "illegal round mode";
+  static constexpr const char* kIllegalMask = "illegal mask";
+  static constexpr const char* kIllegalRepeat = "illegal repeat";
+  static constexpr const char* kIllegalStride = "illegal stride";
+  static constexpr const char* kIllegalCount = "illegal count";
 };
 
 // This identifies one API call of a kernel, on one core.
@@ -49,10 +50,11 @@ __attribute__((noinline, cold)) std::string Text(const Parts&... parts) {
 }
 
 // `problem` continues a sentence that starts with the call's name.
-[[noreturn]] void Fail(Check, const Origin&, const std::string& problem, const std::string& cure);
+[[noreturn]] void Fail(const char* check, const Origin&, const std::string& problem,
+                       const std::string& cure);
 
-void RequireInRange(Check, const Origin&, const char* what, int64_t value, int64_t least,
-                    int64_t most, const char* cure);
+void RequireInRange(const char* check, const Origin&, const char* what, int64_t value,
+                    int64_t least, int64_t most, const char* cure);
 
 constexpr int64_t kBlockBytes = 32;
 constexpr int64_t kRepeatBytes = 256;

@@ -71,8 +71,8 @@ def test_as_compiled_it_forgives_only_what_the_compiler_mends_or_does_no_harm(ru
 
 
 def test_every_check_has_a_broken_kernel():
-    source = (ROOT / "sim/src/fault.cpp").read_text()
-    names = re.search(r"void Fail.*?kNames\[\] = \{(.*?)\}", source, re.DOTALL)[1]
+    source = (ROOT / "sim/src/fault.h").read_text()
+    names = re.search(r"struct Check \{(.*?)\}", source, re.DOTALL)[1]
     assert set(re.findall(r'"(.*?)"', names)) == {check for _, _, check in BROKEN.values()}
 
 
