@@ -60,10 +60,7 @@ void Load(const Local& to, const Global& from, const Bursts& bursts, const Paddi
       &to, {to.address, padded, 1, bursts.count, padded + bursts.destination_gap * kBlockBytes}};
   core.ub.CheckAddress(to, write.footprint, kBlockBytes, origin);
   CheckElementAlignment(from, bursts.source_gap, origin);
-  if (!core.Dry()) {
-    core.ordering.Issue(Pipe::kLoad, origin);
-    core.ub.Touch(nullptr, 0, &write, Pipe::kLoad, core.ordering);
-  }
+  core.Issue(Pipe::kLoad, origin, nullptr, 0, &write);
   core.recorder.Copy(Pipe::kLoad, from, bursts, origin);
   if (core.Dry()) return;
   const int64_t right = padded - left - bursts.length;
@@ -92,10 +89,7 @@ void Store(const Global& to, const Local& from, const Bursts& bursts, const Orig
   const Use read{&from, {from.address, bursts.length, 1, bursts.count, step}};
   core.ub.CheckAddress(from, read.footprint, kBlockBytes, origin);
   CheckElementAlignment(to, bursts.destination_gap, origin);
-  if (!core.Dry()) {
-    core.ordering.Issue(Pipe::kStore, origin);
-    core.ub.Touch(&read, 1, nullptr, Pipe::kStore, core.ordering);
-  }
+  core.Issue(Pipe::kStore, origin, &read, 1, nullptr);
   core.recorder.Copy(Pipe::kStore, to, bursts, origin);
   if (core.Dry()) return;
   // Bursts without gaps are recorded as one, which keeps the record of a tall tile small.
@@ -135,11 +129,8 @@ void CopyWithin(const Local& to, const Local& from, int64_t elements, Site site)
     Fail(Check::kOverlap, origin, "has a destination that overlaps its source",
          "copy to a separate tensor");
   }
-  if (!core.Dry()) {
-    core.ordering.Issue(Pipe::kVector, origin);
-    core.ub.Touch(&read, 1, &write, Pipe::kVector, core.ordering);
-    std::memmove(core.ub.At(to.address), core.ub.At(from.address), bytes);
-  }
+  core.Issue(Pipe::kVector, origin, &read, 1, &write);
+  if (!core.Dry()) std::memmove(core.ub.At(to.address), core.ub.At(from.address), bytes);
   core.recorder.Vector({Opcode::kCopy, Extent::Count(elements), {to}, {{from}}},
                        {elements, write.footprint, {read.footprint}}, origin);
 }

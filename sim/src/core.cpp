@@ -25,28 +25,20 @@ uint8_t* ScalarAccess(const char* name, const Local& tensor, int64_t index, bool
   Core& core = Core::Current();
   const int64_t size = SizeOf(tensor.type);
   const UnifiedBuffer::Use use{&tensor, {tensor.address + index * size, size}};
-  core.ub.CheckAddress(tensor, use.footprint, size, core.At(name, site));
+  const Origin origin = core.At(name, site);
+  core.ub.CheckAddress(tensor, use.footprint, size, origin);
+  core.Issue(Pipe::kScalar, origin, &use, write ? 0 : 1, write ? &use : nullptr);
+  core.recorder.Scalar(Step::kScalarAccess, origin);
   uint8_t* element = core.ub.At(use.footprint.start);
-  if (core.Dry()) {
-    std::memset(element, 0, size);
-  } else {
-    core.ordering.Issue(Pipe::kScalar, core.At(name, site));
-    core.ub.Touch(&use, write ? 0 : 1, write ? &use : nullptr, Pipe::kScalar, core.ordering);
-  }
-  core.recorder.Scalar(Step::kScalarAccess, core.At(name, site));
+  if (core.Dry()) std::memset(element, 0, size);
   return element;
 }
 
 }  // namespace
 
-Core::Core(int64_t index, int64_t count, Mode mode, GlobalMemory& memory, UnifiedBuffer& ub,
-           Recorder& recorder, Stamp last_stamp)
-    : index(index),
-      count(count),
-      mode(mode),
-      memory(memory),
-      ub(ub),
-      recorder(recorder),
+Core::Core(const LaunchState& launch, int64_t index, Stamp last_stamp)
+    : LaunchState(launch),
+      index(index),
       ordering(last_stamp, mode, recorder),
       queues(ub, ordering) {
   ub.Reset();
@@ -57,8 +49,15 @@ Core::~Core() { current_core = nullptr; }
 
 Core& Core::Current() {
   if (!current_core) throw Fault("Ascend C was called outside Simulator::Launch");
-  current_core->poller->Tick();
+  current_core->poller.Tick();
   return *current_core;
+}
+
+void Core::Issue(Pipe on, const Origin& origin, const UnifiedBuffer::Use* reads, int read_count,
+                 const UnifiedBuffer::Use* write) {
+  if (Dry()) return;
+  ordering.Issue(on, origin);
+  ub.Touch(reads, read_count, write, on, ordering);
 }
 
 void Poller::PollIfDue() {
@@ -67,8 +66,6 @@ void Poller::PollIfDue() {
   last_ = now;
   poll_();
 }
-
-Simulator::Simulator() : Simulator(Options()) {}
 
 Simulator::Simulator(const Options& options)
     : options_(options),
@@ -94,10 +91,10 @@ void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel) {
   recorder_->BeginLaunch();
   Stamp last_stamp = 0;
   Poller poller(options_.poll);
+  const LaunchState launch{blocks,     options_.mode, options_.ulp_seed, *memory_, ub,
+                           *recorder_, poller};
   for (int64_t block = 0; block < blocks; ++block) {
-    Core core(block, blocks, options_.mode, *memory_, ub, *recorder_, last_stamp);
-    core.poller = &poller;
-    core.ulp_seed = options_.ulp_seed;
+    Core core(launch, block, last_stamp);
     recorder_->BeginBlock();
     kernel();
     // Leaks are found here rather than in ~TPipe, which could not throw.
@@ -234,8 +231,7 @@ void UseWorkTensor(const Local& work, int64_t clobbered_elements, Site site) {
   const UnifiedBuffer::Use use{
       &work, {work.address, BlocksOf(clobbered_elements * SizeOf(work.type)) * kBlockBytes}};
   core.ub.CheckAddress(work, use.footprint, kBlockBytes, origin);
-  core.ordering.Issue(Pipe::kScalar, origin);
-  core.ub.Touch(nullptr, 0, &use, Pipe::kScalar, core.ordering);
+  core.Issue(Pipe::kScalar, origin, nullptr, 0, &use);
   core.ub.MarkUndefined(work.address, use.footprint.bytes);
 }
 

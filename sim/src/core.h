@@ -26,9 +26,19 @@ class Poller {
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
 
-struct Core {
-  Core(int64_t index, int64_t count, Mode mode, GlobalMemory& memory, UnifiedBuffer& ub,
-       Recorder& recorder, Stamp last_stamp);
+// The cores of one launch share this.
+struct LaunchState {
+  int64_t count;
+  Mode mode;
+  std::optional<uint32_t> ulp_seed;
+  GlobalMemory& memory;
+  UnifiedBuffer& ub;
+  Recorder& recorder;
+  Poller& poller;
+};
+
+struct Core : LaunchState {
+  Core(const LaunchState&, int64_t index, Stamp last_stamp);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
   ~Core();
@@ -39,16 +49,13 @@ struct Core {
   bool Dry() const { return mode == Mode::kDry; }
   Origin At(const char* name, Site site) const { return {name, site, index}; }
 
+  // Issues an instruction, and checks and records its accesses to UB. A dry run does neither.
+  void Issue(Pipe, const Origin&, const UnifiedBuffer::Use* reads, int read_count,
+             const UnifiedBuffer::Use* write);
+
   int64_t index;
-  int64_t count;
-  Mode mode;
-  GlobalMemory& memory;
-  UnifiedBuffer& ub;
-  Recorder& recorder;
   Ordering ordering;
   Queues queues;
-  Poller* poller = nullptr;
-  std::optional<uint32_t> ulp_seed;
   bool has_known_state = false;  // A core keeps the masks and modes of the last kernel.
   void* pipe = nullptr;
   std::optional<Origin> pipe_origin;

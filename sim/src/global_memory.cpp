@@ -20,8 +20,8 @@ void GlobalMemory::Map(const std::string& name, const void* address, int64_t byt
 
 // The pointer given to SetGlobalBuffer decides which tensor is meant, so that running off its end
 // into a neighbour is caught too. Inputs may be views of one another, and then any of them will do.
-GlobalMemory::Located GlobalMemory::Locate(const Global& tensor, int64_t offset, int64_t bytes,
-                                           const Ordering& ordering) {
+auto GlobalMemory::Locate(const Global& tensor, int64_t offset, int64_t bytes,
+                          const Ordering& ordering) -> std::pair<Region&, Touch> {
   const Origin& origin = ordering.OriginOf(ordering.Last());
   offset += tensor.offset;
   if (tensor.limit >= 0 && offset + bytes > tensor.limit) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ordering.h"
@@ -49,12 +50,7 @@ class GlobalMemory {
     std::map<int64_t, Touch>::iterator FirstWriteEndingAfter(int64_t offset);
   };
 
-  struct Located {
-    Region& region;
-    Touch touch;
-  };
-
-  Located Locate(const Global&, int64_t offset, int64_t bytes, const Ordering&);
+  std::pair<Region&, Touch> Locate(const Global&, int64_t offset, int64_t bytes, const Ordering&);
   static void RequireSameCore(const Region&, const Touch& access, const char* verb,
                               const Touch& write);
 

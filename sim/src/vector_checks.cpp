@@ -149,8 +149,7 @@ void Execute(const VectorInstruction& in, Site site) {
     CheckOverlap(in, entry, layout.destination, layout.destination, -1, origin);
   }
 
-  core.ordering.Issue(Pipe::kVector, origin);
-  core.ub.Touch(reads, read_count, &write, Pipe::kVector, core.ordering);
+  core.Issue(Pipe::kVector, origin, reads, read_count, &write);
   core.recorder.Vector(in, layout, origin);
   Compute({in, layout, core.ub, core.ulp_seed});
 }

@@ -55,7 +55,6 @@ class Simulator {
     std::optional<uint32_t> ulp_seed = std::nullopt;
   };
 
-  Simulator();
   explicit Simulator(const Options&);
   ~Simulator();
 
