@@ -17,71 +17,49 @@ double Figure(const std::map<std::string, double>& figures, const std::string& n
   return found->second;
 }
 
-class LaunchReplay {
- public:
-  // `timeline` gets the first and the last block, and every `timeline_stride`th.
-  LaunchReplay(const LaunchTrace& launch, const TimedCore::Context& context, double start_ns,
-               std::vector<Span>* timeline, int64_t timeline_stride)
-      : blocks_(launch.blocks),
-        context_(context),
-        start_ns_(start_ns),
-        timeline_(timeline),
-        timeline_stride_(timeline_stride),
-        slots_(std::min<size_t>(blocks_.size(), std::ceil(context.hardware.cores))) {}
-
-  // Returns the time at which the last block ends.
-  double Run() {
-    for (size_t core = 0; core < slots_.size(); ++core) events_.push({start_ns_, core});
-    double end_ns = start_ns_;
-    while (!events_.empty()) {
-      const auto [now_ns, core] = events_.top();
-      events_.pop();
-      Slot& slot = slots_[core];
-      if (slot.core) {
-        slot.core->UseMemory();
-      } else if (!StartNextBlock(slot, now_ns)) {
-        continue;
-      }
-      std::optional<double> next_ns = slot.core->Advance();
-      if (!next_ns) {
-        next_ns = slot.core->EndNs();
-        context_.totals.block_ns += *next_ns - slot.start_ns;
-        end_ns = std::max(end_ns, *next_ns);
-        slot.core.reset();
-      }
-      events_.push({*next_ns, core});
-    }
-    return end_ns;
-  }
-
- private:
+// Returns the time at which the last block ends. `timeline` gets the first and the last block, and
+// every `timeline_stride`th.
+double ReplayLaunch(const LaunchTrace& launch, const TimedCore::Context& context, double start_ns,
+                    std::vector<Span>* timeline, int64_t timeline_stride) {
   struct Slot {
     std::optional<TimedCore> core;
     double start_ns;
   };
-
-  // Blocks are dispatched one after another. Those beyond the cores wait for a free one.
-  bool StartNextBlock(Slot& slot, double now_ns) {
-    if (next_block_ == blocks_.size()) return false;
-    const auto block = static_cast<int32_t>(next_block_++);
-    slot.start_ns = std::max(now_ns, start_ns_ + next_block_ * context_.hardware.block_ns);
-    const bool shown = block % timeline_stride_ == 0 || next_block_ == blocks_.size();
-    slot.core.emplace(context_, blocks_[block], block, slot.start_ns, shown ? timeline_ : nullptr);
-    return true;
-  }
+  const std::vector<std::vector<Step>>& blocks = launch.blocks;
+  std::vector<Slot> slots(std::min<size_t>(blocks.size(), std::ceil(context.hardware.cores)));
 
   // An event is the time at which a core next uses the memory, or comes free.
   using CoreEvent = std::pair<double, size_t>;
+  std::priority_queue<CoreEvent, std::vector<CoreEvent>, std::greater<>> events;
+  for (size_t core = 0; core < slots.size(); ++core) events.push({start_ns, core});
 
-  const std::vector<std::vector<Step>>& blocks_;
-  TimedCore::Context context_;
-  double start_ns_;
-  std::vector<Span>* timeline_;
-  int64_t timeline_stride_;
-  std::vector<Slot> slots_;
-  size_t next_block_ = 0;
-  std::priority_queue<CoreEvent, std::vector<CoreEvent>, std::greater<>> events_;
-};
+  size_t started = 0;
+  double end_ns = start_ns;
+  while (!events.empty()) {
+    const auto [now_ns, core] = events.top();
+    events.pop();
+    Slot& slot = slots[core];
+    if (slot.core) {
+      slot.core->UseMemory();
+    } else {
+      // Blocks are dispatched one after another. Those beyond the cores wait for a free one.
+      if (started == blocks.size()) continue;
+      const auto block = static_cast<int32_t>(started++);
+      slot.start_ns = std::max(now_ns, start_ns + started * context.hardware.block_ns);
+      const bool shown = block % timeline_stride == 0 || started == blocks.size();
+      slot.core.emplace(context, blocks[block], block, slot.start_ns, shown ? timeline : nullptr);
+    }
+    std::optional<double> next_ns = slot.core->Advance();
+    if (!next_ns) {
+      next_ns = slot.core->EndNs();
+      context.totals.block_ns += *next_ns - slot.start_ns;
+      end_ns = std::max(end_ns, *next_ns);
+      slot.core.reset();
+    }
+    events.push({*next_ns, core});
+  }
+  return end_ns;
+}
 
 Timing ReplayFrom(double origin_ns, const Trace& trace, const Hardware& hardware,
                   const Conditions& conditions, MemorySystem& memory) {
@@ -97,11 +75,9 @@ Timing ReplayFrom(double origin_ns, const Trace& trace, const Hardware& hardware
     const auto index = static_cast<int32_t>(timing.launches.size());
     LaunchTiming& totals = timing.launches.emplace_back();
     const double hbm_before_ns = memory.HbmBusyNs();
-    const double end_ns =
-        LaunchReplay(launch, {hardware, conditions, memory, totals, index},
-                     now_ns + hardware.launch_ns,
-                     conditions.timeline_steps > 0 ? &timing.timeline : nullptr, stride)
-            .Run();
+    const double end_ns = ReplayLaunch(
+        launch, {hardware, conditions, memory, totals, index}, now_ns + hardware.launch_ns,
+        conditions.timeline_steps > 0 ? &timing.timeline : nullptr, stride);
     totals.time_ns = end_ns - now_ns;
     totals.blocks = static_cast<int64_t>(launch.blocks.size());
     totals.ub_bytes = launch.ub_bytes;
