@@ -29,48 +29,34 @@ void Deliver(Predicate is_due) {
   });
 }
 
-struct Copy {
-  Copy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind)
-      : to(to),
-        from(from),
-        bytes(bytes),
-        to_device(AllocationAt(to).bytes > 0),
-        from_device(AllocationAt(from).bytes > 0) {
-    if (bytes > room)
-      throw Error(kInvalidParameter, "a copy of ", bytes, " bytes has room for ", room);
-    if (bytes > 0 && kind < ACL_MEMCPY_DEFAULT && kind != 2 * from_device + to_device) {
-      throw Error(kInvalidParameter, "a copy from ", from_device ? "the device" : "the host",
-                  " to ", to_device ? "the device" : "the host",
-                  " is given another aclrtMemcpyKind");
-    }
+Work Copy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind) {
+  const bool to_device = AllocationAt(to).bytes > 0, from_device = AllocationAt(from).bytes > 0;
+  if (bytes > room)
+    throw Error(kInvalidParameter, "a copy of ", bytes, " bytes has room for ", room);
+  if (bytes > 0 && kind < ACL_MEMCPY_DEFAULT && kind != 2 * from_device + to_device) {
+    throw Error(kInvalidParameter, "a copy from ", from_device ? "the device" : "the host", " to ",
+                to_device ? "the device" : "the host", " is given another aclrtMemcpyKind");
   }
-
-  void operator()(Accessor accessor) const {
+  return [=](Accessor accessor) {
     if (bytes == 0) return;
     accessor.device = Accessor::kAnyDevice;
-    if (!from_device) {
+    const auto* source = static_cast<const uint8_t*>(from);
+    if (from_device) {
+      source = accessor.Read(from, bytes);
+    } else {
       Deliver([&](const PendingCopy& copy) {
-        return accessor.after.Covers(copy.moment) &&
-               copy.to < static_cast<const uint8_t*>(from) + bytes &&
-               from < copy.to + copy.bytes.size();
+        return accessor.after.Covers(copy.moment) && copy.to < source + bytes &&
+               source < copy.to + copy.bytes.size();
       });
     }
-    const auto* source =
-        from_device ? accessor.Read(from, bytes) : static_cast<const uint8_t*>(from);
     if (accessor.moment.task > 0 && !to_device && IsPinned(to)) {
       const std::lock_guard lock(mutex);
       pending.push_back({static_cast<uint8_t*>(to), {source, source + bytes}, accessor.moment});
     } else {
       std::memmove(to_device ? accessor.Write(to, bytes) : to, source, bytes);
     }
-  }
-
-  void* to;
-  const void* from;
-  size_t bytes;
-  bool to_device;
-  bool from_device;
-};
+  };
+}
 
 Work Fill(void* to, size_t room, int32_t value, size_t bytes) {
   if (bytes > room)

@@ -181,7 +181,9 @@ aclnnStatus PlanOperator(const char* type, const std::vector<const aclTensor*>& 
     lock.unlock();
 
     Node node{op.type, attributes, {}, {}};
+    aclOpExecutor::Tensors saved;
     for (const aclTensor* tensor : tensors) {
+      saved.push_back(tensor ? std::optional(*tensor) : std::nullopt);
       std::optional<gert::ExtendedKernelContext::Port> port;
       if (tensor) port = {{gert::Shape(tensor->shape)}, {static_cast<ge::DataType>(tensor->dtype)}};
       node.inputs.size() < op.inputs.size() ? node.inputs.push_back(port)
@@ -197,7 +199,7 @@ aclnnStatus PlanOperator(const char* type, const std::vector<const aclTensor*>& 
 
     *workspace_bytes = tiling.workspaces.empty() ? 0 : tiling.workspaces[0];
     *executor = new aclOpExecutor{
-        op.type, CopiesOf(tensors), *workspace_bytes,
+        op.type, saved, *workspace_bytes,
         [&op, entry, tiling](const Accessor& accessor, const auto& copies, void* workspace) {
           RunKernel(op, entry, tiling, accessor, copies, workspace);
         }};

@@ -1,4 +1,4 @@
-// Simulates device memory. Its addresses fault if the host touches them; the bytes are kept
+// Simulates device memory. Its addresses fault if the host touches them; the bytes are stored
 // elsewhere.
 #pragma once
 

@@ -35,7 +35,7 @@ struct State {
   std::mutex mutex;
   std::deque<Stream> streams;
   std::map<int, Stream*> default_streams;
-  std::map<int, std::string> faults;  // by device
+  std::map<int, std::string> faults;  // The key is a device.
   Clock host;
 }& state = *new State;
 
@@ -77,13 +77,6 @@ void RequireNotCapturing(const Stream& stream) {
 
 }  // namespace
 
-void ReportFault(const std::string& message) {
-  std::fprintf(stderr, "jumar sim: %s\n", message.c_str());
-  const int device = CurrentDevice();
-  const Lock lock(state.mutex);
-  state.faults.emplace(device, message);
-}
-
 void Submit(aclrtStream handle, const std::string& name, Work work) {
   Lock lock(state.mutex);
   Stream& stream = StreamOf(handle);
@@ -102,7 +95,10 @@ void Submit(aclrtStream handle, const std::string& name, Work work) {
   try {
     work(accessor);
   } catch (const std::exception& fault) {
-    ReportFault(fault.what());
+    // The fault is printed now, and saved for the next synchronisation.
+    std::fprintf(stderr, "jumar sim: %s\n", fault.what());
+    lock.lock();
+    state.faults.emplace(CurrentDevice(), fault.what());
   }
 }
 

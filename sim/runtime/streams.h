@@ -16,9 +16,6 @@ using Work = std::function<void(const Accessor&)>;
 // the device, which the next synchronisation reports.
 void Submit(aclrtStream, const std::string& name, Work work);
 
-// Prints a fault of the calling thread's device, and keeps it for the next synchronisation.
-void ReportFault(const std::string& message);
-
 // Describes a call that touches device memory at once, without waiting for any stream.
 Accessor HostAccessor(const std::string& name);
 

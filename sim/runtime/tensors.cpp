@@ -110,13 +110,6 @@ void ForEachIndex(const std::vector<int64_t>& shape,
   }
 }
 
-aclOpExecutor::Tensors CopiesOf(const std::vector<const aclTensor*>& tensors) {
-  aclOpExecutor::Tensors copies;
-  for (const aclTensor* tensor : tensors)
-    copies.push_back(tensor ? std::optional(*tensor) : std::nullopt);
-  return copies;
-}
-
 aclnnStatus RunExecutor(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
                         aclrtStream stream) {
   return Api([&] {

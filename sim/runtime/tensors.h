@@ -63,6 +63,4 @@ void ForEachIndex(const std::vector<int64_t>& shape,
                   const std::vector<std::vector<int64_t>>& strides,
                   const std::function<void(const int64_t* offsets)>& visit);
 
-aclOpExecutor::Tensors CopiesOf(const std::vector<const aclTensor*>&);
-
 }  // namespace jumar::sim

@@ -52,6 +52,12 @@ struct RunContext {
   const aclOpExecutor::Tensors& tensors;
 };
 
+template <class Handle>
+const Handle& Required(const Handle* handle) {
+  if (!handle) throw Error(kOperatorNullPointer, "a required argument is null");
+  return *handle;
+}
+
 // Copies a tensor into the executor, where its address may yet change, and returns its index.
 size_t SaveTensor(aclOpExecutor&, const aclTensor*);
 
@@ -89,14 +95,28 @@ struct Parameter<ResizedOut> {
 template <>
 struct Parameter<TensorList> {
   using Passed = const aclTensorList*;
-  static std::vector<size_t> Save(aclOpExecutor&, Passed);
-  static std::vector<DeviceTensor> Get(const RunContext&, const std::vector<size_t>& indices);
+  static std::vector<size_t> Save(aclOpExecutor& executor, Passed list) {
+    std::vector<size_t> indices;
+    for (const aclTensor* x : Required(list).tensors) indices.push_back(SaveTensor(executor, x));
+    return indices;
+  }
+  static std::vector<DeviceTensor> Get(const RunContext& context,
+                                       const std::vector<size_t>& indices) {
+    std::vector<DeviceTensor> tensors;
+    for (const size_t index : indices) tensors.push_back(context.Tensor(index));
+    return tensors;
+  }
 };
+
+inline ScalarValue ValueOf(const aclScalar* scalar) { return Required(scalar).value; }
+inline Sizes ValueOf(const aclIntArray* array) { return array ? array->values : Sizes{}; }
+inline std::vector<bool> ValueOf(const aclBoolArray* array) { return Required(array).values; }
+inline std::string ValueOf(const char* text) { return text ? text : ""; }
 
 template <class Value, class Handle>
 struct CopiedParameter {
   using Passed = const Handle*;
-  static Value Save(aclOpExecutor&, Passed);
+  static Value Save(aclOpExecutor&, Passed handle) { return ValueOf(handle); }
   static const Value& Get(const RunContext&, const Value& value) { return value; }
 };
 
