@@ -1,4 +1,4 @@
-"""How NumPy's arrays look to the native module."""
+"""Describes NumPy's arrays to the native module."""
 
 import os
 from functools import cache
@@ -37,9 +37,7 @@ ARRAYS = _core.ArrayLibrary(
     Adapter(
         types=(np.ndarray,),
         dtypes=DTYPES,
-        exchange_api=None,
         describe=_describe,
-        is_lazy=None,
         contiguous=np.ascontiguousarray,
         empty_like=np.empty_like,
         new_empty=_new_empty,

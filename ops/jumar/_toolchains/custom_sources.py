@@ -1,7 +1,6 @@
-"""A user's files, and the entries of framework/custom that are filled in for them."""
+"""Collects a custom operator's files, and fills in the templates of framework/custom for it."""
 
 import ctypes
-import shutil
 from pathlib import Path
 
 from jumar._operators.custom import CustomOperator
@@ -24,10 +23,8 @@ def digest(custom: CustomOperator) -> str:
 
 
 def stage(custom: CustomOperator, root: Path) -> None:
-    """Adds to a copy of the device sources. A build sees only these, so `digest` is whole."""
-    for path in _files(custom):
-        (root / "own" / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(custom.folder / path, root / "own" / path)
+    """Adds to a copy of the device sources. A build sees only these, so `digest` covers it."""
+    sources.copy(_files(custom), root / "own", custom.folder)
     places = range(len(custom.inputs) + len(custom.outputs))
     names = {
         "CUSTOM_NAME": custom.name,
