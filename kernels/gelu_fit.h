@@ -10,6 +10,8 @@
 // kLimit it is 2^-127, just below the normal floats; at kFarLimit, below the subnormal ones too.
 #pragma once
 
+#include "constants.h"
+
 namespace jumar {
 
 // This fits T within 6e-8. Its relative error is within 6e-6 until GELU's error is below 4e-10.
@@ -52,8 +54,5 @@ struct TanhForm {
   static constexpr float kLimit = 10.03125f;
   static constexpr float kFarLimit = 11.0f;
 };
-
-constexpr float kLn2 = 0.693147181f;
-constexpr float kLog2E = 1.44269504f;
 
 }  // namespace jumar

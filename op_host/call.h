@@ -158,9 +158,9 @@ class AttributeReader {
     return given ? std::optional(value) : std::nullopt;
   }
 
-  int32_t Choice(int64_t count) {
+  int32_t Choice(int64_t count, const char* message) {
     const int64_t index = Integer();
-    Require(index >= 0 && index < count, "an attribute is none of its choices");
+    Require(index >= 0 && index < count, message);
     return static_cast<int32_t>(index);
   }
 

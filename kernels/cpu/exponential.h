@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/constants.h"
 #include "kernels/cpu/pack.h"
 
 namespace jumar::cpu {

@@ -7,7 +7,6 @@
 #include "kernels/cpu/columns.h"
 #include "kernels/cpu/exponential.h"
 #include "kernels/cpu/writer.h"
-#include "kernels/gelu_fit.h"
 
 namespace jumar::cpu {
 namespace {

@@ -16,9 +16,6 @@ JUMAR_DEVICE float Log2Of(float a) {
   }
 }
 
-// Returns min(|v|, limit). Unlike fminf, it keeps a NaN.
-JUMAR_DEVICE float SizeUpTo(float v, float limit) { return fabsf(v) > limit ? limit : fabsf(v); }
-
 JUMAR_DEVICE float TanhOdds(float a) {
   return exp2f(a * fmaf(a * a, -kLog2E * TanhForm::kCubic, -kLog2E * TanhForm::kLinear));
 }

@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "kernels/constants.h"
 #include "kernels/problem.h"
 
 #define JUMAR_DEVICE __device__ __forceinline__
@@ -60,6 +61,9 @@ JUMAR_DEVICE To BitCast(const From& from) {
   memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
 }
+
+// Returns min(|v|, limit). Unlike fminf, it keeps a NaN.
+JUMAR_DEVICE float SizeUpTo(float v, float limit) { return fabsf(v) > limit ? limit : fabsf(v); }
 
 JUMAR_DEVICE Pack Splat(float value) {
   Pack pack;

@@ -27,7 +27,7 @@ struct LayerNormGelu {
   static constexpr auto kReturnsSum = false;
   AttributeReader read;
   double eps = read.Real();
-  int32_t approximate = read.Choice(2);
+  int32_t approximate = read.Choice(2, "approximate must be 0 or 1");
   std::optional<int64_t> begin_dim = read.OptionalInteger();
   double weight_offset = read.Real();
   bool round_before_weight = read.Integer();
@@ -97,7 +97,7 @@ struct Softmax {
 struct Gelu {
   static constexpr auto kName = "gelu";
   AttributeReader read;
-  int32_t approximate = read.Choice(2);
+  int32_t approximate = read.Choice(2, "approximate must be 0 or 1");
 };
 
 struct Add {

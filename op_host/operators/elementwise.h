@@ -41,7 +41,8 @@ struct ElementwiseOperator {
                                inputs[0].dtype,
                                0};
     if constexpr (Kernel::kChoices > 1) {
-      problem.choice = AttributeReader(call.attributes).Choice(Kernel::kChoices);
+      [[maybe_unused]] const Declared checked{call.attributes};
+      problem.choice = static_cast<int32_t>(call.attributes.integers[0]);
     }
     ElementwiseArgs args{};
     for (int k = 0; k < Kernel::kInputs; ++k) {

@@ -33,7 +33,7 @@ _ATTRIBUTE_TYPES = {
     arguments.Number: AttributeType("float", "double", "Real()", "Real"),
     arguments.Epsilon: AttributeType("float", "double", "Real()", "Real"),
     arguments.Flag: AttributeType("bool", "bool", "Integer()", "Flag"),
-    arguments.Choice: AttributeType("str", "int32_t", "Choice(COUNT)", "Integer"),
+    arguments.Choice: AttributeType("str", "int32_t", "", "Integer"),
     arguments.DType: AttributeType("DTYPE", "DType", "FloatingDType()", "DType"),
 }
 
@@ -41,7 +41,9 @@ _ATTRIBUTE_TYPES = {
 def type_of(attribute: arguments.Attribute) -> AttributeType:
     found = _ATTRIBUTE_TYPES[type(attribute)]
     if isinstance(attribute, arguments.Choice):
-        return found._replace(read=found.read.replace("COUNT", str(len(attribute.choices))))
+        count = len(attribute.choices)
+        message = f"{attribute.name} must be {' or '.join(map(str, range(count)))}"
+        return found._replace(read=f'Choice({count}, "{message}")')
     return found
 
 

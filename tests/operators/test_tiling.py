@@ -23,7 +23,7 @@ def test_plans_cover_each_element_once_within_the_hardware_limits():
         *(f"{kernel}:{strategy}" for kernel in ("forward", "backward", "sum") for strategy in rows),
         *(
             f"{kernel}:{strategy}"
-            for kernel in ("forward", "backward", "map")
+            for kernel in ("forward", "backward", "axis")
             for strategy in ("columns", "long_columns")
         ),
         *(f"axis:{strategy}" for strategy in (*rows, "split_columns")),

@@ -82,7 +82,7 @@ def test_the_python_in_the_docs_runs(tmp_path):
     pages = [tmp_path / f"{page.name}.py" for page in sources]
     for source, page in zip(sources, pages, strict=True):
         page.write_text("\n".join(snippets(source)))
-    assert "import jumar" in pages[0].read_text()
+    assert "jumar.torch" in pages[0].read_text()
     script = "import runpy, sys\nfor page in sys.argv[1:]: runpy.run_path(page)"
     result = python("-c", script, *pages, cwd=tmp_path)
     assert result.returncode == 0, result.stderr

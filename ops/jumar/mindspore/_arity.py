@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from mindspore import nn
+from mindspore import Tensor, nn
 
 from jumar._operators import Tensors
 
@@ -19,13 +19,17 @@ _SOURCE = """def wrap(rule):
     return bprop
 
 
-class FixedArity(Cell):
-    def construct(self, {inputs}):
-        return self.forward(({inputs}))
-
+class WithBprop(Cell):
     def bprop(self, {inputs} out, dout):
         return self.rule(({inputs}), out, dout)
 """
+
+
+class _Cell(nn.Cell):
+    """MindSpore logs errors about a `construct` that is in no file, so this one is real source."""
+
+    def construct(self, *inputs: Tensor) -> Any:
+        return self.forward(inputs)
 
 
 @cache
@@ -33,7 +37,7 @@ def _definitions(count: int) -> dict[str, Any]:
     file = f"{__file__}.{count}.py"
     source = _SOURCE.format(inputs=" ".join(f"x{k}," for k in range(count)))
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    names: dict[str, Any] = {"__name__": __name__, "Cell": nn.Cell}
+    names: dict[str, Any] = {"__name__": __name__, "Cell": _Cell}
     exec(compile(source, file, "exec"), names)
     return names
 
@@ -44,6 +48,6 @@ def with_arity(count: int, rule: Rule) -> Rule:
 
 
 def cell_with_arity(count: int, forward: Callable[[Tensors], Any], rule: Rule) -> nn.Cell:
-    cell = _definitions(count)["FixedArity"](auto_prefix=False)
+    cell = _definitions(count)["WithBprop"](auto_prefix=False)
     cell.forward, cell.rule = forward, rule
     return cell
