@@ -1,5 +1,6 @@
 """Runs a call on the Ascend target, as the chain of aclnn operators that op_host/aclnn plans."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,11 +15,28 @@ from jumar._operators.dtypes import ABSENT, CODES
 from jumar._runtime.native import bind
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import aclnn_operator, connect
-from jumar.mindspore._arity import Rule, cell_with_arity
+from jumar.mindspore._arity import Rule
 from jumar.mindspore._custom import formula_bprop
 
 # A step has an op, the places of its inputs among the chain's values, and its attributes.
 Step = tuple[ops.Custom, tuple[int, ...], tuple[Any, ...]]
+
+
+class _ChainCell(nn.Cell):
+    """The graph compiler needs a name for each operand, so a chain with fewer is given padding."""
+
+    OPERANDS = 4
+
+    def __init__(self, count: int, forward: Callable[[Tensors], Any], rule: Rule) -> None:
+        super().__init__(auto_prefix=False)
+        self.count, self.forward, self.rule = count, forward, rule
+
+    def construct(self, a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Any:
+        return self.forward((a, b, c, d)[: self.count])
+
+    def bprop(self, a: Tensor, b: Tensor, c: Tensor, d: Tensor, out: Any, dout: Any) -> Tensors:
+        operands = (a, b, c, d)
+        return self.rule(operands[: self.count], out, dout) + operands[self.count :]
 
 
 class Chain(NamedTuple):
@@ -111,8 +129,13 @@ def chain_for(call: Call, shapes: tuple[tuple[int, ...], ...]) -> Chain | None:
         rule = _view_rule(operator, call.attributes, casts[0])
     else:
         rule = _chain_rule(_steps(backward_steps, False), gradients, casts, operator.returned)
-    cell = cell_with_arity(len(operands), forward, rule)
-    return Chain(cell, tuple(places), tuple(constants), casts)
+    padding = _ChainCell.OPERANDS - len(operands)
+    return Chain(
+        _ChainCell(len(operands), forward, rule),
+        (*places, *[len(inputs) + len(constants)] * padding),
+        (*constants, Tensor([0.0], mindspore.float32)),
+        casts + (None,) * padding,
+    )
 
 
 @lru_cache(maxsize=1024)
