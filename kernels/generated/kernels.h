@@ -13,6 +13,8 @@ enum class KernelId : int32_t {
   kSoftmaxBackward,
   kGelu,
   kGeluBackward,
+  kSwiglu,
+  kSwigluBackward,
   kArithmetic,
   kCustom
 };
@@ -71,6 +73,22 @@ struct GeluBackward {
   static constexpr int kInputs = 2, kOutputs = 1, kChoices = 2;
 };
 
+struct Swiglu {
+  using Problem = ElementwiseProblem;
+  using Args = ElementwiseArgs;
+  static constexpr KernelId kId = KernelId::kSwiglu;
+  static constexpr bool kRunsOnCuda = true;
+  static constexpr int kInputs = 2, kOutputs = 1, kChoices = 1;
+};
+
+struct SwigluBackward {
+  using Problem = ElementwiseProblem;
+  using Args = ElementwiseArgs;
+  static constexpr KernelId kId = KernelId::kSwigluBackward;
+  static constexpr bool kRunsOnCuda = true;
+  static constexpr int kInputs = 3, kOutputs = 2, kChoices = 1;
+};
+
 struct Arithmetic {
   using Problem = ArithmeticProblem;
   using Args = ArithmeticArgs;
@@ -89,6 +107,8 @@ struct Arithmetic {
   X(SoftmaxBackward)     \
   X(Gelu)                \
   X(GeluBackward)        \
+  X(Swiglu)              \
+  X(SwigluBackward)      \
   X(Arithmetic)
 
 // op_host/kernel_table.h makes its table from these.
@@ -103,4 +123,6 @@ struct Arithmetic {
       {"softmax", {"softmax_rows", "softmax_columns"}, 0, 0, {}},                                  \
       {"softmax_backward", {"softmax_backward_rows", "softmax_backward_columns"}, 0, 0, {}},       \
       {"gelu", {"gelu"}, 19, 500, {2, 2}}, {"gelu_backward", {"gelu_backward"}, 38, 950, {2, 3}},  \
+      {"swiglu", {"swiglu"}, 13, 300, {1}},                                                        \
+      {"swiglu_backward", {"swiglu_backward"}, 25, 600, {3}},                                      \
       {"arithmetic", {"arithmetic"}, 0, 0, {}},

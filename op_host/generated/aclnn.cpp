@@ -280,6 +280,21 @@ const Operator& GeluBackward() {
   return op;
 }
 
+const Operator& Swiglu() {
+  static const Operator op = ImplementOneLaunch(
+      {"swiglu", {{"gate", Slot::kInput}, {"up", Slot::kInput}}, {}, {{"y", Slot::kInput}}});
+  return op;
+}
+
+const Operator& SwigluBackward() {
+  static const Operator op =
+      ImplementOneLaunch({"swiglu_backward",
+                          {{"dy", Slot::kInput}, {"gate", Slot::kInput}, {"up", Slot::kInput}},
+                          {},
+                          {{"dgate", Slot::kInput}, {"dup", Slot::kInput}}});
+  return op;
+}
+
 const Operator& FindAclnnOperator(std::string_view name) {
   if (name == "layer_norm") return LayerNorm();
   if (name == "layer_norm_backward") return LayerNormBackward();
@@ -301,6 +316,8 @@ const Operator& FindAclnnOperator(std::string_view name) {
   if (name == "softmax_backward") return SoftmaxBackward();
   if (name == "gelu") return Gelu();
   if (name == "gelu_backward") return GeluBackward();
+  if (name == "swiglu") return Swiglu();
+  if (name == "swiglu_backward") return SwigluBackward();
   throw InvalidCall("there is no such aclnn operator");
 }
 
@@ -328,6 +345,9 @@ std::optional<Chain> PlanChain(std::string_view op, const Call& call, const asce
   }
   if (op == "gelu") {
     return OneLaunchChain(declared::Gelu{call.attributes}, call, chip);
+  }
+  if (op == "swiglu") {
+    return OneLaunchChain(declared::Swiglu{call.attributes}, call, chip);
   }
   throw InvalidCall("this operator is not registered with CANN");
 }

@@ -24,7 +24,9 @@
   X(Softmax, jumar::ascend::AxisTiling)                      \
   X(SoftmaxBackward, jumar::ascend::AxisTiling)              \
   X(Gelu, jumar::ascend::ElementwiseTiling)                  \
-  X(GeluBackward, jumar::ascend::ElementwiseTiling)
+  X(GeluBackward, jumar::ascend::ElementwiseTiling)          \
+  X(Swiglu, jumar::ascend::ElementwiseTiling)                \
+  X(SwigluBackward, jumar::ascend::ElementwiseTiling)
 
 namespace jumar::aclnn {
 
@@ -48,6 +50,8 @@ const Operator& Softmax();
 const Operator& SoftmaxBackward();
 const Operator& Gelu();
 const Operator& GeluBackward();
+const Operator& Swiglu();
+const Operator& SwigluBackward();
 
 // This throws InvalidCall if there is none.
 const Operator& FindAclnnOperator(std::string_view name);

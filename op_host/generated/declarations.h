@@ -100,6 +100,11 @@ struct Gelu {
   int32_t approximate = read.Choice(2, "approximate must be 0 or 1");
 };
 
+struct Swiglu {
+  static constexpr auto kName = "swiglu";
+  AttributeReader read;
+};
+
 struct Add {
   static constexpr auto kName = "add";
   static constexpr auto kOperation = Operation::kAdd;

@@ -78,6 +78,13 @@ std::vector<Operator> BuiltInOperators() {
       OperatorOf<ElementwiseOperator<declared::Gelu, kernel::GeluBackward>, 1>(
           "gelu_backward", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
+      OperatorOf<ElementwiseOperator<declared::Swiglu, kernel::Swiglu>, 1>(
+          "swiglu", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
+      OperatorOf<ElementwiseOperator<declared::Swiglu, kernel::SwigluBackward>, 2>(
+          "swiglu_backward", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
       OperatorOf<ArithmeticOperator<declared::Add, kernel::Arithmetic>, 1>(
           "add", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt32),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt32, DType::kAbsent)),

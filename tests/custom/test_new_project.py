@@ -151,3 +151,17 @@ def test_what_the_commands_refuse(tmp_path, monkeypatch, capsys, arguments, mess
     assert main(arguments) == 2
     assert message in capsys.readouterr().err
     assert len(list(tmp_path.rglob("*"))) == 3
+
+
+def test_an_operator_may_have_the_name_of_a_built_in_one(shell, tmp_path):
+    shell("jumar new swiglu", tmp_path)
+    script = """
+import numpy as np, jumar, jumar.numpy as jnp
+from swiglu import swiglu
+x = jnp.asarray(np.float32([1, -1]))
+with jumar.backend("sim"), jumar.record() as launches:
+    print(swiglu(x, 2.0).numpy(), jnp.swiglu(x, x).numpy().round(2))
+print([launch.variant for launch in launches])
+"""
+    output = shell(as_command("python", script), tmp_path / "swiglu")
+    assert output.startswith("[2. 0.] [0.73 0.27] ['own', 'elementwise']")

@@ -7,3 +7,4 @@
 #include "kernels/cpu/norm_forward.h"
 #include "kernels/cpu/softmax.h"
 #include "kernels/cpu/sum.h"
+#include "kernels/cpu/swiglu.h"

@@ -6,3 +6,4 @@
 #include "kernels/cuda/norm_forward.h"
 #include "kernels/cuda/softmax.h"
 #include "kernels/cuda/sum.h"
+#include "kernels/cuda/swiglu.h"

@@ -14,6 +14,7 @@ __all__ = [
     "reduce_sum",
     "rms_norm",
     "softmax",
+    "swiglu",
 ]
 
 
@@ -166,3 +167,8 @@ def softmax(x: Tensor, dim: int = -1, *, dtype: Type | None = None) -> Tensor:
 def gelu(x: Tensor, approximate: str = "none") -> Tensor:
     """x times the normal distribution function of x. `approximate` is "none" or "tanh"."""
     return run("gelu", (x,), (approximate,))
+
+
+def swiglu(gate: Tensor, up: Tensor) -> Tensor:
+    """silu(gate) * up, rounded once. The two may be the halves of one packed tensor."""
+    return run("swiglu", (gate, up), ())

@@ -15,6 +15,7 @@ __all__ = [
     "reduce_sum",
     "rms_norm",
     "softmax",
+    "swiglu",
 ]
 
 
@@ -167,3 +168,8 @@ def softmax(x: Array, dim: int = -1, *, dtype: DTypeLike | None = None) -> Array
 def gelu(x: Array, approximate: str = "none") -> Array:
     """x times the normal distribution function of x. `approximate` is "none" or "tanh"."""
     return run("gelu", (x,), (approximate,))
+
+
+def swiglu(gate: Array, up: Array) -> Array:
+    """silu(gate) * up, rounded once. The two may be the halves of one packed tensor."""
+    return run("swiglu", (gate, up), ())

@@ -60,3 +60,9 @@ JUMAR_FORWARD(Gelu, "gelu",
 JUMAR_FORWARD(GeluBackward, "gelu_backward",
   (Tensor dy, Tensor x, int64_t approximate, Tensor dx),
   (dy, x, approximate, dx))
+JUMAR_FORWARD(Swiglu, "swiglu",
+  (Tensor gate, Tensor up, Tensor y),
+  (gate, up, y))
+JUMAR_FORWARD(SwigluBackward, "swiglu_backward",
+  (Tensor dy, Tensor gate, Tensor up, Tensor dgate, Tensor dup),
+  (dy, gate, up, dgate, dup))
