@@ -39,6 +39,23 @@ struct ElementwiseArgs {
   void* outputs[kMaxElementwiseTensors];
 };
 
+struct RotaryArgs {
+  const void* x;
+  const void* cos;
+  const void* sin;
+  void* y;
+};
+
+// The forward pass writes `stats`, and the losses to `out`. The backward pass reads `stats` and
+// `dy`.
+struct LossArgs {
+  const void* logits;
+  const void* labels;
+  const float* dy;
+  float* stats;
+  void* out;
+};
+
 struct SumArgs {
   const void* x;
   void* y;

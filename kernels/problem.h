@@ -79,6 +79,37 @@ struct SumProblem {
   DType out_dtype;
 };
 
+constexpr int32_t kRotaryAxes = 3;
+constexpr int32_t kMaxRotaryWidth = 1024;
+
+// The first `turned` elements of each vector of `width` turn in pairs, and the rest pass through.
+// The vectors of x lie along three axes, and those of the result are dense.
+struct RotaryProblem {
+  int64_t sizes[kRotaryAxes];
+  int64_t x_strides[kRotaryAxes];
+  int64_t table_strides[kRotaryAxes];  // They are 0 along an axis whose vectors share their angles.
+  int32_t width;
+  int32_t turned;
+  DType dtype;
+  DType table_dtype;
+  bool interleaved;
+  bool backward;
+};
+
+// Each row of logits[rows][classes] has a label and a float32 loss. The statistics are one float32
+// array of [2][rows]: a level near each row's maximum, then the log of each sum of exp(logit -
+// level).
+struct LossProblem {
+  int64_t rows;
+  int64_t classes;
+  int64_t pitch;  // The rows of the logits are this many elements apart.
+  int64_t ignore_index;
+  DType dtype;
+  DType label_dtype;
+  float smoothing;
+  float softcap;  // It is 0 if there is none.
+};
+
 enum class Operation : int32_t { kAdd, kSubtract, kMultiply, kDivide };
 
 constexpr int32_t kMaxBatchAxes = 6;

@@ -24,6 +24,8 @@ class Backend {
   // Gives uninitialised device memory that lasts until the call's kernels have run.
   virtual float* Workspace(int64_t floats) = 0;
   virtual void FillWithZeros(void* data, int64_t elements, DType) = 0;
+  // On the CPU an operator may read its tensors, to check their values.
+  virtual bool IsCpu() const { return false; }
 
  private:
   // Returns null if the device lacks the kernel.

@@ -20,6 +20,8 @@ class CpuBackend final : public Backend {
     std::memset(data, 0, elements * ElementBytes(dtype));
   }
 
+  bool IsCpu() const override { return true; }
+
  private:
   const char* RunTask(const Task& task) override { return level_.run(task, threads_); }
 

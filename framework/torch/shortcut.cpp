@@ -16,7 +16,16 @@ constexpr unsigned kAllOutputs = 0xff;
 constexpr int kMaxArguments = 16;
 
 // These are the positions of the fields of jumar._runtime.native.Bound.
-enum Field { kForward = 2, kBackward, kFollowsLayout, kReturned, kResultCount, kSaved, kPlaces };
+enum Field {
+  kForward = 2,
+  kBackward,
+  kFollowsLayout,
+  kReturned,
+  kResultCount,
+  kSaved,
+  kPlaces,
+  kTablePlaces
+};
 
 PyObject* Item(py::handle tuple, Py_ssize_t index) { return PyTuple_GET_ITEM(tuple.ptr(), index); }
 Py_ssize_t Index(py::handle tuple, Py_ssize_t index) {
@@ -84,6 +93,9 @@ class Shortcut {
     const size_t count = Append(arguments, 1, args[1]) - 1;
     if (Item(bound, kFollowsLayout) == Py_True && !IsContiguous(tensors[0])) return py::none();
     const bool tracked = IsGradEnabled() && AnyRequiresGrad(tensors, count);
+    for (Py_ssize_t k = 0; tracked && k < PyTuple_GET_SIZE(Item(bound, kTablePlaces)); ++k) {
+      if (AnyRequiresGrad(tensors + Index(Item(bound, kTablePlaces), k), 1)) return py::none();
+    }
     const Py_ssize_t returned = Index(bound, kReturned);
     Kernel::Outputs outputs;
     const unsigned wanted = tracked ? kAllOutputs : (1u << returned) - 1;
@@ -251,6 +263,8 @@ PyObject* Entry(PyObject* capsule, PyObject* const* args, Py_ssize_t count) {
     error.restore();
   } catch (const py::builtin_exception& error) {
     error.set_error();
+  } catch (const std::out_of_range& error) {
+    PyErr_SetString(PyExc_IndexError, error.what());
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {

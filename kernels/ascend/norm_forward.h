@@ -223,9 +223,7 @@ class Norm {
 
   __aicore__ inline bool VariancesWereFinite() {
     lines_.Reduce(rstd_, variance_total_, FloatRows(1, lanes_));
-    const AscendC::TEventID event = GetTPipePtr()->FetchEventID(AscendC::HardEvent::V_S);
-    AscendC::SetFlag<AscendC::HardEvent::V_S>(event);
-    AscendC::WaitFlag<AscendC::HardEvent::V_S>(event);
+    Synchronise<AscendC::HardEvent::V_S>();
     constexpr uint32_t kExponent = 0x7f800000;
     return (rstd_.ReinterpretCast<uint32_t>().GetValue(0) & kExponent) != kExponent;
   }

@@ -39,7 +39,7 @@ struct SoftmaxFormula {
     o.lines.ReduceColumns(o.Vector(kTotal), totals, parts);
   }
 
- private:
+  // The cross-entropy uses these two steps too.
   template <Along kAlong>
   static __aicore__ inline void RaiseMaximum(const Operands<kAlong>& o) {
     constexpr float kLowest = -0x1.fffffep127f;

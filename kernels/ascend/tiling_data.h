@@ -27,6 +27,9 @@ constexpr int32_t kAxisFields = 2;
 // A norm, and an AlongAxis kernel, works in this many vectors with one lane per line of a tile.
 constexpr int32_t kRowVectors = 8;
 constexpr int32_t kAxisVectors = 6;
+constexpr int32_t kLossVectors = kAxisVectors + 2;
+// A tile of logits has at most this many rows, whose labels the scalar unit holds.
+constexpr int32_t kMaxLossRows = 64;
 
 // A Stage selects a norm's kernel. kWhole and kColumns do the whole job, along rows or down
 // columns. Rows that are shared between cores take two launches: kPartial reduces each part of a
@@ -122,6 +125,27 @@ struct ElementwiseTiling {
   Grid grid;
   Buffers buffers;
   ElementwiseProblem problem;
+};
+
+struct RotaryTiling {
+  Grid grid;
+  Buffers buffers;
+  RotaryProblem problem;
+  int32_t pitch;  // Vectors and the tables' rows are this many elements apart in UB.
+  // The tables begin at these bytes of an input buffer.
+  uint32_t cos_start;
+  uint32_t sin_start;
+  bool gathers;
+};
+
+struct LossTiling {
+  Grid grid;
+  Buffers buffers;
+  LossProblem problem;
+  // The labels, and the backward pass's vectors, begin at these bytes of an input buffer.
+  uint32_t labels_start;
+  uint32_t vectors_start;
+  float inverse_classes;
 };
 
 struct SumTiling {

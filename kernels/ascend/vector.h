@@ -15,6 +15,14 @@ __aicore__ inline Bytes AsBytes(const Floats& floats) { return floats.Reinterpre
 
 __aicore__ inline void VectorBarrier() { AscendC::PipeBarrier<PIPE_V>(); }
 
+// Makes the event's second pipe wait for all that its first one has been given.
+template <AscendC::HardEvent kEvent>
+__aicore__ inline void Synchronise() {
+  const AscendC::TEventID id = GetTPipePtr()->FetchEventID(kEvent);
+  AscendC::SetFlag<kEvent>(id);
+  AscendC::WaitFlag<kEvent>(id);
+}
+
 enum class Op { kAdd, kSub, kMul, kDiv, kMax };
 
 namespace vec {

@@ -15,6 +15,12 @@ enum class KernelId : int32_t {
   kGeluBackward,
   kSwiglu,
   kSwigluBackward,
+  kGeglu,
+  kGegluBackward,
+  kRotary,
+  kRotaryBackward,
+  kCrossEntropy,
+  kCrossEntropyBackward,
   kArithmetic,
   kCustom
 };
@@ -89,6 +95,50 @@ struct SwigluBackward {
   static constexpr int kInputs = 3, kOutputs = 2, kChoices = 1;
 };
 
+struct Geglu {
+  using Problem = ElementwiseProblem;
+  using Args = ElementwiseArgs;
+  static constexpr KernelId kId = KernelId::kGeglu;
+  static constexpr bool kRunsOnCuda = true;
+  static constexpr int kInputs = 2, kOutputs = 1, kChoices = 2;
+};
+
+struct GegluBackward {
+  using Problem = ElementwiseProblem;
+  using Args = ElementwiseArgs;
+  static constexpr KernelId kId = KernelId::kGegluBackward;
+  static constexpr bool kRunsOnCuda = true;
+  static constexpr int kInputs = 3, kOutputs = 2, kChoices = 2;
+};
+
+struct Rotary {
+  using Problem = RotaryProblem;
+  using Args = RotaryArgs;
+  static constexpr KernelId kId = KernelId::kRotary;
+  static constexpr bool kRunsOnCuda = true;
+};
+
+struct RotaryBackward {
+  using Problem = RotaryProblem;
+  using Args = RotaryArgs;
+  static constexpr KernelId kId = KernelId::kRotaryBackward;
+  static constexpr bool kRunsOnCuda = true;
+};
+
+struct CrossEntropy {
+  using Problem = LossProblem;
+  using Args = LossArgs;
+  static constexpr KernelId kId = KernelId::kCrossEntropy;
+  static constexpr bool kRunsOnCuda = true;
+};
+
+struct CrossEntropyBackward {
+  using Problem = LossProblem;
+  using Args = LossArgs;
+  static constexpr KernelId kId = KernelId::kCrossEntropyBackward;
+  static constexpr bool kRunsOnCuda = true;
+};
+
 struct Arithmetic {
   using Problem = ArithmeticProblem;
   using Args = ArithmeticArgs;
@@ -99,16 +149,22 @@ struct Arithmetic {
 }  // namespace kernel
 }  // namespace jumar
 
-#define JUMAR_KERNELS(X) \
-  X(Norm)                \
-  X(NormBackward)        \
-  X(Sum)                 \
-  X(Softmax)             \
-  X(SoftmaxBackward)     \
-  X(Gelu)                \
-  X(GeluBackward)        \
-  X(Swiglu)              \
-  X(SwigluBackward)      \
+#define JUMAR_KERNELS(X)  \
+  X(Norm)                 \
+  X(NormBackward)         \
+  X(Sum)                  \
+  X(Softmax)              \
+  X(SoftmaxBackward)      \
+  X(Gelu)                 \
+  X(GeluBackward)         \
+  X(Swiglu)               \
+  X(SwigluBackward)       \
+  X(Geglu)                \
+  X(GegluBackward)        \
+  X(Rotary)               \
+  X(RotaryBackward)       \
+  X(CrossEntropy)         \
+  X(CrossEntropyBackward) \
   X(Arithmetic)
 
 // op_host/kernel_table.h makes its table from these.
@@ -125,4 +181,9 @@ struct Arithmetic {
       {"gelu", {"gelu"}, 19, 500, {2, 2}}, {"gelu_backward", {"gelu_backward"}, 38, 950, {2, 3}},  \
       {"swiglu", {"swiglu"}, 13, 300, {1}},                                                        \
       {"swiglu_backward", {"swiglu_backward"}, 25, 600, {3}},                                      \
+      {"geglu", {"geglu"}, 21, 550, {2, 2}},                                                       \
+      {"geglu_backward", {"geglu_backward"}, 60, 1500, {3, 4}}, {"rotary", {"rotary"}, 0, 0, {}},  \
+      {"rotary_backward", {"rotary_backward"}, 0, 0, {}},                                          \
+      {"cross_entropy", {"cross_entropy"}, 0, 0, {}},                                              \
+      {"cross_entropy_backward", {"cross_entropy_backward"}, 0, 0, {}},                            \
       {"arithmetic", {"arithmetic"}, 0, 0, {}},

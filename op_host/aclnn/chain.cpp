@@ -41,7 +41,8 @@ void ChainBuilder::Alias(const std::string& name, const std::string& existing) {
 
 Chain ChainBuilder::Finish() {
   for (size_t k = 0; k < operands_.size() && backward_; ++k) {
-    chain_.gradients.push_back(chain_.operands[k].tensor < 0 ? -1 : values_.at("d" + operands_[k]));
+    const auto gradient = values_.find("d" + operands_[k]);
+    chain_.gradients.push_back(gradient == values_.end() ? -1 : gradient->second);
   }
   return chain_;
 }
@@ -55,8 +56,14 @@ int64_t TypicalSize(const Dims& shape, int first, int last) {
 Chain PlanOneLaunch(const std::string& name, const Call& call) {
   const Operator& op = FindAclnnOperator(name);
   ChainBuilder builder;
+  const DType input = call.inputs[0].dtype, result = call.outputs[0].dtype;
+  Variant variant{input, result};
   for (int k = 0; k < static_cast<int>(op.inputs.size()); ++k) {
-    builder.AddOperand(op.inputs[k].name, {k, call.inputs[k].dtype, {}, 0});
+    const Slot slot = op.inputs[k].slot;
+    DType dtype = call.inputs[k].dtype;
+    if (slot == Slot::kParameter && dtype != input) dtype = kF32;
+    variant[static_cast<size_t>(slot)] = dtype;
+    builder.AddOperand(op.inputs[k].name, {k, dtype, {}, 0});
   }
   AttributeReader read(call.attributes);
   ChainBuilder::Numbers attributes;
@@ -65,12 +72,11 @@ Chain PlanOneLaunch(const std::string& name, const Call& call) {
                             : kind == Attribute::kFlag ? Chain::Number(read.Integer() != 0)
                                                        : Chain::Number(read.Integer());
   }
-  const DType result = call.outputs[0].dtype;
-  builder.AddStep(name, {call.inputs[0].dtype, result}, attributes);
-  std::vector<std::string> gradients;
-  for (const Port& output : op.outputs) gradients.push_back(std::string("d") + output.name);
-  builder.StartBackward(gradients);
-  builder.AddStep(name + "_backward", {result, result}, attributes);
+  builder.AddStep(name, variant, attributes);
+  builder.StartBackward({std::string("d") + op.outputs[0].name});
+  // A backward operator that reads a result of the caller's dtype has all its tensors in that.
+  if (op.outputs[0].slot == Slot::kResult) variant[0] = result;
+  builder.AddStep(name + "_backward", variant, attributes);
   return builder.Finish();
 }
 

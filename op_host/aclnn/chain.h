@@ -38,7 +38,7 @@ struct Chain {
   Shape squeezed;  // The result loses these axes of size 1.
   // These are empty if the operator has no backward kernel. Otherwise `forward` has one step.
   std::vector<Step> backward;
-  std::vector<int> gradients;  // Each operand's gradient is this value, or -1 for a constant.
+  std::vector<int> gradients;  // Each operand's gradient is this value, or -1 if it has none.
 };
 
 // Takes a call whose tensors have their dtypes, and whose inputs have shapes. Returns nothing if

@@ -6,8 +6,17 @@
 namespace jumar::aclnn {
 
 Operator ImplementOneLaunch(Operator op) {
-  // The result has the input's dtype, or float32 if the operator has an attribute for that.
-  op.variants = {{kF32, kF32}, {kF16, kF16}, {kBf16, kBf16}, {kF16, kF32}, {kBf16, kF32}};
+  // The result and any table have the input's dtype, or float32. Slots that the operator lacks do
+  // not multiply its registered variants.
+  for (const DType input : {kF32, kF16, kBf16}) {
+    for (const DType result : {input, kF32}) {
+      for (const DType table : {input, kF32}) {
+        for (const DType index : {DType::kInt64, DType::kInt32}) {
+          op.variants.push_back({input, result, table, input, index});
+        }
+      }
+    }
+  }
   op.infer = [](const Operator& op, Call& call) { FindOperator(op.name).infer(call); };
   op.tile = [](const Operator& op, const Call& given, const ascend::Chip& chip) {
     Call call = given;

@@ -13,8 +13,8 @@ namespace jumar::aclnn {
 
 // An operator accepts the variants that it lists. A variant gives a dtype to each slot but the
 // last, and a tensor has the dtype of its slot.
-enum class Slot { kInput, kResult, kParameter, kStream, kFloat32 };
-using Variant = std::array<DType, 4>;
+enum class Slot { kInput, kResult, kParameter, kStream, kIndex, kFloat32 };
+using Variant = std::array<DType, 5>;
 
 constexpr DType kF32 = DType::kFloat32, kF16 = DType::kFloat16, kBf16 = DType::kBFloat16;
 

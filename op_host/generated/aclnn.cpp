@@ -295,6 +295,65 @@ const Operator& SwigluBackward() {
   return op;
 }
 
+const Operator& Geglu() {
+  static const Operator op = ImplementOneLaunch({"geglu",
+                                                 {{"gate", Slot::kInput}, {"up", Slot::kInput}},
+                                                 {{"approximate", Attribute::kInteger}},
+                                                 {{"y", Slot::kInput}}});
+  return op;
+}
+
+const Operator& GegluBackward() {
+  static const Operator op =
+      ImplementOneLaunch({"geglu_backward",
+                          {{"dy", Slot::kInput}, {"gate", Slot::kInput}, {"up", Slot::kInput}},
+                          {{"approximate", Attribute::kInteger}},
+                          {{"dgate", Slot::kInput}, {"dup", Slot::kInput}}});
+  return op;
+}
+
+const Operator& Rotary() {
+  static const Operator op = ImplementOneLaunch(
+      {"rotary",
+       {{"x", Slot::kInput}, {"cos", Slot::kParameter}, {"sin", Slot::kParameter}},
+       {{"interleaved", Attribute::kFlag}},
+       {{"y", Slot::kInput}}});
+  return op;
+}
+
+const Operator& RotaryBackward() {
+  static const Operator op = ImplementOneLaunch(
+      {"rotary_backward",
+       {{"dy", Slot::kInput}, {"cos", Slot::kParameter}, {"sin", Slot::kParameter}},
+       {{"interleaved", Attribute::kFlag}},
+       {{"dx", Slot::kInput}}});
+  return op;
+}
+
+const Operator& CrossEntropy() {
+  static const Operator op =
+      ImplementOneLaunch({"cross_entropy",
+                          {{"logits", Slot::kInput}, {"labels", Slot::kIndex}},
+                          {{"ignore_index", Attribute::kInteger},
+                           {"label_smoothing", Attribute::kReal},
+                           {"softcap", Attribute::kReal}},
+                          {{"losses", Slot::kFloat32}, {"stats", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& CrossEntropyBackward() {
+  static const Operator op = ImplementOneLaunch({"cross_entropy_backward",
+                                                 {{"dlosses", Slot::kFloat32},
+                                                  {"logits", Slot::kInput},
+                                                  {"labels", Slot::kIndex},
+                                                  {"stats", Slot::kFloat32}},
+                                                 {{"ignore_index", Attribute::kInteger},
+                                                  {"label_smoothing", Attribute::kReal},
+                                                  {"softcap", Attribute::kReal}},
+                                                 {{"dlogits", Slot::kInput}}});
+  return op;
+}
+
 const Operator& FindAclnnOperator(std::string_view name) {
   if (name == "layer_norm") return LayerNorm();
   if (name == "layer_norm_backward") return LayerNormBackward();
@@ -318,6 +377,12 @@ const Operator& FindAclnnOperator(std::string_view name) {
   if (name == "gelu_backward") return GeluBackward();
   if (name == "swiglu") return Swiglu();
   if (name == "swiglu_backward") return SwigluBackward();
+  if (name == "geglu") return Geglu();
+  if (name == "geglu_backward") return GegluBackward();
+  if (name == "rotary") return Rotary();
+  if (name == "rotary_backward") return RotaryBackward();
+  if (name == "cross_entropy") return CrossEntropy();
+  if (name == "cross_entropy_backward") return CrossEntropyBackward();
   throw InvalidCall("there is no such aclnn operator");
 }
 
@@ -348,6 +413,15 @@ std::optional<Chain> PlanChain(std::string_view op, const Call& call, const asce
   }
   if (op == "swiglu") {
     return OneLaunchChain(declared::Swiglu{call.attributes}, call, chip);
+  }
+  if (op == "geglu") {
+    return OneLaunchChain(declared::Geglu{call.attributes}, call, chip);
+  }
+  if (op == "rotary") {
+    return OneLaunchChain(declared::Rotary{call.attributes}, call, chip);
+  }
+  if (op == "cross_entropy") {
+    return OneLaunchChain(declared::CrossEntropy{call.attributes}, call, chip);
   }
   throw InvalidCall("this operator is not registered with CANN");
 }

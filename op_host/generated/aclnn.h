@@ -26,7 +26,13 @@
   X(Gelu, jumar::ascend::ElementwiseTiling)                  \
   X(GeluBackward, jumar::ascend::ElementwiseTiling)          \
   X(Swiglu, jumar::ascend::ElementwiseTiling)                \
-  X(SwigluBackward, jumar::ascend::ElementwiseTiling)
+  X(SwigluBackward, jumar::ascend::ElementwiseTiling)        \
+  X(Geglu, jumar::ascend::ElementwiseTiling)                 \
+  X(GegluBackward, jumar::ascend::ElementwiseTiling)         \
+  X(Rotary, jumar::ascend::RotaryTiling)                     \
+  X(RotaryBackward, jumar::ascend::RotaryTiling)             \
+  X(CrossEntropy, jumar::ascend::LossTiling)                 \
+  X(CrossEntropyBackward, jumar::ascend::LossTiling)
 
 namespace jumar::aclnn {
 
@@ -52,6 +58,12 @@ const Operator& Gelu();
 const Operator& GeluBackward();
 const Operator& Swiglu();
 const Operator& SwigluBackward();
+const Operator& Geglu();
+const Operator& GegluBackward();
+const Operator& Rotary();
+const Operator& RotaryBackward();
+const Operator& CrossEntropy();
+const Operator& CrossEntropyBackward();
 
 // This throws InvalidCall if there is none.
 const Operator& FindAclnnOperator(std::string_view name);

@@ -105,6 +105,26 @@ struct Swiglu {
   AttributeReader read;
 };
 
+struct Geglu {
+  static constexpr auto kName = "geglu";
+  AttributeReader read;
+  int32_t approximate = read.Choice(2, "approximate must be 0 or 1");
+};
+
+struct Rotary {
+  static constexpr auto kName = "rotary";
+  AttributeReader read;
+  bool interleaved = read.Integer();
+};
+
+struct CrossEntropy {
+  static constexpr auto kName = "cross_entropy";
+  AttributeReader read;
+  int64_t ignore_index = read.Integer();
+  double label_smoothing = read.Real();
+  double softcap = read.Real();
+};
+
 struct Add {
   static constexpr auto kName = "add";
   static constexpr auto kOperation = Operation::kAdd;

@@ -1,9 +1,11 @@
 // `make generate` writes this file: see docs/architecture.md. Do not edit it.
 #include "op_host/generated/declarations.h"
 #include "op_host/operators/arithmetic.h"
+#include "op_host/operators/cross_entropy.h"
 #include "op_host/operators/elementwise.h"
 #include "op_host/operators/norm.h"
 #include "op_host/operators/reduce_sum.h"
+#include "op_host/operators/rotary.h"
 #include "op_host/operators/softmax.h"
 
 namespace jumar {
@@ -85,6 +87,28 @@ std::vector<Operator> BuiltInOperators() {
           "swiglu_backward", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
+      OperatorOf<ElementwiseOperator<declared::Geglu, kernel::Geglu>, 1>(
+          "geglu", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
+      OperatorOf<ElementwiseOperator<declared::Geglu, kernel::GegluBackward>, 2>(
+          "geglu_backward", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
+      OperatorOf<RotaryOperator<declared::Rotary, kernel::Rotary>, 1>(
+          "rotary", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
+      OperatorOf<RotaryOperator<declared::Rotary, kernel::RotaryBackward>, 3>(
+          "rotary_backward", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
+      OperatorOf<CrossEntropyOperator<declared::CrossEntropy, kernel::CrossEntropy>, 2>(
+          "cross_entropy", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kInt64, DType::kInt32)),
+      OperatorOf<CrossEntropyOperator<declared::CrossEntropy, kernel::CrossEntropyBackward>, 2>(
+          "cross_entropy_backward", SetOf(DType::kFloat32),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kInt64, DType::kInt32), SetOf(DType::kFloat32)),
       OperatorOf<ArithmeticOperator<declared::Add, kernel::Arithmetic>, 1>(
           "add", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt32),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt32, DType::kAbsent)),

@@ -39,13 +39,14 @@ def _function(operator: Operator, tensor_type: str, dtype_type: str) -> str:
 
 
 def files() -> dict[str, str]:
+    operators = {name: o for name, o in OPERATORS.items() if not o.unreduced_by}
     return {
         f"ops/jumar/{package}/_functions.py": "\n\n".join(
             [
                 "from collections.abc import Sequence",
                 f"{imports}\nfrom jumar.{package}.{module} import run",
-                f"__all__ = {sorted(OPERATORS)}",
-                *(_function(operator, tensor, dtype) for operator in OPERATORS.values()),
+                f"__all__ = {sorted(operators)}",
+                *(_function(operator, tensor, dtype) for operator in operators.values()),
             ]
         )
         for package, (tensor, dtype, imports, module) in _FRONT_ENDS.items()

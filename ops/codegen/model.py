@@ -31,6 +31,8 @@ _ATTRIBUTE_TYPES = {
     arguments.Integer: AttributeType("int", "int64_t", "Integer()", "Integer"),
     arguments.BeginAxis: AttributeType("int", "std::optional<int64_t>", "OptionalInteger()", None),
     arguments.Number: AttributeType("float", "double", "Real()", "Real"),
+    arguments.Fraction: AttributeType("float", "double", "Real()", "Real"),
+    arguments.PositiveOrNone: AttributeType("float", "double", "Real()", "Real"),
     arguments.Epsilon: AttributeType("float", "double", "Real()", "Real"),
     arguments.Flag: AttributeType("bool", "bool", "Integer()", "Flag"),
     arguments.Choice: AttributeType("str", "int32_t", "", "Integer"),
@@ -73,7 +75,8 @@ def _backward_tensors(operator: Operator) -> tuple[list[str], list[str]]:
         *operator.saved_names,
         *operator.statistics,
     ]
-    return inputs, [f"d{operator.tensors[saved.tensor].name}" for saved in operator.saved_inputs]
+    targets = [operator.tensors[target.tensor] for target in operator.gradient_targets]
+    return inputs, [f"d{tensor.name}" for tensor in targets if tensor.role.is_differentiable]
 
 
 def _elementwise(operator: Operator, declared: Elementwise) -> Native:
@@ -102,6 +105,16 @@ def _elementwise(operator: Operator, declared: Elementwise) -> Native:
     return Native("Elementwise", tuple(kernels))
 
 
+def _slot_of(tensor: arguments.Tensor) -> Slot:
+    if tensor.accepted_dtypes == ("float32",):
+        return "Float32"
+    by_role: dict[arguments.Role, Slot] = {
+        arguments.Role.INDEX: "Index",
+        arguments.Role.TABLE: "Parameter",
+    }
+    return by_role.get(tensor.role, "Input")
+
+
 def _one_launch_each(operator: Operator, native: Native) -> tuple[Aclnn, ...]:
     """Registers an operator's two kernels with its own tensors and attributes."""
     attributes: dict[str, AttributeKind] = {}
@@ -109,17 +122,21 @@ def _one_launch_each(operator: Operator, native: Native) -> tuple[Aclnn, ...]:
         if (kind := type_of(attribute).aclnn) is None:
             raise ValueError(f"{operator.name}: aclnn cannot take {attribute.name} as it is")
         attributes[attribute.name] = kind
-    if any(
-        t.optional or t.role is not arguments.Role.ACTIVATION
-        for t in (*operator.tensors, *operator.outputs)
-    ):
-        raise ValueError(f"{operator.name}: only required activations are registered as they are")
+    tensors = (*operator.tensors, *operator.outputs)
+    if any(tensor.optional or tensor.is_parameter for tensor in tensors):
+        raise ValueError(
+            f"{operator.name}: an optional tensor or a parameter needs its own `aclnn`"
+        )
 
-    def slots(names: Iterable[str], slot: Slot = "Input") -> dict[str, Slot]:
-        return dict.fromkeys(names, slot)
+    def slots(names: Iterable[str]) -> dict[str, Slot]:
+        """A gradient has the slot of its tensor."""
+        known = {prefix + t.name: _slot_of(t) for prefix in ("d", "") for t in tensors}
+        return {name: known[name] for name in names}
 
     forward, backward = native.kernels
-    results = slots(operator.results, "Result" if "DType" in attributes.values() else "Input")
+    results = slots(output.name for output in operator.outputs)
+    if "DType" in attributes.values():
+        results[operator.results[0]] = "Result"
     inputs, outputs = _backward_tensors(operator)
     return (
         Aclnn(operator.name, forward, slots(t.name for t in operator.tensors), attributes, results),

@@ -34,7 +34,11 @@ def _rows(declared: Declared) -> Iterator[str]:
     saved = [operator.tensors[source.tensor] for source in operator.saved_inputs]
     passes = (
         (operator.name, operator.tensors, len(operator.outputs)),
-        (operator.backward_name, (*gradients, *saved, *operator.outputs[count:]), len(saved)),
+        (
+            operator.backward_name,
+            (*gradients, *saved, *operator.outputs[count:]),
+            len(operator.gradient_targets),
+        ),
     )
     for kernel, (name, inputs, outputs) in zip(declared.native.kernels, passes, strict=False):
         tags = f"declared::{camel(operator.name)}, kernel::{camel(kernel.name)}"

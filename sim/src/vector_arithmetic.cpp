@@ -178,6 +178,15 @@ class Unit {
     Transform<BitsOf<T>, BitsOf<T>>(run_, [](auto bits) { return bits; });
   }
 
+  void GatherBits() {
+    const VectorLayout& layout = run_.layout;
+    const int64_t base = layout.sources[0].start + *static_cast<const uint32_t*>(run_.in.scalar);
+    const auto* offsets = reinterpret_cast<const uint32_t*>(run_.ub.At(layout.sources[1].start));
+    auto* to = reinterpret_cast<BitsOf<T>*>(run_.ub.At(layout.destination.start));
+    for (int64_t i = 0; i < layout.lanes; ++i)
+      std::memcpy(to + i, run_.ub.At(base + offsets[i]), sizeof(T));
+  }
+
   void FillWithScalar() {
     const auto bits = BitCast<BitsOf<T>>(*static_cast<const T*>(run_.in.scalar));
     run_.layout.destination.ForEachRun([&](int64_t address, int64_t bytes) {

@@ -53,12 +53,34 @@ VectorLayout LayOut(const VectorInstruction& in, const Definition& entry) {
     layout.sources[0].bytes = layout.sources[0].repeat_step = 8 * size;
   } else if (entry.pattern == Pattern::kReduceAll) {
     layout.destination.bytes = size;
-  } else if (entry.pattern != Pattern::kElementwise) {
+  } else if (entry.pattern != Pattern::kElementwise && entry.pattern != Pattern::kGather) {
     const bool whole = entry.pattern == Pattern::kWholeReduce;
     layout.destination.bytes = (whole ? 1 : BlocksOf(layout.sources[0].bytes)) * size;
     layout.destination.repeat_step = in.destination.repeat_stride * (whole ? size : 8 * size);
   }
   return layout;
+}
+
+// A Gather counts as reading all of its source from the lowest offset to the highest.
+Footprint GatheredFrom(const VectorInstruction& in, const VectorLayout& layout, Core& core,
+                       const Origin& origin) {
+  const Local &source = in.sources[0].tensor, &offsets = in.sources[1].tensor;
+  const int64_t size = SizeOf(source.type), base = *static_cast<const uint32_t*>(in.scalar);
+  const auto* first = reinterpret_cast<const uint32_t*>(core.ub.At(offsets.address));
+  const auto* end = first + layout.lanes;
+  if (base % size || std::any_of(first, end, [=](uint32_t offset) { return offset % size; })) {
+    Fail(Check::kMisalignment, origin, "has an offset within an element",
+         "give the base and the offsets in bytes, as multiples of the element's size");
+  }
+  const auto [least, most] = std::minmax_element(first, end);
+  const Footprint gathered{source.address + base + *least, *most - *least + size};
+  core.ub.CheckAddress(source, gathered, size, origin);
+  const Footprint& to = layout.destination;
+  if (gathered.start < to.End() && to.start < gathered.End()) {
+    Fail(Check::kOverlap, origin, "has a destination that overlaps its source",
+         "use separate tensors");
+  }
+  return gathered;
 }
 
 // Within a repeat, a source and the destination are the same or apart; and no repeat reads what an
@@ -133,15 +155,20 @@ void Execute(const VectorInstruction& in, Site site) {
   int read_count = 0;
   for (int k = 0; k < entry.sources; ++k) {
     reads[read_count++] = {&in.sources[k].tensor, layout.sources[k]};
-    core.ub.CheckAddress(in.sources[k].tensor, layout.sources[k], kBlockBytes, origin);
+    const bool is_gathered = entry.pattern == Pattern::kGather && k == 0;
+    const Footprint first_element{layout.sources[k].start, element};
+    core.ub.CheckAddress(in.sources[k].tensor, is_gathered ? first_element : layout.sources[k],
+                         kBlockBytes, origin);
   }
   if (core.Dry()) return core.recorder.Vector(in, layout, origin);
+  if (entry.pattern == Pattern::kGather)
+    reads[0] = {&in.sources[0].tensor, GatheredFrom(in, layout, core, origin)};
   // The documents do not allow it, but the vendor's kernels widen from the end of the destination.
   const bool widens_in_place = core.mode == Mode::kAsCompiled && in.opcode == Opcode::kCast &&
                                in.extent.counted &&
                                layout.destination.start <= layout.sources[0].start &&
                                layout.destination.End() <= layout.sources[0].End();
-  for (int k = 0; k < entry.sources && !widens_in_place; ++k) {
+  for (int k = entry.pattern == Pattern::kGather; k < entry.sources && !widens_in_place; ++k) {
     CheckOverlap(in, entry, layout.destination, layout.sources[k], k, origin);
   }
   if (entry.destination == Destination::kReadAndWritten) {

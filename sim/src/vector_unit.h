@@ -29,7 +29,7 @@ constexpr unsigned kWords = kNumbers | SetOf({Type::kBFloat16, Type::kUint16, Ty
 constexpr unsigned kAllTypes = ~0u;
 
 // This says which elements of the source make which elements of the destination.
-enum class Pattern { kElementwise, kBrcb, kWholeReduce, kBlockReduce, kReduceAll };
+enum class Pattern { kElementwise, kBrcb, kGather, kWholeReduce, kBlockReduce, kReduceAll };
 
 struct Signature {
   Pattern pattern;
@@ -45,6 +45,7 @@ constexpr Signature kCastSignature = kUnarySignature;
 constexpr Signature kCopySignature{Pattern::kElementwise, 1, false, 4095};
 constexpr Signature kDuplicateSignature{Pattern::kElementwise, 0, true, UINT8_MAX};
 constexpr Signature kBrcbSignature{Pattern::kBrcb, 1, false, UINT16_MAX};
+constexpr Signature kGatherSignature{Pattern::kGather, 2, true, UINT16_MAX};
 constexpr Signature kBlockReduceSignature{Pattern::kBlockReduce, 1, false, UINT16_MAX};
 constexpr Signature kWholeSumSignature{Pattern::kWholeReduce, 1, false, UINT16_MAX};
 constexpr Signature kWholeExtremeSignature = kWholeSumSignature;

@@ -13,7 +13,11 @@ NORM_NAMES = [
 ]
 # Every other operator is tested as an elementwise one. A new operator of another family therefore
 # fails those tests, until it is left out here and is given tests of its own strategies.
-ELEMENTWISE_NAMES = [n for n in OPERATORS if n not in (*NORM_NAMES, "softmax", "reduce_sum")]
+ELEMENTWISE_NAMES = [
+    n
+    for n in OPERATORS
+    if n not in (*NORM_NAMES, "softmax", "reduce_sum", "rotary", "cross_entropy")
+]
 
 
 def cases_of(names, shape, dtype):

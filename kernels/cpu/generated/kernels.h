@@ -2,9 +2,12 @@
 #pragma once
 
 #include "kernels/cpu/arithmetic.h"
+#include "kernels/cpu/cross_entropy.h"
+#include "kernels/cpu/geglu.h"
 #include "kernels/cpu/gelu.h"
 #include "kernels/cpu/norm_backward.h"
 #include "kernels/cpu/norm_forward.h"
+#include "kernels/cpu/rotary.h"
 #include "kernels/cpu/softmax.h"
 #include "kernels/cpu/sum.h"
 #include "kernels/cpu/swiglu.h"

@@ -1,9 +1,12 @@
 // `make generate` writes this file: see docs/architecture.md. Do not edit it.
 #pragma once
 
+#include "kernels/cuda/cross_entropy.h"
+#include "kernels/cuda/geglu.h"
 #include "kernels/cuda/gelu.h"
 #include "kernels/cuda/norm_backward.h"
 #include "kernels/cuda/norm_forward.h"
+#include "kernels/cuda/rotary.h"
 #include "kernels/cuda/softmax.h"
 #include "kernels/cuda/sum.h"
 #include "kernels/cuda/swiglu.h"

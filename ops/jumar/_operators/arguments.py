@@ -24,14 +24,18 @@ class Role(Enum):
     PARAMETER = (_FLOATING_DTYPES, True, True)
     # An index holds labels or positions. Examples draw them along the first tensor's last axis.
     INDEX = (("int64", "int32"), False, False)
+    # A table, such as a position's sines, broadcasts against the first tensor. The kernels give it
+    # no gradient, so in torch a table that needs one sends the call to the formula.
+    TABLE = (_FLOATING_DTYPES, False, False)
     # A statistic is an output that only the backward kernel reads, such as a row's mean.
     STATISTIC = (("float32",), False, False)
 
     def __init__(self, dtypes: tuple[str, ...], is_differentiable: bool, is_shared: bool) -> None:
         self.dtypes = dtypes
-        # Only a differentiable tensor is cast to the dtype that a formula is computed in.
         self.is_differentiable = is_differentiable
-        self.kernel_dtypes = KERNEL_DTYPES if is_differentiable else dtypes
+        # Only a floating tensor is cast to the dtype that a formula is computed in.
+        self.is_floating = dtypes == _FLOATING_DTYPES
+        self.kernel_dtypes = KERNEL_DTYPES if self.is_floating else dtypes
         # A shared tensor is never permuted, and each rank has all of it.
         self.is_shared = is_shared
 
@@ -54,6 +58,8 @@ class Tensor:
     # The backward pass reads this result in place of the input, if the call has that result.
     # Inputs that name the same result have the same gradient.
     saved_as: str | None = None
+    # An input that the backward pass does not read has the shape and dtype of the first result.
+    is_saved: bool = True
 
     @property
     def is_parameter(self) -> bool:
@@ -201,6 +207,25 @@ class Number(Attribute):
 
     def encode(self, value: float) -> tuple[float]:
         return (value,)
+
+
+class Fraction(Number):
+    def parse(self, value: Any, dtype_name: DTypeNamer) -> float:
+        if (fraction := _real(value, 0, "from 0 to 1")) > 1:
+            raise ValueError(f"must be from 0 to 1, got {value!r}")
+        return fraction
+
+
+class PositiveOrNone(Attribute):
+    """None is encoded as 0."""
+
+    schema_type = "float?"
+
+    def parse(self, value: Any, dtype_name: DTypeNamer) -> float | None:
+        return None if value is None else _real(value, 2.0**-100, "a positive float32 or None")
+
+    def encode(self, value: float | None) -> tuple[float]:
+        return (value or 0.0,)
 
 
 class Epsilon(Attribute):

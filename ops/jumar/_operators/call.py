@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from jumar._operators.arguments import check_dtype
+from jumar._operators.arguments import Role, check_dtype
 from jumar._operators.declaration import (
     Arrays,
     Attributes,
@@ -51,7 +51,9 @@ class Call:
         if backend == "reference" or not self.has_kernel_dtypes():
             return False
         if self.operator.custom is None:
-            return True
+            has_kernel = self.operator.definition.has_kernel
+            pairs = zip(self.operator.tensors, self.inputs, strict=True)
+            return has_kernel is None or has_kernel(**{t.name: spec for t, spec in pairs})
         reaches_ascend = device == "npu" or (device, backend) == ("cpu", "sim")
         # A size that a MindSpore graph does not know equals any number, and is below none.
         return reaches_ascend and not any(size < 1 for s in self.inputs if s for size in s.shape)
@@ -61,7 +63,7 @@ class Call:
         shapes = [
             spec.shape
             for tensor, spec in zip(self.operator.tensors, self.inputs, strict=True)
-            if spec and not tensor.role.is_shared
+            if spec and not tensor.role.is_shared and tensor.role is not Role.TABLE
         ]
         return all(shape == shapes[0] for shape in shapes[1:])
 
@@ -76,9 +78,7 @@ class Call:
     def formula(self, working_dtype: str | None) -> Formula:
         """Returns the formula on the tensors. With no working dtype, they keep their own."""
         operator = self.operator
-        casts = {
-            t.name: working_dtype if t.role.is_differentiable else None for t in operator.tensors
-        }
+        casts = {t.name: working_dtype if t.role.is_floating else None for t in operator.tensors}
         return _bind(
             operator.definition.formula,
             operator.formula_parameters,
@@ -129,9 +129,7 @@ def gradient_formula(
     """Returns the gradient's formula, on a gradient for each result and then the saved inputs."""
     casts = [(f"d{name}", working_dtype) for name in operator.results]
     for name, saved in zip(operator.saved_names, operator.saved_inputs, strict=True):
-        is_cast = (
-            operator.tensors[saved[1]].role.is_differentiable and not operator.gradient_is_view
-        )
+        is_cast = operator.tensors[saved[1]].role.is_floating and not operator.gradient_is_view
         casts.append((name, working_dtype if is_cast else None))
     return _bind(operator.definition.gradient, operator.gradient_parameters, tuple(casts), options)
 

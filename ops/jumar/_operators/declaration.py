@@ -32,7 +32,8 @@ class Arrays(Protocol):
     """The array operations that formulas use, beside arithmetic. Each framework has a module.
 
     The gradient of `rounded` passes through unchanged. `constant` marks a shift or a scale that
-    cancels, and so has no gradient.
+    cancels, and so has no gradient. `join` concatenates along the last axis. `one_hot` adds a last
+    axis of booleans, and on the host it raises IndexError for a label that is out of range.
     """
 
     def cast(self, x: Any, dtype: str) -> Any: ...
@@ -51,6 +52,8 @@ class Arrays(Protocol):
     def where(self, condition: Any, x: Any, otherwise: Any) -> Any: ...
     def erfc(self, x: Any) -> Any: ...
     def sigmoid(self, x: Any) -> Any: ...
+    def join(self, parts: tuple[Any, ...]) -> Any: ...
+    def one_hot(self, labels: Any, classes: int, ignore_index: int) -> Any: ...
 
 
 def elementwise(**arguments: Any) -> Specs:
@@ -77,7 +80,7 @@ class Definition:
     # This returns the result, or a tuple of them. The differentiable tensors have one dtype.
     formula: Callable[..., Any]
     # This takes `dy` for the result `y`, and each saved input under its `saved_as` or its name.
-    # It returns a gradient for each saved input, which is None for an index.
+    # It returns a gradient for each input or `saved_as`, which is None for an index or a table.
     gradient: Callable[..., Any] = lambda arrays: ()
     # The shape rule takes each tensor's Spec and each attribute as keywords. It returns a Spec for
     # each output, or None if the call lacks that one. Its errors begin with the argument's name.
@@ -85,6 +88,8 @@ class Definition:
     # This takes the same keywords and each result's Spec, and returns further values by name.
     # `gradient` is given them only if the operator has a backward kernel.
     options: Callable[..., dict[str, Any]] | None = None
+    # This takes each tensor's Spec as a keyword. Where it is false, the formula runs.
+    has_kernel: Callable[..., bool] | None = None
 
 
 class Backward(Enum):
@@ -127,6 +132,10 @@ class Examples:
     # This takes the first tensor's shape, and the options as keywords. It returns the shapes of
     # tensors and of Shape attributes by name. Any other tensor has the first one's shape.
     shapes: Callable[..., dict[str, Sizes]] = lambda shape, **_: {}
+    # This turns a shape of rows and a width into one that suits the operator.
+    adapt: Callable[[Sizes], Sizes] = lambda shape: shape
+    # `jumar bench --full` takes these in place of its usual shapes.
+    timed_shapes: tuple[Sizes, ...] = ()
 
 
 class SavedInput(NamedTuple):
@@ -167,6 +176,8 @@ class Operator:
     examples: Examples = Examples()
     # Under autocast, the result is float32 wherever that of this torch operator is.
     autocast_like: str = ""
+    # A loss's public function is written by hand, and with these keywords it is the operator alone.
+    unreduced_by: Options = ()
     # The frameworks have their own arithmetic, so only jumar.numpy offers ours.
     numpy_only: bool = False
     # This is set if a user declared the operator.
@@ -192,26 +203,29 @@ class Operator:
         self.returned = sum(not result.optional for result in results)
 
         names = [tensor.saved_as or tensor.name for tensor in self.tensors]
-        self.saved_names = tuple(dict.fromkeys(names))
-        sources = [self.tensors[names.index(name)] for name in self.saved_names]
-        self.saved_inputs = tuple(
+        sources = {name: self.tensors[names.index(name)] for name in names}
+        # The backward kernel has an output for each of these.
+        self.gradient_targets = tuple(
             SavedInput(self.results.index(t.saved_as) if t.saved_as else -1, self.tensors.index(t))
-            for t in sources
+            for t in sources.values()
         )
-        # Each tensor's gradient is at this place among those of the saved inputs.
-        self.gradient_places = tuple(map(self.saved_names.index, names))
+        self.saved_inputs = tuple(s for s in self.gradient_targets if self.tensors[s[1]].is_saved)
+        self.saved_names = tuple(name for name, tensor in sources.items() if tensor.is_saved)
+        # Each tensor's gradient is at this place among those outputs.
+        self.gradient_places = tuple(map(list(sources).index, names))
+        self.tables = tuple(k for k, t in enumerate(self.tensors) if t.role is Role.TABLE)
 
         # torch.compile cannot trace `inspect`, so the signatures are read now.
         self.formula_parameters = _parameters(self.definition.formula)
         self.gradient_parameters = _parameters(self.definition.gradient)
 
-    def parse(self, values: Attributes, dtype_name: DTypeNamer) -> Attributes:
+    def parse(self, values: Attributes, dtype_name: DTypeNamer, caller: str = "") -> Attributes:
         parsed = []
         for attribute, value in zip(self.attributes, values, strict=True):
             try:
                 parsed.append(attribute.parse(value, dtype_name))
             except (TypeError, ValueError) as error:
-                raise type(error)(f"{self.name}: {attribute.name} {error}") from None
+                raise type(error)(f"{caller or self.name}: {attribute.name} {error}") from None
         return tuple(parsed)
 
     def check_types(self, tensors: Tensors, accepted: Any, description: str) -> None:
@@ -229,6 +243,15 @@ class Operator:
         return tuple(
             tensors[tensor] if result < 0 or outputs[result] is None else outputs[result]
             for result, tensor in self.saved_inputs
+        )
+
+    def like_gradients(self, dys: Tensors, saved: Tensors) -> Tensors:
+        """Picks, from the backward kernel's inputs, one with each output's shape and dtype."""
+        return tuple(
+            [
+                saved[self.saved_inputs.index(target)] if target in self.saved_inputs else dys[0]
+                for target in self.gradient_targets
+            ]
         )
 
     def backward_inputs(self, dys: Tensors, tensors: Tensors, outputs: Tensors) -> Tensors:

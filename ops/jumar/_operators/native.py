@@ -40,7 +40,7 @@ class Kernel:
 ALONG_ROWS_OR_COLUMNS = (("_rows", "Along::kRow"), ("_columns", "Along::kColumn"))
 
 # Tensors of one slot have one dtype. op_host/aclnn/operators.h explains both of these.
-Slot = Literal["Input", "Result", "Parameter", "Stream", "Float32"]
+Slot = Literal["Input", "Result", "Parameter", "Stream", "Index", "Float32"]
 AttributeKind = Literal["Integer", "Flag", "Real", "DType"]
 
 

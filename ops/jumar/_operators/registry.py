@@ -7,7 +7,17 @@ from importlib import import_module
 from jumar._operators.declaration import Operator
 
 # These files of this folder declare the built-in operators. Every list of operators has this order.
-_FILES = ("norm", "reduce_sum", "softmax", "gelu", "swiglu", "arithmetic")
+_FILES = (
+    "norm",
+    "reduce_sum",
+    "softmax",
+    "gelu",
+    "swiglu",
+    "geglu",
+    "rotary",
+    "cross_entropy",
+    "arithmetic",
+)
 
 BUILT_IN = {
     value.key: value

@@ -3,11 +3,17 @@
 from typing import Any
 
 from jumar._operators.arguments import Tensor
-from jumar._operators.declaration import Arrays, Definition, Layout, Operator
+from jumar._operators.declaration import Arrays, Definition, Examples, Layout, Operator
 from jumar._operators.native import AscendCost, Elementwise
 
 # Beyond this, a sigmoid is exactly 0 or 1 in float64. Clamping there keeps inf * 0 out.
 _LIMIT = 750.0
+# These are tokens x the MLP's width, for SmolLM2-135M, Qwen2.5-0.5B, Llama 2, Gemma 2, Qwen3-8B
+# and Llama 3, in decoding and in training.
+MLP_SHAPES = (
+    *((1, 1536), (8, 12288), (128, 4864), (1024, 1536)),
+    *((512, 11008), (1024, 9216), (1024, 12288), (2048, 14336)),
+)
 
 
 def silu(arrays: Arrays, x: Any) -> Any:
@@ -35,5 +41,6 @@ SWIGLU = Operator(
     definition=Definition(_formula, _gradient),
     native=Elementwise(AscendCost(13, 300, (1,)), AscendCost(25, 600, (3,))),
     layout=Layout(whole_axes=lambda **_: ()),
+    examples=Examples(timed_shapes=MLP_SHAPES),
     autocast_like="silu",
 )

@@ -54,6 +54,7 @@ class Bound(NamedTuple):
     result_count: int
     saved_inputs: tuple[tuple[int, int], ...]
     gradient_places: tuple[int, ...]
+    tables: tuple[int, ...]
     encoded: tuple[list[int], list[float]]
 
 
@@ -71,6 +72,7 @@ def bind(operator: Operator, attributes: Attributes) -> Bound:
         len(operator.results),
         operator.saved_inputs,
         operator.gradient_places,
+        operator.tables,
         encoded,
     )
 

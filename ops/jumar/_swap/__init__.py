@@ -1,4 +1,4 @@
-"""Swaps a model's norms for ours, in either framework."""
+"""Swaps a model's norms, gated products, rotary embeddings and loss for our operators."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -7,7 +7,7 @@ from typing import Any
 from jumar._swap.classes import LOCK, Swapped, set_class, unswapped
 from jumar._swap.comparison import MismatchError, difference
 from jumar._swap.exclusion import Exclusions, excluded_layers
-from jumar._swap.framework import Framework, framework_of
+from jumar._swap.framework import Framework, Sites, framework_of
 from jumar._swap.probing import forget_refusals
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.report import Report
@@ -40,8 +40,17 @@ def _plan(
     return planned, skipped
 
 
-def swap(model: object, *, example_inputs: object = None, exclude: Exclusions = ()) -> Report:
+def swap(
+    model: object,
+    *,
+    example_inputs: object = None,
+    exclude: Exclusions = (),
+    fuse_loss: bool = False,
+) -> Report:
     """Put a model's LayerNorms and RMSNorms on Jumar's kernels, in place. Returns a report.
+
+    In torch it does the same for gated MLPs, rotary embeddings and the cross-entropy. With
+    `fuse_loss` the head is fused with the loss, and the logits are computed only if they are read.
 
     `example_inputs` is a tensor, a tuple of arguments or a mapping of keyword arguments. With it,
     the model is run before and after. If the outputs differ by more than rounding, this raises
@@ -51,30 +60,39 @@ def swap(model: object, *, example_inputs: object = None, exclude: Exclusions = 
     modules, and all inside them, are left alone.
     """
     framework = framework_of(model, "swap")
+    if not isinstance(fuse_loss, bool):
+        raise TypeError(f"jumar.swap: fuse_loss must be True or False, got {fuse_loss!r}")
     excluded, unmatched = excluded_layers(model, framework.children, exclude)
     if unmatched:
         raise ValueError(f"jumar.swap: exclude has {unmatched[0]!r}, which names no module")
-    return _swap(framework, model, example_inputs, excluded)
+    return _swap(framework, model, example_inputs, excluded, fuse_loss)
 
 
-def swap_for_run(model: object, exclude: Exclusions) -> Report:
+def swap_for_run(model: object, exclude: Exclusions, fuse_loss: bool) -> Report:
     """Swaps for `jumar run`, whose exclusions need not name a module of every model."""
     framework = framework_of(model, "swap")
-    return _swap(framework, model, None, excluded_layers(model, framework.children, exclude)[0])
+    excluded = excluded_layers(model, framework.children, exclude)[0]
+    return _swap(framework, model, None, excluded, fuse_loss)
 
 
 def _swap(
-    framework: Framework, model: object, example_inputs: object, excluded: set[int]
+    framework: Framework, model: object, example_inputs: object, excluded: set[int], fuse_loss: bool
 ) -> Report:
     layers = dict(framework.layers(model))
     planned, skipped = _plan(framework, layers, excluded)
+    sites = {
+        name: framework.find_sites(layer, fuse_loss, excluded)
+        for name, layer in layers.items()
+        if name not in planned and id(layer) not in excluded
+    }
+    classes = planned | {name: found.cls for name, found in sites.items() if found.cls}
     call = None if example_inputs is None else _arguments(example_inputs)
     before = framework.evaluate(model, *call) if call else None
     ran = change = None
     with ExitStack() as cleanup, ExitStack() as undo:
         cleanup.callback(forget_refusals)
         with LOCK:
-            for name, cls in planned.items():
+            for name, cls in classes.items():
                 undo.callback(set_class, layers[name], type(layers[name]))
                 set_class(layers[name], cls)
             containers = [
@@ -91,7 +109,7 @@ def _swap(
             except MismatchError as mismatch:
                 raise RuntimeError(f"jumar.swap: {mismatch}. The swap was rolled back.") from None
             ran = tuple(name for name, layer in layers.items() if id(layer) in seen)
-        if planned or fused:
+        if classes or fused:
             framework.invalidate(model)
         undo.pop_all()
     return Report(
@@ -100,8 +118,17 @@ def _swap(
         skipped=skipped,
         ran=ran,
         difference=change,
+        glus=_with(sites, "swiglu", "geglu"),
+        rotaries=_with(sites, "rotary"),
+        losses=_with(sites, "cross_entropy"),
+        fused_losses=_with(sites, "linear_cross_entropy"),
+        left={name: "; ".join(found.left) for name, found in sites.items() if found.left},
         _kinds={name: _kind(layer) for name, layer in layers.items()},
     )
+
+
+def _with(sites: dict[str, Sites], *operators: str) -> tuple[str, ...]:
+    return tuple(name for name, found in sites.items() if found.operators.intersection(operators))
 
 
 def _kind(layer: Any) -> str:
@@ -115,12 +142,17 @@ def restore(model: object) -> None:
     layers = dict(framework.layers(model))
     with LOCK:
         swapped = {name: layer for name, layer in layers.items() if isinstance(layer, Swapped)}
-        for name, layer in swapped.items():
-            if unswapped(type(layer)) is type(layer):
+        derived = {
+            n: layer for n, layer in swapped.items() if unswapped(type(layer)) is type(layer)
+        }
+        for name, layer in derived.items():
+            if not hasattr(layer, "_jumar_turn_off"):
                 raise RuntimeError(
                     f"jumar.restore: layer {name!r} has since become a {type(layer).__name__}. "
                     "Undo that change first; nothing was restored."
                 )
+        for layer in derived.values():
+            layer._jumar_turn_off()  # type: ignore[attr-defined]
         for layer in layers.values():
             framework.unfuse(layer)
         for layer in swapped.values():

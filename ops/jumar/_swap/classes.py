@@ -100,7 +100,7 @@ def subclass(mixin: type[Swapped], original: type, **members: Any) -> type:
     transformers' initialisers go by a class's name, and torch's tracers by its module.
     """
     names = {"__module__": original.__module__, "__qualname__": f"Swapped{original.__name__}"}
-    members |= names | {"_jumar_original": original, "__doc__": original.__doc__}
+    members = names | {"_jumar_original": original, "__doc__": original.__doc__} | members
     cls: type = _forwarding(type(original))(original.__name__, (mixin, original), members)
     cls._jumar_is_made = True  # type: ignore[attr-defined]
     return cls

@@ -9,20 +9,23 @@ from jumar._swap import swap_for_run
 
 # This holds the exclusions, as a JSON list.
 VARIABLE = "JUMAR_RUN_EXCLUDE"
+# This is not empty if torch models have their heads fused with their losses.
+FUSE_LOSS_VARIABLE = "JUMAR_RUN_FUSE_LOSS"
 
 _printed: set[str] = set()
 _printing = threading.Lock()
 
 
-def swap_and_report(model: object, layer_classes: set[type]) -> None:
+def swap_and_report(model: object, layer_classes: set[type], fuse_loss: bool = False) -> None:
     """Swaps a model and prints the report. On a command line, an exclusion may name a class."""
     names = json.loads(os.environ.get(VARIABLE, "[]"))
     classes = [base for cls in layer_classes for base in cls.__mro__ if base.__name__ in names]
-    report = swap_for_run(model, [*names, *classes])
+    report = swap_for_run(model, [*names, *classes], fuse_loss)
     skipped = set(report.skipped.values()) - {"is already swapped"}
     # Every process of a distributed job has the same models, so only the first prints.
     rank = os.environ.get("RANK") or os.environ.get("RANK_ID") or os.environ.get("MS_NODE_ID")
-    if (report.swapped or skipped) and rank in (None, "0"):
+    is_news = report.swapped or report.glus or report.rotaries or report.losses or skipped
+    if is_news and rank in (None, "0"):
         with _printing:
             if (text := f"{type(model).__name__}: {report}") not in _printed:
                 _printed.add(text)

@@ -4,9 +4,17 @@ import importlib
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from jumar._swap.comparison import Outputs
+
+
+class Sites(NamedTuple):
+    """Says which calls in a layer's own code can go to our operators."""
+
+    cls: type | None  # This class redirects them. It is None if there are none.
+    operators: frozenset[str]
+    left: tuple[str, ...]  # This has a reason for each likely call that was left.
 
 
 class Framework(Protocol):
@@ -18,6 +26,9 @@ class Framework(Protocol):
 
     def norm_class(self, layer: Any) -> type:
         """Returns the class that puts this layer on our kernels, or raises RefusalError."""
+
+    def find_sites(self, layer: Any, fuse_loss: bool, excluded: set[int]) -> Sites:
+        """Looks for gated products, rotary embeddings and losses. `excluded` has layers' ids."""
 
     def class_while_loading(self, original: type) -> type:
         """Returns the class that an unpickled layer has until its state arrives."""

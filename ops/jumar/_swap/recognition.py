@@ -275,9 +275,17 @@ def recognise_norm(snapshot: Snapshot) -> Norm:
     )
 
 
-def recognise_gelu(snapshot: Snapshot) -> str:
-    """Returns the layer's `approximate` if it is a GELU, and else refuses it."""
-    gelu, values = OPERATORS["gelu"], np.linspace(-12, 12, 210, dtype=np.float32)
+def _activation(form: str, call: Call) -> list[Array]:
+    """Returns its values and its gradient, as those of a gated product with ones."""
+    operator = OPERATORS["swiglu" if form == "silu" else "geglu"]
+    tensors, attributes = (call.x, np.ones_like(call.x)), () if form == "silu" else (form,)
+    gradients = exact_gradients(operator, (call.dy,), tensors, attributes)
+    return [*exact(operator, tensors, attributes), gradients[0]]
+
+
+def recognise_activation(snapshot: Snapshot) -> str:
+    """Returns "silu", or a GELU's `approximate`. It refuses any other layer."""
+    values = np.linspace(-12, 12, 210, dtype=np.float32)
     calls = [
         Call(values.reshape(shape) * np.float32(scale), {}, training, _normal(shape, 0))
         for shape, scale, training in (
@@ -289,16 +297,16 @@ def recognise_gelu(snapshot: Snapshot) -> str:
     with refusing_on_failure():
         results = [snapshot(call) for call in calls]
         (half,) = snapshot(Call(cast(values, "float16"), {}))
-    if snapshot.shapes or half.dtype.name != "float16":
+    if not snapshot.shapes and half.dtype.name == "float16":
+        for form in ("none", "tanh", "silu"):
+            pairs = zip(results, calls, strict=True)
+            if all(_agree(found, _activation(form, call), _SAME) for found, call in pairs):
+                return form
+    raise RefusalError("is neither SiLU nor GELU")
+
+
+def recognise_gelu(snapshot: Snapshot) -> str:
+    """Returns the layer's `approximate` if it is a GELU, and else refuses it."""
+    if (form := recognise_activation(snapshot)) == "silu":
         raise RefusalError("is not a GELU")
-    for approximate in ("none", "tanh"):
-        expected = [
-            [
-                *exact(gelu, (c.x,), (approximate,)),
-                *exact_gradients(gelu, (c.dy,), (c.x,), (approximate,)),
-            ]
-            for c in calls
-        ]
-        if all(_agree(*pair, _SAME) for pair in zip(results, expected, strict=True)):
-            return approximate
-    raise RefusalError("is not a GELU")
+    return form

@@ -13,14 +13,26 @@ class Report:
     ran: tuple[str, ...] | None  # These swapped layers called one of our operators.
     difference: float | None  # This is the largest relative L2 change of an output.
     _kinds: dict[str, str] = field(compare=False)
+    # These name the layers in whose own code such a call now goes to our operator.
+    glus: tuple[str, ...] = ()
+    rotaries: tuple[str, ...] = ()
+    losses: tuple[str, ...] = ()
+    fused_losses: tuple[str, ...] = ()  # These losses also compute the head before them.
+    left: dict[str, str] = field(default_factory=dict)  # This says why such a call was left.
 
     def _rows(self) -> list[tuple[str, ...]]:
-        idle = [name for name in self.swapped if self.ran is not None and name not in self.ran]
+        changed = (*self.swapped, *self.glus, *self.rotaries, *self.losses)
+        idle = [name for name in changed if self.ran is not None and name not in self.ran]
         groups = defaultdict(list)
         for action, notes in (
             ("swapped", dict.fromkeys(self.swapped, "")),
             ("fused", dict.fromkeys(self.fused, "with the GELU after it")),
+            ("swapped", dict.fromkeys(self.glus, "its gated activation")),
+            ("swapped", dict.fromkeys(self.rotaries, "its rotary embedding")),
+            ("swapped", dict.fromkeys(self.losses, "its cross-entropy")),
+            ("fused", dict.fromkeys(self.fused_losses, "its head with its loss")),
             ("skipped", self.skipped),
+            ("left", self.left),
             ("did not run", dict.fromkeys(idle, "unused, bypassed, or left to its own code")),
         ):
             for name, note in notes.items():
@@ -33,6 +45,9 @@ class Report:
     def __repr__(self) -> str:
         counts = len(self.swapped), len(self.fused), len(self.skipped)
         lines = ["Norm layers: {} swapped, {} fused, {} skipped".format(*counts)]
+        others = [len(names) for names in (self.glus, self.rotaries, self.losses, self.left)]
+        if any(others):
+            lines.append("Other layers: {} GLU, {} rotary, {} loss, {} left".format(*others))
         rows = self._rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows]

@@ -50,7 +50,8 @@ def torch_runner(device: int, ours: bool) -> Runner:
     from jumar.torch import _dispatch
 
     def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
-        tensors = tuple(to_torch(a, f"npu:{device}").requires_grad_() for a in arrays)
+        tensors = tuple(to_torch(a, f"npu:{device}") for a in arrays)
+        leaves = [tensor.requires_grad_() for tensor in case.differentiable(tensors)]
         results = as_tuple(
             _dispatch.run(*_arguments(case, tensors, torch))
             if ours
@@ -58,7 +59,7 @@ def torch_runner(device: int, ours: bool) -> Runner:
         )
         if case.operator.backward_kernel:
             results += torch.autograd.grad(
-                results, tensors, [to_torch(dy, f"npu:{device}") for dy in dys]
+                results, leaves, [to_torch(dy, f"npu:{device}") for dy in dys]
             )
         return tuple(
             cast(t.detach().cpu().float().numpy(), str(t.dtype).split(".")[1]) for t in results
@@ -96,7 +97,9 @@ def _mindspore_runner(device: int) -> Runner:
         results = as_tuple(forward(*tensors))
         if case.operator.backward_kernel:
             backward = mindspore.ops.GradOperation(get_all=True, sens_param=True)(forward)
-            results += backward(*tensors, gradients if len(dys) > 1 else gradients[0])
+            results += case.differentiable(
+                backward(*tensors, gradients if len(dys) > 1 else gradients[0])
+            )
         return tuple(cast(t.float().asnumpy(), str(t.dtype).lower()) for t in results)
 
     return run

@@ -1,6 +1,8 @@
 """Example calls of an operator, derived from its declaration, for checks, benchmarks and tests."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,11 @@ class Case:
         given = self._shapes | dict(self.options)
         return {a.name: given.get(a.name, a.default) for a in self.operator.attributes}
 
+    def function_in(self, front_end: Any) -> Callable[..., Any]:
+        """Returns the public function, with no reduction after the operator."""
+        function: Callable[..., Any] = getattr(front_end, self.operator.name)
+        return partial(function, **dict(self.operator.unreduced_by))
+
     def keywords_in(self, framework: Any) -> dict[str, Any]:
         """Returns the keywords, with the dtypes of the module torch or mindspore."""
         dtypes = {a.name for a in self.operator.attributes if isinstance(a, DType)}
@@ -70,8 +77,13 @@ class Case:
         named = self.named(present)
         return tuple(named.get(tensor.name) for tensor in self.operator.tensors)
 
+    def differentiable(self, present: Tensors) -> Tensors:
+        """Picks those that the backward kernel gives a gradient."""
+        pairs = zip(self.tensors, present, strict=True)
+        return tuple(value for tensor, value in pairs if tensor.role.is_differentiable)
+
     def _dtype_of(self, tensor: Tensor) -> str:
-        if not tensor.role.is_differentiable:
+        if not tensor.role.is_floating:
             return tensor.accepted_dtypes[0]
         return (self.parameter_dtype or self.dtype) if tensor.is_parameter else self.dtype
 
@@ -103,9 +115,9 @@ class Case:
         return tensors, tuple(draw(spec, Role.ACTIVATION) for spec in self.results if spec)
 
 
-def oriented(shape: tuple[int, ...], options: Options) -> tuple[int, ...]:
+def oriented(operator: Operator, shape: tuple[int, ...], options: Options) -> tuple[int, ...]:
     """A channels-first norm gets the same rows, of the same width, transposed."""
-    return shape[::-1] if "begin_dim" in dict(options) else shape
+    return shape[::-1] if "begin_dim" in dict(options) else operator.examples.adapt(shape)
 
 
 def checked_options(operator: Operator) -> tuple[Options, ...]:

@@ -42,7 +42,7 @@ def acceptance_cases(route: str, operators: Iterable[Operator]) -> list[Case]:
     return [
         Case(
             operator,
-            oriented(shape, options),
+            oriented(operator, shape, options),
             dtype,
             options,
             parameters if has_parameters(operator) else None,

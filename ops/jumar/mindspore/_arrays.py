@@ -63,3 +63,12 @@ def at_least(x: Tensor, bound: float) -> Tensor:
 
 def at_most(x: Tensor, bound: float) -> Tensor:
     return ops.masked_fill(x, x > bound, bound)
+
+
+def join(parts: tuple[Tensor, ...]) -> Tensor:
+    return ops.cat(parts, -1)
+
+
+def one_hot(labels: Tensor, classes: int, ignore_index: int) -> Tensor:
+    """A graph cannot raise an error, so a label that is out of range gives NaN."""
+    return labels[..., None] == ops.arange(classes, dtype=labels.dtype)

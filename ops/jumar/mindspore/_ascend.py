@@ -71,8 +71,7 @@ def _run(steps: tuple[Step, ...], values: Tensors) -> Any:
 
 def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, returned: int) -> Rule:
     placeholder = Tensor([0.0], mindspore.float32)
-    # A constant's gradient is not used, but it must be a tensor: the constant itself serves.
-    places = tuple(operand if k < 0 else k for operand, k in enumerate(gradients))
+    places = tuple(gradients)
 
     # The graph compiler fails if a bprop shares a function that branches with its Cell.
     def rule(operands: Tensors, out: Any, dout: Any) -> Tensors:
@@ -81,7 +80,7 @@ def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, ret
         for op, inputs, attributes in steps:
             outputs = op(*[values[k] for k in inputs], *attributes)
             values = values + (outputs if isinstance(outputs, tuple) else (outputs,))
-        return cast_each(_arrays, tuple([values[k] for k in places]), casts)
+        return cast_each(_arrays, tuple([None if k < 0 else values[k] for k in places]), casts)
 
     return rule
 

@@ -115,7 +115,7 @@ def _kernel_bprop(
         dtype if tensor.role.is_differentiable else None
         for tensor, dtype in zip(operator.tensors, inputs, strict=True)
     )
-    gives = operator.inputs_to_save(differentiable, outputs)
+    gives = operator.like_gradients(outputs, operator.inputs_to_save(differentiable, outputs))
     encoded = operator.encode(attributes)
     op, leading = _kernel(operator.backward_name, encoded, given, gives, False, target, None)
 
@@ -131,7 +131,7 @@ def _kernel_bprop(
         (k, dtype) for k, dtype in zip(operator.gradient_places, inputs, strict=True) if dtype
     ]
     picks = tuple(_places(gives)[k] for k, _ in present)
-    casts = tuple(None if dtype == gives[k] else dtype for k, dtype in present)
+    casts = tuple(None if gives[k] in (dtype, None) else dtype for k, dtype in present)
     one_output, one_gradient = output_count == 1, len(leading) == 1
 
     def rule(arguments: Tensors, out: Any, dout: Any) -> Tensors:

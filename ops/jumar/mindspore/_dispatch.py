@@ -12,7 +12,7 @@ from mindspore import Tensor
 
 from jumar import _core
 from jumar._operators import DECLARED, Attributes, Operator, Spec, Specs, Tensors
-from jumar._operators.arguments import Attribute, Shape
+from jumar._operators.arguments import Attribute, Role, Shape
 from jumar._operators.call import cast_each, converted, prepare
 from jumar._runtime import record
 from jumar._runtime.backend import choice, name_in_thread
@@ -63,7 +63,8 @@ def _assumed_ranks(operator: Operator, attributes: Attributes) -> list[int]:
     if operator.custom:
         return [len(pattern) for pattern in operator.custom.inputs]
     rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
-    return [rank if tensor.is_parameter else 64 for tensor in operator.tensors]
+    ranks = {Role.PARAMETER: rank, Role.INDEX: 63}
+    return [ranks.get(tensor.role, 64) for tensor in operator.tensors]
 
 
 def _aot_target(device: str, backend: str) -> Target | None:
@@ -124,7 +125,7 @@ class _Planner(_compat.CompileTimePrimitive):
         name, *args = abstracts
         operator = DECLARED[name["value"]]
         tensors, attributes = args[: len(operator.tensors)], args[len(operator.tensors) :]
-        specs = tuple(_abstract_spec(tensor) for tensor in tensors)
+        specs = tuple(abstract_spec(tensor) for tensor in tensors)
         operator.check_types(specs, Spec, "a mindspore.Tensor")
         values = tuple(
             _abstract_value(operator, attribute, abstract)
@@ -156,7 +157,7 @@ def _abstract_value(operator: Operator, attribute: Attribute, abstract: dict[str
     )
 
 
-def _abstract_spec(abstract: dict[str, Any]) -> Any:
+def abstract_spec(abstract: dict[str, Any]) -> Any:
     """Returns a Spec for a tensor in a graph, or the value of anything else."""
     if isinstance(abstract["dtype"], mindspore.dtype.TensorType):
         return Spec(tuple(abstract["shape"]), str(abstract["dtype"].element_type()).lower())

@@ -8,11 +8,13 @@ from jumar.mindspore._dispatch import run
 __all__ = [
     "add_layer_norm",
     "add_rms_norm",
+    "geglu",
     "gelu",
     "layer_norm",
     "layer_norm_gelu",
     "reduce_sum",
     "rms_norm",
+    "rotary",
     "softmax",
     "swiglu",
 ]
@@ -172,3 +174,13 @@ def gelu(x: Tensor, approximate: str = "none") -> Tensor:
 def swiglu(gate: Tensor, up: Tensor) -> Tensor:
     """silu(gate) * up, rounded once. The two may be the halves of one packed tensor."""
     return run("swiglu", (gate, up), ())
+
+
+def geglu(gate: Tensor, up: Tensor, approximate: str = "none") -> Tensor:
+    """gelu(gate) * up, rounded once. The two may be the halves of one packed tensor."""
+    return run("geglu", (gate, up), (approximate,))
+
+
+def rotary(x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False) -> Tensor:
+    """x * cos + x, turned by a quarter in pairs, * sin. Elements past `cos` pass through."""
+    return run("rotary", (x, cos, sin), (interleaved,))

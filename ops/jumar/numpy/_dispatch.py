@@ -27,7 +27,7 @@ def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
     specs = tuple(None if t is None else Spec(t.shape, _NAMES[t.dtype]) for t in tensors)
     call = prepare(operator, specs, operator.parse(attributes, _oracle.dtype_name))
     for tensor, spec in zip(operator.outputs + operator.tensors, call.outputs + specs, strict=True):
-        if spec and spec.dtype not in ("float32", "float16") and tensor.role.is_differentiable:
+        if spec and spec.dtype not in ("float32", "float16") and tensor.role.is_floating:
             raise TypeError(f"{name}: jumar.numpy has it for float32 and float16, not {spec.dtype}")
     if call.conversion:
         tensors = (converted(name, tensors[0], np.dtype(call.conversion)), *tensors[1:])

@@ -9,11 +9,13 @@ from jumar.numpy._dispatch import run
 __all__ = [
     "add_layer_norm",
     "add_rms_norm",
+    "geglu",
     "gelu",
     "layer_norm",
     "layer_norm_gelu",
     "reduce_sum",
     "rms_norm",
+    "rotary",
     "softmax",
     "swiglu",
 ]
@@ -173,3 +175,13 @@ def gelu(x: Array, approximate: str = "none") -> Array:
 def swiglu(gate: Array, up: Array) -> Array:
     """silu(gate) * up, rounded once. The two may be the halves of one packed tensor."""
     return run("swiglu", (gate, up), ())
+
+
+def geglu(gate: Array, up: Array, approximate: str = "none") -> Array:
+    """gelu(gate) * up, rounded once. The two may be the halves of one packed tensor."""
+    return run("geglu", (gate, up), (approximate,))
+
+
+def rotary(x: Array, cos: Array, sin: Array, *, interleaved: bool = False) -> Array:
+    """x * cos + x, turned by a quarter in pairs, * sin. Elements past `cos` pass through."""
+    return run("rotary", (x, cos, sin), (interleaved,))

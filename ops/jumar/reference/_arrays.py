@@ -7,6 +7,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from jumar._operators.cross_entropy import label_error
+
 Array = NDArray[Any]
 
 magnitude, sqrt, exp = np.abs, np.sqrt, np.exp
@@ -56,3 +58,13 @@ def at_most(x: Array, bound: float) -> Array:
 
 def sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
+
+
+def join(parts: tuple[Array, ...]) -> Array:
+    return np.concatenate(parts, -1)
+
+
+def one_hot(labels: Array, classes: int, ignore_index: int) -> Array:
+    if (wrong := labels[((labels < 0) | (labels >= classes)) & (labels != ignore_index)]).size:
+        raise label_error(int(wrong[0]), classes)
+    return np.asarray(labels[..., None] == np.arange(classes))

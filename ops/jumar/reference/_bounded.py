@@ -259,6 +259,14 @@ class BoundedArrays:
         value = np.where(condition.value, x.value, otherwise.value)
         return Bounded(value, np.where(condition.error, either, error))
 
+    def join(self, parts: tuple[Bounded, ...]) -> Bounded:
+        errors = tuple(np.broadcast_to(part.error, part.shape) for part in parts)
+        return Bounded(_arrays.join(tuple(part.value for part in parts)), _arrays.join(errors))
+
+    def one_hot(self, labels: Array, classes: int, ignore_index: int) -> Array:
+        """It accepts any label, as a device does."""
+        return np.asarray(labels[..., None] == np.arange(classes))
+
     def sqrt(self, x: Any) -> Bounded:
         x = _bounded(x)
         root = _monotonic(lambda array: np.sqrt(np.maximum(array, 0)), x)

@@ -35,7 +35,7 @@ def _truth(result: Bounded, dtype: str) -> Truth:
 def _exactly(declared: tuple[Tensor, ...], arrays: Tensors) -> Tensors:
     """An index has no error, and stays an array of integers."""
     return tuple(
-        Bounded(array) if array is not None and tensor.role.is_differentiable else array
+        Bounded(array) if array is not None and tensor.role.is_floating else array
         for tensor, array in zip(declared, arrays, strict=False)
     )
 
@@ -86,5 +86,6 @@ def truths(
         )
         arrays = BoundedArrays(coarse_fits=False, coarse_means=True)
         gradients = call.gradient(None)(arrays, inputs)
-        pairs = zip(gradients, operator.inputs_to_save(call.inputs, call.outputs), strict=True)
+        saved = operator.inputs_to_save(call.inputs, call.outputs)
+        pairs = zip(gradients, operator.like_gradients(call.outputs, saved), strict=True)
         return forward, tuple(None if g is None else _truth(g, spec.dtype) for g, spec in pairs)

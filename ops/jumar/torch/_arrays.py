@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+from jumar._operators.cross_entropy import label_error
+from jumar.torch import _compat
+
 magnitude, sqrt, exp = torch.abs, torch.sqrt, torch.exp
 log, where = torch.log, torch.where
 erfc, sigmoid = torch.erfc, torch.sigmoid
@@ -46,3 +49,16 @@ def at_least(x: Tensor, bound: float) -> Tensor:
 
 def at_most(x: Tensor, bound: float) -> Tensor:
     return x.masked_fill(x > bound, bound)
+
+
+def join(parts: tuple[Tensor, ...]) -> Tensor:
+    return torch.cat(parts, -1)
+
+
+def one_hot(labels: Tensor, classes: int, ignore_index: int) -> Tensor:
+    is_traced = _compat.is_tracing_graph() or _compat.is_transformed()
+    if not is_traced and type(labels) is Tensor and labels.is_cpu:
+        wrong = labels[((labels < 0) | (labels >= classes)) & (labels != ignore_index)]
+        if len(wrong):
+            raise label_error(int(wrong[0]), classes)
+    return labels[..., None] == torch.arange(classes, device=labels.device)

@@ -20,7 +20,7 @@ from torch._subclasses.functional_tensor import FunctionalTensor as FunctionalTe
 from torch.autograd import forward_ad, profiler
 from torch.fx import GraphModule, Node
 from torch.nn.modules import module as module_hooks
-from torch.utils import checkpoint
+from torch.utils import _pytree, checkpoint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,6 +32,31 @@ is_batched_gradient = torch._C._functorch.is_legacy_batchedtensor
 
 def was_changed_in_place(tensor: Tensor) -> bool:
     return tensor._version > 0
+
+
+def version_of(tensor: Tensor) -> int:
+    """An inference tensor does not count its changes."""
+    return 0 if tensor.is_inference() else tensor._version
+
+
+def without_storage(cls: Any, like: Tensor, device: torch.device) -> Any:
+    """Makes an instance of a subclass that has a shape, strides and a dtype, and no values."""
+    return Tensor._make_wrapper_subclass(
+        cls, like.shape, like.stride(), dtype=like.dtype, device=device
+    )
+
+
+def name_of_function(function: Any) -> str:
+    """Names what `__torch_function__` is given. Only a special method loses its underscores."""
+    if function.__name__ == "__get__":  # A property is called through this.
+        function = getattr(function.__self__, "fget", function.__self__)
+    name = str(function.__name__).partition(".")[0]  # An operator's overload has a suffix.
+    return name.strip("_") if name.startswith("__") else name
+
+
+without_subclasses = torch._C.DisableTorchFunctionSubclass
+map_only = _pytree.tree_map_only
+linear = torch._C._nn.linear
 
 
 def current_cuda_stream(device: int) -> int:
@@ -171,6 +196,10 @@ def intercept_calls(function: Callable[..., Any]) -> None:
     left out of copies and pickles.
     """
     nn.Module._compiled_call_impl = function
+
+
+def are_calls_intercepted(layer: nn.Module) -> bool:
+    return "_compiled_call_impl" not in vars(layer)
 
 
 def stop_intercepting_calls(layer: nn.Module) -> None:

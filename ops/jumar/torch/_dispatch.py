@@ -16,8 +16,11 @@ from jumar._runtime.native import Adapter, Bound, bind
 from jumar.torch import _compat
 from jumar.torch._devices import Outputs, run_if_plain
 from jumar.torch._kernel_ops import frozen
+from jumar.torch._layout import permuted, permuted_back
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
 from jumar.torch._tensors import ADAPTER, dtype_name, specs_of
+
+_TOKENS_FIRST = (0, 2, 1, 3)
 
 
 class Jumar(torch.autograd.Function):
@@ -100,9 +103,22 @@ def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
         results = _forward(key, tensors, attributes)
         if results is None and list in map(type, attributes):  # A list cannot key the cache.
             results = _forward(key, tensors, frozen(attributes))
+        if results is None and DECLARED[key].tables:
+            results = _forward_transposed(DECLARED[key], tensors, attributes)
         if results is not None:
             return results
     return _run_generally(DECLARED[key], tensors, attributes)
+
+
+def _forward_transposed(operator: Operator, tensors: Tensors, attributes: Attributes) -> Any:
+    """Takes attention's views of its heads to the shortcut, which needs a contiguous tensor."""
+    x = tensors[0]
+    if not all(type(t) is Tensor and not t.is_nested and t.ndim <= 4 for t in tensors):
+        return None
+    if x.ndim != 4 or x.layout != torch.strided or not x.stride(0) >= x.stride(2) > x.stride(1):
+        return None
+    results = _forward(operator.key, permuted(operator, tensors, _TOKENS_FIRST), attributes)
+    return None if results is None else permuted_back(results, _TOKENS_FIRST)
 
 
 def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes) -> Any:

@@ -102,7 +102,7 @@ class KernelOps:
             inputs += [f"saved_{names[tensor]}" for _, tensor in operator.saved_inputs]
             inputs += operator.statistics
             self._backward_op = _define(
-                schema(operator.backward_name, inputs, len(operator.saved_inputs)),
+                schema(operator.backward_name, inputs, len(operator.gradient_targets)),
                 self._run_backward,
                 self._fake_backward,
                 self._save_backward,
@@ -141,9 +141,9 @@ class KernelOps:
         plain = all(gradient is None or is_plain(gradient) for gradient in dys)
         if dys[0] is None:
             # Only a later result was used, and that is itself one of the saved inputs.
-            results = tuple(dys[k] if k >= 0 else None for k, _ in operator.saved_inputs)
+            results = tuple(dys[k] if k >= 0 else None for k, _ in operator.gradient_targets)
         elif torch.compiler.is_compiling() or (plain and not is_transformed()):
-            wanted = bit_mask((k, True) in needs for k in range(len(operator.saved_inputs)))
+            wanted = bit_mask((k, True) in needs for k in range(len(operator.gradient_targets)))
             results = _unpacked(self._backward_op(*dys, *saved, *attributes, backend, wanted))
         else:
             _core.log_reference(operator.backward_name)
@@ -184,7 +184,8 @@ class KernelOps:
         return _packed(_devices.run(bound, True, args[: self._backward_count], args[-1], args[-2]))
 
     def _fake_backward(self, *args: Any) -> Any:
-        return _fake(args[0], specs_of(args[self._results : self._saved_end]), args[-1])
+        like = self.operator.like_gradients(args, args[self._results : self._saved_end])
+        return _fake(args[0], specs_of(like), args[-1])
 
     def _save_backward(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.attributes = frozen(inputs[self._backward_count : -2])
@@ -192,11 +193,12 @@ class KernelOps:
 
     def _differentiate_backward(self, ctx: Any, *grads: Tensor | None) -> Tensors:
         """Second derivatives come from the gradient's formula, which needs no statistics."""
-        present = {index: t for index, t in enumerate(ctx.saved_tensors) if t is not None}
+        given = dict(enumerate(ctx.saved_tensors))
+        present = {k: t for k, t in given.items() if t is not None and t.is_floating_point()}
         cotangents = {index: grad for index, grad in enumerate(grads) if grad is not None}
 
         def first_derivatives(inputs: dict[int, Tensor]) -> dict[int, Tensor]:
-            tensors = tuple(map(inputs.get, range(self._saved_end)))
+            tensors = tuple((given | inputs).values())
             dys, saved = tensors[: self._results], tensors[self._results :]
             results = _reference.gradients(self.operator, dys, saved, ctx.attributes)
             return {index: results[index] for index in cotangents}

@@ -13,7 +13,8 @@ from jumar.torch._compat import is_transformed
 from jumar.torch._devices import is_plain
 from jumar.torch._distributed import is_distributed, on_shards
 from jumar.torch._kernel_ops import LIBRARY, KernelOps
-from jumar.torch._shapes import is_known, is_known_contiguous
+from jumar.torch._layout import memory_order, permuted, permuted_back
+from jumar.torch._shapes import is_known_contiguous
 from jumar.torch._tensors import dtype_name, specs_of
 
 KERNEL_OPS: dict[str, KernelOps] = {}
@@ -61,31 +62,19 @@ def _autocast(operator: Operator, x: Tensor, attributes: Attributes) -> Attribut
     return attributes
 
 
-def _memory_order(x: Tensor) -> tuple[int, ...]:
-    """Returns the axes, outermost first. torch.compile cannot sort by symbolic strides."""
-    order: list[int] = []
-    for axis in range(x.ndim):
-        place = len(order)
-        while place > 0 and is_known(x.stride(order[place - 1]) < x.stride(axis)):
-            place -= 1
-        order.insert(place, axis)
-    return tuple(order)
-
-
 def _in_memory_order(call: Call, tensors: Tensors, backend: str) -> Tensors | None:
     """Runs on permuted views that are contiguous. Returns None if there are no such views."""
     operator, x = call.operator, tensors[0]
-    order, attributes = _memory_order(x), operator.named(call.attributes)
+    order, attributes = memory_order(x), operator.named(call.attributes)
     changed = operator.layout.permuted(order, **attributes)
-    if changed is None or not call.is_aligned() or not is_known_contiguous(x.permute(order)):
+    if changed is None or not call.is_aligned() or order == tuple(range(x.ndim)):
         return None
-    pairs = zip(operator.tensors, tensors, strict=True)
-    views = tuple([t if t is None or a.role.is_shared else t.permute(order) for a, t in pairs])
+    # An operator with tables reads any strides, so its result can follow a view with gaps too.
+    if not operator.tables and not is_known_contiguous(x.permute(order)):
+        return None
     moved = tuple([changed.get(name, value) for name, value in attributes.items()])
-    back = [order.index(axis) for axis in range(x.ndim)]
-    results = [r.permute(back) for r in _results(operator, views, moved, backend)]
-    # Autograd would refuse a later change, in place, to a view that it never tracked.
-    return tuple([r if r.requires_grad or is_transformed() else r.detach() for r in results])
+    results = _results(operator, permuted(operator, tensors, order), moved, backend)
+    return tuple([permuted_back(result, order) for result in results])
 
 
 def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensors:
@@ -104,6 +93,7 @@ def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backe
     if (
         call.uses_kernel(backend, x.device.type)
         and not is_transformed()
+        and not (torch.is_grad_enabled() and any(tensors[k].requires_grad for k in operator.tables))
         and all(tensor is None or is_plain(tensor) for tensor in tensors)
     ):
         return KERNEL_OPS[operator.key].forward(tensors, attributes, backend)

@@ -21,7 +21,7 @@ def forward(call: Call, tensors: Tensors) -> Tensors:
 
 def gradients(operator: Operator, dys: Tensors, saved: Tensors, attributes: Attributes) -> Tensors:
     """Returns what the backward kernel gives."""
-    specs = specs_of(saved[: len(operator.saved_inputs)])
+    specs = specs_of(operator.like_gradients(dys, saved))
     # Each saved input stands in for the tensors that it was saved for.
     call = prepare(operator, tuple([specs[k] for k in operator.gradient_places]), attributes)
     exact = call.gradient(call.working_dtype())(_arrays, (*dys, *saved))

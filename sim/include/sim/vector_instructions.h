@@ -58,6 +58,8 @@ JUMAR_SIM_INSTRUCTION(Reciprocal, Unary, kFloats, kWritten, Cycles(1, 1, 24),
 JUMAR_SIM_INSTRUCTION(Copy, Copy, kWords, kWritten, Cycles(1, 1, Assumed(26)), CopyBits())
 JUMAR_SIM_INSTRUCTION(Duplicate, Duplicate, kWords, kWritten, Cycles(1, 1, 24), FillWithScalar())
 JUMAR_SIM_INSTRUCTION(Brcb, Brcb, kWords, kWritten, Cycles(1, 1, 18), FillBlocks())
+// The vendor's table gives 5 elements a cycle.
+JUMAR_SIM_INSTRUCTION(Gather, Gather, kWords, kWritten, Cycles(13, 26, Assumed(26)), GatherBits())
 // kConversions in vector_arithmetic.cpp lists the pairs of types that it takes.
 JUMAR_SIM_INSTRUCTION(Cast, Cast, kAllTypes, kWritten, Cycles(1, 1, 32), Convert())
 

@@ -66,3 +66,21 @@ JUMAR_FORWARD(Swiglu, "swiglu",
 JUMAR_FORWARD(SwigluBackward, "swiglu_backward",
   (Tensor dy, Tensor gate, Tensor up, Tensor dgate, Tensor dup),
   (dy, gate, up, dgate, dup))
+JUMAR_FORWARD(Geglu, "geglu",
+  (Tensor gate, Tensor up, int64_t approximate, Tensor y),
+  (gate, up, approximate, y))
+JUMAR_FORWARD(GegluBackward, "geglu_backward",
+  (Tensor dy, Tensor gate, Tensor up, int64_t approximate, Tensor dgate, Tensor dup),
+  (dy, gate, up, approximate, dgate, dup))
+JUMAR_FORWARD(Rotary, "rotary",
+  (Tensor x, Tensor cos, Tensor sin, bool interleaved, Tensor y),
+  (x, cos, sin, interleaved, y))
+JUMAR_FORWARD(RotaryBackward, "rotary_backward",
+  (Tensor dy, Tensor cos, Tensor sin, bool interleaved, Tensor dx),
+  (dy, cos, sin, interleaved, dx))
+JUMAR_FORWARD(CrossEntropy, "cross_entropy",
+  (Tensor logits, Tensor labels, int64_t ignore_index, double label_smoothing, double softcap, Tensor losses, Tensor stats),
+  (logits, labels, ignore_index, label_smoothing, softcap, losses, stats))
+JUMAR_FORWARD(CrossEntropyBackward, "cross_entropy_backward",
+  (Tensor dlosses, Tensor logits, Tensor labels, Tensor stats, int64_t ignore_index, double label_smoothing, double softcap, Tensor dlogits),
+  (dlosses, logits, labels, stats, ignore_index, label_smoothing, softcap, dlogits))

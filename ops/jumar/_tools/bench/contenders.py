@@ -61,10 +61,12 @@ def _awaited(job: Job, call: Callable[[], Any]) -> Callable[[], Any]:
 
 
 def _in_torch(job: Job, function: Expression) -> Contender:
-    tensors = [to_torch(array, job.device).requires_grad_(job.backward) for array in job.tensors]
-    dys = [to_torch(dy, job.device) for dy in job.dys if job.backward]
+    first, *others = (to_torch(array, job.device) for array in job.tensors)
+    tensors = [job.peers.arrange(first), *others]
+    leaves = [t.requires_grad_(job.backward) for t in job.case.differentiable(tuple(tensors))]
+    dys = [job.peers.arrange(to_torch(dy, job.device)) for dy in job.dys if job.backward]
     call = (
-        (lambda: torch.autograd.grad(function(*tensors), tensors, dys))
+        (lambda: torch.autograd.grad(function(*tensors), leaves, dys))
         if job.backward
         else (lambda: function(*tensors))
     )
@@ -103,13 +105,16 @@ def _onnxruntime(job: Job) -> Contender | None:
 
     arrays = case.named(job.tensors)
     feed = {t.name: arrays.pop(t.name) for t in case.tensors if not t.is_parameter}
-    element = helper.np_dtype_to_tensor_dtype(job.tensors[0].dtype)
+    element = helper.np_dtype_to_tensor_dtype
     results = zip(case.operator.results, job.dys, strict=False)
     graph = helper.make_graph(
         job.peers.onnx(case, helper.make_node),
         case.operator.name,
-        [helper.make_tensor_value_info(name, element, x.shape) for name, x in feed.items()],
-        [helper.make_tensor_value_info(name, element, dy.shape) for name, dy in results],
+        [
+            helper.make_tensor_value_info(name, element(x.dtype), x.shape)
+            for name, x in feed.items()
+        ],
+        [helper.make_tensor_value_info(name, element(dy.dtype), dy.shape) for name, dy in results],
         [numpy_helper.from_array(array, name) for name, array in arrays.items()],
     )
     opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
@@ -138,7 +143,9 @@ def _mindspore(job: Job) -> Contender | None:
     if job.backward:
         gradients = ops.GradOperation(get_all=True, sens_param=True)(forward)
         given = dys if len(dys) > 1 else dys[0]
-        return Contender(lambda: [g.asnumpy() for g in gradients(*tensors, given)], list)
+        return Contender(
+            lambda: [g.asnumpy() for g in job.case.differentiable(gradients(*tensors, given))], list
+        )
     return Contender(lambda: _first(forward(*tensors)).asnumpy(), as_tuple)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 import jumar
+from jumar._operators.arguments import Role
 from jumar._tools.bench.contenders import COPY, OURS, PEERS, Contender, Job, copy, ours
 from jumar._verify.accuracy import judge_bound, relative_error
 from jumar._verify.cases import Case
@@ -61,7 +62,8 @@ class Result:
 def _sampled_lines(job: Job) -> tuple[Any, ...]:
     """Returns an index of the lines to check, since float64 would take too long over them all."""
     case = job.case
-    if job.dys[0].shape != case.shape or len(case.shape) == 1:
+    has_lines = job.dys[0].shape == case.shape or case.operator.unreduced_by
+    if not has_lines or len(case.shape) == 1 or case.operator.tables:
         return (...,)
     axis = -1 if 0 in (case.keywords.get("dim"), case.keywords.get("begin_dim")) else 0
     size = case.shape[axis]
@@ -189,7 +191,7 @@ def _checked_contenders(
         except Exception as failure:  # Any peer may fail, such as torch.compile with no compiler.
             left_out[name] = f"failed: {type(failure).__name__}"
     # A copy is a fair floor only for a call that reads one activation and writes another like it.
-    activations = sum(not tensor.is_parameter for tensor in job.case.tensors)
+    activations = sum(tensor.role is Role.ACTIVATION for tensor in job.case.tensors)
     if not job.backward and activations == 1 and job.dys[0].shape == job.case.shape:
         contenders[COPY] = copy(job)
     return contenders, left_out, variant
@@ -202,8 +204,8 @@ def _traffic_bytes(job: Job) -> int:
         return inputs + outputs
     operator = job.case.operator
     pairs = zip(operator.tensors, operator.gradient_places, strict=True)
-    saved = len({slot for tensor, slot in pairs if not tensor.is_parameter})
-    return inputs + 2 * outputs + 2 * saved * int(job.tensors[0].nbytes)
+    passes = {slot: 1 + t.is_saved for t, slot in pairs if t.role is Role.ACTIVATION}
+    return inputs + 2 * outputs + sum(passes.values()) * int(job.tensors[0].nbytes)
 
 
 def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) -> Result:

@@ -99,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
     if missing := [name for name in names if not contenders.installed(name)]:
         raise CommandError(f"--peer {missing[0]} is not installed")
     defaults = (_FULL_SHAPES, KERNEL_DTYPES) if arguments.full else (_QUICK_SHAPES, ["float32"])
-    cases = selection.cases(arguments, *defaults)
+    cases = selection.cases(arguments, *defaults, is_full=arguments.full)
     jobs = [(case, False) for case in cases if not arguments.backward]
     if arguments.backward or arguments.full:
         jobs += [(case, True) for case in cases if case.operator.backward_kernel]

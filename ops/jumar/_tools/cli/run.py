@@ -24,6 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave alone the modules of this name, which may have wildcards, or of this class",
     )
     parser.add_argument(
+        "--fuse-loss",
+        action="store_true",
+        help="in torch, also fuse each model's head with its loss",
+    )
+    parser.add_argument(
         "-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does"
     )
     parser.add_argument("script", nargs=argparse.REMAINDER, metavar="SCRIPT ARGS...")
@@ -48,5 +53,6 @@ def run(arguments: argparse.Namespace) -> int:
     variables = {
         "PYTHONPATH": os.pathsep.join(folders),
         first_call.VARIABLE: json.dumps(arguments.exclude),
+        first_call.FUSE_LOSS_VARIABLE: "1" * arguments.fuse_loss,
     }
     become_program([sys.executable, *program], os.environ | variables)

@@ -161,10 +161,12 @@ def cases(
     shapes: Sequence[tuple[int, ...]],
     dtypes: Sequence[str],
     for_check: bool = False,
+    is_full: bool = False,
 ) -> list[Case]:
     """Returns the cases to run. `shapes` and `dtypes` apply if the arguments give none.
 
     A check also covers the arithmetic of jumar.numpy, and a call that combines rarer options.
+    A full benchmark takes an operator's own shapes, if it has any.
     """
     chosen = getattr(arguments, "option", [])
     return [
@@ -173,6 +175,8 @@ def cases(
         else Case(operator, shape, dtype, options)
         for operator in named(arguments.op, with_arithmetic=for_check)
         for options in (checked_options(operator) if for_check else operator.examples.variants)
-        for shape in arguments.shapes or [oriented(shape, options) for shape in shapes]
+        for shape in arguments.shapes
+        or (operator.examples.timed_shapes if is_full else ())
+        or [oriented(operator, shape, options) for shape in shapes]
         for dtype in arguments.dtype or dtypes
     ]

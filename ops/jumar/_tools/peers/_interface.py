@@ -21,3 +21,5 @@ class Peers(NamedTuple):
     onnx: Callable[[Case, Callable[..., Any]], list[Any]]
     # This is given mindspore.ops. It is None if MindSpore has no such kernel for the CPU.
     mindspore: Callable[[Case, Any], Expression] | None
+    # This gives the first tensor, in torch, the layout that it has in a model.
+    arrange: Callable[[Any], Any] = lambda x: x

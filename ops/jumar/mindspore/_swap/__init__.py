@@ -12,6 +12,7 @@ from mindspore import Tensor, nn, ops
 from jumar._runtime.record import record
 from jumar._swap.classes import subclass
 from jumar._swap.comparison import Outputs, outputs_of, tensors_in
+from jumar._swap.framework import Sites
 from jumar._swap.probing import preserving_random_state, working_copy
 from jumar.mindspore import _compat
 from jumar.mindspore._swap.norms import SwappedLayer, norm_class
@@ -98,3 +99,10 @@ def watching(model: nn.Cell) -> Iterator[set[int]]:
                 undo.callback(vars(cell).pop, "_jumar_apply")
                 vars(cell)["_jumar_apply"] = partial(apply, cell)
         yield seen
+
+
+def find_sites(layer: nn.Cell, fuse_loss: bool, excluded: set[int]) -> Sites:
+    """Finds none, because in MindSpore the other operators are called by hand."""
+    if fuse_loss:
+        raise ValueError("jumar.swap: fuse_loss is for torch. Cure: call linear_cross_entropy.")
+    return Sites(None, frozenset(), ())

@@ -10,14 +10,16 @@ from torch import nn
 from torch.nn.modules.container import Sequential
 
 from jumar._swap.classes import Swapped, set_class, subclass
+from jumar._swap.refusal import RefusalError
 from jumar.torch import _compat
-from jumar.torch._swap import norms
+from jumar.torch._swap import norms, sites
 from jumar.torch._swap.classes import SwappedLayer
 from jumar.torch._swap.example import evaluate as evaluate
 from jumar.torch._swap.sequential import fused_class
 
 children = _compat.children_of
 norm_class = norms.norm_class
+find_sites = sites.find_sites
 
 
 def layers(model: nn.Module) -> list[tuple[str, nn.Module]]:
@@ -46,7 +48,14 @@ def class_while_loading(original: type) -> type:
 
 
 def class_after_loading(layer: nn.Module) -> type:
-    return fused_class(layer)[0] if isinstance(layer, Sequential) else norm_class(layer)
+    redirecting = sites.class_after_loading(layer)
+    try:
+        cls = fused_class(layer)[0] if isinstance(layer, Sequential) else norm_class(layer)
+    except RefusalError:
+        if redirecting is None:
+            raise
+        return redirecting
+    return redirecting if redirecting and isinstance(layer, Sequential) else cls
 
 
 def invalidate(model: nn.Module) -> None:

@@ -25,7 +25,7 @@ from jumar.torch._shapes import is_known, is_known_contiguous
 from jumar.torch._swap.probing import rms_norm_keeps_layout, saved_inputs
 
 # These let a layer ask torch about switches that neither the probes nor the guard cover.
-_SWITCHES = frozenset(
+SWITCHES = frozenset(
     """
     backends distributed get_default_dtype get_float32_matmul_precision is_in_onnx_export is_tracing
     is_inference_mode_enabled are_deterministic_algorithms_enabled
@@ -122,7 +122,7 @@ class Plan:
             for (x, parameter), (out_dtype, rounds) in norm.arithmetic.items()
         }
         assumptions = snapshot.assumptions
-        assumptions.refuse_names(_SWITCHES)
+        assumptions.refuse_names(SWITCHES)
         self.asks_about_autocast = any("autocast_" in name for name in assumptions.names)
         self.optional_attributes = assumptions.optional_attributes()
         self.depends_on_device = assumptions.depends_on_device

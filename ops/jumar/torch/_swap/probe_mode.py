@@ -13,18 +13,25 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from jumar._swap.refusal import RefusalError
+from jumar.torch._compat import name_of_function
 
-# With only these, a layer is a smooth function of its inputs: it has no threshold, randomness or
-# branch on values that probes could miss.
-_SMOOTH = frozenset(
+# These operations convert or move elements, or ask about a tensor.
+VIEWS = frozenset(
     """
-    add addcmul sub rsub mul div true_divide truediv rtruediv rdiv neg reciprocal pow square sqrt
-    rsqrt mean sum var std var_mean std_mean norm linalg_norm linalg_vector_norm layer_norm
-    native_layer_norm rms_norm gelu erf erfc tanh sigmoid radd rmul iadd isub imul idiv itruediv
-    to type type_as float double half bfloat16 clone contiguous tensor ones_like zeros_like
+    to type type_as float double half bfloat16 clone contiguous
     permute transpose movedim moveaxis swapaxes T mT view view_as reshape flatten unflatten
     squeeze unsqueeze expand expand_as getitem
     shape size dim ndim dtype is_floating_point is_contiguous
+    """.split()  # noqa: SIM905
+)
+# With only these, a layer is a smooth function of its inputs: it has no threshold, randomness or
+# branch on values that probes could miss.
+_SMOOTH = VIEWS | frozenset(
+    """
+    add addcmul sub rsub mul div true_divide truediv rtruediv rdiv neg reciprocal pow square sqrt
+    rsqrt mean sum var std var_mean std_mean norm linalg_norm linalg_vector_norm layer_norm
+    native_layer_norm rms_norm gelu silu erf erfc tanh sigmoid radd rmul iadd isub imul idiv
+    itruediv tensor ones_like zeros_like
     """.split()  # noqa: SIM905
 )
 
@@ -60,14 +67,9 @@ def _npu_rms_norm(input: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[
     return (x * rstd * gamma.float()).to(input.dtype), rstd
 
 
-def _name_of(function: Any) -> str:
-    """A property is called through its `__get__`, and an operator's overload has a suffix."""
-    if function.__name__ == "__get__":
-        function = getattr(function.__self__, "fget", function.__self__)
-    return str(function.__name__).partition(".")[0].strip("_")
-
-
 class ProbeMode(TorchFunctionMode):
+    operations, subject = _SMOOTH, "a norm"
+
     def __init__(self, device: torch.device, known_sizes: tuple[int, ...]) -> None:
         super().__init__()
         self.device, self.known_sizes = device, known_sizes
@@ -77,7 +79,7 @@ class ProbeMode(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         try:
-            return self._call(_name_of(func), func, args, kwargs or {})
+            return self._call(name_of_function(func).strip("_"), func, args, kwargs or {})
         except RefusalError as refusal:
             self.refusal = refusal
             raise
@@ -90,8 +92,8 @@ class ProbeMode(TorchFunctionMode):
             self.depends_on_device = True
             if self.device.type == "npu":
                 return _npu_rms_norm(*args, **kwargs)
-        if name not in _SMOOTH or (name == "type" and len(args) + len(kwargs) == 1):
-            raise RefusalError(f"calls {name}, which is no part of a norm")
+        if name not in self.operations or (name == "type" and len(args) + len(kwargs) == 1):
+            raise RefusalError(f"calls {name}, which is no part of {self.subject}")
         if name in ("to", "type", "tensor", "ones_like", "zeros_like"):
             args = [self._on_host(argument) for argument in args]
             kwargs = {key: self._on_host(argument) for key, argument in kwargs.items()}

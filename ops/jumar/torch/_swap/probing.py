@@ -48,7 +48,7 @@ def _to_tensor(array: Array) -> Tensor:
     return torch.from_numpy(array.astype(np.float32)).to(getattr(torch, array.dtype.name))
 
 
-def _in_a_thread(function: Callable[..., Result], *args: Any) -> Result:
+def in_a_thread(function: Callable[..., Result], *args: Any) -> Result:
     """A new thread is free of the caller's autocast, default device, grad mode and tracers.
 
     An executor would not do, because it refuses work once the main thread has ended.
@@ -102,7 +102,7 @@ def _run_here(snapshot: Snapshot, call: Call) -> list[Array]:
 
 
 def _run(snapshot: Snapshot, call: Call) -> list[Array]:
-    return _in_a_thread(_run_here, snapshot, call)
+    return in_a_thread(_run_here, snapshot, call)
 
 
 def saved_inputs(snapshot: Snapshot, call: Call) -> set[str]:
@@ -116,13 +116,13 @@ def saved_inputs(snapshot: Snapshot, call: Call) -> set[str]:
         named = zip(("", *call.parameters), leaves, strict=True)
         return {name for name, leaf in named if leaf.data_ptr() in addresses}
 
-    return _in_a_thread(find_out)
+    return in_a_thread(find_out)
 
 
 @cache
 def rms_norm_keeps_layout() -> bool:
     """Older releases of torch lay out the result as the input is, and newer ones contiguously."""
-    return _in_a_thread(lambda: not torch.rms_norm(torch.ones(2, 3).T, [2]).is_contiguous())
+    return in_a_thread(lambda: not torch.rms_norm(torch.ones(2, 3).T, [2]).is_contiguous())
 
 
 def snapshot_of(layer: nn.Module, device: torch.device = HOST) -> Snapshot:

@@ -203,6 +203,15 @@ void ReduceAll(jumar::sim::Opcode opcode, const LocalTensor<T>& dst, const Local
                       {dst.handle, p.dstBlkStride, p.dstRepStride}, {{src.handle}}); \
   }
 
+#define JUMAR_SIM_DECLARE_Gather(Name)                                                         \
+  template <class T>                                                                           \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                              \
+            const LocalTensor<uint32_t>& byte_offsets, uint32_t base, uint32_t count,          \
+            JUMAR_SIM_SITE) {                                                                  \
+    JUMAR_SIM_EXECUTE(Name, Count(count), {dst.handle}, {{src.handle}, {byte_offsets.handle}}, \
+                      &base);                                                                  \
+  }
+
 #define JUMAR_SIM_INSTRUCTION(Name, Signature, ...) JUMAR_SIM_DECLARE_##Signature(Name)
 #include "sim/vector_instructions.h"
 

@@ -1,0 +1,15 @@
+// `make generate` writes this file: see docs/architecture.md. Do not edit it.
+#include "ascend/enter.h"
+#include "ascend/geglu.h"
+
+extern "C" __global__ __aicore__ void jumar_geglu_backward(GM_ADDR dy, GM_ADDR gate, GM_ADDR up,
+                                                           GM_ADDR dgate, GM_ADDR dup,
+                                                           GM_ADDR workspace, GM_ADDR tiling) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+  REGISTER_TILING_DEFAULT(jumar::ascend::ElementwiseTiling);
+  GET_TILING_DATA(data, tiling);
+  if (TILING_KEY_IS(0)) {
+    jumar::ascend::Enter<jumar::ascend::Elementwise<jumar::kernel::GegluBackward>>(data, dy, gate,
+                                                                                   up, dgate, dup);
+  }
+}

@@ -1,0 +1,14 @@
+// `make generate` writes this file: see docs/architecture.md. Do not edit it.
+#include "ascend/enter.h"
+#include "ascend/rotary.h"
+
+extern "C" __global__ __aicore__ void jumar_rotary_backward(GM_ADDR dy, GM_ADDR cos, GM_ADDR sin,
+                                                            GM_ADDR dx, GM_ADDR workspace,
+                                                            GM_ADDR tiling) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+  REGISTER_TILING_DEFAULT(jumar::ascend::RotaryTiling);
+  GET_TILING_DATA(data, tiling);
+  if (TILING_KEY_IS(0)) {
+    jumar::ascend::Enter<jumar::ascend::RotaryBackward>(data, dy, cos, sin, dx);
+  }
+}
