@@ -39,6 +39,16 @@ struct ElementwiseArgs {
   void* outputs[kMaxElementwiseTensors];
 };
 
+struct GatedNormArgs {
+  const void* x;
+  const void* gate;
+  const void* weight;
+  const void* dy;
+  void* out;  // This is y, or in the backward pass dx.
+  void* dgate;
+  void* dweight;
+};
+
 struct RotaryArgs {
   const void* x;
   const void* cos;

@@ -79,6 +79,25 @@ struct SumProblem {
   DType out_dtype;
 };
 
+constexpr int64_t kMaxGatedNormWidth = 8192;
+
+// This is RMSNorm along the rows of x[rows][width]. silu(gate) multiplies x if `gate_first`, and
+// otherwise the result. The outputs and dy are dense.
+struct GatedNormProblem {
+  int64_t rows;
+  int64_t width;
+  int64_t x_pitch;
+  int64_t gate_pitch;
+  DType dtype;
+  DType gate_dtype;
+  DType weight_dtype;
+  DType out_dtype;  // y and dy have this.
+  float eps;
+  float weight_offset;
+  bool round_before_weight;
+  bool gate_first;
+};
+
 constexpr int32_t kRotaryAxes = 3;
 constexpr int32_t kMaxRotaryWidth = 1024;
 

@@ -28,6 +28,9 @@ constexpr int32_t kAxisFields = 2;
 constexpr int32_t kRowVectors = 8;
 constexpr int32_t kAxisVectors = 6;
 constexpr int32_t kLossVectors = kAxisVectors + 2;
+constexpr int32_t kGatedNormVectors = 4;
+// A gated norm leaves this many partial sums of its weight's gradient.
+constexpr int32_t kGatedNormParts = 48;
 // A tile of logits has at most this many rows, whose labels the scalar unit holds.
 constexpr int32_t kMaxLossRows = 64;
 
@@ -125,6 +128,14 @@ struct ElementwiseTiling {
   Grid grid;
   Buffers buffers;
   ElementwiseProblem problem;
+};
+
+struct GatedNormTiling {
+  Grid grid;
+  Buffers buffers;
+  GatedNormProblem problem;
+  uint32_t weight_start;  // The weight begins at this byte of an input buffer.
+  float inverse_width;
 };
 
 struct RotaryTiling {

@@ -21,6 +21,8 @@ enum class KernelId : int32_t {
   kRotaryBackward,
   kCrossEntropy,
   kCrossEntropyBackward,
+  kGatedNorm,
+  kGatedNormBackward,
   kArithmetic,
   kCustom
 };
@@ -139,6 +141,20 @@ struct CrossEntropyBackward {
   static constexpr bool kRunsOnCuda = true;
 };
 
+struct GatedNorm {
+  using Problem = GatedNormProblem;
+  using Args = GatedNormArgs;
+  static constexpr KernelId kId = KernelId::kGatedNorm;
+  static constexpr bool kRunsOnCuda = true;
+};
+
+struct GatedNormBackward {
+  using Problem = GatedNormProblem;
+  using Args = GatedNormArgs;
+  static constexpr KernelId kId = KernelId::kGatedNormBackward;
+  static constexpr bool kRunsOnCuda = true;
+};
+
 struct Arithmetic {
   using Problem = ArithmeticProblem;
   using Args = ArithmeticArgs;
@@ -165,6 +181,8 @@ struct Arithmetic {
   X(RotaryBackward)       \
   X(CrossEntropy)         \
   X(CrossEntropyBackward) \
+  X(GatedNorm)            \
+  X(GatedNormBackward)    \
   X(Arithmetic)
 
 // op_host/kernel_table.h makes its table from these.
@@ -186,4 +204,6 @@ struct Arithmetic {
       {"rotary_backward", {"rotary_backward"}, 0, 0, {}},                                          \
       {"cross_entropy", {"cross_entropy"}, 0, 0, {}},                                              \
       {"cross_entropy_backward", {"cross_entropy_backward"}, 0, 0, {}},                            \
+      {"gated_norm", {"gated_norm"}, 0, 0, {}},                                                    \
+      {"gated_norm_backward", {"gated_norm_backward"}, 0, 0, {}},                                  \
       {"arithmetic", {"arithmetic"}, 0, 0, {}},

@@ -91,6 +91,8 @@ struct NormChainOptions {
 
 std::optional<Chain> PlanNorm(const std::string& op, const NormChainOptions&, const Call&,
                               const ascend::Chip&);
+std::optional<Chain> PlanGatedNorm(const Dims& line, ChainBuilder::Numbers attributes, const Call&,
+                                   const ascend::Chip&);
 Chain PlanSum(const Dims& axes, bool keepdim, const Call&, const ascend::Chip&);
 Chain PlanOneLaunch(const std::string& op, const Call&);
 
@@ -102,6 +104,16 @@ std::optional<Chain> NormChain(const Declared& a, const Call& call, const ascend
       a.weight_offset,    a.round_before_weight, Declared::kCentred, Declared::kReturnsSum};
   if constexpr (Declared::kHasGelu) options.approximate = a.approximate;
   return PlanNorm(Declared::kName, options, call, chip);
+}
+
+template <class Declared>
+std::optional<Chain> GatedNormChain(const Declared& a, const Call& call, const ascend::Chip& chip) {
+  return PlanGatedNorm(a.normalized_shape,
+                       {{"eps", a.eps},
+                        {"weight_offset", a.weight_offset},
+                        {"round_before_weight", a.round_before_weight},
+                        {"gate_first", a.gate_first}},
+                       call, chip);
 }
 
 template <class Declared>

@@ -354,6 +354,33 @@ const Operator& CrossEntropyBackward() {
   return op;
 }
 
+const Operator& GatedRmsNorm() {
+  static const Operator op = ImplementGatedNorm(
+      {"gated_rms_norm",
+       {{"x", Slot::kInput}, {"gate", Slot::kInput}, {"weight", Slot::kParameter}},
+       {{"eps", Attribute::kReal},
+        {"weight_offset", Attribute::kReal},
+        {"round_before_weight", Attribute::kFlag},
+        {"gate_first", Attribute::kFlag}},
+       {{"y", Slot::kInput}}});
+  return op;
+}
+
+const Operator& GatedRmsNormBackward() {
+  static const Operator op = ImplementGatedNorm(
+      {"gated_rms_norm_backward",
+       {{"dy", Slot::kInput},
+        {"x", Slot::kInput},
+        {"gate", Slot::kInput},
+        {"weight", Slot::kParameter}},
+       {{"eps", Attribute::kReal},
+        {"weight_offset", Attribute::kReal},
+        {"round_before_weight", Attribute::kFlag},
+        {"gate_first", Attribute::kFlag}},
+       {{"dx", Slot::kInput}, {"dgate", Slot::kInput}, {"dweights", Slot::kFloat32}}});
+  return op;
+}
+
 const Operator& FindAclnnOperator(std::string_view name) {
   if (name == "layer_norm") return LayerNorm();
   if (name == "layer_norm_backward") return LayerNormBackward();
@@ -383,6 +410,8 @@ const Operator& FindAclnnOperator(std::string_view name) {
   if (name == "rotary_backward") return RotaryBackward();
   if (name == "cross_entropy") return CrossEntropy();
   if (name == "cross_entropy_backward") return CrossEntropyBackward();
+  if (name == "gated_rms_norm") return GatedRmsNorm();
+  if (name == "gated_rms_norm_backward") return GatedRmsNormBackward();
   throw InvalidCall("there is no such aclnn operator");
 }
 
@@ -422,6 +451,9 @@ std::optional<Chain> PlanChain(std::string_view op, const Call& call, const asce
   }
   if (op == "cross_entropy") {
     return OneLaunchChain(declared::CrossEntropy{call.attributes}, call, chip);
+  }
+  if (op == "gated_rms_norm") {
+    return GatedNormChain(declared::GatedRmsNorm{call.attributes}, call, chip);
   }
   throw InvalidCall("this operator is not registered with CANN");
 }

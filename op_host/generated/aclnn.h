@@ -32,7 +32,9 @@
   X(Rotary, jumar::ascend::RotaryTiling)                     \
   X(RotaryBackward, jumar::ascend::RotaryTiling)             \
   X(CrossEntropy, jumar::ascend::LossTiling)                 \
-  X(CrossEntropyBackward, jumar::ascend::LossTiling)
+  X(CrossEntropyBackward, jumar::ascend::LossTiling)         \
+  X(GatedRmsNorm, jumar::ascend::GatedNormTiling)            \
+  X(GatedRmsNormBackward, jumar::ascend::GatedNormTiling)
 
 namespace jumar::aclnn {
 
@@ -64,10 +66,13 @@ const Operator& Rotary();
 const Operator& RotaryBackward();
 const Operator& CrossEntropy();
 const Operator& CrossEntropyBackward();
+const Operator& GatedRmsNorm();
+const Operator& GatedRmsNormBackward();
 
 // This throws InvalidCall if there is none.
 const Operator& FindAclnnOperator(std::string_view name);
 
+Operator ImplementGatedNorm(Operator signature);
 Operator ImplementNorm(Operator signature);
 Operator ImplementOneLaunch(Operator signature);
 Operator ImplementReduceSum(Operator signature);

@@ -125,6 +125,18 @@ struct CrossEntropy {
   double softcap = read.Real();
 };
 
+struct GatedRmsNorm {
+  static constexpr auto kName = "gated_rms_norm";
+  AttributeReader read;
+  double eps = read.Real();
+  std::optional<int64_t> begin_dim = read.OptionalInteger();
+  double weight_offset = read.Real();
+  bool round_before_weight = read.Integer();
+  DType out_dtype = read.FloatingDType();
+  bool gate_first = read.Integer();
+  Dims normalized_shape = read.List();
+};
+
 struct Add {
   static constexpr auto kName = "add";
   static constexpr auto kOperation = Operation::kAdd;

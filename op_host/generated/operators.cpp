@@ -3,6 +3,7 @@
 #include "op_host/operators/arithmetic.h"
 #include "op_host/operators/cross_entropy.h"
 #include "op_host/operators/elementwise.h"
+#include "op_host/operators/gated_norm.h"
 #include "op_host/operators/norm.h"
 #include "op_host/operators/reduce_sum.h"
 #include "op_host/operators/rotary.h"
@@ -109,6 +110,15 @@ std::vector<Operator> BuiltInOperators() {
           "cross_entropy_backward", SetOf(DType::kFloat32),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
           SetOf(DType::kInt64, DType::kInt32), SetOf(DType::kFloat32)),
+      OperatorOf<GatedNormOperator<declared::GatedRmsNorm, kernel::GatedNorm>, 1>(
+          "gated_rms_norm", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent)),
+      OperatorOf<GatedNormOperator<declared::GatedRmsNorm, kernel::GatedNormBackward>, 3>(
+          "gated_rms_norm_backward", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent)),
       OperatorOf<ArithmeticOperator<declared::Add, kernel::Arithmetic>, 1>(
           "add", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt32),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt32, DType::kAbsent)),

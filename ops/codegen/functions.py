@@ -1,5 +1,7 @@
 """Writes the front ends' functions, because type checkers and MindSpore need real source."""
 
+from dataclasses import replace
+
 from codegen.model import type_of
 from jumar._operators import OPERATORS, Operator
 from jumar._operators.arguments import Attribute, Tensor
@@ -31,15 +33,25 @@ def _function(operator: Operator, tensor_type: str, dtype_type: str) -> str:
     tensors_last: tuple[Tensor | Attribute, ...] = (*operator.attributes, *operator.tensors)
     if keywords := [a for a in tensors_last if a.keyword_only]:
         parameters += ["*", *map(parameter, keywords)]
+    branches = ""
+    for option in (other for other in OPERATORS.values() if other.option_of == operator.name):
+        known = {argument.name for argument in operator.arguments}
+        tensor, *flags = (a for a in option.arguments if a.name not in known)
+        assert isinstance(tensor, Tensor)
+        parameters += map(parameter, (replace(tensor, optional=True), *flags))
+        branches += f"""    if {tensor.name} is not None:
+        x = x if residual is None else x + residual
+        return run("{option.name}", {tuple_of(option.tensors)}, {tuple_of(option.attributes)})
+"""
     results = ", ".join([tensor_type] * operator.returned)
     returns = f"tuple[{results}]" if operator.returned > 1 else results
     return f'''def {operator.name}({", ".join(parameters)}) -> {returns}:
     """{operator.summary}"""
-    return run("{operator.name}", {tuple_of(operator.tensors)}, {tuple_of(operator.attributes)})'''
+{branches}    return run("{operator.name}", {tuple_of(operator.tensors)}, {tuple_of(operator.attributes)})'''
 
 
 def files() -> dict[str, str]:
-    operators = {name: o for name, o in OPERATORS.items() if not o.unreduced_by}
+    operators = {name: o for name, o in OPERATORS.items() if not (o.unreduced_by or o.option_of)}
     return {
         f"ops/jumar/{package}/_functions.py": "\n\n".join(
             [

@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/arithmetic.h"
 #include "kernels/cpu/cross_entropy.h"
+#include "kernels/cpu/gated_norm.h"
 #include "kernels/cpu/geglu.h"
 #include "kernels/cpu/gelu.h"
 #include "kernels/cpu/norm_backward.h"

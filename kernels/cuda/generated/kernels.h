@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/cross_entropy.h"
+#include "kernels/cuda/gated_norm.h"
 #include "kernels/cuda/geglu.h"
 #include "kernels/cuda/gelu.h"
 #include "kernels/cuda/norm_backward.h"

@@ -53,7 +53,8 @@ class Call:
         if self.operator.custom is None:
             has_kernel = self.operator.definition.has_kernel
             pairs = zip(self.operator.tensors, self.inputs, strict=True)
-            return has_kernel is None or has_kernel(**{t.name: spec for t, spec in pairs})
+            specs = {tensor.name: spec for tensor, spec in pairs}
+            return has_kernel is None or has_kernel(**specs, **self.operator.named(self.attributes))
         reaches_ascend = device == "npu" or (device, backend) == ("cpu", "sim")
         # A size that a MindSpore graph does not know equals any number, and is below none.
         return reaches_ascend and not any(size < 1 for s in self.inputs if s for size in s.shape)
@@ -112,7 +113,7 @@ def prepare(operator: Operator, specs: Specs, attributes: Attributes) -> Call:
         arguments.update(operator.named(attributes))
         outputs = operator.definition.infer(**arguments)
     except (TypeError, ValueError, IndexError) as error:
-        raise type(error)(f"{operator.name}: {error}") from None
+        raise type(error)(f"{operator.function_name}: {error}") from None
 
     x = specs[0]
     assert x is not None

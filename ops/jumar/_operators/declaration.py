@@ -88,7 +88,7 @@ class Definition:
     # This takes the same keywords and each result's Spec, and returns further values by name.
     # `gradient` is given them only if the operator has a backward kernel.
     options: Callable[..., dict[str, Any]] | None = None
-    # This takes each tensor's Spec as a keyword. Where it is false, the formula runs.
+    # This takes the same keywords as the shape rule. Where it is false, the formula runs.
     has_kernel: Callable[..., bool] | None = None
 
 
@@ -178,6 +178,8 @@ class Operator:
     autocast_like: str = ""
     # A loss's public function is written by hand, and with these keywords it is the operator alone.
     unreduced_by: Options = ()
+    # It has no function of its own. That of this operator calls it if it is given its extra tensor.
+    option_of: str = ""
     # The frameworks have their own arithmetic, so only jumar.numpy offers ours.
     numpy_only: bool = False
     # This is set if a user declared the operator.
@@ -188,6 +190,7 @@ class Operator:
     def __post_init__(self) -> None:
         # The key names it in every registry, and keeps a user's operator clear of future built-ins.
         self.key = f"own_{self.name}" if self.custom else self.name
+        self.function_name = self.option_of or self.name
         self.backward_name = f"{self.name}_backward"
         self.backward_kernel = self.backward is Backward.KERNEL
         self.gradient_is_view = self.backward is Backward.VIEW
@@ -225,7 +228,9 @@ class Operator:
             try:
                 parsed.append(attribute.parse(value, dtype_name))
             except (TypeError, ValueError) as error:
-                raise type(error)(f"{caller or self.name}: {attribute.name} {error}") from None
+                raise type(error)(
+                    f"{caller or self.function_name}: {attribute.name} {error}"
+                ) from None
         return tuple(parsed)
 
     def check_types(self, tensors: Tensors, accepted: Any, description: str) -> None:
@@ -233,7 +238,7 @@ class Operator:
             if not isinstance(value, accepted) and not (value is None and argument.optional):
                 expected = f"{description} or None" if argument.optional else description
                 raise TypeError(
-                    f"{self.name}: {argument.name} must be {expected}, got {type(value).__name__}"
+                    f"{self.function_name}: {argument.name} must be {expected}, got {type(value).__name__}"
                 )
 
     def named(self, attributes: Attributes) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def _infer(
     return y, Spec(x.shape, residual_dtype or promoted), stats
 
 
-def _axes(normalized_shape: Sizes, begin_dim: int | None, **_: Any) -> tuple[int, ...]:
+def axes_of(normalized_shape: Sizes, begin_dim: int | None, **_: Any) -> tuple[int, ...]:
     first = -len(normalized_shape) if begin_dim is None else begin_dim
     return tuple(range(first, first + len(normalized_shape)))
 
@@ -82,7 +82,7 @@ def _options(
     if eps is None:
         eps = 2.0**-52 if (sum or x).dtype == "float64" else Epsilon.OF_FLOAT32
     return {
-        "axes": _axes(**others),
+        "axes": axes_of(**others),
         "eps": eps,
         "centred": centred,
         "rounded_to": x.dtype if round_before_weight else None,
@@ -104,7 +104,7 @@ def _normalise(arrays: Arrays, x: Any, axes: tuple[int, ...], eps: float, centre
     return x / deviation, 1.0 / (deviation * scale)
 
 
-def _along_axes(parameter: Any, x: Any, axes: tuple[int, ...], offset: float) -> Any:
+def along_axes(parameter: Any, x: Any, axes: tuple[int, ...], offset: float) -> Any:
     """Returns parameter + offset, with an axis of size 1 for each that x has after `axes`."""
     if parameter is None:
         return None
@@ -140,7 +140,7 @@ def _formula(
     normalised = _normalise(arrays, x, axes, eps, centred)[0]
     if rounded_to is not None:
         normalised = arrays.rounded(normalised, rounded_to)
-    weight, bias = _along_axes(weight, x, axes, weight_offset), _along_axes(bias, x, axes, 0.0)
+    weight, bias = along_axes(weight, x, axes, weight_offset), along_axes(bias, x, axes, 0.0)
     y = _affine(normalised, weight, bias)
     return y if approximate is None else gelu(arrays, y, approximate), total
 
@@ -160,7 +160,7 @@ def _gradient(
 ) -> Tensors:
     """Takes both roundings to be exact. Without a residual, `sum` is x itself."""
     normalised, rstd = _normalise(arrays, sum, axes, eps, centred)
-    weight, bias = _along_axes(weight, sum, axes, weight_offset), _along_axes(bias, sum, axes, 0.0)
+    weight, bias = along_axes(weight, sum, axes, weight_offset), along_axes(bias, sum, axes, 0.0)
     if approximate is not None:
         dy = gelu_gradient(arrays, dy, _affine(normalised, weight, bias), approximate)
     g = dy if weight is None else dy * weight
@@ -215,7 +215,7 @@ def _norm(
         definition=Definition(_formula, _gradient, _infer, partial(_options, centred)),
         native=describe_norm(name, centred, adds, has_gelu),
         outputs=(Tensor("y"), Tensor("sum", optional=not adds), Tensor("stats", Role.STATISTIC)),
-        layout=Layout(_axes, lambda begin_dim, **_: begin_dim is not None, _permuted),
+        layout=Layout(axes_of, lambda begin_dim, **_: begin_dim is not None, _permuted),
         examples=Examples(variants, edge_case, _example_shapes),
         autocast_like="layer_norm" if centred else "rms_norm",
     )

@@ -16,6 +16,7 @@ _FILES = (
     "geglu",
     "rotary",
     "cross_entropy",
+    "gated_norm",
     "arithmetic",
 )
 

@@ -89,6 +89,7 @@ def _swap(
     call = None if example_inputs is None else _arguments(example_inputs)
     before = framework.evaluate(model, *call) if call else None
     ran = change = None
+    idle: tuple[str, ...] = ()
     with ExitStack() as cleanup, ExitStack() as undo:
         cleanup.callback(forget_refusals)
         with LOCK:
@@ -108,7 +109,9 @@ def _swap(
                 change = difference(before, after)
             except MismatchError as mismatch:
                 raise RuntimeError(f"jumar.swap: {mismatch}. The swap was rolled back.") from None
-            ran = tuple(name for name, layer in layers.items() if id(layer) in seen)
+            active = [name for name, layer in layers.items() if id(layer) in seen]
+            ran = tuple(name for name in active if _operator_of(layers[name]))
+            idle = tuple(name for name in classes if name not in active)
         if classes or fused:
             framework.invalidate(model)
         undo.pop_all()
@@ -124,6 +127,7 @@ def _swap(
         fused_losses=_with(sites, "linear_cross_entropy"),
         left={name: "; ".join(found.left) for name, found in sites.items() if found.left},
         _kinds={name: _kind(layer) for name, layer in layers.items()},
+        _idle=idle,
     )
 
 
@@ -131,9 +135,15 @@ def _with(sites: dict[str, Sites], *operators: str) -> tuple[str, ...]:
     return tuple(name for name, found in sites.items() if found.operators.intersection(operators))
 
 
-def _kind(layer: Any) -> str:
+def _operator_of(layer: Any) -> str | None:
+    """Names the operator that computes the whole layer, which is then a swapped norm."""
     norm = getattr(type(layer), "_jumar_norm", None)
-    return type(layer).__name__ + (f" as {norm.operator.name}" if norm else "")
+    return norm.operator.name if norm else getattr(type(layer), "_jumar_operator", None)
+
+
+def _kind(layer: Any) -> str:
+    name = _operator_of(layer)
+    return type(layer).__name__ + (f" as {name}" if name else "")
 
 
 def restore(model: object) -> None:

@@ -17,7 +17,7 @@ import dis
 import logging
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache, partial
@@ -81,7 +81,9 @@ def class_attribute(cls: type, name: str) -> Any:
 
 
 def _bound_in(owner: Any, name: str) -> Any:
-    return class_attribute(owner, name) if isinstance(owner, type) else owner.get(name, MISSING)
+    if isinstance(owner, type):
+        return class_attribute(owner, name)
+    return dict.get(owner, name, MISSING)
 
 
 class _Names(NamedTuple):
@@ -128,8 +130,10 @@ def _names_in(code: CodeType) -> _Names:
 class Assumptions:
     """Collects what one layer's code reads, as it is probed."""
 
-    def __init__(self, traits: Traits, cls: type) -> None:
+    def __init__(self, traits: Traits, cls: type, keys: Iterable[str] = ()) -> None:
         self.traits, self.cls = traits, cls
+        # These are the layer's strings, by which its code may look up an activation.
+        self.keys = frozenset(keys)
         self.bindings: dict[tuple[int, str], tuple[Any, str, Any]] = {}
         self.class_attributes: dict[str, Any] = {}
         self.settings: dict[str, Any] = {}
@@ -199,11 +203,24 @@ class Assumptions:
                 raise RefusalError("draws random numbers")
             for argument in arguments & vars(value).keys():
                 self._bind(vars(value), argument)
+        elif self._is_registry(value):
+            for key in value:
+                self._bind(value, key)
+            for key in self.keys & value.keys():
+                self.follow(key, dict.get(value, key), attributes)
         elif (parts := _parts_of(value)) is not None:
             for part in parts:
                 self.follow(name, part, attributes)
         elif not self._is_stateless(value):
             raise RefusalError(f"uses {name!r}, which could change unnoticed")
+
+    def _is_registry(self, value: Any) -> bool:
+        """Says whether it maps names to layers' classes, as transformers' ACT2FN does."""
+        if not isinstance(value, dict) or not self.keys & value.keys():
+            return False
+        entries = [dict.get(value, key) for key in self.keys & value.keys()]
+        are_layers = all(isinstance(e, type) and issubclass(e, self.traits.layer) for e in entries)
+        return are_layers and all(isinstance(key, str) for key in value)
 
     def _is_stateless(self, value: Any) -> bool:
         if isinstance(value, BuiltinFunctionType):

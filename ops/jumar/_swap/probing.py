@@ -48,8 +48,8 @@ def working_copy(value: Any, memo: dict[int, Any]) -> Any:
 class ProbeCache(Generic[Result]):
     """Remembers what `examine` found or refused, for as long as its assumptions hold."""
 
-    def __init__(self, examine: Callable[[Snapshot], Result]) -> None:
-        self._examine = examine
+    def __init__(self, examine: Callable[[Snapshot], Result], input_count: int = 1) -> None:
+        self._examine, self._input_count = examine, input_count
         # A snapshot has several results, so that turning a switch on and off costs no more probes.
         self._results: dict[Snapshot, deque[tuple[Guard, Result | RefusalError]]] = {}
         self._probes: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
@@ -91,7 +91,8 @@ class ProbeCache(Generic[Result]):
             warnings.simplefilter("ignore")
             try:
                 with refusing_on_failure():
-                    snapshot.input_name()
+                    if len(snapshot.inputs()) > self._input_count:
+                        raise RefusalError("takes more than one input")
                     snapshot.assumptions.assume_code()
                     found: Result | RefusalError = self._examine(snapshot)
             except RefusalError as refusal:

@@ -10,7 +10,7 @@ class Report:
     fused: tuple[str, ...]  # These norms now also compute the GELU after them.
     skipped: dict[str, str]  # This gives the reason for each.
     # These two are None without example inputs.
-    ran: tuple[str, ...] | None  # These swapped layers called one of our operators.
+    ran: tuple[str, ...] | None  # These swapped norms called one of our operators.
     difference: float | None  # This is the largest relative L2 change of an output.
     _kinds: dict[str, str] = field(compare=False)
     # These name the layers in whose own code such a call now goes to our operator.
@@ -19,10 +19,9 @@ class Report:
     losses: tuple[str, ...] = ()
     fused_losses: tuple[str, ...] = ()  # These losses also compute the head before them.
     left: dict[str, str] = field(default_factory=dict)  # This says why such a call was left.
+    _idle: tuple[str, ...] = field(default=(), compare=False)
 
     def _rows(self) -> list[tuple[str, ...]]:
-        changed = (*self.swapped, *self.glus, *self.rotaries, *self.losses)
-        idle = [name for name in changed if self.ran is not None and name not in self.ran]
         groups = defaultdict(list)
         for action, notes in (
             ("swapped", dict.fromkeys(self.swapped, "")),
@@ -33,7 +32,7 @@ class Report:
             ("fused", dict.fromkeys(self.fused_losses, "its head with its loss")),
             ("skipped", self.skipped),
             ("left", self.left),
-            ("did not run", dict.fromkeys(idle, "unused, bypassed, or left to its own code")),
+            ("did not run", dict.fromkeys(self._idle, "unused, bypassed, or left to its own code")),
         ):
             for name, note in notes.items():
                 groups[action, self._kinds[name], note].append(name or "(the model)")

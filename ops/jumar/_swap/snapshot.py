@@ -28,6 +28,7 @@ class Call(NamedTuple):
     training: bool = False
     dy: Array | None = None  # With it, the gradients of x and the parameters follow the result.
     known_sizes: tuple[int, ...] = ()  # The layer may branch on these sizes of x, and on no other.
+    gate: Array | None = None  # This is a second input. Its gradient comes last.
 
 
 class _HashableList(list[Any]):
@@ -59,17 +60,20 @@ class Snapshot:
         return self.run(self, call)
 
     def with_no_assumptions(self) -> "Snapshot":
-        return replace(self, assumptions=Assumptions(self.assumptions.traits, self.cls))
+        return replace(
+            self, assumptions=Assumptions(self.assumptions.traits, self.cls, self.assumptions.keys)
+        )
 
-    def input_name(self) -> str | None:
-        """Returns the keyword of the code's one input, if any. Refuses code with more inputs."""
+    def inputs(self) -> list[Parameter]:
         if not isinstance(self.code, FunctionType):
             raise RefusalError("has no Python code to probe")
         parameters = list(signature(self.code).parameters.values())[1:]
         variadic = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-        inputs = [parameter for parameter in parameters if parameter.kind not in variadic]
-        if len(inputs) > 1:
-            raise RefusalError("takes more than one input")
+        return [parameter for parameter in parameters if parameter.kind not in variadic]
+
+    def input_name(self) -> str | None:
+        """Returns the keyword of the code's first input, if it has one."""
+        inputs = self.inputs()
         return inputs[0].name if inputs and inputs[0].kind != Parameter.POSITIONAL_ONLY else None
 
     def builtin_name(self) -> str:
@@ -102,7 +106,7 @@ class Snapshot:
             self.assume_attribute(name)
         return is_plain
 
-    def run_code(self, training: bool, x: Any, parameters: Mapping[str, Any]) -> Any:
+    def run_code(self, training: bool, x: Any, parameters: Mapping[str, Any], *more: Any) -> Any:
         base: Any = self.assumptions.traits.layer
         replica = base.__new__(_replica_class(self.cls))
         base.__init__(replica)
@@ -113,7 +117,7 @@ class Snapshot:
         before = dict(state)
         state[_READER] = partial(self._read, replica_attributes=before)
         try:
-            y = self.code(replica, x)
+            y = self.code(replica, x, *more)
         finally:
             del state[_READER]
         is_same = before.keys() == state.keys() and all(
@@ -212,5 +216,5 @@ def snapshot_from(
         run,
         device,
         *(tuple(shapes), tuple(settings), tuple(called), tuple(methods), tuple(withheld)),
-        assumptions=Assumptions(traits, cls),
+        assumptions=Assumptions(traits, cls, {v for _, v in settings if isinstance(v, str)}),
     )

@@ -48,7 +48,7 @@ class Case:
 
     def function_in(self, front_end: Any) -> Callable[..., Any]:
         """Returns the public function, with no reduction after the operator."""
-        function: Callable[..., Any] = getattr(front_end, self.operator.name)
+        function: Callable[..., Any] = getattr(front_end, self.operator.function_name)
         return partial(function, **dict(self.operator.unreduced_by))
 
     def keywords_in(self, framework: Any) -> dict[str, Any]:

@@ -82,8 +82,25 @@ def rms_norm(
     round_before_weight: bool = False,
     out_dtype: Type | None = None,
     residual: Tensor | None = None,
+    gate: Tensor | None = None,
+    gate_first: bool = False,
 ) -> Tensor:
     """x / sqrt(mean(x * x) + eps) * weight. As in torch, `eps=None` is float32's epsilon."""
+    if gate is not None:
+        x = x if residual is None else x + residual
+        return run(
+            "gated_rms_norm",
+            (x, gate, weight),
+            (
+                normalized_shape,
+                eps,
+                begin_dim,
+                weight_offset,
+                round_before_weight,
+                out_dtype,
+                gate_first,
+            ),
+        )
     return run(
         "rms_norm",
         (x, residual, weight),

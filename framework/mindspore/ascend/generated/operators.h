@@ -84,3 +84,9 @@ JUMAR_FORWARD(CrossEntropy, "cross_entropy",
 JUMAR_FORWARD(CrossEntropyBackward, "cross_entropy_backward",
   (Tensor dlosses, Tensor logits, Tensor labels, Tensor stats, int64_t ignore_index, double label_smoothing, double softcap, Tensor dlogits),
   (dlosses, logits, labels, stats, ignore_index, label_smoothing, softcap, dlogits))
+JUMAR_FORWARD(GatedRmsNorm, "gated_rms_norm",
+  (Tensor x, Tensor gate, Tensor weight, double eps, double weight_offset, bool round_before_weight, bool gate_first, Tensor y),
+  (x, gate, weight, eps, weight_offset, round_before_weight, gate_first, y))
+JUMAR_FORWARD(GatedRmsNormBackward, "gated_rms_norm_backward",
+  (Tensor dy, Tensor x, Tensor gate, Tensor weight, double eps, double weight_offset, bool round_before_weight, bool gate_first, Tensor dx, Tensor dgate, Tensor dweights),
+  (dy, x, gate, weight, eps, weight_offset, round_before_weight, gate_first, dx, dgate, dweights))

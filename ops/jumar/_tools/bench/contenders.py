@@ -76,7 +76,9 @@ def _in_torch(job: Job, function: Expression) -> Contender:
 
 
 def ours(job: Job) -> Contender:
-    return _in_torch(job, job.peers.ours(job.case, getattr(jumar.torch, job.case.operator.name)))
+    return _in_torch(
+        job, job.peers.ours(job.case, getattr(jumar.torch, job.case.operator.function_name))
+    )
 
 
 def copy(job: Job) -> Contender:

@@ -12,7 +12,7 @@ from torch.nn.modules.container import Sequential
 from jumar._swap.classes import Swapped, set_class, subclass
 from jumar._swap.refusal import RefusalError
 from jumar.torch import _compat
-from jumar.torch._swap import norms, sites
+from jumar.torch._swap import choice, norms, sites
 from jumar.torch._swap.classes import SwappedLayer
 from jumar.torch._swap.example import evaluate as evaluate
 from jumar.torch._swap.sequential import fused_class
@@ -68,8 +68,8 @@ def invalidate(model: nn.Module) -> None:
 @contextmanager
 def watching(model: nn.Module) -> Iterator[set[int]]:
     """Avoids hooks, because they turn off the fast path of nn.TransformerEncoderLayer."""
-    norms.watchers.append(seen := set[int]())
+    choice.watchers.append(seen := set[int]())
     try:
         yield seen
     finally:
-        norms.watchers[:] = [other for other in norms.watchers if other is not seen]
+        choice.watchers[:] = [other for other in choice.watchers if other is not seen]

@@ -8,7 +8,9 @@ from torch import is_grad_enabled
 from jumar import _core
 from jumar.torch._compat import current_checkpoint, has_foreign_modes, may_be_in_checkpoint
 from jumar.torch._swap.checkpointing import as_in_the_forward_pass
-from jumar.torch._swap.norms import watchers
+
+# While `swap` runs an example, each of these collects the ids of the layers that call an operator.
+watchers: list[set[int]] = []
 
 
 def on_kernel(layer: Any, name: str, attempt: Callable[[], Any]) -> Any:

@@ -19,17 +19,16 @@ from jumar.torch._compat import current_checkpoint, has_foreign_modes, may_be_in
 from jumar.torch._compile.tracing import defer_to_pass
 from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.checkpointing import as_in_the_forward_pass
+from jumar.torch._swap.choice import watchers
 from jumar.torch._swap.classes import (
     SwappedLayer,
     original_forward,
     run_original,
     subclass_with_forward,
 )
+from jumar.torch._swap.gated_norms import gated_norm_class
 from jumar.torch._swap.plan import Plan, has_kernels, plan_of
 from jumar.torch._swap.probing import HOST, snapshot_of
-
-# While `swap` runs an example, each of these collects the ids of the layers that call an operator.
-watchers: list[set[int]] = []
 
 
 class SwappedNorm(SwappedLayer):
@@ -179,6 +178,8 @@ def norm_class(layer: nn.Module) -> type:
         raise RefusalError("has a parametrized weight")
     if "forward" in vars(layer) and not bound_forwards(layer):
         raise RefusalError("has had its forward replaced")
+    if len(snapshot_of(layer).inputs()) == 2:
+        return gated_norm_class(layer)
     refusals = []
     for device in _likely_devices(layer):
         try:

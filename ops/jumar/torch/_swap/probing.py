@@ -70,16 +70,18 @@ def is_probing() -> bool:
 
 
 def _leaves(call: Call, requires_grad: bool) -> list[Tensor]:
-    arrays = (call.x, *call.parameters.values())
+    arrays = (call.x, *call.parameters.values(), *([] if call.gate is None else [call.gate]))
     return [_to_tensor(array).requires_grad_(requires_grad) for array in arrays]
 
 
 def _forward(snapshot: Snapshot, call: Call, leaves: list[Tensor]) -> Any:
-    parameters = dict(zip(call.parameters, leaves[1:], strict=True))
+    parameters = dict(zip(call.parameters, leaves[1:], strict=False))
     mode = ProbeMode(snapshot.device, call.known_sizes)
     try:
         with mode:
-            y = snapshot.run_code(call.training, leaves[0], parameters)
+            y = snapshot.run_code(
+                call.training, leaves[0], parameters, *leaves[1 + len(parameters) :]
+            )
     finally:
         snapshot.assumptions.depends_on_device |= mode.depends_on_device
     if mode.refusal:
@@ -106,14 +108,17 @@ def _run(snapshot: Snapshot, call: Call) -> list[Array]:
 
 
 def saved_inputs(snapshot: Snapshot, call: Call) -> set[str]:
-    """Names the parameters that the backward pass reads, with "" for x. A copy does not count."""
+    """Names the parameters that the backward pass reads, with "" for x and "(gate)" for a gate.
+
+    A copy does not count.
+    """
 
     def find_out() -> set[str]:
         leaves, saved = _leaves(call, True), list[Tensor]()
         with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda tensor: tensor):
             _forward(snapshot, call, leaves)
         addresses = {tensor.data_ptr() for tensor in saved}
-        named = zip(("", *call.parameters), leaves, strict=True)
+        named = zip(("", *call.parameters, "(gate)"), leaves, strict=False)
         return {name for name, leaf in named if leaf.data_ptr() in addresses}
 
     return in_a_thread(find_out)
