@@ -21,6 +21,7 @@ GPU_BENCH = $(ON_GPU) -m jumar bench --device cuda
 .PHONY: demo test test-full test-stacks campaign faults generate lint format bench model gpu clean
 
 demo: $(VENV)/demo-ready
+	$(BIN)/python examples/language_model.py
 	$(BIN)/python examples/sentiment.py
 
 # The native build and the installation of the frameworks take minutes each, so they run at once.

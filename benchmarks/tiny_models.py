@@ -83,6 +83,26 @@ ARCHITECTURES: dict[str, dict[str, Any]] = {
     "whisper": {"num_mel_bins": 8, "max_source_positions": LENGTH},
 }
 
+_MOE = _EXPERTS | {"num_experts": 4}
+_LOCAL_MOE = {"num_local_experts": 4, "num_experts_per_tok": 2, "experts_implementation": "eager"}
+_LATENT = _EXPERTS | {"n_routed_experts": 4, "first_k_dense_replace": 1, "n_group": 1}
+_LATENT |= {"topk_group": 1, "q_lora_rank": 32, "kv_lora_rank": 32, "qk_rope_head_dim": 16}
+# These are tried as causal language models, with their loss.
+CAUSAL_MODELS: dict[str, dict[str, Any]] = {
+    **{
+        name: ARCHITECTURES.get(name, {})
+        for name in """
+        apertus arcee cohere cohere2 ernie4_5 exaone4 gemma gemma2 gemma3_text gemma3n_text
+        gemma4_text glm glm4 gpt2 gpt_neox granite helium llama mamba2 mistral nemotron olmo olmo2
+        olmo3 phi phi3 qwen2 qwen3 qwen3_next seed_oss smollm3 stablelm starcoder2
+        """.split()  # noqa: SIM905
+    },
+    **dict.fromkeys(("mixtral", "granitemoe", "gpt_oss"), _LOCAL_MOE),
+    **dict.fromkeys(("qwen2_moe", "qwen3_moe"), _MOE),
+    "deepseek_v3": _LATENT,
+    "olmoe": {"num_experts": 4, "num_experts_per_tok": 2, "experts_implementation": "eager"},
+}
+
 # These are only named like norms: one gives just the scale, and the other is an MLP.
 _IMPOSTORS = ("HYV4UnweightedRMSNorm", "VoxtralRealtimeTextAdaRmsNorm")
 
@@ -101,7 +121,7 @@ def _config(architecture: str) -> Any:
     usual = cls().to_dict()
     names = {cls.attribute_map.get(name, name): value for name, value in _TINY.items()}
     tiny = {name: value for name, value in names.items() if name in usual}
-    return cls(**tiny | ARCHITECTURES[architecture])
+    return cls(**tiny | (CAUSAL_MODELS | ARCHITECTURES)[architecture])
 
 
 def _inputs(architecture: str, model: Any) -> Inputs:

@@ -1,4 +1,4 @@
-"""Measures whole models' time and peak memory with and without Jumar, in 8 minutes on the CPU."""
+"""Measures whole models' time and peak memory with and without Jumar."""
 
 import argparse
 import copy
@@ -31,16 +31,33 @@ MODELS: dict[str, Callable[[], Any]] = {
     ),
 }
 MODES = ("eager", "compiled")
-PROMPT_LENGTH, CONTEXT_LENGTH = 512, 64
-SECONDS, LEAST_ROUNDS = 10, 15
+DTYPES = ("bfloat16", "float32")
+WORKLOADS = ("training", "prefill", "decoding")
+PROMPT_LENGTH, CONTEXT_LENGTH, BATCH = 512, 64, 2
+SECONDS, LEAST_ROUNDS = 8, 7
+# These are the largest relative L2 changes of a result. bfloat16's own rounding, through all of
+# a model's layers, moves a gradient by a few percent.
+TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 0.1}
 
 Call = Callable[[], torch.Tensor]
 Workload = Callable[[Any, Any], Call]  # It takes the model, and what to call in its place.
 
 
-def _tokens(length: int, model: Any) -> torch.Tensor:
+def _tokens(length: int, model: Any, batch: int = 1) -> torch.Tensor:
     generator = torch.Generator().manual_seed(0)
-    return torch.randint(1000, (1, length), generator=generator).to(model.device)
+    return torch.randint(1000, (batch, length), generator=generator).to(model.device)
+
+
+def training_step(model: Any, forward: Any) -> Call:
+    """The step is the forward and the backward pass. It gives the gradient of the embeddings."""
+    tokens, weights = _tokens(PROMPT_LENGTH, model, BATCH), list(model.parameters())
+
+    @torch.enable_grad()  # type: ignore[no-untyped-call]
+    def call() -> Any:
+        loss = forward(tokens, labels=tokens, use_cache=False).loss
+        return torch.autograd.grad(loss, weights)[0]
+
+    return call
 
 
 def long_prompt(model: Any, forward: Any) -> Call:
@@ -61,12 +78,33 @@ def one_token(model: Any, forward: Any) -> Call:
     return call
 
 
-def _compare(before: Call, after: Call, device: str) -> list[str]:
+def _computes(event: Any) -> bool:
+    """A view or an allocation launches nothing, unless it has had to copy."""
+    packet = getattr(torch.ops.aten, event.name.removeprefix("aten::"))
+    is_view = any(getattr(packet, overload).is_view for overload in packet.overloads())
+    return any(map(_computes, event.cpu_children)) if is_view else "empty" not in event.name
+
+
+def _operator_count(call: Call) -> int:
+    """Counts our launches, and the outermost of torch's operators that compute or copy."""
+    with torch.profiler.profile() as profile, jumar.record() as launches:
+        call()
+
+    def count(event: Any) -> int:
+        is_torchs = event.name.startswith("aten::")
+        return _computes(event) if is_torchs else sum(map(count, event.cpu_children))
+
+    return len(launches) + sum(count(e) for e in profile.events() if e.cpu_parent is None)
+
+
+def _compare(before: Call, after: Call, device: str, counts: bool) -> list[str]:
     expected = before()
     with jumar.record() as launches:
         result = after()
     assert all(launch.backend == device for launch in launches)
-    assert (result - expected).norm() <= 1e-4 * expected.norm()
+    change = (result.float() - expected).norm() / expected.float().norm()
+    assert change <= TOLERANCES[expected.dtype], change
+    del result, expected
     wait = torch.get_device_module(device).synchronize
     peak = peak_bytes if device == "cpu" else peak_device_bytes
     wait()
@@ -83,8 +121,9 @@ def _compare(before: Call, after: Call, device: str) -> list[str]:
     low, middle, high = statistics.quantiles(ratios)
     return [
         str(len(launches)),
+        " / ".join(str(_operator_count(call)) for call in times) if counts else "",
         " / ".join(f"{1e3 * statistics.median(taken):.1f}" for taken in times.values()),
-        f"{middle:.3f}x ({low:.2f} to {high:.2f})",
+        f"{middle:.2f}x ({low:.2f} to {high:.2f})",
         " / ".join(f"{(peak(call) or 0) / 2**20:.1f}" for call in times),
     ]
 
@@ -94,28 +133,33 @@ def _with_random_weights(name: str) -> Any:
     return getattr(transformers, CHECKPOINTS[name].head).from_config(MODELS[name]()).eval()
 
 
-def _rows(name: str, plain: Any, modes: Sequence[str]) -> None:
+def _rows(name: str, plain: Any, titles: Sequence[str], modes: Sequence[str]) -> None:
     plain, device = plain if plain.can_generate() else plain.base_model, plain.device.type
     # The weights are shared, so that neither model is luckier in where they lie.
     swapped = copy.deepcopy(plain, {id(weight): weight for weight in plain.parameters()})
-    jumar.swap(swapped)
-    workloads: dict[str, Workload] = {f"{PROMPT_LENGTH} tokens": long_prompt}
+    jumar.swap(swapped, fuse_loss=True)
+    workloads: dict[str, Workload] = {"prefill": long_prompt}
     if plain.can_generate():
-        workloads["one token"] = one_token
-    for title, workload in workloads.items():
+        workloads |= {"training": training_step, "decoding": one_token}
+    dtype = str(plain.dtype).removeprefix("torch.")
+    for title in filter(workloads.__contains__, titles):
         torch.compiler.reset()
         for mode in modes:
             before, after = plain, swapped
             if mode == "compiled":
                 before, after = torch.compile(plain), torch.compile(plain, backend="jumar")
-            figures = _compare(workload(plain, before), workload(plain, after), device)
-            print(f"| {' | '.join([name.split('/')[1], title, mode, *figures])} |", flush=True)
+            calls = workloads[title](plain, before), workloads[title](plain, after)
+            figures = _compare(*calls, device, counts=(title, mode) == ("decoding", "eager"))
+            cells = [name.split("/")[1], dtype, title, mode, *figures]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", action="append", choices=MODELS, help="all by default")
     parser.add_argument("--mode", action="append", choices=MODES, help="both by default")
+    parser.add_argument("--dtype", action="append", choices=DTYPES, help="both by default")
+    parser.add_argument("--workload", action="append", choices=WORKLOADS, help="all by default")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--random-weights", action="store_true", help="download no checkpoint")
     arguments = parser.parse_args(argv)
@@ -123,11 +167,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     warnings.simplefilter("ignore", FutureWarning)
-    print("| Model | Input | Mode | Kernel calls | Time, ms | Speed-up | Peak, MiB |")
-    print("|---|---|---|---:|---:|---:|---:|")
+    print("| Model | Type | Workload | Mode | Kernel calls | Operators | Time, ms ", end="")
+    print("| Speed-up | Peak, MiB |\n|---|---|---|---|---:|---:|---:|---:|---:|")
     with torch.no_grad():
         for name in arguments.model or MODELS:
-            _rows(name, make(name).to(arguments.device), arguments.mode or MODES)
+            for dtype in arguments.dtype or DTYPES:
+                model = make(name).to(arguments.device, getattr(torch, dtype))
+                _rows(name, model, arguments.workload or WORKLOADS, arguments.mode or MODES)
 
 
 if __name__ == "__main__":

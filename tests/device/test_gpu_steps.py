@@ -29,6 +29,11 @@ def test_the_whole_model_benchmark_needs_no_checkpoint(name, monkeypatch, capsys
     for constant, value in {"PROMPT_LENGTH": 8, "SECONDS": 0, "LEAST_ROUNDS": 2}.items():
         monkeypatch.setattr(whole_models, constant, value)
     monkeypatch.delattr(whole_models, "load")
-    whole_models.main(["--model", name, "--random-weights", "--mode", "eager"])
+    whole_models.main(
+        ["--model", name, "--random-weights", "--mode", "eager", "--dtype", "float32"]
+    )
     rows = capsys.readouterr().out.splitlines()[2:]
-    assert [row.split(" | ")[3] for row in rows] == ["3"] * (1 if "bert" in name else 2)
+    # There are three norms. SmolLM2 also has two rotations and a GLU, and a fused loss is three.
+    forward = 6 if "Smol" in name else 3
+    expected = [forward] if "bert" in name else [2 * forward + 3, forward, forward]
+    assert [int(row.split(" | ")[4]) for row in rows] == expected

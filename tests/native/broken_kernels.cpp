@@ -63,6 +63,22 @@ KERNEL(broadcast_needs_eight_blocks) {
   Brcb(t.c[args.broken ? 200 : 192], t.a, 1, {1, 8});
 }
 
+KERNEL(gather_past_its_source) {
+  Bench t(args);
+  Duplicate(t.b.ReinterpretCast<int32_t>(), 4 * (255 + args.broken), 8);
+  PipeBarrier<PIPE_V>();
+  // Stops: out of range
+  Gather(t.c, t.a, t.b.ReinterpretCast<uint32_t>(), 0, 8);
+}
+
+KERNEL(gather_inside_an_element) {
+  Bench t(args);
+  Duplicate(t.b.ReinterpretCast<int32_t>(), args.broken ? 2 : 4, 8);
+  PipeBarrier<PIPE_V>();
+  // Stops: misalignment
+  Gather(t.c, t.a, t.b.ReinterpretCast<uint32_t>(), 0, 8);
+}
+
 KERNEL(load_past_the_tensor) {
   Bench t(args);
   // Stops: out of range

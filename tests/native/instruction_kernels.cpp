@@ -76,6 +76,16 @@ KERNEL(round_to_integer) {
   }
 }
 
+KERNEL(gather_counts_bytes) {
+  Probe t(args);
+  const auto offsets = t.b.ReinterpretCast<uint32_t>();
+  offsets.SetValue(0, 40);
+  offsets.SetValue(1, 0);
+  t.Done();
+  Gather(t.c, t.a, offsets, 32, 2);
+  t.Emit(3);
+}
+
 KERNEL(approximations) {
   Probe t(args);
   Rsqrt(t.c, t.a, 128);

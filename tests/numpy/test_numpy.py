@@ -203,10 +203,10 @@ def test_matmul(shapes, dtypes):
 def test_the_fused_operators(backend, declared):
     for options, dtype in zip(checked_options(declared), itertools.cycle(FLOATS)):
         case = Case(declared, (33, 70), dtype, options)
-        host = case.inputs()[0]
+        host = [a.astype(np.int32) if a.dtype == np.int64 else a for a in case.inputs()[0]]
 
         def call(module, tensors, case=case):
-            found = getattr(module, declared.name)(**case.named(tensors), **case.keywords)
+            found = case.function_in(module)(**case.named(tensors), **case.keywords)
             return found if isinstance(found, tuple) else (found,)
 
         pairs = zip(call(jnp, map(jnp.asarray, host)), call(jumar.reference, host), strict=True)

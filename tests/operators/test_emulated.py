@@ -24,6 +24,7 @@ from tests.support.strategy_cases import (
     CPU_SUMS,
     FAMILY,
     NORM_DTYPES,
+    language_cases,
     map_case,
     norm_case,
     sum_case,
@@ -78,7 +79,8 @@ class Driver:
             variant, gradients = self.run(operator.backward_name, encoded, inputs)
             variants.append(variant)
             slots = zip(operator.gradient_places, tensors, strict=True)
-            results += [gradients[slot] for slot, tensor in slots if tensor is not None]
+            places = case.differentiable([slot for slot, tensor in slots if tensor is not None])
+            results += [gradients[place] for place in places]
         judge_arrays(case, arrays, dys, results, has_gradients=operator.backward_kernel)
         return variants
 
@@ -127,6 +129,13 @@ def test_aarch64_softmax(aarch64, shape, dim, dtype):
 def test_aarch64_elementwise_operators(aarch64, case, dtype):
     variants = aarch64.check(replace(case, shape=(7, 901), dtype=dtype))
     assert variants == [f"elementwise/{aarch64.level}"] * 2
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("case", language_cases(), ids=str)
+def test_aarch64_language_operators(aarch64, case, dtype):
+    variants = aarch64.check(replace(case, dtype=dtype))
+    assert [variant.split("/")[1] for variant in variants] == [aarch64.level] * 2
 
 
 @pytest.mark.parametrize("dim", [0, 1])

@@ -82,12 +82,17 @@ def test_bad_arguments(library, name, args, error, message):
 def test_a_bad_tensor_of_any_operator_is_named(library, name):
     (module, tensor), case = LIBRARIES[library], Case(OPERATORS[name], (2, 4), "float32")
     good = case.named(list(map(tensor, case.inputs()[0])))
-    _, *others = good
+    _, *others = case.specs
     mistakes = [(argument, 1.0, TypeError) for argument in good]
-    mistakes += [(argument, tensor(np.ones(7, np.float32)), ValueError) for argument in others]
+    mistakes += [
+        (argument, tensor(np.ones(7, spec.dtype)), ValueError)
+        for argument, spec in zip(list(good)[1:], others, strict=True)
+    ]
     for argument, value, error in mistakes:
-        with jumar.record() as launches, pytest.raises(error, match=f"{name}: {argument} must "):
-            getattr(module, name)(**good | {argument: value}, **case.keywords)
+        # Of two tensors that must have one shape, the message may blame the later one.
+        message = f"{case.operator.function_name}: ({argument} must |.* the shape of {argument},)"
+        with jumar.record() as launches, pytest.raises(error, match=message):
+            case.function_in(module)(**good | {argument: value}, **case.keywords)
         assert launches == []
 
 

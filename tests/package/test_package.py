@@ -23,20 +23,28 @@ PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob
 @pytest.mark.parametrize("module", [jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference])
 @pytest.mark.parametrize("name", OPERATORS)
 def test_each_function_has_its_declared_signature(module, name):
+    operator = OPERATORS[name]
     declared = [
         (
             a.name,
             None if getattr(a, "optional", False) else getattr(a, "default", ...),
             getattr(a, "keyword_only", False),
         )
-        for a in OPERATORS[name].arguments
+        for a in operator.arguments
     ]
     declared.sort(key=lambda argument: (argument[2], argument[2] and argument[0] == "residual"))
-    parameters = inspect.signature(getattr(module, name)).parameters.values()
-    assert declared == [
+    parameters = inspect.signature(getattr(module, operator.function_name)).parameters.values()
+    found = [
         (p.name, ... if p.default is p.empty else p.default, p.kind is p.KEYWORD_ONLY)
         for p in parameters
+        if p.name not in dict(operator.unreduced_by)
     ]
+    # The function of `rms_norm` also leads to the gated operator, by two keywords at its end.
+    if operator.function_name == "rms_norm":
+        assert found[-2:] == [("gate", None, True), ("gate_first", False, True)]
+        found = found[:-2]
+        declared = [argument for argument in declared if not argument[0].startswith("gate")]
+    assert declared == found
 
 
 def test_importing_jumar_imports_no_framework():
@@ -103,3 +111,13 @@ def test_the_demo_says_that_it_is_offline_and_carries_on(tmp_path):
     assert result.stdout.count("6 of 6 labels agree") == 2
     assert "layer_norm on sim" in result.stdout
     assert re.search(r"layer_norm_gelu +4096x768 +[0-9.]+x", result.stdout)
+
+
+@pytest.mark.slow
+def test_the_language_model_of_the_demo_runs_offline(tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    result = python(ROOT / "examples" / "language_model.py", env=offline)
+    assert result.returncode == 0, result.stderr
+    assert "Offline: using a small Llama" in result.stdout
+    assert "2 GLU, 2 rotary, 1 loss" in result.stdout
+    assert re.search(r"The swapped step is [0-9.]+x as fast", result.stdout)

@@ -48,9 +48,8 @@ FAULTS = {
     ),
     "no wait before a scalar read": (
         "kernels/ascend/norm_forward.h",
-        "AscendC::SetFlag<AscendC::HardEvent::V_S>(event);\n"
-        "    AscendC::WaitFlag<AscendC::HardEvent::V_S>(event);",
-        "static_cast<void>(event);",
+        "Synchronise<AscendC::HardEvent::V_S>();",
+        "",
     ),
     "a store that skips its queue": (
         "kernels/ascend/norm_forward.h",

@@ -9,6 +9,7 @@ import jumar
 import jumar.torch
 from jumar._operators import OPERATORS
 from jumar._tools.peers import torch_baseline
+from jumar._verify.cases import Case
 from jumar.reference import _oracle
 from jumar.reference._arrays import cast
 from jumar.reference._oracle import exact, exact_gradients
@@ -25,6 +26,8 @@ NORMS = {
 
 
 def to_torch(array):
+    if array.dtype == np.int64:
+        return torch.from_numpy(array)
     return torch.tensor(np.asarray(array, np.float32), dtype=getattr(torch, array.dtype.name))
 
 
@@ -79,18 +82,30 @@ def named(name, tensors):
     return dict(zip(names, tensors, strict=True))
 
 
+def differentiable(name, tensors):
+    """Picks from a dict the tensors that get a gradient, which labels and tables do not."""
+    roles = {tensor.name: tensor.role for tensor in OPERATORS[name].tensors}
+    return {n: t for n, t in tensors.items() if t is not None and roles[n].is_differentiable}
+
+
 def results_of(function, name, tensors, dys, **keywords):
     """`with_gradients`, for a function that takes Jumar's keyword arguments."""
     tensors = named(name, tensors)
+    varied = differentiable(name, tensors)
 
     def call(*leaves):
-        return function(**dict(zip(tensors, leaves, strict=True)), **keywords)
+        return function(**tensors | dict(zip(varied, leaves, strict=True)), **keywords)
 
-    return with_gradients(call, list(tensors.values()), dys)
+    return with_gradients(call, list(varied.values()), dys)
+
+
+def function_of(name, front_end=jumar.torch):
+    """Returns the public function that runs the operator, with no reduction after it."""
+    return Case(OPERATORS[name], (), "").function_in(front_end)
 
 
 def ours(name, tensors, dys, **keywords):
-    return results_of(getattr(jumar.torch, name), name, tensors, dys, **keywords)
+    return results_of(function_of(name), name, tensors, dys, **keywords)
 
 
 def theirs(name, tensors, dys, **keywords):
@@ -118,7 +133,7 @@ def truths(name, arrays, dys, **keywords):
     names = [tensor.name for tensor in operator.tensors]
     placed = tuple(map(arrays.get, names))
     gradients = exact_gradients(operator, as_tuple(dys), placed, attributes)
-    in_order = [gradients[names.index(n)] for n, array in arrays.items() if array is not None]
+    in_order = [gradients[names.index(n)] for n in differentiable(name, arrays)]
     return *exact(operator, placed, attributes), *in_order
 
 
@@ -130,7 +145,7 @@ def check_call(name, tensors, dys, **keywords):
     baselines = theirs(name, tensors, dys, **keywords)
     arrays = {n: to_numpy(t) for n, t in tensors.items()}
     expected = truths(name, arrays, tuple(map(to_numpy, dys)), **keywords)
-    labels = [*["y", "sum"][: len(dys)], *(f"d{n}" for n, t in tensors.items() if t is not None)]
+    labels = [*["y", "sum"][: len(dys)], *(f"d{n}" for n in differentiable(name, tensors))]
     for label, result, truth, baseline in zip(labels, results, expected, baselines, strict=True):
         assert result.dtype == baseline.dtype
         assert_accurate(to_numpy(result), truth, to_numpy(baseline), label)

@@ -6,17 +6,20 @@ It imports no framework, because the campaign uses it.
 from jumar._operators import OPERATORS
 from jumar._verify.cases import Case, checked_options
 
+# tests/operators/test_language_operators.py has the strategies of these.
+LANGUAGE_NAMES = ["rotary", "cross_entropy", "gated_rms_norm"]
 NORM_NAMES = [
     name
     for name, operator in OPERATORS.items()
     if any(attribute.name == "normalized_shape" for attribute in operator.attributes)
+    and name not in LANGUAGE_NAMES
 ]
 # Every other operator is tested as an elementwise one. A new operator of another family therefore
 # fails those tests, until it is left out here and is given tests of its own strategies.
 ELEMENTWISE_NAMES = [
-    n
-    for n in OPERATORS
-    if n not in (*NORM_NAMES, "softmax", "reduce_sum", "rotary", "cross_entropy")
+    name
+    for name in OPERATORS
+    if name not in (*NORM_NAMES, *LANGUAGE_NAMES, "softmax", "reduce_sum")
 ]
 
 

@@ -24,6 +24,8 @@ pynative_and_slow_graph = pytest.mark.parametrize(
 
 
 def from_numpy(array):
+    if array.dtype == np.int64:
+        return Tensor(array)
     return Tensor(np.asarray(array, np.float32)).astype(getattr(mindspore, array.dtype.name))
 
 
@@ -66,6 +68,7 @@ def check(case, cell, rows=...):
         results = with_gradients(
             cell, list(map(from_numpy, arrays)), given if given[1:] else given[0]
         )
+    results = *results[: len(dys)], *case.differentiable(results[len(dys) :])
     judge_arrays(case, arrays, dys, list(map(to_numpy, results)))
     return {(launch.op, launch.variant.split("/")[0]) for launch in launches}
 
@@ -75,9 +78,9 @@ class Call(nn.Cell):
 
     def __init__(self, case):
         super().__init__()
-        self.function = getattr(jumar.mindspore, case.operator.name)
+        self.function = getattr(jumar.mindspore, case.operator.function_name)
         self.names = tuple(tensor.name for tensor in case.tensors)
-        self.keywords = case.keywords_in(mindspore)
+        self.keywords = case.keywords_in(mindspore) | dict(case.operator.unreduced_by)
 
     def construct(self, *tensors):
         named = {self.names[k]: tensors[k] for k in range(len(self.names))}

@@ -4,6 +4,7 @@ from jumar._operators import OPERATORS
 from jumar._verify.cases import Case
 from tests.support.calls import DTYPES, NORMS
 from tests.support.environments import CUDA_ON_HOST, FRAMEWORK_ON_DEVICE
+from tests.support.families import cases_of
 
 FAMILY = NORMS | {
     "rms": ("rms_norm", {"eps": 1e-6}),
@@ -97,3 +98,31 @@ def map_case(name, shape, x_dtype, **options):
 
 def sum_case(shape, dim, dtype):
     return Case(OPERATORS["reduce_sum"], shape, dtype, (("dim", dim),))
+
+
+# These give a shape's forward and backward strategy on SMALL_CHIP.
+ROTATIONS = {
+    (3, 5, 70, 64): ("halves", "halves"),
+    (40, 1, 128): ("halves", "halves"),
+    (2, 9, 43): ("gather", "gather"),
+    (5, 1024): ("halves", "halves"),
+}
+LOSSES = {
+    (70, 43): ("multi_row", "multi_row"),
+    (2, 1501): ("single_row", "single_row"),
+    (5, 20_011): ("long_row", "long_row"),
+    (1, 33_003): ("long_row", "split_row"),
+}
+GATED_NORMS = {
+    (70, 43): ("multi_row", "multi_row"),
+    (300, 128): ("multi_row", "multi_row"),
+    (5, 4099): ("long_row", "long_row"),
+}
+
+
+def language_cases():
+    """Returns a case for each of those shapes and each set of options, without a dtype."""
+    tables = {"rotary": ROTATIONS, "cross_entropy": LOSSES, "gated_rms_norm": GATED_NORMS}
+    return [
+        case for name in tables for shape in tables[name] for case in cases_of([name], shape, "")
+    ]

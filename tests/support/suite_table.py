@@ -62,7 +62,11 @@ SUITES = {
     ),
     "mindspore": Suite(
         "mindspore",
-        ("device/mindspore/test_mindspore_ascend.py", _CUSTOM),
+        (
+            "device/mindspore/test_mindspore_ascend.py",
+            "mindspore/test_mindspore_losses.py",
+            _CUSTOM,
+        ),
         pytest_options=_custom_operator_without("torch", "numpy"),
         has_slow_tests=True,
     ),

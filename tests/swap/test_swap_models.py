@@ -9,10 +9,11 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
 
 import architectures
+import causal_models
 import checkpoints
 import jumar
 from tests.support import ROOT
-from tiny_models import ARCHITECTURES, build
+from tiny_models import ARCHITECTURES, CAUSAL_MODELS, build
 
 
 @pytest.mark.slow
@@ -23,9 +24,16 @@ def test_every_architecture_of_the_sweep():
         assert outcome.backends == {"cpu"}, name
         assert outcome.error_ratios, name
         assert all(r <= architectures.LARGEST_ERROR_RATIO for r in outcome.error_ratios), name
-        ungated = {norm for norm, kind in outcome.norms.items() if "Gated" not in kind}
-        assert set(outcome.swapped) == ungated, name
+        assert set(outcome.swapped) == set(outcome.norms), name
         assert f"| {name} |" in page
+
+
+def test_every_causal_model_of_the_sweep():
+    outcomes = {name: causal_models.examine(name) for name in CAUSAL_MODELS}
+    assert [name for name, outcome in outcomes.items() if not causal_models.agrees(outcome)] == []
+    assert all(outcome.is_fused for outcome in outcomes.values())
+    page = (ROOT / "docs/architectures.md").read_text()
+    assert "{} of {} sites".format(*causal_models.share_on_kernels([*outcomes.values()])) in page
 
 
 @pytest.mark.parametrize(
@@ -41,6 +49,10 @@ def test_a_real_checkpoint(name):
 
 def llama():
     return build("llama", AutoModelForCausalLM)
+
+
+# The model has five norms, and each of its two layers has two rotations and one gated product.
+NORMS, LAUNCHES = 5, 5 + 2 * 3
 
 
 def count_launches(function, **inputs):
@@ -80,7 +92,7 @@ def test_save_pretrained_and_tied_weights(tmp_path):
     for file in (tmp_path / "plain").iterdir():
         assert file.read_bytes() == (tmp_path / "swapped" / file.name).read_bytes()
     loaded = AutoModelForCausalLM.from_pretrained(tmp_path / "swapped")
-    assert (count_launches(loaded, **inputs), count_launches(model, **inputs)) == (0, 5)
+    assert (count_launches(loaded, **inputs), count_launches(model, **inputs)) == (0, LAUNCHES)
 
 
 def test_an_example_leaves_a_cache_of_rotations_as_it_was():
@@ -115,7 +127,8 @@ def test_gradient_checkpointing(backend, reentrant):
     with jumar.record() as launches:
         for each in (plain, model):
             each(**inputs, labels=inputs["input_ids"]).loss.backward()
-    assert len(launches) == 5 + 4 + 5
+    # The loss is one more launch each way, and the checkpoints repeat all but the last norm.
+    assert len(launches) == 2 * (LAUNCHES + 1) + LAUNCHES - 1
     torch.testing.assert_close(*([p.grad for p in each.parameters()] for each in (model, plain)))
 
 
@@ -129,7 +142,7 @@ def test_lora_with_trained_norms(backend, swaps_first):
         model = peft.get_peft_model(model, config)
         if swaps and not swaps_first:
             jumar.swap(model)
-        assert count_launches(model, **inputs) == 5 * swaps
+        assert count_launches(model, **inputs) == LAUNCHES * swaps
         model(**inputs, labels=inputs["input_ids"]).loss.backward()
         return {name: p.grad for name, p in model.named_parameters() if p.requires_grad}
 
@@ -145,10 +158,10 @@ def test_offloading_to_disk(tmp_path, swaps_first):
     accelerate.disk_offload(model, tmp_path, torch.device("cpu"))
     assert model.model.norm.weight.is_meta
     if not swaps_first:
-        assert len(jumar.swap(model, example_inputs=inputs).ran) == 5
+        assert len(jumar.swap(model, example_inputs=inputs).ran) == NORMS
     with jumar.record() as launches:
         torch.testing.assert_close(model(**inputs).logits, expected)
-    assert [launch.backend for launch in launches] == ["cpu"] * 5
+    assert [launch.backend for launch in launches] == ["cpu"] * LAUNCHES
     jumar.restore(model)
     assert count_launches(model, **inputs) == 0
     assert torch.equal(model(**inputs).logits, expected)
@@ -160,5 +173,5 @@ def test_export(backend):
     expected = model(**inputs).logits
     jumar.swap(model)
     exported = torch.export.export(model, (), inputs).module()
-    assert count_launches(exported, **inputs) == 5
+    assert count_launches(exported, **inputs) == NORMS
     torch.testing.assert_close(exported(**inputs).logits, expected)

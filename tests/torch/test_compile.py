@@ -91,7 +91,7 @@ def test_every_operator_is_registered_and_compiles_into_one_graph(name):
     case = Case(OPERATORS[name], (4, 8), "float32")
     (tensors, dys), keywords = case_in_torch(case), case.keywords
     expected = ours(name, tensors, dys, **keywords)
-    compiled = torch.compile(getattr(jumar.torch, name), fullgraph=True, backend="aot_eager")
+    compiled = torch.compile(case.function_in(jumar.torch), fullgraph=True, backend="aot_eager")
     for function in (getattr(ops, name), compiled):
         with jumar.record() as launches:
             assert_all_equal(results_of(function, name, tensors, dys, **keywords), expected)

@@ -17,7 +17,7 @@ from transformers.models.llama.modeling_llama import LlamaRMSNorm
 import checkpoints
 import jumar
 from jumar.torch import _compat
-from jumar.torch._compile.rewriting import fuse_norms
+from jumar.torch._compile.fusing import fuse
 from tests.support.calls import with_gradients
 from tests.support.environments import python
 from tests.swap.test_swap_recognition import DIALECTS, IMPOSTORS, WIDTH, Custom, dialect, rms
@@ -36,7 +36,7 @@ class Fusing:
         self.calls = Counter()
 
     def __call__(self, module, inputs):
-        fuse_norms(module)
+        fuse(module)
         # This raises if Dynamo must trace again, so the counting comes after it.
         compiled = torch._dynamo.lookup_backend("aot_eager")(module, inputs)
         graphs = [part.graph for part in module.modules() if isinstance(part, torch.fx.GraphModule)]

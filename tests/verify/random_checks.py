@@ -47,10 +47,17 @@ def random_options(drawer, operator, rank):
         "other": ["same", "row", "column"],
         "number": [0.1, -7.0],
         "swapped": [True],
+        "interleaved": [True],
+        "ignore_index": [0, 1],
+        "label_smoothing": [0.1, 1.0],
+        "softcap": [2.0, 30.0],
+        "gate_first": [True],
     }
     # The shape decides this attribute. Any other must have choices, so that none goes untried.
     names = [a.name for a in operator.attributes if a.name != "normalized_shape"]
     names += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
+    if operator.name == "gated_rms_norm":  # Its kernels take only the last axes.
+        names.remove("begin_dim")
     chosen = [name for name in names if drawer.chance(0.4)]
     return tuple((name, drawer.one_of(choices[name])) for name in chosen)
 
@@ -61,7 +68,7 @@ def random_case(number):
     operator = drawer.one_of(
         [*OPERATORS.values()] * 3 + [op for op in BUILT_IN.values() if op.numpy_only]
     )
-    shape = random_shape(drawer)
+    shape = operator.examples.adapt(random_shape(drawer))
     options = random_options(drawer, operator, len(shape))
     parameters = drawer.mixed() if has_parameters(operator) else None
     chip = drawer.one_of(CORES), drawer.one_of(UB_BYTES)

@@ -24,7 +24,9 @@ def swap_and_report(model: object, layer_classes: set[type], fuse_loss: bool = F
     skipped = set(report.skipped.values()) - {"is already swapped"}
     # Every process of a distributed job has the same models, so only the first prints.
     rank = os.environ.get("RANK") or os.environ.get("RANK_ID") or os.environ.get("MS_NODE_ID")
-    is_news = report.swapped or report.glus or report.rotaries or report.losses or skipped
+    is_news = any(
+        (report.swapped, report.glus, report.rotaries, report.losses, report.left, skipped)
+    )
     if is_news and rank in (None, "0"):
         with _printing:
             if (text := f"{type(model).__name__}: {report}") not in _printed:

@@ -10,13 +10,14 @@ from mindspore import Tensor, nn, ops
 
 from jumar import _core
 from jumar._operators import Attributes, Operator, Tensors
-from jumar._operators.call import Call, Casts, cast_each, gradient_formula
+from jumar._operators.call import Call, Casts, gradient_formula
 from jumar._operators.dtypes import ABSENT, CODES
 from jumar._runtime.native import bind
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import aclnn_operator, connect
 from jumar.mindspore._arity import Rule
 from jumar.mindspore._custom import formula_bprop
+from jumar.mindspore._picking import picked, picks_of
 
 # A step has an op, the places of its inputs among the chain's values, and its attributes.
 Step = tuple[ops.Custom, tuple[int, ...], tuple[Any, ...]]
@@ -71,7 +72,7 @@ def _run(steps: tuple[Step, ...], values: Tensors) -> Any:
 
 def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, returned: int) -> Rule:
     placeholder = Tensor([0.0], mindspore.float32)
-    places = tuple(gradients)
+    picks = picks_of([None if k < 0 else k for k in gradients], casts)
 
     # The graph compiler fails if a bprop shares a function that branches with its Cell.
     def rule(operands: Tensors, out: Any, dout: Any) -> Tensors:
@@ -80,7 +81,7 @@ def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, ret
         for op, inputs, attributes in steps:
             outputs = op(*[values[k] for k in inputs], *attributes)
             values = values + (outputs if isinstance(outputs, tuple) else (outputs,))
-        return cast_each(_arrays, tuple([None if k < 0 else values[k] for k in places]), casts)
+        return picked(values, picks)
 
     return rule
 
@@ -118,12 +119,18 @@ def chain_for(call: Call, shapes: tuple[tuple[int, ...], ...]) -> Chain | None:
     scalar, squeezed = not call.outputs[0].shape, tuple(squeezed_axes)
     steps = _steps(forward_steps, scalar)
 
-    def forward(operands: Tensors) -> Any:
+    # A single step needs no loop, on which the graph compiler fails if a bprop calls the chain.
+    def only_step(operands: Tensors) -> Any:
+        return op(*[operands[k] for k in read], *attributes)
+
+    def all_steps(operands: Tensors) -> Any:
         outputs = _run(steps, operands)
         if scalar:
             return outputs.reshape(())
         return ops.squeeze(outputs, squeezed) if squeezed else outputs
 
+    op, read, attributes = steps[0]
+    forward = all_steps if steps[1:] or scalar or squeezed else only_step
     if operator.gradient_is_view:
         rule = _view_rule(operator, call.attributes, casts[0])
     else:

@@ -13,10 +13,11 @@ from mindspore import Tensor, ops
 
 from jumar import _core
 from jumar._operators import Attributes, Operator, Tensors
-from jumar._operators.call import cast_each, gradient_formula
+from jumar._operators.call import gradient_formula
 from jumar._runtime.native import bit_mask
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._arity import with_arity
+from jumar.mindspore._picking import picked, picks_of
 from jumar.mindspore._storage import require_values
 
 _VERSION = 1
@@ -130,8 +131,10 @@ def _kernel_bprop(
     present = [
         (k, dtype) for k, dtype in zip(operator.gradient_places, inputs, strict=True) if dtype
     ]
-    picks = tuple(_places(gives)[k] for k, _ in present)
-    casts = tuple(None if gives[k] in (dtype, None) else dtype for k, dtype in present)
+    picks = picks_of(
+        [_places(gives)[k] for k, _ in present],
+        [None if gives[k] == dtype else dtype for k, dtype in present],
+    )
     one_output, one_gradient = output_count == 1, len(leading) == 1
 
     def rule(arguments: Tensors, out: Any, dout: Any) -> Tensors:
@@ -139,8 +142,7 @@ def _kernel_bprop(
         dys = (dout,) if one_output else dout[:returned]
         found = op(*leading, *dys, *[known[place] for place in reads])
         found = (found,) if one_gradient else found
-        gradients = tuple([None if k is None else found[k] for k in picks])
-        return (None,) * output_count + cast_each(_arrays, gradients, casts)
+        return (None,) * output_count + picked(found, picks)
 
     return with_arity(count, rule)
 

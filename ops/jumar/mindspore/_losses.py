@@ -60,7 +60,11 @@ class _ChunkedLoss(nn.Cell):
         dxs, dweight, dbias = [], 0.0, 0.0
         for a, b in self.bounds:
             logits = self.project(x[a:b], weight) + bias
-            dlogits = self.gradient(self.losses)(logits, labels[a:b], dout[a:b])
+            # The graph compiler fails if a bprop uses the same Cell as its construct. With a
+            # leading axis, this call is planned apart from that one, and gets a Cell of its own.
+            dlogits = self.gradient(self.losses)(logits[None], labels[None, a:b], dout[None, a:b])[
+                0
+            ]
             dxs.append(ops.matmul(dlogits, weight))
             dweight = dweight + self.gather(dlogits, x[a:b]).float()
             dbias = dbias + dlogits.float().sum(0)

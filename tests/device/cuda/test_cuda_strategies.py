@@ -10,7 +10,14 @@ from jumar.torch import layer_norm
 from tests.device.cuda.detour import MULTIPROCESSORS
 from tests.support.calls import DTYPES, case_in_torch, check_case, ours
 from tests.support.families import elementwise_cases, label
-from tests.support.strategy_cases import FAMILY, NORM_DTYPES, map_case, norm_case, sum_case
+from tests.support.strategy_cases import (
+    FAMILY,
+    NORM_DTYPES,
+    language_cases,
+    map_case,
+    norm_case,
+    sum_case,
+)
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -93,3 +100,11 @@ def test_a_held_row_does_not_depend_on_its_batch():
     with jumar.record() as launches:
         assert torch.equal(layer_norm(x, 96)[5:9], layer_norm(x[5:9], 96))
     assert [launch.variant for launch in launches] == ["registers"] * 2
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("case", language_cases(), ids=str)
+def test_language_operators(case, dtype):
+    launches = check_case(replace(case, dtype=dtype))
+    assert [launch.op for launch in launches] == [case.operator.name, case.operator.backward_name]

@@ -36,6 +36,7 @@ def test_a_swapped_model_has_the_same_logits_and_gradients(monkeypatch, architec
     with jumar.record() as launches:
         results = outcome(model, tokens)
     assert {launch.backend for launch in launches} == {"cuda"}
-    assert len(launches) == 2 * len(report.swapped)
+    others = len(report.glus) + 2 * len(report.rotaries) + len(report.losses)
+    assert len(launches) == 2 * (len(report.swapped) + others)
     for result, truth in zip(results, expected, strict=True):
         assert (result - truth).norm() <= 1e-5 * truth.norm()

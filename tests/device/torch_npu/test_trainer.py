@@ -8,7 +8,7 @@ import transformers
 
 import jumar
 
-STEPS, LAYERS = 6, 2
+STEPS, LAYERS = 50, 2
 # Each layer has two norms around its attention, and one each for its queries and keys.
 NORMS = 4 * LAYERS + 1
 
@@ -52,9 +52,9 @@ def losses_of(model, folder):
 def test_a_swapped_qwen3_follows_the_losses_of_the_unswapped(tmp_path):
     from torch_npu.contrib import transfer_to_npu  # noqa: F401
 
-    expected = losses_of(tiny_qwen3().cuda(), tmp_path)
-    model = tiny_qwen3().cuda()
-    assert len(jumar.swap(model).swapped) == NORMS
+    plain, model = tiny_qwen3().cuda(), tiny_qwen3().cuda()
+    expected = losses_of(plain, tmp_path)
+    assert len(jumar.swap(model, fuse_loss=True).swapped) == NORMS
     with jumar.record() as launches:
         losses = losses_of(model, tmp_path)
     assert {parameter.device.type for parameter in model.parameters()} == {"npu"}
@@ -62,8 +62,15 @@ def test_a_swapped_qwen3_follows_the_losses_of_the_unswapped(tmp_path):
     assert Counter((launch.op, launch.backend) for launch in launches) == {
         ("rms_norm", "ascend"): STEPS * NORMS,
         ("rms_norm_backward", "ascend"): STEPS * (NORMS - 1),
+        **{(op, "ascend"): STEPS * 2 * LAYERS for op in ("rotary", "rotary_backward")},
+        **{(op, "ascend"): STEPS * LAYERS for op in ("swiglu", "swiglu_backward")},
+        **{(op, "ascend"): STEPS for op in ("cross_entropy", "cross_entropy_backward")},
+        ("linear_cross_entropy", "ascend"): STEPS,
     }
     assert len(expected) == STEPS
     assert expected[-1] < expected[0] - 0.5
     # transformers 4 rounds the losses that it logs to four places.
     torch.testing.assert_close(losses, expected, rtol=0, atol=2e-4)
+    prompt = torch.tensor([[1, 2, 3]]).cuda()
+    texts = [m.eval().generate(prompt, max_new_tokens=12, do_sample=False) for m in (plain, model)]
+    assert texts[0].tolist() == texts[1].tolist()
