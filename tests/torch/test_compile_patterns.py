@@ -120,7 +120,7 @@ def test_a_pattern_is_found(name, dtype):
     assert launched(function, *tensors_for(function, dtype)) == [op]
 
 
-@pytest.mark.parametrize("name", ["packed", "halves", "unbound", "shifted", "gate last"])
+@pytest.mark.parametrize("name", ["silu", "halves", "shifted", "gate last"])
 def test_with_dynamic_shapes(name):
     op, function = FOUND[name]
     assert launched(function, *tensors_for(function), compiler=Fusing(), dynamic=True) == [op]
@@ -130,7 +130,7 @@ def test_in_a_checkpoint():
     def function(x):
         return checkpoint(packed, x, use_reentrant=False)
 
-    assert launched(function, torch.randn(SHAPE), compiler=Fusing()) == ["swiglu"] * 2
+    assert launched(function, torch.randn(SHAPE), compiler=Fusing()) == ["swiglu"]
 
 
 def activation_needed(gate, up):
@@ -229,8 +229,8 @@ def test_the_cpu_leaves_to_inductor_what_it_does_as_fast(name):
     assert launched(function, *tensors_for(function, dtype, shape), backend="auto") == expected
 
 
-@pytest.mark.parametrize("swaps", [False, True])
-def test_a_training_step_of_llama(swaps):
+def test_a_training_step_of_a_swapped_llama():
+    """Swapped layers run their original code under Dynamo, so this is the unswapped graph too."""
     model, inputs = build("llama", AutoModelForCausalLM)
     tokens = inputs["input_ids"][:2, :6]
 
@@ -239,8 +239,7 @@ def test_a_training_step_of_llama(swaps):
         return loss, torch.autograd.grad(loss, list(model.parameters()))
 
     expected = step(model)
-    if swaps:
-        assert jumar.swap(model).swapped
+    assert jumar.swap(model).swapped
     with jumar.backend("sim"), jumar.record() as launches:
         results = step(torch.compile(model, backend=pass_alone, fullgraph=True))
     torch.testing.assert_close(results, expected, rtol=1e-4, atol=1e-5)

@@ -1,1 +1,1 @@
-"""Fuses norms with their neighbours in the graphs of torch.compile."""
+"""Fuses norms, gated products, rotary embeddings and losses in the graphs of torch.compile."""

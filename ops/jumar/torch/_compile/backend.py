@@ -6,8 +6,8 @@ import torch
 from torch.fx import GraphModule
 
 from jumar.torch import _compat
+from jumar.torch._compile.fusing import fuse
 from jumar.torch._compile.nodes import value_of
-from jumar.torch._compile.rewriting import fuse_norms
 
 # Inductor needs Triton for an NPU, so there each mode goes to the back end that does its job.
 _NPU_BACKENDS = {None: "aot_eager", "default": "aot_eager", "reduce-overhead": "npugraphs"}
@@ -29,13 +29,13 @@ def _npu_backend(mode: str | None, options: Any) -> Any:
 def compile_graph(
     module: GraphModule, example_inputs: list[Any], mode: str | None = None, options: Any = None
 ) -> Any:
-    """Fuses the graph's norms, and compiles the rest as `mode` and `options` say."""
+    """Fuses the patterns in the graph, and compiles the rest as `mode` and `options` say."""
     values = map(value_of, module.graph.nodes)
     is_on_npu = any(isinstance(v, torch.Tensor) and v.device.type == "npu" for v in values)
     compile_rest = _npu_backend(mode, options) if is_on_npu else _compat.inductor(mode, options)
     # The fused calls carry the present choice of back end, which the traced code never read.
     _compat.recompile_on_change("jumar._runtime.backend", "choice", "name")
-    fuse_norms(module)
+    fuse(module)
     try:
         return compile_rest(module, example_inputs)
     except ModuleNotFoundError as error:

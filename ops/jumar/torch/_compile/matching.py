@@ -15,6 +15,7 @@ from jumar.torch._compile.nodes import (
     is_tensor,
     name_of,
     number,
+    only_user,
     operands,
     unwidened,
     value_of,
@@ -172,18 +173,20 @@ def _absorb(match: Match, node: Node) -> bool:
     return False
 
 
-def _only_user(node: Node) -> Any:
-    return next(iter(node.users)) if len(node.users) == 1 else None
+def extend(match: Match) -> None:
+    """Moves the end past the casts, weight and bias that follow it."""
+    while is_tensor(user := only_user(match.end)) and _absorb(match, user):
+        match.end = user
 
 
 def match_at(node: Node) -> Match | None:
     match = (_called(node) or _written_out(node)) if is_tensor(node) else None
     if match is None:
         return None
-    while is_tensor(user := _only_user(match.end)) and _absorb(match, user):
-        match.end = user
+    extend(match)
+    user = only_user(match.end)
     while name_of(user) in PERMUTATIONS:
-        user = _only_user(user)
+        user = only_user(user)
     if match.centred and (gelu := arguments(user, "gelu", "input", approximate="none")):
         match.gelu, match.approximate = user, gelu[1]
     return match

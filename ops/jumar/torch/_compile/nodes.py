@@ -1,6 +1,7 @@
 """Reads Dynamo's graphs, in which one operation has many spellings."""
 
 import operator
+from types import BuiltinFunctionType
 from typing import Any
 
 import torch
@@ -17,6 +18,8 @@ _CASTS = ("to", "type", "type_as", "float", "half", "bfloat16")
 # From torch 2.14, Dynamo writes the properties `T` and `mT` as these.
 _TRANSPOSES = torch.ops.aten.numpy_T, torch.ops.aten.mT
 _SYNONYMS = {"truediv": "div", "true_divide": "div", "multiply": "mul", "subtract": "sub"}
+# Dynamo writes `functional.pad`, and the making of a layer, as builtins that have these names.
+_HARMLESS = ("pad", "_log_api_usage_once")
 _IN_PLACE = {"setitem", *({f"i{name}" for name in vars(operator)} & vars(operator).keys())}
 
 
@@ -99,6 +102,16 @@ def unwidened(node: Any) -> Any:
     return unwidened(node.args[0]) if is_idle_dropout(node) else node
 
 
+def only_user(node: Node) -> Any:
+    return next(iter(node.users)) if len(node.users) == 1 else None
+
+
+def narrowed(node: Node, dtype: torch.dtype) -> Node:
+    """Returns the cast to `dtype` if nothing else reads the node, and else the node."""
+    user = only_user(node)
+    return user if cast_from(user) is node and value_of(user).dtype == dtype else node
+
+
 def reads_no_values(node: Node) -> bool:
     """Says whether the node only asks a tensor for its size, dtype or device."""
     if node.target is getattr:
@@ -112,6 +125,8 @@ def has_effects(node: Node) -> bool:
         return False
     if (is_mutating := _compat.is_mutating_op(node.target)) is not None:
         return is_mutating
+    if isinstance(node.target, BuiltinFunctionType) and node.target.__name__ in _HARMLESS:
+        return False
     name = name_of(node)
     if not name:
         return node.target is not getattr

@@ -2,87 +2,41 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
-from itertools import filterfalse
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node
+from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import is_concrete_int, statically_known_true
-from torch.fx.node import map_arg
 
-import jumar
 from jumar._runtime.backend import choice
-from jumar._swap.classes import Swapped
 from jumar.torch import _compat
+from jumar.torch._compile.editing import (
+    VIEWS,
+    add_call,
+    ancestors,
+    has_layout_of,
+    is_contiguous,
+    is_undisturbed,
+    prune,
+    readers,
+    takes_any_layout,
+)
 from jumar.torch._compile.matching import Match, match_at
 from jumar.torch._compile.nodes import (
-    PERMUTATIONS,
     are_equal,
-    has_effects,
-    is_idle_dropout,
     is_pointwise,
     is_tensor,
-    name_of,
     operands,
     reads_no_values,
     value_of,
 )
-
-_RESHAPES = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze")
-_VIEWS = (*PERMUTATIONS, *_RESHAPES, "getitem")
-# These operations' results are laid out in the same way whatever their inputs' strides.
-_ANY_LAYOUT = ("conv1d", "conv_transpose1d", "linear", "contiguous")
-
-
-def _readers(node: Node, views: tuple[str, ...]) -> Iterator[Node]:
-    for user in filterfalse(reads_no_values, node.users):
-        is_view = name_of(user) in views or is_idle_dropout(user)
-        yield from _readers(user, views) if is_view else [user]
-
-
-def _ancestors(node: Node, sources: set[Node | None]) -> set[Node]:
-    """Returns the node, and the tensors between it and `sources`."""
-    found, pending = set(), [node]
-    while pending:
-        if (node := pending.pop()) not in sources and node not in found and is_tensor(node):
-            found.add(node)
-            pending += node.all_input_nodes if node.op != "placeholder" else []
-    return found
-
-
-def _is_undisturbed(first: Node, last: Node) -> bool:
-    while first is not last:
-        if has_effects(first := first.next):
-            return False
-    return True
-
-
-def _has_layout_of(value: Any, original: Any) -> bool:
-    sizes = zip(original.shape, value.stride(), original.stride(), strict=True)
-    return all(statically_known_true(size == 1) or are_equal([a], [b]) for size, a, b in sizes)
-
-
-def _is_contiguous(node: Node) -> bool:
-    value = value_of(node)
-    return _has_layout_of(value, value.new_empty(value.shape))
-
-
-def _prune(node: Node, candidates: set[Node]) -> None:
-    """Erases unused candidates. Pruning the whole graph would also drop in-place changes."""
-    if node in candidates and not node.users and node.op != "placeholder":
-        candidates.remove(node)
-        inputs = node.all_input_nodes
-        node.graph.erase_node(node)
-        for source in inputs:
-            _prune(source, candidates)
 
 
 class _Rewrite:
     def __init__(self, match: Match) -> None:
         self.match, self.graph = match, match.end.graph
         self.parameters = [p for p in (match.weight, match.bias) if p is not None]
-        self.inner = _ancestors(match.end, {match.x, *self.parameters})
+        self.inner = ancestors(match.end, {match.x, *self.parameters})
         self.result = match.gelu or match.end
         self.added: set[Node] = set()
 
@@ -92,7 +46,7 @@ class _Rewrite:
         is_changed = value_of(self.match.end).requires_grad and _compat.was_changed_in_place(
             value_of(self.match.x)
         )
-        return _is_undisturbed(first, self.result) and not is_changed
+        return is_undisturbed(first, self.result) and not is_changed
 
     def is_better_left(self) -> bool:
         """Says whether Inductor's loop would be faster than a call."""
@@ -102,7 +56,7 @@ class _Rewrite:
         # One row, as in decoding a token, takes less time than a call from Python.
         is_one_line = statically_known_true(x.numel() == math.prod(self.match.shape))
         # Pointwise work on the result goes into the norm's loop at no cost.
-        return is_one_line or all(map(is_pointwise, _readers(self.result, _VIEWS)))
+        return is_one_line or all(map(is_pointwise, readers(self.result, VIEWS)))
 
     def _addends(self) -> tuple[Node, Node] | None:
         """Returns the terms of an add that can be fused into the norm.
@@ -110,7 +64,7 @@ class _Rewrite:
         The first has the sum's dtype, which `round_before_weight` rounds to.
         """
         total = self.match.x
-        if self.match.gelu or not _is_contiguous(total) or not _is_undisturbed(total, self.result):
+        if self.match.gelu or not is_contiguous(total) or not is_undisturbed(total, self.result):
             return None
         ready = max([total, *self.parameters])
         if any(user <= ready for user in total.users if user not in self.inner):
@@ -124,21 +78,13 @@ class _Rewrite:
         return None
 
     def _call(self, target: Any, *args: Any, **kwargs: Any) -> Node:
-        is_method = isinstance(target, str)
-        # The compiler's cache is keyed by this graph's text, and must not outlive an upgrade.
-        name = f"jumar_{jumar.__version__}_{target if is_method else target.__name__}"
-        kind = "call_method" if is_method else "call_function"
-        node = self.graph.create_node(kind, target, args, kwargs, name)
-        node.meta.update(self.match.end.meta)
-        values: Any = map_arg((args, kwargs), value_of)
-        function = getattr(torch.Tensor, target) if is_method else target
-        node.meta["example_value"] = function(*values[0], **values[1])
+        node = add_call(self.match.end, target, *args, **kwargs)
         self.added.add(node)
         return node
 
     def _dense(self, node: Node) -> Node:
         """Puts any copy in the graph, so that Inductor can fuse the copy or avoid it."""
-        return node if _is_contiguous(node) else self._call("contiguous", node)
+        return node if is_contiguous(node) else self._call("contiguous", node)
 
     def _operator(self, name: str, *inputs: Node, in_place: bool = False, **options: Any) -> Node:
         match = self.match
@@ -175,7 +121,7 @@ class _Rewrite:
         if value_of(new_total).requires_grad and not value_of(total).requires_grad:
             new_total = self._call("detach", new_total)
         total.replace_all_uses_with(new_total, lambda user: user > new_total)
-        _prune(total, self.inner)
+        prune(total, self.inner)
         return y
 
     def _alone(self, name: str) -> Node | None:
@@ -183,59 +129,35 @@ class _Rewrite:
         match, original = self.match, value_of(self.match.end)
         options: dict[str, Any] = {"approximate": match.approximate} if match.gelu else {}
         name = "layer_norm_gelu" if match.gelu else name
-        is_free = all(name_of(r) in _ANY_LAYOUT for r in _readers(self.result, PERMUTATIONS))
+        is_free = takes_any_layout(self.result)
         # Inductor chooses the layout of what a convolution gives, and a copy would undo that.
-        if not _is_contiguous(match.x) and (
-            not _is_contiguous(match.end) or (is_free and match.gelu)
+        if not is_contiguous(match.x) and (
+            not is_contiguous(match.end) or (is_free and match.gelu)
         ):
             y = self._operator(name, match.x, in_place=True, **options)
         else:
             y = self._operator(name, self._dense(match.x), **options)
-        return y if is_free or _has_layout_of(value_of(y), original) else None
+        return y if is_free or has_layout_of(value_of(y), original) else None
 
     def apply(self) -> None:
         match, addends = self.match, self._addends()
         name = "layer_norm" if match.centred else "rms_norm"
-        fuses_add = addends is not None and _is_contiguous(match.end)
+        fuses_add = addends is not None and is_contiguous(match.end)
         place = max([match.x, *self.parameters]).next if fuses_add else match.end
         with self.graph.inserting_before(place):
             y = self._with_add(name, addends) if addends and fuses_add else self._alone(name)
         if y is not None:
             match.end.replace_all_uses_with(y)
-            _prune(match.end, self.inner)
+            prune(match.end, self.inner)
             if match.gelu:
                 match.gelu.replace_all_uses_with(match.gelu.all_input_nodes[0])
                 self.graph.erase_node(match.gelu)
         for node in sorted(self.added):
-            _prune(node, self.added)
+            prune(node, self.added)
 
 
-def fuse_swapped_norms(module: GraphModule) -> None:
-    """Fuses norms, but not those of layers that were excluded from the swap or never in it."""
-
-    def is_swapped(node: Node) -> bool:
-        cls = _compat.innermost_module_class(node)
-        return not isinstance(cls, type) or issubclass(cls, Swapped)
-
-    fuse_norms(module, is_swapped)
-
-
-def fuse_norms(module: GraphModule, is_wanted: Callable[[Node], bool] = lambda _: True) -> None:
-    """Fuses the norms of the graph, and of its checkpointed regions and branches."""
-    parts = [part for part in module.modules() if isinstance(part, GraphModule)]
-    names = (getattr(node.target, "__name__", "") for part in parts for node in part.graph.nodes)
-    has_tangents = _compat.is_transformed() or "_make_dual" in names
-    if choice.name == "reference" or has_tangents:
-        return
-    for part in parts:
-        # The walk starts at the end, so that a norm sees whether the add after it has been fused
-        # already.
-        for node in reversed(list(part.graph.nodes)):
-            if _compat.is_erased(node) or not (is_wanted(node) and (match := match_at(node))):
-                continue
-            with value_of(node).fake_mode, _compat.python_dispatcher():
-                rewrite = _Rewrite(match)
-                if rewrite.is_safe() and not rewrite.is_better_left():
-                    rewrite.apply()
-        part.graph.lint()
-        part.recompile()
+def fuse_norm_at(node: Node) -> None:
+    if match := match_at(node):
+        rewrite = _Rewrite(match)
+        if rewrite.is_safe() and not rewrite.is_better_left():
+            rewrite.apply()

@@ -14,11 +14,11 @@ from jumar.torch._distributed import is_distributed
 
 @_compat.constant_result
 def _pass_will_run() -> bool:
-    from jumar.torch._compile.rewriting import fuse_swapped_norms
+    from jumar.torch._compile.fusing import fuse_swapped
 
     name = _compat.current_backend_name()
     if name == "inductor":
-        _compat.run_before_backend(fuse_swapped_norms)
+        _compat.run_before_backend(fuse_swapped)
     return name in ("inductor", "jumar")
 
 
