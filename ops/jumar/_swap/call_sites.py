@@ -35,6 +35,7 @@ class Site(NamedTuple):
     # These are the keyword arguments if all are literals, and otherwise None.
     keywords: tuple[tuple[str, Any], ...] | None
     product: Place | None  # This is the multiplication that is the only use of the result, if any.
+    is_kept: bool  # The result is assigned to an attribute.
 
 
 def _place(node: ast.expr) -> Place:
@@ -102,6 +103,21 @@ def _products_of_variables(function: ast.FunctionDef) -> dict[ast.AST, ast.BinOp
     return {} if has_unsafe or _names(function, "locals") else found
 
 
+def _may_change_argument(body: ast.AST, call: ast.Call, product: ast.BinOp) -> bool:
+    """Says whether code between the call and its product could write to the call's argument."""
+    argument = call.args[0] if call.args else None
+    while isinstance(argument, ast.Subscript):
+        argument = argument.value
+    if not isinstance(argument, ast.Name):
+        return False
+    return any(
+        _place(call)[2:] <= _place(node)[:2] < _place(product)[2:] and _names(node, argument.id)
+        for node in _walk(body)
+        if isinstance(node, ast.Call)
+        or (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store))
+    )
+
+
 def _path(node: ast.expr, code: CodeType) -> tuple[str, ...] | None:
     if isinstance(node, ast.Attribute):
         start = _path(node.value, code)
@@ -120,11 +136,15 @@ def _sites(code: CodeType, file: str) -> tuple[Site, ...]:
         return ()
     body = ast.Module(function.body, [])
     products, sites = _products(body) | _products_of_variables(function), []
+    assignments = (node for node in _walk(body) if isinstance(node, ast.Assign))
+    kept = {n.value for n in assignments if any(isinstance(t, ast.Attribute) for t in n.targets)}
     for call in (node for node in _walk(body) if isinstance(node, ast.Call)):
         if path := _path(call.func, code):
             literals = [(k.arg, k.value) for k in call.keywords]
             keywords = tuple((k, v.value) for k, v in literals if k and isinstance(v, ast.Constant))
             product = products.get(call)
+            if product and _may_change_argument(body, call, product):
+                product = None
             sites.append(
                 Site(
                     _place(call),
@@ -132,6 +152,7 @@ def _sites(code: CodeType, file: str) -> tuple[Site, ...]:
                     len(call.args),
                     keywords if len(keywords) == len(literals) else None,
                     product and _place(product),
+                    call in kept,
                 )
             )
     return tuple(sorted(sites, key=lambda site: site.place[:2]))

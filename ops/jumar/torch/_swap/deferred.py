@@ -6,6 +6,7 @@ part of autograd's graph, so code that bypasses `__torch_function__` gets the ri
 """
 
 import math
+import operator
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -44,6 +45,8 @@ class Source:
     values: tuple[Any, ...]
     members: list[weakref.ref["DeferredLogits"]] = field(default_factory=list)
     can_fuse: bool = True
+    has_loss: bool = False  # One of our operators has computed a loss from the operands.
+    is_kept: bool = False  # The model's call has ended, so the operands may have changed.
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,11 @@ class DeferredLogits(Tensor):
         kwargs, name = kwargs or {}, _compat.name_of_function(func)
         first: Any = args[0] if args else None
         is_pending = type(first) is cls and first.computed is None
+        if name == "retain_grad" and type(first) is cls and first.source.has_loss:
+            raise RuntimeError(
+                "These logits get no gradient from their loss, because it was fused with the head. "
+                "Cure: call jumar.swap without fuse_loss."
+            )
         if is_pending and (name in _METADATA or name in _WATCHING):
             first.source.can_fuse &= name not in _WATCHING
             with _compat.without_subclasses():
@@ -149,9 +157,9 @@ class _Derived(torch.autograd.Function):
 
 class _Computed(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, root: DeferredLogits) -> Tensor:
+    def forward(ctx: Any, logits: DeferredLogits) -> Tensor:
         # A view could not be changed in place, and a product of several axes may be one.
-        return _root_values(root.source).detach()
+        return _values_of(logits).detach()
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> Tensor:
@@ -183,19 +191,42 @@ def made_real(logits: DeferredLogits) -> Tensor:
                 x, weight, _ = source.operands
                 member.computed = x if weight is None else _Computed.apply(member)
     source.values = ()
+    # A reentrant checkpoint makes its results part of the graph after they were made without one.
+    with _compat.without_subclasses():
+        if logits.requires_grad and not _values_of(logits).requires_grad:
+            with torch.inference_mode(False), torch.enable_grad():
+                logits.computed = _Computed.apply(logits)
     return _values_of(logits)
 
 
 def keep_values(source: Source, parameters: tuple[Any, ...]) -> None:
-    """Copies what the logits are computed from, if they are still in use and not yet real."""
-    if source.values and any(reference() is not None for reference in source.members):
+    """Lets logits that are still in use outlast the model's call and a change of its head."""
+    source.is_kept = True
+    members = [member for reference in source.members if (member := reference()) is not None]
+    if members and not source.has_loss:
+        made_real(members[0])
+    elif members and source.values:
         x, *others = source.operands
         # A parameter that autocast has converted is a copy already.
         kept = [
             t.detach().clone() if t is not None and t is p else t
             for t, p in zip(others, parameters, strict=True)
         ]
-        source.values = x.detach().clone(), *kept
+        source.values = x, *kept
+
+
+def unwrapped(result: Any) -> Any:
+    """Puts real logits in the place of their stand-ins, in what a model returns."""
+    if type(result) is DeferredLogits:
+        return result if result.computed is None else result.computed
+    if type(result) in (tuple, list):
+        items = [unwrapped(item) for item in result]
+        return result if all(map(operator.is_, items, result)) else type(result)(items)
+    if isinstance(result, dict):
+        for key, value in list(result.items()):
+            if (real := unwrapped(value)) is not value:
+                result[key] = real
+    return result
 
 
 def _leaves_the_classes(index: Any, rank: int) -> bool:
@@ -262,6 +293,8 @@ def _loss(
     """Returns what torch's cross_entropy would, or None for a call that our operators lack."""
     if any(value is not None for value in others.values()) or input.ndim != 2:
         return None
+    if input.source.is_kept:
+        return None
     if not has_kernels(target) or target.dtype != torch.int64 or target.device != input.device:
         return None
     is_usual = reduction in ("mean", "sum", "none") and 0 <= label_smoothing <= 1
@@ -270,6 +303,8 @@ def _loss(
     (_, weight, bias), form = input.source.operands, input.form
     rows, scale = form.rows, form.scale * (form.cap or 1.0)
     if not math.isclose(scale, 1.0):
+        # The model may have widened its logits so as not to round them again.
+        rows = rows.to(input.dtype) if weight is None else rows
         rows, bias = rows * scale, None if bias is None else bias * scale
     options = {
         "ignore_index": ignore_index,
@@ -283,4 +318,5 @@ def _loss(
             loss = cross_entropy(rows, target, reduction=reduction, **options)
         else:
             loss = linear_cross_entropy(rows, weight, target, bias, reduction=reduction, **options)
+    input.source.has_loss = True
     return loss if is_widened else loss.to(input.dtype)

@@ -96,11 +96,13 @@ def _keeps_dtype(activation: Activation, activate: Any, gate: Tensor) -> bool:
     return activation.keeps_dtype[key]
 
 
+def _is_permuted(tensor: Tensor) -> bool:
+    """torch's product has its first operand's order of axes in memory, and ours is contiguous."""
+    return not tensor.is_contiguous() and memory_order(tensor) != tuple(range(tensor.ndim))
+
+
 def _defer(function: Any, gate: Any, keywords: dict[str, Any]) -> _Gate | None:
-    if not has_kernels(gate) or gate.dtype not in FLOATS:
-        return None
-    # The product would have the gate's order of axes in memory, and our result is contiguous.
-    if not gate.is_contiguous() and memory_order(gate) != tuple(range(gate.ndim)):
+    if not has_kernels(gate) or gate.dtype not in FLOATS or _is_permuted(gate):
         return None
     if isinstance(function, nn.Module) and not _compat.is_call_just_forward(function):
         return None
@@ -137,7 +139,7 @@ def multiply(left: Any, right: Any) -> Any:
                 "Cure: give that layer to `exclude` of jumar.swap."
             )
     deferred, up = (left, right) if type(left) is _Gate else (right, left)
-    if type(deferred) is _Gate and has_kernels(up):
+    if type(deferred) is _Gate and has_kernels(up) and not (up is left and _is_permuted(up)):
         gate, activation = deferred.gate, deferred.activation
         if up.shape == gate.shape and up.dtype == gate.dtype and up.device == gate.device:
             if deferred.backend == choice.name:

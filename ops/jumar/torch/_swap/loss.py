@@ -1,7 +1,6 @@
 """Redirects a model's loss, and the head before it, by way of deferred logits."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import FunctionType
 from typing import Any
@@ -15,7 +14,14 @@ from jumar._swap.refusal import RefusalError
 from jumar.torch import _compat
 from jumar.torch._losses import autocast_for_linear
 from jumar.torch._swap.choice import on_kernel
-from jumar.torch._swap.deferred import DeferredLogits, Source, defer, keep_values
+from jumar.torch._swap.deferred import (
+    DeferredLogits,
+    Source,
+    defer,
+    keep_values,
+    made_real,
+    unwrapped,
+)
 from jumar.torch._swap.plan import has_kernels
 from jumar.torch._tensors import FLOATS
 
@@ -35,8 +41,11 @@ def is_loss(function: Any, depth: int = 3) -> bool:
     )
 
 
-def _is_traced() -> bool:
-    return is_compiling() or torch.jit.is_tracing() or _compat.is_transformed()
+def _can_defer() -> bool:
+    if is_compiling() or torch.jit.is_tracing() or _compat.is_transformed():
+        return False
+    # torch would give the logits a patch of its function, which would then run twice.
+    return getattr(functional.cross_entropy, "__globals__", None) is vars(functional)
 
 
 def _deferred(value: Any) -> DeferredLogits | None:
@@ -45,10 +54,14 @@ def _deferred(value: Any) -> DeferredLogits | None:
     return defer(value) if has_kernels(value) and value.dtype in FLOATS else None
 
 
+def _real(value: Any) -> Any:
+    return made_real(value) if type(value) is DeferredLogits else value
+
+
 def _with_deferred_logits(layer: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
     """The logits are the first argument that is a floating tensor of several axes."""
     values = {**dict(enumerate(args)), **kwargs}
-    for key, value in values.items() if not _is_traced() else ():
+    for key, value in values.items() if _can_defer() else ():
         if isinstance(value, Tensor) and value.is_floating_point() and value.ndim >= 2:
             logits = on_kernel(layer, "cross_entropy", lambda value=value: _deferred(value))  # type: ignore[misc]
             values[key] = value if logits is None else logits
@@ -57,9 +70,14 @@ def _with_deferred_logits(layer: Any, args: Any, kwargs: dict[str, Any]) -> tupl
 
 
 def at_loss(layer: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Runs the loss function itself, whatever it is by now, on logits that record its steps."""
-    if not isinstance(function, nn.Module) or _compat.is_call_just_forward(function):
+    """Runs the loss function itself, on logits that record its steps if it may be ours."""
+    is_hooked = isinstance(function, nn.Module) and not _compat.is_call_just_forward(function)
+    if not is_hooked and not is_compiling() and is_loss(function):
         args, kwargs = _with_deferred_logits(layer, args, kwargs)
+    elif not is_compiling():
+        # Another loss may be an extension, which reads a tensor's memory without asking.
+        args = tuple(map(_real, args))
+        kwargs = {key: _real(value) for key, value in kwargs.items()}
     return function(*args, **kwargs)
 
 
@@ -80,6 +98,9 @@ def require_plain_head(head: Any) -> None:
         raise RefusalError(f"has a head that is a {type(head).__name__}, and not a plain nn.Linear")
     if not _compat.is_call_just_forward(head):
         raise RefusalError("has a head with hooks or a wrapper, which must see the logits")
+
+
+def require_plain_parameters(head: Any) -> None:
     for parameter in (head.weight, head.bias):
         if parameter is not None and type(parameter) not in (nn.Parameter, Tensor):
             raise RefusalError(f"has a head whose weight is a {type(parameter).__name__}")
@@ -88,6 +109,7 @@ def require_plain_head(head: Any) -> None:
 def _deferred_head(head: Any, x: Any, heads: list[Any]) -> DeferredLogits | None:
     try:
         require_plain_head(head)
+        require_plain_parameters(head)
     except RefusalError:
         return None
     parameters = head.weight, head.bias
@@ -99,28 +121,29 @@ def _deferred_head(head: Any, x: Any, heads: list[Any]) -> DeferredLogits | None
         return None
     if weight.shape[1:] != x.shape[-1:] or (bias is not None and bias.shape != weight.shape[:1]):
         return None
-    logits = defer(x, weight, bias)
+    # The model is free to change x once its head has been called.
+    logits = defer(x.clone(), weight, bias)
     heads.append((logits.source, parameters))
     return logits
 
 
 def at_head(layer: Any, head: Any, /, *args: Any, **kwargs: Any) -> Any:
     logits = None
-    if not _is_traced() and (heads := _heads.get()) is not None and len(args) == 1 and not kwargs:
+    if _can_defer() and (heads := _heads.get()) is not None and len(args) == 1 and not kwargs:
         logits = on_kernel(
             layer, "linear_cross_entropy", lambda: _deferred_head(head, args[0], heads)
         )
     return head(*args, **kwargs) if logits is None else logits
 
 
-@contextmanager
-def deferring_heads(expects_loss: bool) -> Iterator[None]:
-    """Surrounds a call of the model. Without a loss to come, as in generation, the head runs."""
+def with_deferred_heads(call: Callable[[], Any], expects_loss: bool) -> Any:
+    """Makes a call of the model. Without a loss to come, as in generation, the head runs."""
     heads: list[tuple[Source, tuple[Any, ...]]] = []
     token = _heads.set(heads if expects_loss else None)
     try:
-        yield
+        result = call()
     finally:
         _heads.reset(token)
     for source, parameters in heads:
         keep_values(source, parameters)
+    return unwrapped(result) if heads else result

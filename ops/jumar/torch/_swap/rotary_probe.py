@@ -34,6 +34,7 @@ _TABLES = {
     "as given": lambda table: table,
     "twice": lambda table: torch.cat((table, table), -1),
     "each twice": lambda table: table.repeat_interleave(2, -1),
+    "first half, twice": lambda t: torch.cat([t[..., : t.shape[-1] // 2]] * 2, -1),
     "first half, each twice": lambda t: t[..., : t.shape[-1] // 2].repeat_interleave(2, -1),
 }
 # An argument is a tensor's Spec, or else a constant. It has a name if it is given by keyword.
@@ -69,6 +70,7 @@ class Rotation(NamedTuple):
 
 class _Mode(ProbeMode):
     operations, subject = _OPERATIONS, "a rotary embedding"
+    dtypes: set[torch.dtype]
 
     def _call(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         # A slice such as the first 100 tokens would hold all of a probe's.
@@ -79,7 +81,11 @@ class _Mode(ProbeMode):
             item not in (None, ..., slice(None)) for item in index[: -1 if reaches_last else None]
         ):
             raise RefusalError("turns only some positions")
-        return super()._call(name, func, args, kwargs)
+        result = super()._call(name, func, args, kwargs)
+        # Small integers would not show this rounding.
+        if isinstance(result, Tensor) and result.dtype not in self.dtypes:
+            raise RefusalError(f"rounds to {result.dtype}")
+        return result
 
 
 def _integers(spec: Spec, generator: torch.Generator) -> Tensor:
@@ -126,7 +132,9 @@ def recognise_rotation(
     values = [_integers(v, generator) if isinstance(v, Spec) else v for _, v in arguments]
     inputs = [values[place].requires_grad_() for place in places[:-2]]
     named = [(name, value) for (name, _), value in zip(arguments, values, strict=True)]
-    with _Mode(device, tuple(arguments[place][1].shape[-1] for place in places)) as mode:
+    mode = _Mode(device, tuple(values[place].shape[-1] for place in places))
+    mode.dtypes = {torch.float32, torch.float64, *(values[place].dtype for place in places)}
+    with mode:
         returned = function(*[v for n, v in named if not n], **{n: v for n, v in named if n})
     if mode.refusal:
         raise mode.refusal

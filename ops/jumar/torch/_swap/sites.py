@@ -48,10 +48,22 @@ class _Method(NamedTuple):
 
 class SwappedSites(SwappedLayer):
     _jumar_fuses_loss: ClassVar[bool] = False
+    # Each of these makes a new copy of a redirected method other than `forward`.
+    _jumar_methods: ClassVar[dict[str, Callable[[], Any]]] = {}
 
     def _jumar_turn_off(self) -> None:
         """Restores a layer from whose class another has been derived, as FSDP2 does."""
         vars(self)[_IS_RESTORED] = True
+
+    @classmethod
+    def _jumar_before_patch(cls, name: str, value: Any) -> Any:
+        """Treats a patch of any redirected method as one of `forward` is treated."""
+        if name not in cls._jumar_methods:
+            return super()._jumar_before_patch(name, value)
+        vars(cls)[name]._jumar_replaced_code.append(getattr(cls._jumar_original, name))
+        type.__setattr__(cls, name, cls._jumar_methods[name]())
+        is_ours = isinstance(value, FunctionType) and value.__code__.co_filename == __file__
+        return value._jumar_replaced_code[0] if is_ours and value._jumar_replaced_code else value
 
     def __getstate__(self) -> Any:
         state = super().__getstate__()  # type: ignore[misc]
@@ -91,7 +103,7 @@ def _kind_of(site: Site, callee: Any) -> str | None:
     if site.path == ("self", "loss_function") or loss.is_loss(callee):
         return "cross_entropy"
     if callee is nn.CrossEntropyLoss:
-        return "criterion"
+        return None if site.is_kept else "criterion"
     if (
         site.product
         and site.argument_count == 1
@@ -106,7 +118,9 @@ def _kind_of(site: Site, callee: Any) -> str | None:
     return None
 
 
-def _head_before(loss_site: Site, calls: list[tuple[Site, Any]], excluded: set[int]) -> Site:
+def _head_before(
+    layer: nn.Module, loss_site: Site, calls: list[tuple[Site, Any]], excluded: set[int]
+) -> Site:
     """The head is the last layer that is called before the loss."""
     layers = [
         (site, callee)
@@ -121,6 +135,9 @@ def _head_before(loss_site: Site, calls: list[tuple[Site, Any]], excluded: set[i
     if id(head) in excluded:
         raise RefusalError("has a head that is excluded")
     loss.require_plain_head(head)
+    # FSDP2 gives a model ordinary parameters only while it runs.
+    if all(base.__name__ != "FSDPModule" for base in type(layer).__mro__):
+        loss.require_plain_parameters(head)
     return site
 
 
@@ -145,7 +162,7 @@ def _sites_in(
     losses = [site for site, kind in found.items() if kind in ("cross_entropy", "criterion")]
     if fuse_loss and losses:
         try:
-            found[_head_before(losses[0], calls, excluded)] = "linear_cross_entropy"
+            found[_head_before(layer, losses[0], calls, excluded)] = "linear_cross_entropy"
         except RefusalError as refusal:
             left.append(str(refusal))
     return found
@@ -183,20 +200,25 @@ def _caller(cls: Any, method: _Method) -> Callable[[Any, Any, Any], Any]:
         ):
             if name == "forward":
                 return run_original(layer, cls, function, args, kwargs)
-            return current(layer, *args, **kwargs)
+            return getattr(super(SwappedSites, layer), name)(*args, **kwargs)
         if not has_head:
             return copy(layer, *args, **kwargs)
-        with loss.deferring_heads(torch.is_grad_enabled() or kwargs.get("labels") is not None):
-            return copy(layer, *args, **kwargs)
+        expects_loss = torch.is_grad_enabled() or kwargs.get("labels") is not None
+        return loss.with_deferred_heads(lambda: copy(layer, *args, **kwargs), expects_loss)
 
     return call
 
 
 def _as_method(function: FunctionType, call: Callable[[Any, Any, Any], Any]) -> Any:
+    replaced_code: list[Any] = []
+
     @functools.wraps(function)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if replaced_code:
+            return replaced_code[0](self, *args, **kwargs)
         return call(self, args, kwargs)
 
+    vars(method)["_jumar_replaced_code"] = replaced_code
     return method
 
 
@@ -204,9 +226,9 @@ def _as_method(function: FunctionType, call: Callable[[Any, Any, Any], Any]) -> 
 def _class_for(cls: type, methods: tuple[_Method, ...], fuses_loss: bool) -> type:
     callers = {method.name: _caller(cls, method) for method in methods}
     forward = callers.pop("forward", None)
-    members = {
-        m.name: _as_method(m.function, callers[m.name]) for m in methods if m.name in callers
-    }
+    others = [method for method in methods if method.name in callers]
+    makers = {m.name: functools.partial(_as_method, m.function, callers[m.name]) for m in others}
+    members = {name: make() for name, make in makers.items()} | {"_jumar_methods": makers}
     # transformers looks up what a model can record by the text of its class.
     members |= {_FUSES_LOSS: fuses_loss, "__qualname__": cls.__qualname__}
     if forward:

@@ -1,0 +1,478 @@
+"""A swapped loss, with or without its head, gives the unswapped model's results.
+
+This file is also the program that two gloo ranks run.
+"""
+
+import copy
+import os
+import pickle
+import sys
+from functools import partial
+
+import pytest
+import torch
+from torch import distributed, nn
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import init_device_mesh
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+import jumar
+from tests.support import ROOT
+from tests.support.environments import python, run
+from tests.swap.test_distributed import whole
+from tests.swap.test_swap_sites import (
+    VOCABULARY,
+    assert_as_accurate,
+    causal,
+    compare,
+    double,
+    kernels,
+    leaf,
+    results,
+    swapped,
+    trained,
+    under_autocast,
+    wrap_forward,
+)
+
+FUSED = "linear_cross_entropy"
+
+
+def fused(model):
+    return swapped(model, fuse_loss=True)
+
+
+def gradients(model):
+    return [parameter.grad for parameter in model.parameters()]
+
+
+def times_fused(model, ids, run=trained):
+    return compare(model, fused(model), ids, run=run)[FUSED]
+
+
+HEADS = {
+    "plain": ("llama", {}),
+    "tied": ("llama", {"tie_word_embeddings": True}),
+    "multiplied": ("cohere", {"logit_scale": 0.3}),
+    "divided": ("granite", {"logits_scaling": 3.0}),
+    "softcapped": ("gemma2", {"final_logit_softcapping": 1.5}),
+    "biased": ("phi", {}),
+}
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_the_loss_the_logits_and_the_gradients_are_the_models(backend, head):
+    architecture, settings = HEADS[head]
+    model, ids = causal(architecture, **settings)
+    if head == "biased":
+        nn.init.normal_(model.lm_head.bias)
+        # The softmax cancels this bias, so its gradient is only noise.
+        model.model.layers[0].self_attn.k_proj.bias.requires_grad_(False)
+    assert times_fused(model, ids) == 1
+
+
+ARGUMENTS = {
+    "a count": {"num_items_in_batch": 20},
+    "a count in a tensor": {"num_items_in_batch": torch.tensor(20)},
+    "shifted labels": {"shift_labels": torch.tensor([[4, -100, 5, 6, 7], [8, 9, -100, -100, 3]])},
+    "another ignored label": {"labels": torch.tensor([[4, 7, 5, 7, 6]] * 2), "ignore_index": 7},
+    "the last logits": {"logits_to_keep": 2, "labels": torch.tensor([[4, 5], [6, 7]])},
+}
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_the_arguments_of_the_loss_apply(backend, name):
+    assert times_fused(*causal(), partial(trained, **ARGUMENTS[name])) == 1
+
+
+@pytest.mark.parametrize("fuse_loss", [False, True])
+def test_a_label_out_of_range_is_an_error(fuse_loss):
+    model, ids = causal()
+    for each in (model, swapped(model, fuse_loss=fuse_loss)):
+        with pytest.raises(IndexError):
+            each(ids, labels=torch.full_like(ids, VOCABULARY))
+
+
+def test_logits_that_nothing_reads_are_never_computed():
+    model, ids = causal("gemma2")
+    twin = fused(model)
+    with torch.profiler.profile(record_shapes=True) as profile, torch.autocast("cpu"):
+        output = twin(ids, labels=ids)
+        # accelerate converts every output in this way.
+        assert output.logits.float().shape == (*ids.shape, VOCABULARY)
+    products = [event for event in profile.events() if event.name == "aten::mm"]
+    assert sum(event.input_shapes[1] == [16, VOCABULARY] for event in products) == 1
+
+
+READINGS = {
+    "values": lambda logits, ids: logits + 0,
+    "a loss": lambda logits, ids: functional.cross_entropy(logits.flatten(0, 1), ids.flatten()),
+    "a slice": lambda logits, ids: logits[:, 1:].contiguous().float(),
+    "numpy": lambda logits, ids: torch.from_numpy(logits.detach().numpy()),
+    "a list": lambda logits, ids: torch.tensor(logits.tolist()),
+    "a pickle": lambda logits, ids: pickle.loads(pickle.dumps(logits)),
+    "a concatenation": lambda logits, ids: torch.cat([logits, logits]),
+    "in place": lambda logits, ids: (logits[0].zero_(), logits)[1],
+    "our operator": lambda logits, ids: jumar.torch.softmax(logits, -1),
+}
+
+
+@pytest.mark.parametrize("reading", READINGS)
+def test_logits_read_after_a_step_are_those_from_before_it(reading):
+    def run(model, ids):
+        output = model(ids, labels=ids)
+        output.loss.backward()
+        torch.optim.SGD(model.parameters(), lr=1.0).step()
+        return [READINGS[reading](output.logits, ids)]
+
+    assert times_fused(*causal("granite", logits_scaling=3.0), run) == 1
+
+
+class Square(torch.autograd.Function):
+    """Autograd links this to its input without asking the input's class."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * x
+
+    @staticmethod
+    def backward(ctx, dy):
+        return 2 * ctx.saved_tensors[0] * dy
+
+
+@pytest.mark.parametrize("square", [torch.square, Square.apply], ids=["torch's", "custom"])
+@pytest.mark.parametrize("head", ["tied", "softcapped"])
+def test_logits_can_feed_a_second_loss(head, square):
+    def run(model, ids):
+        output = model(ids, labels=ids)
+        (output.loss + square(output.logits).mean()).backward()
+        return gradients(model)
+
+    architecture, settings = HEADS[head]
+    assert times_fused(*causal(architecture, **settings), run) == 1
+
+
+def test_asking_for_the_gradient_of_bypassed_logits_is_an_error():
+    model, ids = causal()
+    with pytest.raises(RuntimeError, match="fuse_loss"):
+        fused(model)(ids, labels=ids).logits.retain_grad()
+
+
+def test_without_labels_the_logits_are_ordinary():
+    def run(model, ids):
+        logits = model(ids).logits
+        assert type(logits) is torch.Tensor
+        logits.retain_grad()
+        functional.cross_entropy(logits.flatten(0, 1), ids.flatten()).backward()
+        return [logits, logits.grad, *gradients(model)]
+
+    assert times_fused(*causal(), run) == 0
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_evaluation_is_fused_too(mode):
+    def run(model, ids):
+        with mode():
+            first, second = (model(ids, labels=ids, return_dict=False) for _ in range(2))
+            inside = first[1].clone()
+        assert not second[1].requires_grad
+        return [first[0], inside, second[1].clone()]
+
+    assert times_fused(*causal("gemma2"), run) == 2
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_autocast_gives_the_same_dtypes_and_accuracy(backend, dtype):
+    model, ids = causal("granite", logits_scaling=3.0)
+    with jumar.record() as launches:
+        found = under_autocast(dtype, fused(model), ids)
+    assert_as_accurate(found, under_autocast(dtype, model, ids), trained(model, ids))
+    assert FUSED in kernels(launches)
+
+
+def test_gradients_accumulate(backend):
+    def run(model, ids):
+        first, second = (model(row, labels=row).loss for row in ids.split(1))
+        (first / 3).backward(retain_graph=True)
+        (second * 5 + first).backward()
+        return gradients(model)
+
+    assert times_fused(*causal(tie_word_embeddings=True), run) == 2
+
+
+def test_a_second_derivative_is_right():
+    def run(model, ids):
+        loss = model(ids, labels=ids).loss
+        (first,) = torch.autograd.grad(loss, model.lm_head.weight, create_graph=True)
+        first.square().sum().backward()
+        return gradients(model)
+
+    assert times_fused(*causal(attn_implementation="eager", tie_word_embeddings=True), run) == 1
+
+
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_a_checkpoint_may_hold_the_head_and_the_loss(use_reentrant):
+    def run(model, ids):
+        def step(x):
+            return model(inputs_embeds=x, labels=ids, use_cache=False).to_tuple()
+
+        loss, logits = checkpoint(step, model.model.embed_tokens(ids), use_reentrant=use_reentrant)
+        (loss + logits.square().mean()).backward()
+        return [loss, logits, *gradients(model)]
+
+    assert times_fused(*causal("gemma2"), run) == 2
+
+
+def test_a_frozen_head_gets_no_gradient(backend):
+    model, ids = causal()
+    model.lm_head.requires_grad_(False)
+    assert times_fused(model, ids) == 1
+
+
+class Doubled(nn.Linear):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+OBSTACLES = {
+    "a hook": (lambda head: head.register_forward_hook(double), "hooks or a wrapper"),
+    "a wrapper": (wrap_forward, "hooks or a wrapper"),
+    "a subclass": (lambda head: setattr(head, "__class__", Doubled), "is a Doubled"),
+}
+
+
+@pytest.mark.parametrize("swaps_first", [True, False])
+@pytest.mark.parametrize("name", OBSTACLES)
+def test_a_head_that_cannot_be_fused_is_called(name, swaps_first):
+    (change, reason), (model, ids) = OBSTACLES[name], causal()
+    twin = fused(model) if swaps_first else copy.deepcopy(model)
+    change(model.lm_head)
+    change(twin.lm_head)
+    if not swaps_first:
+        report = jumar.swap(twin, fuse_loss=True)
+        assert (report.losses, report.fused_losses) == (("",), ())
+        assert reason in report.left[""]
+    ran = compare(model, twin, ids, run=trained)
+    assert (ran[FUSED], ran["cross_entropy"]) == (0, 1)
+
+
+def test_an_excluded_head_is_reported():
+    report = jumar.swap(causal()[0], fuse_loss=True, exclude=["lm_head"])
+    assert report.left == {"": "has a head that is excluded"}
+
+
+def test_a_second_swap_adds_the_head():
+    model, ids = causal()
+    twin = swapped(model)
+    assert jumar.swap(twin, fuse_loss=True).fused_losses == ("",)
+    assert compare(model, twin, ids, run=trained)[FUSED] == 1
+
+
+def test_a_loss_of_another_kind_is_given_ordinary_logits():
+    def squares(logits, **_):
+        # An extension's kernel would read the tensor's memory.
+        assert type(logits) is torch.Tensor
+        return logits.square().mean()
+
+    model, ids = causal()
+    twin = fused(model)
+    model.loss_function = twin.loss_function = squares
+    assert not compare(model, twin, ids, run=trained)["cross_entropy"]
+
+
+class Classifier(nn.Module):
+    def __init__(self, between=torch.Tensor.contiguous, **options):
+        super().__init__()
+        self.head, self.between, self.options = nn.Linear(8, 6), between, options
+
+    def forward(self, x, labels):
+        logits = self.head(x)
+        logits = self.between(logits)
+        return functional.cross_entropy(logits, labels, **self.options), logits
+
+
+def masked(logits):
+    logits[:, 5] = -30
+    logits.mul_(2)
+    return logits
+
+
+LABELS = torch.tensor([0, 4, -100, 2])
+CLASSIFIERS = {
+    "smoothing": ({"label_smoothing": 0.2}, 1),
+    "no reduction": ({"reduction": "none"}, 1),
+    "a cap and two scales": ({"between": lambda logits: 3 * torch.tanh(logits * 2) / 5}, 1),
+    "class weights": ({"weight": torch.arange(1.0, 7.0)}, 0),
+    "a negative scale": ({"between": lambda logits: logits * -2}, 0),
+    "two caps": ({"between": lambda logits: logits.tanh().tanh()}, 0),
+    "fewer classes": ({"between": lambda logits: logits[:, :5]}, 0),
+    "a mask in place": ({"between": masked}, 0),
+}
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_a_hand_written_loss_is_fused_only_where_that_is_exact(name):
+    def run(model, x):
+        def call(x):
+            loss, logits = model(x, LABELS)
+            return loss, Square.apply(logits)
+
+        return results(model, x, call=call)
+
+    options, count = CLASSIFIERS[name]
+    model = Classifier(**options)
+    assert min(compare(model, fused(model), leaf(4, 8), run=run)[FUSED], 1) == count
+
+
+class ReusesItsInput(Classifier):
+    def forward(self, x, labels):
+        logits = self.head(x)
+        x.zero_()
+        return functional.cross_entropy(logits, labels), logits
+
+
+def test_the_input_of_the_head_may_change_before_the_loss():
+    def run(model, x):
+        with torch.no_grad():
+            return model(x.clone(), labels=LABELS)
+
+    assert times_fused(ReusesItsInput(), torch.randn(4, 8), run) == 1
+
+
+def tempered(logits, labels):
+    return functional.cross_entropy(logits.float() / 0.07, labels)
+
+
+class Tempered(nn.Module):
+    def forward(self, logits, labels):
+        return tempered(logits, labels)
+
+
+def test_logits_that_are_widened_and_then_scaled_are_not_rounded_again():
+    logits = leaf(4, 6, dtype=torch.bfloat16)
+    assert compare(Tempered(), swapped(Tempered()), logits, LABELS)["cross_entropy"] == 1
+
+
+def test_a_patch_of_torchs_loss_applies_once(monkeypatch):
+    model, original = Classifier(weight=torch.arange(1.0, 7.0)), functional.cross_entropy
+    twin = fused(model)
+    monkeypatch.setattr(functional, "cross_entropy", lambda *a, **k: 2 * original(*a, **k))
+    assert not compare(model, twin, leaf(4, 8), LABELS)
+
+
+class MakesItsCriterion(Classifier):
+    def configure(self):
+        self.criterion = nn.CrossEntropyLoss()
+
+    def forward(self, x, labels):
+        criterion = nn.CrossEntropyLoss(label_smoothing=0.1)
+        return criterion(self.head(x), labels)
+
+
+class MakesItsCriterionLast(MakesItsCriterion):
+    def forward(self, x, labels):
+        logits = self.head(x)
+        return nn.CrossEntropyLoss(label_smoothing=0.1)(logits, labels)
+
+
+def test_a_criterion_that_is_made_at_each_call():
+    first, last = MakesItsCriterion(), MakesItsCriterionLast()
+    assert compare(first, fused(first), leaf(4, 8), LABELS)["cross_entropy"] == 1
+    assert compare(last, fused(last), leaf(4, 8), LABELS)[FUSED] == 1
+
+
+def test_a_criterion_that_the_model_keeps_is_left_as_it_is():
+    twin = fused(MakesItsCriterion())
+    twin.configure()
+    jumar.restore(twin)
+    with jumar.record() as launches:
+        pickle.loads(pickle.dumps(twin)).criterion(leaf(4, 6), LABELS)
+    assert not launches
+
+
+SCRIPT = """
+import torch, jumar
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.head = torch.nn.LayerNorm(8), torch.nn.Linear(8, 6)
+
+    def forward(self, x, labels):
+        hidden = self.norm(x)
+        return torch.nn.functional.cross_entropy(self.head(hidden), labels)
+
+model, inputs = Model(), (torch.randn(2, 8), torch.tensor([1, 2]))
+expected = torch.nn.functional.cross_entropy(
+    torch.layer_norm(inputs[0], [8]) @ model.head.weight.T + model.head.bias, inputs[1]
+)
+torch.testing.assert_close(model(*inputs), expected)
+with jumar.record() as launches:
+    torch.testing.assert_close(model(*inputs), expected)
+print("linear_cross_entropy" in [launch.op for launch in launches])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [("--fuse-loss",), ()], ids=["with", "without"])
+def test_jumar_run_fuses_the_head_when_asked(tmp_path, flags):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    result = run(sys.executable, "-m", "jumar", "run", *flags, "script.py", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.split() == [str(bool(flags))]
+
+
+def sharded(model, mesh, parts=(), **options):
+    for layer in (*model.model.layers, *map(model.get_submodule, parts)):
+        fully_shard(layer, mesh=mesh)
+    return fully_shard(model, mesh=mesh, **options)
+
+
+def two_steps(model, ids):
+    """The first step reads its logits only after the update, and the second trains on them."""
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.1)
+    first = model(ids, labels=ids, use_cache=False)
+    first.loss.backward()
+    optimiser.step()
+    optimiser.zero_grad()
+    second = model(ids, labels=ids, use_cache=False)
+    (second.loss + second.logits.square().mean()).backward()
+    return [first.loss, first.logits, second.loss, *map(whole, gradients(model))]
+
+
+def work(rank, store):
+    distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
+    mesh, ddp = init_device_mesh("cpu", (2,)), nn.parallel.DistributedDataParallel
+    wrappers = {
+        "DDP": (ddp, 2),
+        "DDP that searches the graph": (partial(ddp, find_unused_parameters=True), 2),
+        "FSDP2": (partial(sharded, mesh=mesh), 2),
+        "FSDP2 that frees the head": (partial(sharded, mesh=mesh, reshard_after_forward=True), 2),
+        "FSDP2 with a head of its own": (partial(sharded, mesh=mesh, parts=["lm_head"]), 0),
+    }
+    for name, (wrap, count) in wrappers.items():
+        for swaps_first in (True, False):
+            print(name, swaps_first, file=sys.stderr)
+            torch.manual_seed(0)
+            model, ids = causal("gemma2", tie_word_embeddings=count > 0)
+            twin = wrap(fused(model) if swaps_first else copy.deepcopy(model))
+            if not swaps_first:
+                jumar.swap(twin, fuse_loss=True)
+            ran = compare(wrap(model), twin, ids[rank : rank + 1], run=two_steps)
+            assert (ran[FUSED], ran["cross_entropy"], ran["geglu"]) == (count, 2, 2), ran
+    distributed.barrier()
+    distributed.destroy_process_group()
+
+
+@pytest.mark.slow
+def test_two_ranks_train_as_they_do_without_the_swap(tmp_path):
+    paths = os.pathsep.join(sys.path)
+    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": paths}
+    result = python("-m", __name__, tmp_path / "store", env=variables, cwd=ROOT)
+    assert result.returncode == 0, result.stderr
+
+
+if __name__ == "__main__":
+    torch.multiprocessing.spawn(work, (sys.argv[1],), nprocs=2)
