@@ -61,6 +61,7 @@ HEADS = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("head", HEADS)
 def test_the_loss_the_logits_and_the_gradients_are_the_models(backend, head):
     architecture, settings = HEADS[head]
@@ -81,6 +82,7 @@ ARGUMENTS = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_the_arguments_of_the_loss_apply(backend, name):
     assert times_fused(*causal(), partial(trained, **ARGUMENTS[name])) == 1

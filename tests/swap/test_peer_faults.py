@@ -154,8 +154,9 @@ class ShiftedOnly(nn.Module):
 def test_shifted_labels_alone_give_a_loss_in_evaluation(backend, fuse_loss):
     model = swapped(ShiftedOnly().eval(), fuse_loss=fuse_loss)
     logits, labels = tensor([[[0, math.log(3)], [0, 0]]]), tensor([[1, -100]])
+    op = "linear_cross_entropy" if fuse_loss else "cross_entropy"
     with torch.no_grad():
-        assert_is(on_our_kernel("cross_entropy", model, logits, shift_labels=labels), 0.2877)
+        assert_is(on_our_kernel(op, model, logits, shift_labels=labels), 0.2877)
 
 
 def test_the_gradient_of_the_weight_is_summed_in_float32(backend, monkeypatch):
@@ -189,7 +190,10 @@ def test_a_row_that_starts_past_32_bits_is_read_where_it_is(backend, op):
 
 
 @pytest.mark.parametrize("swaps_first", [True, False])
-def test_lora_trains_its_copies_of_a_norm_and_the_head(backend, swaps_first):
+@pytest.mark.parametrize("choice", ["auto", "sim"])
+def test_lora_trains_its_copies_of_a_norm_and_the_head(choice, swaps_first):
+    """The wrapped head runs its own code, which the `backend` fixture would not allow."""
+
     def with_lora(model):
         torch.manual_seed(1)
         config = peft.LoraConfig(
@@ -208,7 +212,8 @@ def test_lora_trains_its_copies_of_a_norm_and_the_head(backend, swaps_first):
     twin = with_lora(swapped(model, fuse_loss=True) if swaps_first else copy.deepcopy(model))
     if not swaps_first:
         jumar.swap(twin, fuse_loss=True)
-    ran = compare(with_lora(model), twin, ids, run=trained)
+    with jumar.backend(choice):
+        ran = compare(with_lora(model), twin, ids, run=trained)
     assert (ran["rms_norm"], ran["swiglu"], ran["cross_entropy"]) == (3, 1, 1)
     copies = [p for name, p in twin.named_parameters() if "modules_to_save" in name]
     assert [bool(parameter.grad.any()) for parameter in copies] == [True, True]

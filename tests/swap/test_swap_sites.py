@@ -478,8 +478,10 @@ def test_the_report_says_what_was_found_and_what_was_left():
     assert (report.losses, report.fused_losses) == (("",), ())
     assert list(report.left) == ["model.layers.1.mlp"]
     assert report.left["model.layers.1.mlp"].startswith("its act_fn ")
-    assert {*report.glus, *report.rotaries, ""} <= set(report.ran)
+    assert "did not run" not in str(report)
     assert "1 GLU, 2 rotary, 1 loss, 1 left" in str(report)
+    jumar.restore(model)
+    assert "did not run  1  LlamaForCausalLM" in str(jumar.swap(model, example_inputs=ids))
 
 
 @pytest.mark.parametrize(

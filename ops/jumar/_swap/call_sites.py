@@ -56,7 +56,7 @@ def _definitions(source: str) -> dict[tuple[str, int], ast.FunctionDef]:
         nodes = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.FunctionDef)]
     except (SyntaxError, ValueError):
         return {}
-    return {(n.name, min(part.lineno for part in (n, *n.decorator_list))): n for n in nodes}
+    return {(n.name, min([n.lineno, *(d.lineno for d in n.decorator_list)])): n for n in nodes}
 
 
 @functools.lru_cache(maxsize=1024)
@@ -92,7 +92,7 @@ def _products_of_variables(function: ast.FunctionDef) -> dict[ast.AST, ast.BinOp
                 if not _names(later, name):
                     continue
                 uses, products = _names(later, name, ast.Load), _products(later, _CONDITIONALS)
-                is_dead = isinstance(later, ast.Return) or _names(later, name, ast.Store)
+                is_dead = isinstance(later, ast.Return) or bool(_names(later, name, ast.Store))
                 is_dead = is_dead or _names(function, name, ast.Load) == uses
                 if is_dead and len(uses) == 1 and uses[0] in products:
                     found[statement.value] = products[uses[0]]
@@ -151,7 +151,7 @@ def _sites(code: CodeType, file: str) -> tuple[Site, ...]:
                     path,
                     len(call.args),
                     keywords if len(keywords) == len(literals) else None,
-                    product and _place(product),
+                    _place(product) if product else None,
                     call in kept,
                 )
             )

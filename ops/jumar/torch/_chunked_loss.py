@@ -144,7 +144,7 @@ class ChunkedLoss(torch.autograd.Function):
             return *_OP(x, weight, bias, labels, dlosses, *ctx.options, ctx.wanted)[1:], *[None] * 7
         # A higher derivative needs a graph, which holds all the logits. Each input gets a view of
         # its own, since otherwise a tied weight would also be reached through x.
-        views = [t if t is None else t.view_as(t) for t in (x, weight, bias)]
+        views: list[Any] = [t if t is None else t.view_as(t) for t in (x, weight, bias)]
         losses = run("cross_entropy", (linear(*views), labels), ctx.options[:3])
         needed = [view for k, view in enumerate(views) if ctx.wanted >> k & 1]
         found = iter(torch.autograd.grad(losses, needed, dlosses, create_graph=True))

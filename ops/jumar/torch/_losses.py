@@ -65,13 +65,12 @@ def linear_cross_entropy(
 
     is_traced = _compat.is_transformed() or _compat.is_exporting() or torch.jit.is_tracing()
     has_kernels = x.dtype in FLOATS and all(is_plain(tensor) for tensor in given.values())
-    loss: Tensor
     if is_traced or not has_kernels or choice.name == "reference":
         losses = run("cross_entropy", (linear(x, weight, bias), labels), attributes)
-        loss = reduced(_arrays, losses, labels, ignore_index, reduction)
+        loss: Tensor = reduced(_arrays, losses, labels, ignore_index, reduction)
         return loss
     needs = [t is not None and t.requires_grad for t in (x, weight, bias)]
     wanted = bit_mask(needs) if torch.is_grad_enabled() else 0
     rows = x.reshape(labels.numel(), x.shape[-1]), weight, bias, labels.flatten()
-    loss = ChunkedLoss.apply(*rows, *attributes, reduction, choice.name, wanted)
+    loss = ChunkedLoss.apply(*rows, *attributes, reduction, choice.name, wanted)  # type: ignore[no-untyped-call]
     return loss.reshape(labels.shape) if reduction == "none" else loss

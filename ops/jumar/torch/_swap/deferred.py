@@ -92,7 +92,7 @@ class DeferredLogits(Tensor):
         return func(*args, **kwargs)
 
     @classmethod
-    def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         args, kwargs = _compat.map_only(cls, _values_of, (args, kwargs or {}))
         return func(*args, **kwargs)
 
@@ -166,11 +166,16 @@ class _Computed(torch.autograd.Function):
         return dy
 
 
+# torch leaves `apply` without types.
+_root: Callable[..., DeferredLogits] = _Root.apply
+_derived: Callable[..., DeferredLogits] = _Derived.apply
+_computed: Callable[..., Tensor] = _Computed.apply
+
+
 def defer(x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None) -> DeferredLogits:
     """Stands for a head's logits, or without a weight for `x` itself."""
     source = Source((x, weight, bias), (x, weight, bias))
-    logits: DeferredLogits = _Root.apply(source, x, weight, bias)
-    return logits
+    return _root(source, x, weight, bias)
 
 
 def made_real(logits: DeferredLogits) -> Tensor:
@@ -189,13 +194,13 @@ def made_real(logits: DeferredLogits) -> Tensor:
                 member.computed = member.step(_values_of(member.parent))
             else:
                 x, weight, _ = source.operands
-                member.computed = x if weight is None else _Computed.apply(member)
+                member.computed = x if weight is None else _computed(member)
     source.values = ()
     # A reentrant checkpoint makes its results part of the graph after they were made without one.
     with _compat.without_subclasses():
         if logits.requires_grad and not _values_of(logits).requires_grad:
             with torch.inference_mode(False), torch.enable_grad():
-                logits.computed = _Computed.apply(logits)
+                logits.computed = _computed(logits)
     return _values_of(logits)
 
 
@@ -256,7 +261,7 @@ def _recorded(logits: DeferredLogits, name: str, func: Any, args: Any, kwargs: A
         rows = step(form.rows) if name == "getitem" else form.rows
         if rows.shape[:-1] != moved.shape[:-1]:
             rows = rows.reshape(*moved.shape[:-1], rows.shape[-1])
-        return _Derived.apply(logits, moved, replace(form, rows=rows), step)
+        return _derived(logits, moved, replace(form, rows=rows), step)
     if not like.is_contiguous():
         return None
     if name == "to" and all(isinstance(v, torch.device) and v == logits.device for v in given):
@@ -267,13 +272,15 @@ def _recorded(logits: DeferredLogits, name: str, func: Any, args: Any, kwargs: A
         like = torch.empty(like.shape, dtype=torch.float32, device="meta")
     elif name in ("mul", "rmul", "div", "truediv") and 0 < number < math.inf:
         factor = number if name.endswith("mul") else 1 / number
-        changed = {"scale": form.scale * factor} if form.cap is None else {"cap": form.cap * factor}
-        form = replace(form, **changed)
+        if form.cap is None:
+            form = replace(form, scale=form.scale * factor)
+        else:
+            form = replace(form, cap=form.cap * factor)
     elif (name, given, form.cap) == ("tanh", (), None):
         form = replace(form, cap=1.0)
     else:
         return None
-    return _Derived.apply(logits, like, form, step)
+    return _derived(logits, like, form, step)
 
 
 def _bound(args: Any, kwargs: Any) -> dict[str, Any]:

@@ -28,7 +28,8 @@ from jumar.torch._tensors import FLOATS
 class Activation:
     def __init__(self, snapshot: Snapshot) -> None:
         self.cls, form = snapshot.cls, recognise_activation(snapshot)
-        self.operator, self.attributes = ("swiglu", ()) if form == "silu" else ("geglu", (form,))
+        self.operator = "swiglu" if form == "silu" else "geglu"
+        self.attributes: tuple[str, ...] = () if form == "silu" else (form,)
         assumptions = snapshot.assumptions
         assumptions.refuse_names(SWITCHES)
         if assumptions.depends_on_device or assumptions.optional_attributes():

@@ -60,7 +60,7 @@ def _real(value: Any) -> Any:
 
 def _with_deferred_logits(layer: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
     """The logits are the first argument that is a floating tensor of several axes."""
-    values = {**dict(enumerate(args)), **kwargs}
+    values: dict[Any, Any] = dict([*enumerate(args), *kwargs.items()])
     for key, value in values.items() if _can_defer() else ():
         if isinstance(value, Tensor) and value.is_floating_point() and value.ndim >= 2:
             logits = on_kernel(layer, "cross_entropy", lambda value=value: _deferred(value))  # type: ignore[misc]
@@ -115,7 +115,8 @@ def _deferred_head(head: Any, x: Any, heads: list[Any]) -> DeferredLogits | None
     parameters = head.weight, head.bias
     if not has_kernels(x) or not x.ndim or not x.numel():
         return None
-    x, weight, bias = (t if t is None else autocast_for_linear(t) for t in (x, *parameters))
+    x, weight = autocast_for_linear(x), autocast_for_linear(parameters[0])
+    bias = None if parameters[1] is None else autocast_for_linear(parameters[1])
     present = [t for t in (weight, bias) if t is not None]
     if x.dtype not in FLOATS or any((t.dtype, t.device) != (x.dtype, x.device) for t in present):
         return None

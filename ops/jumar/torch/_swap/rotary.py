@@ -50,7 +50,7 @@ def _shrunk(arguments: Arguments) -> Arguments:
     return tuple(
         (
             name,
-            v._replace(shape=(*map(small.get, v.shape[:-1]), v.shape[-1]))
+            v._replace(shape=(*(small[size] for size in v.shape[:-1]), v.shape[-1]))
             if isinstance(v, Spec)
             else v,
         )
@@ -122,6 +122,7 @@ def require_rotary(function: Any) -> None:
     )
     refusal = RefusalError("does not take tensors and their cosines and sines")
     # The heads come before the tokens or after them, and a table may have each angle only once.
+    shapes: list[tuple[tuple[int, ...], tuple[int, ...]]]
     shapes = [((2, 4, 6, 8), (2, 6)), ((2, 4, 6, 8), (1, 1, 6)), ((2, 6, 4, 8), (2, 6))]
     shapes += [((2, 6, 4, 8), (1, 6, 1)), ((2, 4, 6, 8), (6,)), ((6, 4, 8), (6,))]
     for x, table in shapes if count in (3, 4) else ():

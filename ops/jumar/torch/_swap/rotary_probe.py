@@ -5,7 +5,7 @@ counts only if it gives the very same values and gradients.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ _OPERATIONS = VIEWS | frozenset(
     """.split()  # noqa: SIM905
 )
 # Each of these makes a table that has every angle twice from the function's own.
-_TABLES = {
+_TABLES: dict[str, Callable[[Tensor], Tensor]] = {
     "as given": lambda table: table,
     "twice": lambda table: torch.cat((table, table), -1),
     "each twice": lambda table: table.repeat_interleave(2, -1),
@@ -123,7 +123,7 @@ def recognise_rotation(
 ) -> Rotation:
     assumptions.follow(function.__name__, function)
     assumptions.refuse_names(SWITCHES | {"is_autocast_enabled", "is_grad_enabled"})
-    names = list(signature(function).parameters)
+    names: list[str | None] = list(signature(function).parameters)
     places = [k for k, (_, value) in enumerate(arguments) if isinstance(value, Spec)]
     places.sort(key=lambda k: names.index(arguments[k][0]) if arguments[k][0] in names else k)
     if len(places) < 3 or assumptions.optional_attributes():

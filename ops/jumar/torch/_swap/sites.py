@@ -66,7 +66,7 @@ class SwappedSites(SwappedLayer):
         return value._jumar_replaced_code[0] if is_ours and value._jumar_replaced_code else value
 
     def __getstate__(self) -> Any:
-        state = super().__getstate__()  # type: ignore[misc]
+        state = super().__getstate__()
         is_marked = self._jumar_fuses_loss and unswapped(type(self)) is not type(self)
         return state | {_FUSES_LOSS: True} if is_marked and isinstance(state, dict) else state
 
@@ -203,13 +203,14 @@ def _caller(cls: Any, method: _Method) -> Callable[[Any, Any, Any], Any]:
             return getattr(super(SwappedSites, layer), name)(*args, **kwargs)
         if not has_head:
             return copy(layer, *args, **kwargs)
-        expects_loss = torch.is_grad_enabled() or kwargs.get("labels") is not None
+        has_labels = any(kwargs.get(key) is not None for key in ("labels", "shift_labels"))
+        expects_loss = torch.is_grad_enabled() or has_labels
         return loss.with_deferred_heads(lambda: copy(layer, *args, **kwargs), expects_loss)
 
     return call
 
 
-def _as_method(function: FunctionType, call: Callable[[Any, Any, Any], Any]) -> Any:
+def _as_method(function: Any, call: Callable[[Any, Any, Any], Any]) -> Any:
     replaced_code: list[Any] = []
 
     @functools.wraps(function)
