@@ -66,6 +66,7 @@ bench: $(VENV)/dev-ready
 	$(BIN)/jumar bench --full --plot docs/speed.png
 	$(BIN)/python benchmarks/simulator_speed.py
 	$(BIN)/python benchmarks/whole_models.py
+	$(BIN)/python benchmarks/linear_loss.py
 	$(BIN)/python benchmarks/scaling.py
 
 model: $(VENV)/dev-ready

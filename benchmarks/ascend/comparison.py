@@ -5,7 +5,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from jumar import _core
@@ -24,10 +24,12 @@ Rows = list[list[str]]
 CHIP = figures_of(DEFAULT_CHIP)
 CORES = int(CHIP["cores"])
 UNTUNED = text_of({})
-# These are each operator's forward kernel, and then each backward one.
+# These are each operator's forward kernel, and then each backward one. An operator that has
+# shapes of its own, from real models, is shown on those instead.
+_GENERAL = {name: op for name, op in OPERATORS.items() if not op.examples.timed_shapes}
 KERNELS = [
-    *((name, False) for name in OPERATORS),
-    *((name, True) for name, operator in OPERATORS.items() if operator.backward_kernel),
+    *((name, False) for name in _GENERAL),
+    *((name, True) for name, operator in _GENERAL.items() if operator.backward_kernel),
 ]
 WIDTHS = {
     "aligned": (64, 128, 768, 1024, 2048, 4096, 5120, 8192),
@@ -79,6 +81,25 @@ def roofline_rows() -> Rows:
     jobs = [(*kernel, dtype) for kernel in KERNELS for dtype in ("bfloat16", "float32")]
     with ThreadPoolExecutor() as pool:
         return list(pool.map(lambda job: row(*job), jobs))
+
+
+def model_shape_rows() -> Rows:
+    """Gives the share of the roofline on those of an operator's own shapes that move 16 MB."""
+
+    def cell(case: Case, backward: bool) -> str:
+        cases = [replace(case, shape=shape) for shape in case.operator.examples.timed_shapes]
+        plans = [plan_of(each, backward, CORES, UNTUNED) for each in cases]
+        large = [plan for plan in plans if sum(plan.traffic) >= SIZES_MB[0] * 2**20]
+        return _percentages([roofline_us(plan, CHIP) / time_us(plan, CHIP) for plan in large])
+
+    def row(case: Case) -> list[str]:
+        kinds = [(dtype, back) for dtype in ("bfloat16", "float32") for back in (False, True)]
+        return [f"`{case.label}`", *(cell(replace(case, dtype=d), back) for d, back in kinds)]
+
+    operators = [operator for name, operator in OPERATORS.items() if name not in _GENERAL]
+    cases = [Case(op, (), "", options) for op in operators for options in op.examples.variants]
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(row, cases))
 
 
 @dataclass(frozen=True)

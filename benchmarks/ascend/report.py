@@ -49,6 +49,8 @@ def main() -> None:
     put(page, "sensitivity", table(header, comparison.sensitivity_rows()))
     sizes = [f"{kind}, {size} MB" for kind in comparison.WIDTHS for size in comparison.SIZES_MB]
     put(page, "roofline", table(["Operator", "Type", *sizes], comparison.roofline_rows()))
+    header = ["Operator", "bfloat16", "Its backward pass", "float32", "Its backward pass"]
+    put(page, "language", table(header, comparison.model_shape_rows()))
     short = ["x".join(map(str, shape)) for shape in comparison.SHORT_ROWS]
     header = ["Type", "The other term is", "Mean", "Range", *short]
     put(page, "arithmetic", table(header, comparison.arithmetic_rows()))
