@@ -42,7 +42,7 @@ def test_each_function_has_its_declared_signature(module, name):
     # The function of `rms_norm` also leads to the gated operator, by two keywords at its end.
     if operator.function_name == "rms_norm":
         assert found[-2:] == [("gate", None, True), ("gate_first", False, True)]
-        found = found[:-2]
+        found = found[: -3 if operator.option_of else -2]  # A gate goes with no residual.
         declared = [argument for argument in declared if not argument[0].startswith("gate")]
     assert declared == found
 

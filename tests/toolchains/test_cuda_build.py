@@ -21,7 +21,7 @@ from tests.support.strategy_cases import map_case
 
 A100 = toolkit.Gpu(0, "NVIDIA A100", (8, 0))
 # A kernel for each operator's pass, strategy and alignment.
-KERNEL_COUNT = 42
+KERNEL_COUNT = 60
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,9 @@ def folder():
 
 
 def is_aligned(kernel):
-    return re.search(r"(HeldRows|Streamed)ILb([01])", kernel)[2] == "1"
+    """The loss has one kernel for every width, which steps to each row's first aligned element."""
+    kinds = "HeldRows|Streamed|RotaryKernel|GatedNormKernel|GatedWeightKernel"
+    return "LossKernel" in kernel or re.search(rf"({kinds})ILb([01])", kernel)[2] == "1"
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
@@ -53,7 +55,9 @@ def test_aligned_kernels_move_16_bytes_at_once_and_none_uses_atomics(folder):
     assert len(kernels) == KERNEL_COUNT
     for kernel, code in kernels:
         assert bool(re.search(r"ld\.global\.nc\.v4\.[ubf]32", code)) == is_aligned(kernel), kernel
-        if is_aligned(kernel) and not re.search("LineSum|ParameterGradients", kernel):
+        if is_aligned(kernel) and not re.search(
+            "LineSum|ParameterGradients|LossKernelILb0", kernel
+        ):
             assert re.search(r"st\.global\.v4\.[ubf]32", code), kernel
     assert not re.search(r"\b(atom|red)\.", text)
 

@@ -103,7 +103,7 @@ def recognise_gated_norm(
 ) -> tuple[GatedNorm, tuple[int, ...], dict[tuple[str, ...], Arithmetic]]:
     """Returns the formula, the ranks at which it holds, and what it does with each mix of dtypes."""
     if len(snapshot.shapes) != 1 or len(snapshot.shapes[0][1]) != 1:
-        raise RefusalError("takes more than one input, and has other parameters than one weight")
+        raise RefusalError("takes more than one input")
     ((weight, (width,)),) = snapshot.shapes
     known_eps = [value for _, value in snapshot.settings if type(value) is float and 0 < value < 1]
     options = itertools.product(dict.fromkeys([*known_eps, 1e-6, 1e-5]), (0.0, 1.0), (False, True))

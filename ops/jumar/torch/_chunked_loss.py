@@ -97,7 +97,7 @@ _NAME = LIBRARY.define(
 )
 for _key in ("CPU", "CUDA", "PrivateUse1"):
     LIBRARY.impl(_NAME, _compute, _key)
-_OP = torch.ops.jumar._linear_cross_entropy.default
+_OP = getattr(torch.ops.jumar, _NAME).default
 torch.library.register_fake(_OP, _fake, lib=LIBRARY)
 
 
