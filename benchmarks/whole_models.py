@@ -52,7 +52,7 @@ def training_step(model: Any, forward: Any) -> Call:
     """The step is the forward and the backward pass. It gives the gradient of the embeddings."""
     tokens, weights = _tokens(PROMPT_LENGTH, model, BATCH), list(model.parameters())
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call]
+    @torch.enable_grad()
     def call() -> Any:
         loss = forward(tokens, labels=tokens, use_cache=False).loss
         return torch.autograd.grad(loss, weights)[0]

@@ -45,9 +45,10 @@ def _function(operator: Operator, tensor_type: str, dtype_type: str) -> str:
 """
     results = ", ".join([tensor_type] * operator.returned)
     returns = f"tuple[{results}]" if operator.returned > 1 else results
+    arguments = f"{tuple_of(operator.tensors)}, {tuple_of(operator.attributes)}"
     return f'''def {operator.name}({", ".join(parameters)}) -> {returns}:
     """{operator.summary}"""
-{branches}    return run("{operator.name}", {tuple_of(operator.tensors)}, {tuple_of(operator.attributes)})'''
+{branches}    return run("{operator.name}", {arguments})'''
 
 
 def files() -> dict[str, str]:

@@ -238,7 +238,8 @@ class Operator:
             if not isinstance(value, accepted) and not (value is None and argument.optional):
                 expected = f"{description} or None" if argument.optional else description
                 raise TypeError(
-                    f"{self.function_name}: {argument.name} must be {expected}, got {type(value).__name__}"
+                    f"{self.function_name}: {argument.name} must be {expected}, "
+                    f"got {type(value).__name__}"
                 )
 
     def named(self, attributes: Attributes) -> dict[str, Any]:

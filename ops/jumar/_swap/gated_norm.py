@@ -101,7 +101,7 @@ def _arithmetic(snapshot: Snapshot, norm: GatedNorm, call: Call) -> Arithmetic |
 def recognise_gated_norm(
     snapshot: Snapshot,
 ) -> tuple[GatedNorm, tuple[int, ...], dict[tuple[str, ...], Arithmetic]]:
-    """Returns the formula, the ranks at which it holds, and what it does with each mix of dtypes."""
+    """Returns the formula, the ranks at which it holds, and how it treats each mix of dtypes."""
     if len(snapshot.shapes) != 1 or len(snapshot.shapes[0][1]) != 1:
         raise RefusalError("takes more than one input")
     ((weight, (width,)),) = snapshot.shapes

@@ -77,7 +77,8 @@ def _chunked_loss(attributes: Attributes, specs: tuple[Any, ...]) -> nn.Cell:
         raise ValueError("linear_cross_entropy: a graph must know its sizes, to cut the chunks")
     check_linear(*specs)
     rows = math.prod(specs[2].shape)
-    return _ChunkedLoss(attributes, tuple(chunks(rows, *specs[1].shape, True)))
+    classes, width = specs[1].shape
+    return _ChunkedLoss(attributes, tuple(chunks(rows, classes, width, True)))
 
 
 class _Planner(_compat.CompileTimePrimitive):

@@ -98,8 +98,10 @@ def run(arguments: argparse.Namespace) -> int:
     names = arguments.peer or [name for name in _PEERS if contenders.installed(name)]
     if missing := [name for name in names if not contenders.installed(name)]:
         raise CommandError(f"--peer {missing[0]} is not installed")
-    defaults = (_FULL_SHAPES, KERNEL_DTYPES) if arguments.full else (_QUICK_SHAPES, ["float32"])
-    cases = selection.cases(arguments, *defaults, is_full=arguments.full)
+    shapes, dtypes = (
+        (_FULL_SHAPES, KERNEL_DTYPES) if arguments.full else (_QUICK_SHAPES, ["float32"])
+    )
+    cases = selection.cases(arguments, shapes, dtypes, is_full=arguments.full)
     jobs = [(case, False) for case in cases if not arguments.backward]
     if arguments.backward or arguments.full:
         jobs += [(case, True) for case in cases if case.operator.backward_kernel]

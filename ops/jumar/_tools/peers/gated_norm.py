@@ -23,7 +23,8 @@ def _baseline(
         y = norm((x * share).to(x.dtype), **others, out_dtype=wide)
     else:
         y = norm(x, **others, out_dtype=wide) * share
-    return y.to(out_dtype or x.dtype)
+    y = y.to(out_dtype or x.dtype)
+    return y
 
 
 def _ours(case: Case, function: Expression) -> Expression:
