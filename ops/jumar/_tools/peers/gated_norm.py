@@ -18,13 +18,12 @@ def _baseline(
 ) -> Tensor:
     wide = torch.float64 if x.dtype == torch.float64 else torch.float32
     share, norm = silu(gate.to(wide)), peers_of("rms_norm").baseline
-    y: Tensor
     if gate_first:
         y = norm((x * share).to(x.dtype), **others, out_dtype=wide)
     else:
         y = norm(x, **others, out_dtype=wide) * share
-    y = y.to(out_dtype or x.dtype)
-    return y
+    result: Tensor = y.to(out_dtype or x.dtype)
+    return result
 
 
 def _ours(case: Case, function: Expression) -> Expression:
