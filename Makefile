@@ -51,7 +51,7 @@ generate: $(VENV)/dev-packages
 
 lint: $(VENV)/dev-packages
 	PYTHONPATH=ops $(BIN)/python -m codegen --check
-	$(BIN)/lint-imports --no-cache --no-logo
+	PYTHONPATH=ops $(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
