@@ -1,6 +1,7 @@
 """Swapped gated products, rotary calls and gated norms give what the layer's own code gives."""
 
 import copy
+import functools
 import pickle
 import sys
 from collections import Counter
@@ -547,3 +548,18 @@ def test_autocast_gives_the_same_dtypes_and_accuracy(backend):
         found = run(swapped(model), ids)
     assert_as_accurate(found, run(model, ids), trained(model, ids))
     assert {op: kernels(launches)[op] for op in SITES} == SITES
+
+
+@functools.wraps(torch.arange)
+def wrapped_arange(*args):
+    """torch_npu's transfer_to_npu wraps torch's functions so, and they have no signature."""
+    return torch.arange(*args)
+
+
+class CallsAWrappedBuiltin(torch.nn.Module):
+    def forward(self, x):
+        return torch.nn.functional.silu(x) * (x + wrapped_arange(0, 4, 1))
+
+
+def test_a_function_that_cannot_be_examined_is_left_alone():
+    assert jumar.swap(CallsAWrappedBuiltin()).glus == ("",)

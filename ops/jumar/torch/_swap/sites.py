@@ -14,7 +14,7 @@ from jumar._swap.assumptions import class_attribute
 from jumar._swap.call_sites import Site
 from jumar._swap.classes import bound_forwards, subclass, unswapped
 from jumar._swap.framework import Sites
-from jumar._swap.refusal import RefusalError
+from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar.torch import _compat
 from jumar.torch._swap import glu, loss, rotary
 from jumar.torch._swap.classes import (
@@ -153,8 +153,9 @@ def _sites_in(
         try:
             if id(callee) in excluded:
                 raise RefusalError("is excluded")
-            if kind := _kind_of(site, callee):
-                found[site] = kind
+            with refusing_on_failure():
+                if kind := _kind_of(site, callee):
+                    found[site] = kind
         except RefusalError as refusal:
             words = _TELLING_NAMES["product" if site.product else "other"]
             if any(word in site.path[-1].lower() for word in words):
