@@ -18,7 +18,7 @@ from jumar._operators.native import Aclnn, AttributeKind, Kernel, Native, Slot
 from jumar._operators.norm import RMS_NORM, along_axes, axes_of
 from jumar._operators.swiglu import silu, silu_slope
 
-_MOST_WIDTH = 8192  # kernels/problem.h has the same limit.
+MOST_WIDTH = 8192  # kernels/problem.h has the same limit.
 
 
 def _infer(x: Spec, gate: Spec, **others: Any) -> Specs:
@@ -37,7 +37,7 @@ def _options(
 
 
 def _has_kernel(normalized_shape: Sizes, begin_dim: int | None, **_: Any) -> bool:
-    return begin_dim is None and not math.prod(normalized_shape) > _MOST_WIDTH
+    return begin_dim is None and not math.prod(normalized_shape) > MOST_WIDTH
 
 
 def _formula(
@@ -131,7 +131,7 @@ GATED_RMS_NORM = Operator(
         variants=((), (("gate_first", True),)),
         edge_case=(("weight_offset", 1.0), ("round_before_weight", True)),
         shapes=lambda shape, **_: {"normalized_shape": shape[-1:], "weight": shape[-1:]},
-        adapt=lambda shape: (*shape[:-1], min(shape[-1], _MOST_WIDTH)),
+        adapt=lambda shape: (*shape[:-1], min(shape[-1], MOST_WIDTH)),
         # These are the rows of the heads of Qwen3-Next and Kimi Linear, and the tokens of Mamba 2.
         timed_shapes=(
             *((32, 128), (4096, 128), (32768, 128), (131072, 128)),

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from jumar._operators.dtypes import KERNEL_DTYPES
-from jumar._operators.gated_norm import GATED_RMS_NORM
+from jumar._operators.gated_norm import GATED_RMS_NORM, MOST_WIDTH
 from jumar._swap.norm import Arithmetic
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.snapshot import Call, Snapshot
@@ -108,7 +108,7 @@ def recognise_gated_norm(
     known_eps = [value for _, value in snapshot.settings if type(value) is float and 0 < value < 1]
     options = itertools.product(dict.fromkeys([*known_eps, 1e-6, 1e-5]), (0.0, 1.0), (False, True))
     candidates = (
-        [GatedNorm(weight, width, *option) for option in options] if 1 < width <= 8192 else []
+        [GatedNorm(weight, width, *option) for option in options] if 1 < width <= MOST_WIDTH else []
     )
     for norm in candidates:
         with refusing_on_failure():

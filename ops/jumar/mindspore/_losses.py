@@ -62,9 +62,8 @@ class _ChunkedLoss(nn.Cell):
             logits = self.project(x[a:b], weight) + bias
             # The graph compiler fails if a bprop uses the same Cell as its construct. With a
             # leading axis, this call is planned apart from that one, and gets a Cell of its own.
-            dlogits = self.gradient(self.losses)(logits[None], labels[None, a:b], dout[None, a:b])[
-                0
-            ]
+            batch = logits[None], labels[None, a:b], dout[None, a:b]
+            dlogits = self.gradient(self.losses)(*batch)[0]
             dxs.append(ops.matmul(dlogits, weight))
             dweight = dweight + self.gather(dlogits, x[a:b]).float()
             dbias = dbias + dlogits.float().sum(0)
