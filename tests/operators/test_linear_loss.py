@@ -8,7 +8,7 @@ from torch.nn import functional
 import jumar
 import jumar.numpy as jnp
 from jumar._operators import losses
-from jumar.torch import linear_cross_entropy
+from jumar.torch import _chunked_loss, linear_cross_entropy
 from tests.support.calls import TORCH_DTYPES, with_gradients
 
 ROWS, WIDTH, CLASSES = 37, 4, 101
@@ -20,6 +20,7 @@ REDUCTIONS = ["mean", "sum", "none"]
 def small_chunks(monkeypatch):
     monkeypatch.setattr(losses, "_LEAST_ROWS", 1)
     monkeypatch.setattr(losses, "_LEAST_ELEMENTS", 1)
+    monkeypatch.setattr(_chunked_loss, "_SLAB_ELEMENTS", 40 * WIDTH)
 
 
 def problem(dtype=torch.float32, ignore_index=-100, **_):
@@ -97,6 +98,18 @@ def test_it_compiles_into_one_graph(reduction):
         for function in (compiled, unfused)
     )
     torch.testing.assert_close(found, expected)
+
+
+def test_a_retained_graph_gives_its_gradients_again(backend):
+    (x, weight, bias), labels = problem()
+    leaves = x.requires_grad_(), weight.requires_grad_()
+    loss = 3 * linear_cross_entropy(x, weight, labels, bias)
+    expected = torch.autograd.grad(3 * unfused(x, weight, labels, bias), leaves)
+    for retains in (True, True, False):
+        found = torch.autograd.grad(loss, leaves, retain_graph=retains)
+        torch.testing.assert_close(found, expected)
+        for gradient in found:
+            gradient.zero_()
 
 
 def test_a_second_derivative():

@@ -96,6 +96,17 @@ def test_a_label_out_of_range_is_an_error(fuse_loss):
             each(ids, labels=torch.full_like(ids, VOCABULARY))
 
 
+@pytest.mark.parametrize("fuse_loss", [False, True])
+def test_the_logits_may_change_in_place_before_the_backward_pass(fuse_loss):
+    model, ids = causal()
+    twin = swapped(model, fuse_loss=fuse_loss)
+    for each in (model, twin):
+        output = each(ids, labels=ids)
+        output.logits.detach().div_(0.7)
+        output.loss.backward()
+    torch.testing.assert_close(gradients(twin), gradients(model))
+
+
 def test_logits_that_nothing_reads_are_never_computed():
     model, ids = causal("gemma2")
     twin = fused(model)

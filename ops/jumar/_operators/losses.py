@@ -55,12 +55,23 @@ def check_linear(x: Any, weight: Any, labels: Any, bias: Spec | None) -> None:
         raise type(error)(f"linear_cross_entropy: {error}") from None
 
 
-def chunks(rows: int, classes: int, width: int, sums_weight: bool) -> list[tuple[int, int]]:
-    """Cuts the rows into even chunks, and returns the first and the end of each.
-
-    Several chunks need a float32 sum for the weight's gradient, and a pass over it for each. A
-    chunk's logits may then take as much memory as that sum, since less would save little.
-    """
-    most = max(_LEAST_ROWS, _LEAST_ELEMENTS // classes, 2 * width if sums_weight else width // 2)
+def _even_chunks(rows: int, classes: int, allowed: int) -> list[tuple[int, int]]:
+    most = max(_LEAST_ROWS, _LEAST_ELEMENTS // classes, allowed)
     count = max(1, -(-rows // most))
     return [(rows * k // count, rows * (k + 1) // count) for k in range(count)]
+
+
+def chunks(rows: int, classes: int, width: int) -> list[tuple[int, int]]:
+    """Cuts the rows into even chunks, and returns the first and the end of each."""
+    return _even_chunks(rows, classes, width // 2)
+
+
+def training_chunks(
+    rows: int, classes: int, width: int, dtype: str | None
+) -> list[tuple[int, int]]:
+    """Does the same for a call that also computes the weight's gradient.
+
+    In 16 bits, several chunks need a separate float32 sum of it, and a pass over that for each. A
+    chunk's logits may then take as much memory as that sum, since less would save little.
+    """
+    return _even_chunks(rows, classes, width // 2 if dtype == "float32" else 2 * width)

@@ -8,7 +8,7 @@ from mindspore import Tensor, nn, ops
 
 from jumar._operators import Attributes, Spec
 from jumar._operators.cross_entropy import CROSS_ENTROPY
-from jumar._operators.losses import check_linear, check_linear_types, chunks, reduced
+from jumar._operators.losses import check_linear, check_linear_types, reduced, training_chunks
 from jumar._operators.losses import check_reduction as _check_reduction
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._dispatch import abstract_spec, dtype_name, run
@@ -77,7 +77,7 @@ def _chunked_loss(attributes: Attributes, specs: tuple[Any, ...]) -> nn.Cell:
     check_linear(*specs)
     rows = math.prod(specs[2].shape)
     classes, width = specs[1].shape
-    return _ChunkedLoss(attributes, tuple(chunks(rows, classes, width, True)))
+    return _ChunkedLoss(attributes, tuple(training_chunks(rows, classes, width, None)))
 
 
 class _Planner(_compat.CompileTimePrimitive):

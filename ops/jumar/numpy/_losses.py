@@ -50,7 +50,7 @@ def linear_cross_entropy(
     check_linear(*specs_of((x, weight, labels, bias)))
     rows, targets = x.numpy().reshape(labels.size, x.shape[-1]), labels.numpy().reshape(-1)
     columns, losses = asarray(weight.numpy().T, device=x.device), []
-    for first, end in chunks(len(rows), weight.shape[0], weight.shape[1], False):
+    for first, end in chunks(len(rows), weight.shape[0], weight.shape[1]):
         logits = asarray(rows[first:end], device=x.device) @ columns
         if bias is not None:
             logits += bias

@@ -61,7 +61,7 @@ def linear_cross_entropy(
             (rows[a:b].astype(np.float64) @ columns + offsets, targets[a:b]),
             attributes,
         )
-        for a, b in chunks(len(rows), len(weight), weight.shape[1], False)
+        for a, b in chunks(len(rows), len(weight), weight.shape[1])
     ]
     return _reduced(
         np.concatenate(losses).reshape(labels.shape), labels, ignore_index, reduction, x

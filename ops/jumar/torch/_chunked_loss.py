@@ -4,6 +4,8 @@ The gradient of a mean or a sum is known up to one factor. So the forward pass c
 each chunk's logits are there, and the backward pass only scales it. That saves a matrix product.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,51 +15,68 @@ from torch.nn.functional import linear
 from jumar import _core
 from jumar._operators import Tensors
 from jumar._operators.cross_entropy import CROSS_ENTROPY
-from jumar._operators.losses import chunks, reduced
+from jumar._operators.losses import chunks, reduced, training_chunks
 from jumar._runtime.native import ALL_OUTPUTS, Bound, bind, run_on_host
-from jumar.torch import _arrays, _devices
+from jumar.torch import _arrays, _compat, _devices
+from jumar.torch._devices import is_plain
 from jumar.torch._dispatch import run
 from jumar.torch._kernel_ops import LIBRARY
-from jumar.torch._tensors import TENSORS
+from jumar.torch._tensors import TENSORS, dtype_name
 
 # These are the bits of `wanted`.
 _X, _WEIGHT, _BIAS = 1, 2, 4
 
 
-def _logit_gradients(bound: Bound, inputs: Tensors, backend: str) -> Any:
-    """On the CPU they overwrite the logits, which nothing else reads."""
-    logits = inputs[1]
-    if logits.is_cpu and backend != "sim" and bound.backward:
-        return run_on_host(CROSS_ENTROPY, bound.backward, TENSORS, inputs, 1, False, logits)[0]
-    return _devices.run(bound, True, inputs, 1, backend)[0]
+# The CPU adds to a float32 sum of the weight's gradient this many elements at a time.
+_SLAB_ELEMENTS = 1 << 21
+
+# This runs the loss's forward kernel, or if told so its backward one, and returns the outputs.
+LossKernels = Callable[[bool, Tensors], Any]
 
 
-def _added(total: Tensor | None, term: Tensor) -> Tensor:
-    """A sum of several terms is kept in float32."""
-    return term if total is None else total.float().add_(term)
+def _run_kernel(bound: Bound, backend: str, backward: bool, inputs: Tensors) -> Any:
+    """On the CPU the gradient overwrites the logits, which nothing else reads."""
+    if backward and inputs[1].is_cpu and backend != "sim" and bound.backward:
+        return run_on_host(CROSS_ENTROPY, bound.backward, TENSORS, inputs, 1, False, inputs[1])
+    return _devices.run(bound, backward, inputs, 1 if backward else ALL_OUTPUTS, backend)
 
 
-def _by_chunks(
-    tensors: Tensors, bound: Bound, backend: str, wanted: int
+def _add_product(total: Tensor | None, a: Tensor, b: Tensor, in_slabs: bool) -> Tensor:
+    """Adds a @ b to a sum that is kept in float32 once it has several terms."""
+    if total is None:
+        return a @ b
+    if a.dtype == torch.float32:
+        return total.addmm_(a, b)
+    total = total.float()
+    # On the CPU, adding a narrower term first makes a float32 copy of it.
+    step = max(1, _SLAB_ELEMENTS // max(1, b.shape[1])) if in_slabs else len(a)
+    for first in range(0, len(a), step):
+        total[first : first + step].add_(a[first : first + step] @ b)
+    return total
+
+
+def by_chunks(
+    tensors: Tensors, kernels: LossKernels, wanted: int, is_on_cpu: bool
 ) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
+    """Returns each row's loss, and the wanted gradients of x, the weight and the bias."""
     x, weight, bias, labels, dlosses = tensors
     losses: list[Any] = []
     dxs, dweight, dbias = [], None, None
-    for first, end in chunks(len(x), len(weight), x.shape[1], bool(wanted & _WEIGHT)):
+    sizes = len(x), len(weight), x.shape[1]
+    spans = training_chunks(*sizes, dtype_name(x.dtype)) if wanted & _WEIGHT else chunks(*sizes)
+    for first, end in spans:
         rows, targets = x[first:end], labels[first:end]
         logits = linear(rows, weight, bias)
-        loss, stats = _devices.run(bound, False, (logits, targets), ALL_OUTPUTS, backend)[:2]
+        loss, stats = kernels(False, (logits, targets))[:2]
         losses.append(loss)
         if wanted:
-            logits = _logit_gradients(bound, (dlosses[first:end], logits, targets, stats), backend)
+            logits = kernels(True, (dlosses[first:end], logits, targets, stats))[0]
         if wanted & _X:
             dxs.append(logits @ weight)
-        if wanted & _WEIGHT and dweight is not None and weight.dtype == torch.float32:
-            dweight.addmm_(logits.T, rows)
-        elif wanted & _WEIGHT:
-            dweight = _added(dweight, logits.T @ rows)
+        if wanted & _WEIGHT:
+            dweight = _add_product(dweight, logits.T, rows, is_on_cpu)
         if wanted & _BIAS:
-            dbias = _added(dbias, logits.sum(0))
+            dbias = logits.sum(0) if dbias is None else dbias.float().add_(logits.sum(0))
         del logits
     sums = [None if total is None else total.to(x.dtype) for total in (dweight, dbias)]
     return torch.cat(losses), torch.cat(dxs) if dxs else None, sums[0], sums[1]
@@ -65,7 +84,7 @@ def _by_chunks(
 
 def _compute(*args: Any) -> Any:
     x, weight, bias, labels, dlosses, ignore_index, smoothing, softcap, backend, wanted = args
-    bound = bind(CROSS_ENTROPY, (ignore_index, smoothing, softcap))
+    kernels = partial(_run_kernel, bind(CROSS_ENTROPY, (ignore_index, smoothing, softcap)), backend)
     device = {"npu": "ascend", "cpu": "sim" if backend == "sim" else "cpu"}.get(
         x.device.type, "cuda"
     )
@@ -74,9 +93,9 @@ def _compute(*args: Any) -> Any:
         # On a device, finding the rows that count would wait for the labels.
         counted = (labels != ignore_index).nonzero()[:, 0] if x.is_cpu else labels
         if len(counted) == len(labels):
-            return _by_chunks((x, weight, bias, labels, dlosses), bound, backend, wanted)
+            return by_chunks((x, weight, bias, labels, dlosses), kernels, wanted, x.is_cpu)
         picked = x[counted], weight, bias, labels[counted], dlosses[counted] if wanted else None
-        losses, dx, dweight, dbias = _by_chunks(picked, bound, backend, wanted)
+        losses, dx, dweight, dbias = by_chunks(picked, kernels, wanted, x.is_cpu)
     losses = losses.new_zeros(len(x)).index_copy_(0, counted, losses)
     dx = None if dx is None else x.new_zeros(x.shape).index_copy_(0, counted, dx)
     return losses, dx, dweight, dbias
@@ -102,10 +121,15 @@ torch.library.register_fake(_OP, _fake, lib=LIBRARY)
 
 
 def _scaled(gradient: Tensor | None, factor: Tensor) -> Tensor | None:
-    if gradient is None or gradient.is_cpu:
-        return None if gradient is None else gradient * factor
+    """Scales a saved gradient, in place unless another backward pass may read it."""
+    if gradient is None:
+        return None
+    is_shared = torch.compiler.is_compiling() or _compat.is_graph_retained()
+    if gradient.is_cpu:
+        return gradient * factor if is_shared or not is_plain(factor) else gradient.mul_(factor)
     # On a device, a factor without axes would first be rounded to the gradient's dtype.
-    return torch.mul(gradient, factor.reshape(1), out=torch.empty_like(gradient))
+    out = torch.empty_like(gradient) if is_shared else gradient
+    return torch.mul(gradient, factor.reshape(1), out=out)
 
 
 class ChunkedLoss(torch.autograd.Function):

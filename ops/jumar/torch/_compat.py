@@ -16,11 +16,13 @@ import torch
 from torch import Tensor, nn
 from torch._guards import TracingContext
 from torch._subclasses.fake_tensor import FakeTensor as FakeTensor
+from torch._subclasses.fake_tensor import FakeTensorMode as FakeTensorMode
 from torch._subclasses.functional_tensor import FunctionalTensor as FunctionalTensor
 from torch.autograd import forward_ad, profiler
 from torch.fx import GraphModule, Node
 from torch.nn.modules import module as module_hooks
 from torch.utils import _pytree, checkpoint
+from torch.utils._python_dispatch import TorchDispatchMode as TorchDispatchMode
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,6 +58,7 @@ def name_of_function(function: Any) -> str:
 
 without_subclasses = torch._C.DisableTorchFunctionSubclass
 map_only = _pytree.tree_map_only
+leaves_of = _pytree.tree_leaves
 linear = torch._C._nn.linear
 
 
@@ -96,7 +99,11 @@ def has_foreign_modes() -> bool:
         return False
     modes = [torch._C._get_dispatch_stack_at(place) for place in range(_dispatch_depth())]
     modes += [torch._C._get_function_stack_at(place) for place in range(_function_depth())]
-    return any(type(mode).__module__.partition(".")[0] != "torch" for mode in modes)
+    return any(
+        type(mode).__module__.partition(".")[0] != "torch"
+        and not getattr(mode, "_jumar_only_watches", False)
+        for mode in modes
+    )
 
 
 def has_autocast_rule(name: str, device_type: str) -> bool:
@@ -109,10 +116,37 @@ def without_python_wrapper(op: Any) -> Callable[..., Any]:
     return native
 
 
+def argument_names(op: Any) -> list[str]:
+    return [argument.name for argument in op._schema.arguments]
+
+
 def is_mutating_op(target: Any) -> bool | None:
     """Gives None for anything but a registered operator."""
     schema = getattr(target, "_schema", None)
     return None if schema is None else bool(schema.is_mutable)
+
+
+def is_graph_retained() -> bool:
+    """Says whether the running backward pass may be followed by another through the same graph."""
+    return torch._C._autograd._get_current_graph_task_keep_graph()
+
+
+def number_of_last_node() -> int:
+    """Autograd numbers its nodes in the order in which this thread makes them."""
+    return torch._C._autograd._get_sequence_nr() - 1
+
+
+def number_of_running_node() -> int | None:
+    node = torch._C._current_autograd_node()
+    return None if node is None else node._sequence_nr()
+
+
+def is_about_values(error: Exception) -> bool:
+    """Says whether a fake tensor was asked for its values, or for a shape that depends on them."""
+    from torch._subclasses import fake_tensor
+
+    kinds = fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException
+    return isinstance(error, kinds)
 
 
 def set_backward_entry(function: Any, entry: Callable[..., Any]) -> None:

@@ -313,6 +313,9 @@ def _loss(
         # The model may have widened its logits so as not to round them again.
         rows = rows.to(input.dtype) if weight is None else rows
         rows, bias = rows * scale, None if bias is None else bias * scale
+    elif weight is None and rows.requires_grad and torch.is_grad_enabled():
+        # Our loss saves its logits and torch's does not, so the model is free to change them.
+        rows = rows.clone()
     options = {
         "ignore_index": ignore_index,
         "label_smoothing": label_smoothing,

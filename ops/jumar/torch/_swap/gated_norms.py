@@ -22,7 +22,7 @@ from jumar.torch._swap.plan import SWITCHES, has_kernels
 from jumar.torch._swap.probing import saved_inputs, snapshot_of
 
 
-class _Plan:
+class GatedPlan:
     def __init__(self, snapshot: Snapshot) -> None:
         self.norm, self.ranks, arithmetic = recognise_gated_norm(snapshot)
         self.original, self.code = snapshot.cls, snapshot.code
@@ -82,11 +82,11 @@ class _Plan:
         return run_original(layer, self.original, self.code, args, kwargs) if y is None else y
 
 
-_plan_of = ProbeCache(_Plan, input_count=2)
+_plan_of = ProbeCache(GatedPlan, input_count=2)
 
 
 @functools.lru_cache(maxsize=256)
-def _class_for(plan: _Plan) -> type:
+def _class_for(plan: GatedPlan) -> type:
     return subclass_with_forward(
         SwappedLayer, plan.original, plan.forward, _jumar_operator="gated_rms_norm"
     )

@@ -25,6 +25,7 @@ from jumar.torch._swap.deferred import (
 from jumar.torch._swap.plan import has_kernels
 from jumar.torch._tensors import FLOATS
 
+_PLAIN_PARAMETERS = nn.Parameter, Tensor, _compat.FakeTensor
 # This has the heads that the running method has deferred, or is None if it must defer none.
 _heads: ContextVar[list[tuple[Source, tuple[Any, ...]]] | None] = ContextVar("heads", default=None)
 
@@ -102,7 +103,7 @@ def require_plain_head(head: Any) -> None:
 
 def require_plain_parameters(head: Any) -> None:
     for parameter in (head.weight, head.bias):
-        if parameter is not None and type(parameter) not in (nn.Parameter, Tensor):
+        if parameter is not None and type(parameter) not in _PLAIN_PARAMETERS:
             raise RefusalError(f"has a head whose weight is a {type(parameter).__name__}")
 
 
