@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import production
 from jumar._tools.timing.chips import Figures, figures_of
 
 HERE = Path(__file__).resolve().parent
@@ -24,6 +25,7 @@ class Harness:
     chip: str
     warm: bool = False
     write_back: bool = False
+    code_is_cached: bool = True  # It is false if other kernels run between the timed ones.
     changes: Figures = field(default_factory=dict)
 
     @property
@@ -31,18 +33,22 @@ class Harness:
         return figures_of(self.chip) | self.changes
 
 
-_SAMPLE = Harness("Ascend910B1")
+# The samples' sizes are constants, so their instructions' operands cost the scalar unit nothing.
+_CONSTANT_SIZES = {"call_cycles": figures_of("Ascend910B1")["issue_cycles"]}
+_SAMPLE = Harness("Ascend910B1", changes=_CONSTANT_SIZES)
 # The profiler launches a kernel several times, so a sample that writes finds its own lines in L2.
-_REPEATED_SAMPLE = Harness("Ascend910B1", warm=True)
+_REPEATED_SAMPLE = Harness("Ascend910B1", warm=True, changes=_CONSTANT_SIZES)
 CANNBOT = Harness("Ascend910B3", warm=True, changes={"clock_ghz": 1.65})
 # Its plain elementwise operators reach 1250 GB/s, reads and writes together.
-TILEOPS = Harness("Ascend910B1", write_back=True, changes={"hbm_gb_per_s": 1250})
-CANN_BENCH = Harness("Ascend910B2")
+TILEOPS = Harness(
+    "Ascend910B1", write_back=True, code_is_cached=False, changes={"hbm_gb_per_s": 1250}
+)
+CANN_BENCH = Harness("Ascend910B2", code_is_cached=False)
 
 HARNESSES = {
     "add_hp": _REPEATED_SAMPLE,
     "copy": _SAMPLE,
-    "bank": Harness("Ascend910B2"),
+    "bank": Harness("Ascend910B2", changes=_CONSTANT_SIZES),
     "reduce": _SAMPLE,
     "empty": Harness("Ascend910B4"),
     "tq_add": CANNBOT,
@@ -77,6 +83,10 @@ def published(use: str) -> list[dict[str, str]]:
         return [row for row in csv.DictReader(file) if row["use"] == use]
 
 
+def from_production(use: str) -> list[dict[str, str]]:
+    return [launch.as_replica() for launch in production.launches() if launch.use == use]
+
+
 def build_replicas() -> Path:
     directory = ROOT / "build/programs"
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
@@ -89,16 +99,17 @@ def build_replicas() -> Path:
     return directory / "bin/replicas"
 
 
-def predict(program: Path, row: dict[str, str]) -> Prediction:
-    harness = HARNESSES[row["family"]]
-    figures = harness.figures
+def predict(program: Path, row: dict[str, str], changes: Figures | None = None) -> Prediction:
+    in_a_model = Harness(row.get("chip", ""), write_back=True, code_is_cached=False)
+    harness = in_a_model if "chip" in row else HARNESSES[row["family"]]
+    figures = figures_of(harness.chip) | (changes or {}) | harness.changes
     *outer, columns = map(int, (row["shape"] or "0").split("x"))
     variant = re.search(r"\d*$", row["id"])
     arguments = [
         row["family"],
         (variant and variant[0]) or 0,
         *(math.prod(outer), columns, row["dtype"], row["blocks"] or int(figures["cores"])),
-        *(int(harness.warm), int(harness.write_back)),
+        *(int(harness.warm), int(harness.write_back), int(harness.code_is_cached)),
         *(f"{name}={value}" for name, value in figures.items()),
     ]
     output = subprocess.run([program, *map(str, arguments)], check=True, stdout=subprocess.PIPE)
@@ -117,21 +128,39 @@ def summary(predictions: Sequence[Prediction]) -> dict[str, float]:
     }
 
 
-def by_family(predictions: Sequence[Prediction]) -> dict[str, list[Prediction]]:
-    families: dict[str, list[Prediction]] = {}
+def grouped(predictions: Sequence[Prediction], column: str) -> dict[str, list[Prediction]]:
+    groups: dict[str, list[Prediction]] = {}
+    if column == "size":
+        groups = {size: [] for size in production.SIZE_CLASSES}
     for prediction in predictions:
-        families.setdefault(prediction.row["family"], []).append(prediction)
-    return families
+        groups.setdefault(prediction.row[column], []).append(prediction)
+    return {name: group for name, group in groups.items() if group}
 
 
-def error_rows(predictions: Sequence[Prediction]) -> list[list[str]]:
+def quoted_error(held_out: Sequence[Prediction]) -> dict[str, float]:
+    """Returns what the commands quote: the summary, and the median of each size class."""
+    sizes = grouped(held_out, "size").items()
+    return summary(held_out) | {f"median_{size}": summary(group)["median"] for size, group in sizes}
+
+
+def error_rows(predictions: Sequence[Prediction], *columns: str) -> list[list[str]]:
+    groups = {
+        name if column == "size" else f"`{name}`": group
+        for column in columns
+        for name, group in grouped(predictions, column).items()
+    }
     rows = []
-    groups = {f"`{name}`": group for name, group in by_family(predictions).items()}
     for name, group in (groups | {"**all**": list(predictions)}).items():
-        total, errors = summary(group), sorted(prediction.error for prediction in group)
-        within = round(total["within_30"] * len(group))
-        spread = f"{errors[0]:+.0%} to {errors[-1]:+.0%}"
-        rows.append([name, f"{total['median']:.0%}", f"{within} of {len(group)}", spread])
+        errors = sorted(prediction.error for prediction in group)
+        rows.append(
+            [
+                name,
+                str(len(group)),
+                f"{summary(group)['median']:.0%}",
+                f"{statistics.median(errors):+.0%}",
+                f"{errors[0]:+.0%} to {errors[-1]:+.0%}",
+            ]
+        )
     return rows
 
 
@@ -147,7 +176,9 @@ def plot(calibration: Sequence[Prediction], held_out: Sequence[Prediction], path
         low, high = ([factor * end for end in ends] for factor in (0.7, 1.3))
         axes.fill_between(ends, low, high, color="0.9", label="within 30%")
         axes.plot(ends, ends, color="0.5", linewidth=0.8)
-        for (family, group), marker in zip(by_family(shown).items(), "osD^v<>P", strict=False):
+        for (family, group), marker in zip(
+            grouped(shown, "family").items(), "osD^v<>PXph*", strict=False
+        ):
             times = [p.measured_us for p in group], [p.time_us for p in group]
             axes.scatter(*times, s=22, marker=marker, label=family, zorder=2)
         axes.set(xscale="log", yscale="log", title=title)

@@ -86,7 +86,8 @@ class Plan final : Tuning {
 
 py::dict Describe(const sim::LaunchTiming& t) {
   return py::dict("time_ns"_a = t.time_ns, "ub_bytes"_a = t.ub_bytes, "block_ns"_a = t.block_ns,
-                  "busy_ns"_a = t.busy_ns, "vector_startup_ns"_a = t.vector_startup_ns,
+                  "busy_ns"_a = t.busy_ns, "setup_ns"_a = t.setup_ns,
+                  "vector_startup_ns"_a = t.vector_startup_ns,
                   "vector_conflict_ns"_a = t.vector_conflict_ns,
                   "vector_instructions"_a = t.vector_instructions, "copies"_a = t.copies,
                   "loaded_bytes"_a = t.loaded_bytes, "stored_bytes"_a = t.stored_bytes,
@@ -126,8 +127,9 @@ py::dict ParseTuning(const py::bytes& text) {
 
 void DefineProfiling(py::module_& module) {
   py::class_<sim::Conditions>(module, "Conditions")
-      .def(py::init<bool, bool, bool, int64_t>(), py::kw_only(), "warm"_a = false,
-           "write_back"_a = true, "overlap"_a = true, "timeline_steps"_a = 0);
+      .def(py::init<bool, bool, bool, int64_t, bool>(), py::kw_only(), "warm"_a = false,
+           "write_back"_a = true, "overlap"_a = true, "timeline_steps"_a = 0,
+           "code_is_cached"_a = false);
   py::class_<Plan>(module, "Plan")
       .def(py::init<const Kernel&, const std::vector<Kernel::Spec>&, int64_t, unsigned,
                     const std::optional<std::string>&, const std::string&>(),

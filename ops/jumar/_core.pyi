@@ -91,6 +91,7 @@ class Conditions:
         write_back: bool = True,
         overlap: bool = True,
         timeline_steps: int = 0,
+        code_is_cached: bool = False,
     ) -> None: ...
 
 def plan_chain(

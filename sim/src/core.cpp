@@ -83,12 +83,13 @@ void Simulator::ForEachTouchedRange(const Visitor& visit) const {
   memory_->ForEachTouchedRange(visit);
 }
 
-void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel) {
+void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel,
+                       int64_t argument_bytes) {
   if (blocks < 1 || blocks > 65535) {
     throw Fault(Text("a launch has ", blocks, " blocks. Cure: launch from 1 to 65535."));
   }
   UnifiedBuffer ub(options_.ub_bytes, options_.mode == Mode::kStrict);
-  recorder_->BeginLaunch();
+  recorder_->BeginLaunch(argument_bytes);
   Stamp last_stamp = 0;
   Poller poller(options_.poll);
   const LaunchState launch{blocks,     options_.mode, options_.ulp_seed, *memory_, ub,
@@ -129,7 +130,8 @@ void* CurrentPipe() { return Core::Current().pipe; }
 int32_t InitQueue(int32_t queue, Position position, int32_t depth, int64_t buffers, int64_t bytes,
                   Site site) {
   Core& core = Core::Current();
-  return core.queues.Init(queue, position, depth, buffers, bytes, core.At("InitBuffer", site));
+  return core.queues.Init(queue, position, depth, buffers, bytes,
+                          QueueCall(core, "InitBuffer", site));
 }
 
 Local BufferOf(int32_t queue, Type type, int64_t offset, int64_t elements, Site site) {
@@ -151,8 +153,12 @@ Local FixedTensor(Type type, int64_t address, int64_t elements, Site site) {
          "is made on a core that has the last kernel's masks and modes",
          "call InitSocState() first, or use a TPipe");
   }
-  return PartOf(core.ub.Everything(type, origin), address, elements, core, origin);
+  const Local tensor = PartOf(core.ub.Everything(type, origin), address, elements, core, origin);
+  core.ub.NoteFixed(tensor);
+  return tensor;
 }
+
+void Discard(const Local& tensor) { Core::Current().ub.Discard(tensor); }
 
 Local AllocTensor(int32_t queue, Type type, Site site) {
   Core& core = Core::Current();

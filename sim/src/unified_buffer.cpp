@@ -27,6 +27,7 @@ UnifiedBuffer::UnifiedBuffer(int64_t bytes, bool strict)
 
 void UnifiedBuffer::Reset() {
   buffers_.clear();
+  fixed_end_ = 0;
   // This is NaN in every floating-point type.
   if (!strict_) std::fill_n(data_.get(), capacity_, 0xff);
 }
@@ -34,6 +35,10 @@ void UnifiedBuffer::Reset() {
 Local UnifiedBuffer::Everything(Type type, const Origin& origin) {
   if (buffers_.empty()) Allocate(capacity_, origin);
   return Current(0, type);
+}
+
+void UnifiedBuffer::Discard(const Local& tensor) {
+  if (strict_) MarkUndefined(tensor.address, tensor.end - tensor.address);
 }
 
 int32_t UnifiedBuffer::Allocate(int64_t bytes, const Origin& origin) {
@@ -60,6 +65,7 @@ Local UnifiedBuffer::Lease(int32_t index, Type type) {
 }
 
 int64_t UnifiedBuffer::UsedBytes() const {
+  if (fixed_end_ > 0) return fixed_end_;
   int64_t bytes = 0;
   for (const Buffer& buffer : buffers_) bytes += buffer.used ? buffer.end - buffer.begin : 0;
   return bytes;

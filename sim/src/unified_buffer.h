@@ -25,6 +25,9 @@ class UnifiedBuffer {
 
   // Returns all of UB as one buffer, for a kernel that gives its tensors their addresses.
   Local Everything(Type, const Origin&);
+  void NoteFixed(const Local& tensor) { fixed_end_ = std::max(fixed_end_, tensor.end); }
+  // In the strict mode, the tensor's bytes no longer have values.
+  void Discard(const Local&);
 
   // Hands the buffer out anew: its contents become garbage, and older tensors of it stale.
   Local Lease(int32_t buffer, Type);
@@ -68,6 +71,7 @@ class UnifiedBuffer {
 
   int64_t capacity_;
   bool strict_;
+  int64_t fixed_end_ = 0;  // The tensors at fixed addresses reach this far.
   std::unique_ptr<uint8_t[]> data_;
   std::vector<Buffer> buffers_;
   // Each block has a bit for each byte that holds a value, and the latest stamps.

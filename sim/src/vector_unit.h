@@ -25,7 +25,8 @@ constexpr bool Has(unsigned set, Enum member) {
 
 constexpr unsigned kFloats = SetOf({Type::kFloat, Type::kHalf});
 constexpr unsigned kNumbers = kFloats | SetOf({Type::kInt16, Type::kInt32});
-constexpr unsigned kWords = kNumbers | SetOf({Type::kBFloat16, Type::kUint16, Type::kUint32});
+constexpr unsigned kUnsigned = SetOf({Type::kUint16, Type::kUint32});
+constexpr unsigned kWords = kNumbers | kUnsigned | SetOf({Type::kBFloat16});
 constexpr unsigned kAllTypes = ~0u;
 
 // This says which elements of the source make which elements of the destination.

@@ -26,13 +26,11 @@ struct Stream {
 };
 
 void PlainCopy(const Stream& in, const Stream& out, int64_t tiles, int64_t tile_bytes) {
-  AscendC::TPipe pipe;
-  AscendC::TBuf<> buffers[kBuffers];
-  for (auto& buffer : buffers) pipe.InitBuffer(buffer, tile_bytes + kLineBytes);
+  const int64_t room = tile_bytes + kLineBytes;  // Fixed addresses spare it a TPipe's set-up.
   const int64_t pieces = AscendC::GetBlockNum() * tiles;
   for (int64_t tile = 0; tile < tiles; ++tile) {
     const int32_t id = tile % kBuffers;
-    const AscendC::LocalTensor<uint8_t> local = buffers[id].Get<uint8_t>();
+    const AscendC::LocalTensor<uint8_t> local(AscendC::TPosition::VECCALC, id * room, room);
     const int64_t piece = AscendC::GetBlockIdx() * tiles + tile;
     const int64_t from = in.Start(piece, pieces), to = out.Start(piece, pieces);
     if (tile >= kBuffers) AscendC::WaitFlag<HardEvent::MTE3_MTE2>(id);
@@ -59,15 +57,16 @@ double CopyTimeNs(int64_t loaded_bytes, int64_t stored_bytes, const Hardware& ha
   // Beyond this, starting every core is no loss, and nothing is gained by a search.
   const bool large = larger > cores * (256 << 10);
 
+  Conditions without_timeline = conditions;
+  without_timeline.timeline_steps = 0;
   double best_ns = std::numeric_limits<double>::infinity();
   for (int64_t blocks = cores; blocks >= (large ? cores : 1); blocks -= (blocks + 4) / 5) {
     for (int64_t tile_bytes = large ? 16 << 10 : 4 << 10; tile_bytes <= 16 << 10; tile_bytes *= 4) {
       const int64_t tiles = (larger + blocks * tile_bytes - 1) / (blocks * tile_bytes);
       Trace trace;
-      Simulator({Mode::kDry, &trace}).Launch(blocks, [&] {
-        PlainCopy(in, out, tiles, tile_bytes);
-      });
-      best_ns = std::min(best_ns, Replay(trace, hardware, conditions).time_ns);
+      Simulator({Mode::kDry, &trace})
+          .Launch(blocks, [&] { PlainCopy(in, out, tiles, tile_bytes); }, 2 * sizeof(void*));
+      best_ns = std::min(best_ns, Replay(trace, hardware, without_timeline).time_ns);
     }
   }
   return best_ns;

@@ -1,6 +1,8 @@
 // Records the instructions that a Simulator's cores issue, as a trace.
 #pragma once
 
+#include <unordered_set>
+
 #include "vector_cost.h"
 
 namespace jumar::sim {
@@ -10,7 +12,7 @@ class Recorder {
   // Without a trace it does nothing.
   explicit Recorder(Trace* trace) : trace_(trace) {}
 
-  void BeginLaunch();
+  void BeginLaunch(int64_t argument_bytes);
   void BeginBlock();
   void EndBlock(int64_t ub_bytes);
 
@@ -22,11 +24,15 @@ class Recorder {
 
  private:
   Step& Add(Step::Kind, Pipe);
+  Step& AddCall(Step::Kind, Pipe, const Origin&);
+  bool IsFirstRun(const Origin&);
 
   Trace* trace_;
   std::vector<Step>* steps_ = nullptr;
   int64_t step_count_ = 0;
   RepeatCosts costs_;
+  uint64_t recent_lines_ = 0;
+  std::unordered_set<uint64_t> paths_run_;
 };
 
 }  // namespace jumar::sim

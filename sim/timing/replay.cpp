@@ -33,6 +33,10 @@ double ReplayLaunch(const LaunchTrace& launch, const TimedCore::Context& context
   std::priority_queue<CoreEvent, std::vector<CoreEvent>, std::greater<>> events;
   for (size_t core = 0; core < slots.size(); ++core) events.push({start_ns, core});
 
+  const Hardware& hardware = context.hardware;
+  const bool is_cold = !context.conditions.code_is_cached;
+  const double first_ns = start_ns + hardware.block_ns + is_cold * hardware.cold_launch_ns;
+  const double block_ns = hardware.block_ns + is_cold * hardware.cold_block_ns;
   size_t started = 0;
   double end_ns = start_ns;
   while (!events.empty()) {
@@ -45,9 +49,9 @@ double ReplayLaunch(const LaunchTrace& launch, const TimedCore::Context& context
       // Blocks are dispatched one after another. Those beyond the cores wait for a free one.
       if (started == blocks.size()) continue;
       const auto block = static_cast<int32_t>(started++);
-      slot.start_ns = std::max(now_ns, start_ns + started * context.hardware.block_ns);
+      slot.start_ns = std::max(now_ns, first_ns + block * block_ns);
       const bool shown = block % timeline_stride == 0 || started == blocks.size();
-      slot.core.emplace(context, blocks[block], block, slot.start_ns, shown ? timeline : nullptr);
+      slot.core.emplace(context, launch, block, slot.start_ns, shown ? timeline : nullptr);
     }
     std::optional<double> next_ns = slot.core->Advance();
     if (!next_ns) {

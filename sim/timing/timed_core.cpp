@@ -7,13 +7,27 @@
 
 namespace jumar::sim {
 
-TimedCore::TimedCore(const Context& context, const std::vector<Step>& steps, int32_t block,
+TimedCore::TimedCore(const Context& context, const LaunchTrace& launch, int32_t block,
                      double start_ns, std::vector<Span>* timeline)
     : context_(context),
-      steps_(steps),
+      steps_(launch.blocks[block]),
       block_(block),
       timeline_(timeline),
-      pipes_(kPipeCount, PipeState{start_ns, start_ns}) {}
+      pipes_(kPipeCount, PipeState{start_ns, start_ns}) {
+  const Hardware& hardware = context.hardware;
+  fetch_ns_ = hardware.fetch_ns +
+              hardware.fetch_turn_ns * std::min<double>(launch.blocks.size(), hardware.cores);
+  double calls = 0;
+  for (const Step& step : steps_) calls += step.first_runs;
+  evicted_share_ = calls > hardware.cached_calls ? 1 - hardware.cached_calls / calls : 0;
+
+  constexpr int64_t kScalarLineBytes = 64;
+  const int64_t lines = (launch.argument_bytes + kScalarLineBytes - 1) / kScalarLineBytes;
+  const double reading_ns = lines * hardware.argument_line_ns;
+  StateOf(Pipe::kScalar).free_ns += reading_ns;
+  context.totals.busy_ns[static_cast<int>(Pipe::kScalar)] += reading_ns;
+  context.totals.setup_ns += reading_ns;
+}
 
 double TimedCore::EndNs() const {
   double end_ns = 0;
@@ -70,8 +84,17 @@ double TimedCore::ScalarNs(const Step& step) const {
     case Step::kOpenPipe: return hardware.open_pipe_ns;
     case Step::kQueueCall: return Ns(step.count * hardware.queue_call_cycles);
     case Step::kScalarAccess: return Ns(step.count * hardware.scalar_access_cycles);
+    case Step::kVector:
+    case Step::kCopy: return Ns(hardware.call_cycles);
     default: return Ns(hardware.issue_cycles);
   }
+}
+
+// A flag or a barrier is one instruction, which shares its line of code with a call.
+double TimedCore::FetchNs(const Step& step) const {
+  const int32_t calls = step.kind <= Step::kScalarAccess ? step.count : step.kind <= Step::kCopy;
+  const int32_t cold = context_.conditions.code_is_cached ? 0 : step.first_runs;
+  return cold * fetch_ns_ + (calls - cold) * evicted_share_ * context_.hardware.fetch_ns;
 }
 
 void TimedCore::Occupy(const Step& step, double start_ns, double end_ns) {
@@ -104,7 +127,8 @@ bool TimedCore::IssueNext() {
     pipe.begun_ns.pop_front();
   }
   const double start_ns = now_ns;
-  now_ns += ScalarNs(step);
+  now_ns += FetchNs(step) + ScalarNs(step);
+  context_.totals.setup_ns += step.kind == Step::kOpenPipe ? now_ns - start_ns : FetchNs(step);
   if (step.kind <= Step::kScalarAccess) {
     Occupy(step, start_ns, now_ns);
   } else {

@@ -23,7 +23,7 @@ class TimedCore {
   };
 
   // Adds its spans to `timeline`, unless that is null.
-  TimedCore(const Context&, const std::vector<Step>&, int32_t block, double start_ns,
+  TimedCore(const Context&, const LaunchTrace&, int32_t block, double start_ns,
             std::vector<Span>* timeline);
 
   // Runs as far as it can without the shared memory. Returns the time at which it next needs that,
@@ -63,6 +63,7 @@ class TimedCore {
 
   std::deque<double>& FlagOf(const Step&);
   double ScalarNs(const Step&) const;
+  double FetchNs(const Step&) const;
   void Occupy(const Step&, double start_ns, double end_ns);
   PipeState* FirstToCopy();
 
@@ -70,6 +71,8 @@ class TimedCore {
   const std::vector<Step>& steps_;
   size_t next_ = 0;
   int32_t block_;
+  double fetch_ns_;
+  double evicted_share_;  // This share of the block's code does not fit the instruction cache.
   std::vector<Span>* timeline_;
   std::vector<PipeState> pipes_;
   std::map<int, std::deque<double>> flags_;  // These are the times of sets that await a wait.

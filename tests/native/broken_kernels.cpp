@@ -300,6 +300,16 @@ KERNEL(address_on_a_core_in_an_unknown_state) {
   const LocalTensor<float> tensor(TPosition::VECCALC, 0, 8);
 }
 
+KERNEL(read_of_a_discarded_tensor) {
+  InitSocState();
+  const LocalTensor<float> tensor(TPosition::VECCALC, 0, 8);
+  Duplicate(tensor, 1.0f, 8);
+  PipeBarrier<PIPE_V>();
+  if (args.broken) JUMAR_SIM_DISCARD(tensor);
+  // Stops: uninitialised read
+  Abs(tensor, tensor, 8);
+}
+
 KERNEL(source_read_after_serving_as_work_tensor) {
   Bench t(args);
   ReduceMax(t.c, t.a, args.broken ? t.a : t.b, 100);

@@ -86,6 +86,23 @@ KERNEL(gather_counts_bytes) {
   t.Emit(3);
 }
 
+KERNEL(shifts_fill_with_zeros) {
+  Probe t(args);
+  const auto words = t.b.ReinterpretCast<uint32_t>();
+  words.SetValue(0, 0x80000003u);
+  t.Done();
+  ShiftLeft(words, words, 1u, 1);
+  t.Done();
+  Cast(t.c, t.b.ReinterpretCast<int32_t>(), RoundMode::CAST_NONE, 1);
+  t.Emit(1);
+  words.SetValue(0, 0x80000003u);
+  t.Done();
+  ShiftRight(words, words, 30u, 1);
+  t.Done();
+  Cast(t.c, t.b.ReinterpretCast<int32_t>(), RoundMode::CAST_NONE, 1);
+  t.Emit(1);
+}
+
 KERNEL(approximations) {
   Probe t(args);
   Rsqrt(t.c, t.a, 128);

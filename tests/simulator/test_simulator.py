@@ -107,6 +107,7 @@ RESULTS = {
         *(2**24 + step for step in (0, 2, 0, 2, 0)),
     ],
     "gather_counts_bytes": [19, 9, -1],
+    "shifts_fill_with_zeros": [6, 2],
     "nan_propagates": [nan] * 5,
     "multiply_adds": [3 * 5 - 1, 3 * 14 + 5, 47 + 10 * 3],
     "unary_functions": [0, 1, 0, nan, 0, -inf],

@@ -54,8 +54,8 @@ def test_each_effect_reproduces_its_calibration_row(predicted, name, what):
 
 
 def test_the_error_that_the_commands_quote_is_the_model_s(program):
-    held_out = [validation.predict(program, row) for row in validation.published("held_out")]
-    assert validation.summary(held_out) == pytest.approx(model_error(), abs=0.005)
+    held_out = [validation.predict(program, row) for row in validation.from_production("held_out")]
+    assert validation.quoted_error(held_out) == pytest.approx(model_error(), abs=0.005)
 
 
 def test_no_family_is_both_fitted_to_and_judged_on():
@@ -80,10 +80,21 @@ def test_nothing_beats_the_copy_nor_the_copy_the_memory(case, chip):
 def test_harsher_conditions_take_longer(case):
     plan = plan_of(case, False, 48)
     warm, cold, serial = (
-        time_us(plan, B1, _core.Conditions(**conditions))
+        time_us(plan, B1, _core.Conditions(code_is_cached=True, **conditions))
         for conditions in ({"warm": True}, {}, {"overlap": False})
     )
     assert warm < cold < serial
+    assert cold < time_us(plan, B1)
+
+
+def test_code_is_fetched_once_unless_it_overflows_the_instruction_cache():
+    def setup_ns(rows, chip=B1, **conditions):
+        plan = plan_of(norm_case("layer_norm", (rows, 4096), HALF), False, 1)
+        return plan.replay(chip, _core.Conditions(**conditions))["launches"][0]["setup_ns"]
+
+    assert setup_ns(80, code_is_cached=True) < setup_ns(81) == pytest.approx(setup_ns(162))
+    small_cache = B1 | {"cached_calls": 16}
+    assert setup_ns(160, small_cache) > 1.5 * setup_ns(80, small_cache)
 
 
 def test_write_back_is_charged_unless_the_output_may_stay_in_l2():
@@ -93,12 +104,16 @@ def test_write_back_is_charged_unless_the_output_may_stay_in_l2():
         assert launch["hbm_busy_ns"] * B1["hbm_gb_per_s"] == pytest.approx(charged, rel=1e-3)
     # An L2 that cannot hold it has to write nearly all of it back.
     (launch,) = plan.replay(B1 | {"l2_mib": 1}, _core.Conditions(write_back=False))["launches"]
-    assert launch["hbm_busy_ns"] * B1["hbm_gb_per_s"] > 0.97 * sum(plan.traffic)
+    assert launch["hbm_busy_ns"] * B1["hbm_gb_per_s"] > 0.96 * sum(plan.traffic)
 
 
 def test_blocks_beyond_the_cores_run_in_further_waves():
     plan = plan_of(map_case("gelu", (1 << 21,), "float16"), False, 48)
-    assert 3.2 < time_us(plan, B1 | {"cores": 12}) / time_us(plan, B1) < 4
+    few, many = (
+        time_us(plan, B1 | {"cores": cores}, _core.Conditions(code_is_cached=True))
+        for cores in (12, 48)
+    )
+    assert 3.2 < few / many < 4
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

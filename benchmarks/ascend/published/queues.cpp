@@ -29,7 +29,7 @@ Replica Elementwise(const Configuration& c, Formula formula) {
       Deliver(output, y, kInputs, tile * kTile, kTile);
     }
   };
-  return {c.blocks, kernel};
+  return WithArguments(c.blocks, 3, 16, kernel);
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ FAMILY(rowsum) {
       Deliver(output, y, 1, row, 1);
     }
   };
-  return {c.blocks, kernel};
+  return WithArguments(c.blocks, 3, 16, kernel);
 }
 
 FAMILY(softmax) {
@@ -91,5 +91,5 @@ FAMILY(softmax) {
       output.FreeTensor(y);
     }
   };
-  return {c.blocks, kernel};
+  return WithArguments(c.blocks, 3, 16, kernel);
 }

@@ -24,7 +24,14 @@ struct Replica {
   std::function<void()> kernel;
   double scale = 1;           // The original does this many times the work.
   bool timed_inside = false;  // If so, the published time leaves out the launch.
+  int64_t argument_bytes = 0;
 };
+
+// Returns the replica of a kernel that reads so many addresses, and tiling data of that size.
+inline Replica WithArguments(int64_t blocks, int64_t addresses, int64_t tiling_bytes,
+                             std::function<void()> kernel) {
+  return {blocks, kernel, 1, false, addresses * 8 + tiling_bytes};
+}
 
 using Family = Replica (*)(const Configuration&);
 
@@ -98,6 +105,24 @@ template <HardEvent kEvent>
 void Sync(int32_t id = 5) {
   SetFlag<kEvent>(id);
   WaitFlag<kEvent>(id);
+}
+
+// The tiles take turns at `buffers` sets of tensors, under hand-written flags.
+template <class In, class Work, class Out>
+void Pipeline(int64_t tiles, int32_t buffers, In load, Work compute, Out store) {
+  for (int64_t tile = 0; tile < tiles; ++tile) {
+    const int32_t id = tile % buffers;
+    const bool reused = tile + buffers < tiles;
+    if (tile >= buffers) WaitFlag<HardEvent::V_MTE2>(id);
+    load(tile, id);
+    Sync<HardEvent::MTE2_V>(id);
+    if (tile >= buffers) WaitFlag<HardEvent::MTE3_V>(id);
+    compute(tile, id);
+    if (reused) SetFlag<HardEvent::V_MTE2>(id);
+    Sync<HardEvent::V_MTE3>(id);
+    store(tile, id);
+    if (reused) SetFlag<HardEvent::MTE3_V>(id);
+  }
 }
 
 struct Range {

@@ -1,28 +1,6 @@
 // These replicate the vendor's optimisation samples and guide in asc-devkit, and an empty kernel.
 #include "replica.h"
 
-namespace {
-
-// The tiles take turns at `buffers` sets of tensors, under hand-written flags.
-template <class In, class Work, class Out>
-void Pipeline(int64_t tiles, int32_t buffers, In load, Work compute, Out store) {
-  for (int64_t tile = 0; tile < tiles; ++tile) {
-    const int32_t id = tile % buffers;
-    const bool reused = tile + buffers < tiles;
-    if (tile >= buffers) WaitFlag<HardEvent::V_MTE2>(id);
-    load(tile, id);
-    Sync<HardEvent::MTE2_V>(id);
-    if (tile >= buffers) WaitFlag<HardEvent::MTE3_V>(id);
-    compute(tile, id);
-    if (reused) SetFlag<HardEvent::V_MTE2>(id);
-    Sync<HardEvent::V_MTE3>(id);
-    store(tile, id);
-    if (reused) SetFlag<HardEvent::MTE3_V>(id);
-  }
-}
-
-}  // namespace
-
 FAMILY(empty) {
   return {c.blocks, [] {}};
 }

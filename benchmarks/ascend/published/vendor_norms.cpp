@@ -229,6 +229,51 @@ void AddRmsNormOfRows(const Configuration& c) {
   k.gamma.FreeTensor(gamma);
 }
 
+// Takes the one row of a core in one buffer, with flags in place of queues.
+void AddRmsNormOfOneRow(const Configuration& c) {
+  using T = bfloat16_t;
+  constexpr int64_t kRoom = kLongestRow<T>;
+  const int64_t n = c.columns, offset = GetBlockIdx() * n;
+  TPipe pipe;
+  const Floats all = Scratch(pipe, 4 * kRoom - 256);
+  const Floats wide = all[kRoom], squares = all[2 * kRoom], lanes = all[3 * kRoom];
+  const LocalTensor<T> a = all.ReinterpretCast<T>(), b = a[kRoom];
+  Load(a, kX, offset, n);
+  Sync<HardEvent::MTE2_V>();
+  Load(b, kResidual, offset, n);
+  Cast(wide, a, RoundMode::CAST_NONE, n);
+  Sync<HardEvent::MTE2_V>();
+  Cast(squares, b, RoundMode::CAST_NONE, n);
+  Add(wide, wide, squares, n);
+  Narrow(a, wide, n);
+  Sync<HardEvent::V_MTE2>();
+  Load(b, kGamma, 0, n);
+  Sync<HardEvent::V_MTE3>();
+  Store(kSum, offset, a, n);
+  Widen(wide, a, n);
+  Mul(squares, wide, wide, n);
+  Muls(squares, squares, 1.0f, n);
+  Duplicate(lanes, 0.0f, 64);
+  Add(lanes, squares, lanes, 64, n / 64, {1, 1, 1, 0, 8, 0});
+  WholeReduceSum(squares, lanes, 64, 1, 1, 1, 8);
+  Adds(squares, squares, 1.0f, 1);
+  Sqrt(squares, squares, 1);
+  Duplicate(lanes, 1.0f, 1);
+  Div(squares, lanes, squares, 1);
+  const float rstd = ReadBack(squares);
+  Sync<HardEvent::V_MTE3>();
+  Store(kRstd, GetBlockIdx(), squares, 1);
+  Muls(wide, wide, rstd, n);
+  Narrow(a, wide, n);
+  Widen(wide, a, n);
+  Sync<HardEvent::MTE2_V>();
+  Sync<HardEvent::MTE3_V>();
+  Mul(wide, wide, Widen(squares, b, n), n);
+  Narrow(a, wide, n);
+  Sync<HardEvent::V_MTE3>();
+  Store(kY, offset, a, n);
+}
+
 // Takes several float16 rows at a time, with two buffers.
 void AddRmsNormOfHalves(const Configuration& c) {
   const int64_t n = c.columns, height = ((191 << 10) - 256 - 2 * n) / (16 * n + 64);
@@ -345,18 +390,19 @@ void LayerNorm(const Configuration& c, int64_t height) {
 
 FAMILY(vendor_rms_norm) {
   const auto kernel = c.dtype == "float32" ? RmsNorm<float> : RmsNorm<half>;
-  return {BlocksUsed(c.rows, c.blocks), [=] { kernel(c); }};
+  return WithArguments(BlocksUsed(c.rows, c.blocks), 4, 144, [=] { kernel(c); });
 }
 
 FAMILY(vendor_add_rms_norm) {
   const bool halves = c.dtype == "float16", pieces = c.columns > kLongestRow<half>;
   const auto kernel = pieces   ? halves ? AddRmsNormOfPieces<half> : AddRmsNormOfPieces<bfloat16_t>
                       : halves ? AddRmsNormOfHalves
-                               : AddRmsNormOfRows<bfloat16_t>;
-  return {BlocksUsed(c.rows, c.blocks), [=] { kernel(c); }};
+                      : c.rows <= c.blocks ? AddRmsNormOfOneRow
+                                           : AddRmsNormOfRows<bfloat16_t>;
+  return WithArguments(BlocksUsed(c.rows, c.blocks), 6, 80, [=] { kernel(c); });
 }
 
 FAMILY(vendor_layer_norm) {
   const int64_t height = c.rows <= c.blocks ? 1 : ((192 << 10) - 256) / (8 * c.columns);
-  return {std::min(c.rows, c.blocks), [=] { LayerNorm(c, height); }};
+  return WithArguments(std::min(c.rows, c.blocks), 6, 64, [=] { LayerNorm(c, height); });
 }

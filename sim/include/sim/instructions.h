@@ -79,6 +79,7 @@ void* CurrentPipe();
 int32_t InitQueue(int32_t queue, Position, int32_t depth, int64_t buffers, int64_t bytes, Site);
 Local BufferOf(int32_t queue, Type, int64_t offset, int64_t elements, Site);
 Local FixedTensor(Type, int64_t address, int64_t elements, Site);
+void Discard(const Local&);
 Local AllocTensor(int32_t queue, Type, Site);
 void EnQue(int32_t queue, const Local&, Site);
 Local DeQue(int32_t queue, Type, Site);

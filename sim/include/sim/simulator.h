@@ -62,8 +62,9 @@ class Simulator {
   void Map(const std::string& name, const void* address, int64_t bytes, Access access,
            void* storage = nullptr);
 
-  // Runs `kernel` once for each block. Throws Fault.
-  void Launch(int64_t blocks, const std::function<void()>& kernel);
+  // Runs `kernel` once for each block. Throws Fault. The size of the kernel's arguments, with its
+  // tiling data, matters only to the timing model.
+  void Launch(int64_t blocks, const std::function<void()>& kernel, int64_t argument_bytes = 0);
 
   // Reports each range of kInOut memory that the launches read, and then each that they wrote.
   using Visitor = std::function<void(const void* address, int64_t bytes, bool written)>;

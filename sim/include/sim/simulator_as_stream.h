@@ -5,5 +5,5 @@
 #include "sim/simulator.h"
 
 void jumar::sim::LaunchOn(void* stream, DirectLaunch launch) {
-  static_cast<Simulator*>(stream)->Launch(launch.blocks, launch.kernel);
+  static_cast<Simulator*>(stream)->Launch(launch.blocks, launch.kernel, launch.argument_bytes);
 }

@@ -25,6 +25,13 @@
   X(line_turn_ns)                     \
   X(launch_ns)                        \
   X(block_ns)                         \
+  X(cold_launch_ns)                   \
+  X(cold_block_ns)                    \
+  X(argument_line_ns)                 \
+  X(fetch_ns)                         \
+  X(fetch_turn_ns)                    \
+  X(cached_calls)                     \
+  X(call_cycles)                      \
   X(open_pipe_ns)                     \
   X(queue_depth)                      \
   X(issue_cycles)                     \
@@ -55,6 +62,8 @@ struct Conditions {
   // The timeline covers as many blocks as fit this many steps, and at least one. With 0 there is no
   // timeline.
   int64_t timeline_steps = 0;
+  // The cores have just run this kernel, as in a benchmark's loop. In a model they have not.
+  bool code_is_cached = false;
 };
 
 struct Span {
@@ -74,6 +83,7 @@ struct LaunchTiming {
   // The remaining fields are sums over the blocks.
   double block_ns = 0;
   std::array<double, kPipeCount> busy_ns = {};
+  double setup_ns = 0;  // The scalar unit reads arguments, opens the TPipe and fetches code.
   double vector_startup_ns = 0;
   double vector_conflict_ns = 0;
   int64_t vector_instructions = 0;

@@ -24,6 +24,9 @@ struct Step {
   Kind kind;
   Pipe pipe = Pipe::kScalar;  // This pipe executes the step.
 
+  // This many of the step's calls are in code that the block has not run before.
+  int32_t first_runs = 0;
+
   // A flag joins `pipe` to `other_pipe`.
   Pipe other_pipe = Pipe::kScalar;
   uint8_t flag_id = 0;
@@ -47,6 +50,7 @@ struct Step {
 struct LaunchTrace {
   std::vector<std::vector<Step>> blocks;
   int64_t ub_bytes = 0;  // This is the most that any block used.
+  int64_t argument_bytes = 0;
 };
 
 // The launches run one after another.

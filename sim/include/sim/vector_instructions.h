@@ -32,6 +32,12 @@ JUMAR_SIM_INSTRUCTION(Muls, WithScalar, kNumbers, kWritten, Cycles(1, 1, 26), Ma
 JUMAR_SIM_INSTRUCTION(Maxs, WithScalar, kNumbers, kWritten, Cycles(1, 1, 23), Map(kLarger))
 JUMAR_SIM_INSTRUCTION(Mins, WithScalar, kNumbers, kWritten, Cycles(1, 1, 23), Map(kSmaller))
 
+// The signed forms, which treat the sign bit apart, are not supported.
+JUMAR_SIM_INSTRUCTION(ShiftLeft, WithScalar, kUnsigned, kWritten, Cycles(1, 1, Assumed(26)),
+                      Map([](uint64_t a, int64_t bits) { return bits > 32 ? 0 : a << bits; }))
+JUMAR_SIM_INSTRUCTION(ShiftRight, WithScalar, kUnsigned, kWritten, Cycles(1, 1, Assumed(26)),
+                      Map([](uint64_t a, int64_t bits) { return bits > 32 ? 0 : a >> bits; }))
+
 // The documents do not say whether the multiply-adds round once or twice. Twice is the worse.
 JUMAR_SIM_INSTRUCTION(MulAddDst, Binary, kFloats, kReadAndWritten, Cycles(6, 6, Assumed(26)),
                       Map([](float a, float b, float dst) { return a * b + dst; }))

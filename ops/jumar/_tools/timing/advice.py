@@ -50,12 +50,12 @@ def advise(profile: Profile, chip: Figures) -> Advice:
     """Returns the advice for the profile's longest launch."""
     launch = max(profile.launches, key=lambda each: each.time_us)
     vector = launch.pipe_busy["vector"]
-    starting = 1 - launch.core_busy + chip["open_pipe_ns"] / (launch.time_us * 1e3)
+    starting = 1 - launch.core_busy + launch.setup
     if starting > max(vector, launch.hbm_busy):
         return Advice(
             "launch",
             f"Starting and ending the kernel: the average core spends {starting:.0%} of the time "
-            "before its first copy or after its last.",
+            "waiting to start, setting up, fetching its code or already done.",
             "Give each call more rows, or use a fused operator in place of this and the next.",
         )
     if launch.hbm_busy >= max(vector, 0.6):

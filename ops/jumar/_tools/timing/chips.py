@@ -13,6 +13,9 @@ _FOLDER = ROOT / "sim/timing"
 # benchmarks/ascend/report.py writes this file.
 ERROR_FILE = _FOLDER / "error.json"
 
+# Matrix products and attention are not modelled. They are assumed to reach this much of the peak.
+PRODUCT_SHARE, ATTENTION_SHARE = 0.7, 0.4
+
 
 @cache
 def _shared_figures() -> Figures:
@@ -31,15 +34,29 @@ def figures_of(chip: str) -> Figures:
     return _shared_figures() | figures | {"clock_ghz": int(row["clock_mhz"]) / 1000}
 
 
+def peak_flops_per_us(chip: Figures, dtype: str | None) -> float:
+    """Two vector cores share a cube unit, which multiplies two 16x16 matrices in each cycle.
+
+    In float32 it is taken to be a quarter as fast.
+    """
+    flops_per_cycle = chip["cores"] / 2 * 2 * 16**3
+    return (
+        flops_per_cycle * chip["clock_ghz"] * 1e3 / (1 if dtype in ("float16", "bfloat16") else 4)
+    )
+
+
 def model_error() -> dict[str, float]:
-    """Returns the model's error over the published times that it was not fitted to."""
+    """Returns the model's error over the times from production that it was not fitted to."""
     error: dict[str, float] = json.loads(ERROR_FILE.read_text())
     return error
 
 
 def caveat() -> str:
     error = model_error()
+    sizes = (f"{error[f'median_{size}']:.0%}" for size in ("tiny", "small", "medium", "large"))
     return (
-        f"Modelled, not measured. On {error['rows']} published times that it was not fitted to, "
-        f"the model's median error is {error['median']:.0%}, and its worst {error['worst']:.0%}."
+        f"Modelled, not measured. On {error['rows']} times from production that it was not fitted "
+        f"to, the model's median error is {error['median']:.0%}, and its worst "
+        f"{error['worst']:.0%}. The median is {next(sizes)} under 1 MB, {next(sizes)} under 10, "
+        f"{next(sizes)} under 64 and {next(sizes)} above."
     )

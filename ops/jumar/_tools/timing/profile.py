@@ -42,6 +42,7 @@ class LaunchProfile:
     vector_startup: float  # This and the next are part of the vector pipe's share.
     vector_conflicts: float
     core_busy: float  # A core is busy from a block's start to its end.
+    setup: float  # The scalar unit reads arguments, opens its TPipe and fetches code.
     hbm_busy: float
 
 
@@ -76,6 +77,7 @@ def _launch_profile(planned: dict[str, Any], timed: dict[str, Any]) -> LaunchPro
         vector_startup=timed["vector_startup_ns"] / core_ns,
         vector_conflicts=timed["vector_conflict_ns"] / core_ns,
         core_busy=timed["block_ns"] / core_ns,
+        setup=timed["setup_ns"] / core_ns,
         hbm_busy=timed["hbm_busy_ns"] / timed["time_ns"],
     )
 
@@ -92,12 +94,15 @@ def profile(
 ) -> Profile:
     plan = plan_of(case, backward, int(chip["cores"]), tuning, chip=chip_name)
     conditions = _core.Conditions(
-        warm=warm, write_back=not warm, timeline_steps=_TIMELINE_STEPS * timeline
+        warm=warm,
+        write_back=not warm,
+        code_is_cached=warm,
+        timeline_steps=_TIMELINE_STEPS * timeline,
     )
     timing = plan.replay(chip, conditions)
     return Profile(
         time_us=timing["time_ns"] / 1e3,
-        roofline_us=roofline_us(plan, chip, _core.Conditions(warm=warm, write_back=not warm)),
+        roofline_us=roofline_us(plan, chip, conditions),
         variant=plan.variant,
         least_bytes=sum(plan.traffic),
         launches=list(map(_launch_profile, plan.launches, timing["launches"])),

@@ -41,6 +41,7 @@ struct DirectLaunch {
   int64_t blocks;
   std::vector<const void*> addresses;
   std::function<void()> kernel;
+  int64_t argument_bytes;
 };
 
 // The library that links the simulator defines this function, and so decides what a stream is.
@@ -60,8 +61,11 @@ struct Chevrons {
           ((std::is_trivial_v<Parameters> && std::is_standard_layout_v<Parameters>) && ...),
           "a kernel takes numbers, pointers to global memory and plain structs");
       const std::tuple<Parameters...> values = bound.arguments;
-      DirectLaunch launch{
-          bound.chevrons.site, bound.chevrons.blocks, {}, [=] { std::apply(kernel, values); }};
+      DirectLaunch launch{bound.chevrons.site,
+                          bound.chevrons.blocks,
+                          {},
+                          [=] { std::apply(kernel, values); },
+                          sizeof values};
       const auto note = [&](auto value) {
         if constexpr (std::is_pointer_v<decltype(value)>) launch.addresses.push_back(value);
       };

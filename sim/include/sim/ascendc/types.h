@@ -14,6 +14,9 @@
 // This is the last parameter of every call. It records the caller's file and line.
 #define JUMAR_SIM_SITE ::jumar::sim::Site site = ::jumar::sim::Site::Here()
 
+// A kernel that manages UB itself says with this that a LocalTensor's values are no longer needed.
+#define JUMAR_SIM_DISCARD(tensor) ::jumar::sim::Discard((tensor).handle)
+
 // The scalar unit has no 16-bit arithmetic, and cannot convert bfloat16, so neither can these.
 struct half {
   half() = default;
