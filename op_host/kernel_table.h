@@ -6,7 +6,7 @@ namespace jumar {
 
 struct KernelRow {
   const char* name;
-  const char* entries[4];  // These name its Ascend C entries, in the order of their variants.
+  const char* entries[12];  // These name its Ascend C entries, in the order of their variants.
   // The rest is the AscendCost of an elementwise kernel's declaration.
   double cycles_per_repeat;
   double cycles_per_tile;

@@ -29,12 +29,12 @@ struct Operands {
 template <class Formula, Along kAlong>
 class AlongAxis {
  public:
-  __aicore__ inline AlongAxis(AscendC::TPipe* pipe, const AxisTiling& tiling, GM_ADDR x,
-                              GM_ADDR out, GM_ADDR partials)
-      : AlongAxis(pipe, tiling, nullptr, x, out, partials) {}
+  __aicore__ inline AlongAxis(Memory& memory, const AxisTiling& tiling, GM_ADDR x, GM_ADDR out,
+                              GM_ADDR partials)
+      : AlongAxis(memory, tiling, nullptr, x, out, partials) {}
 
   // `partials` is [lines of a part][kAxisFields][segment][lane].
-  __aicore__ inline AlongAxis(AscendC::TPipe* pipe, const AxisTiling& tiling, GM_ADDR dy, GM_ADDR x,
+  __aicore__ inline AlongAxis(Memory& memory, const AxisTiling& tiling, GM_ADDR dy, GM_ADDR x,
                               GM_ADDR out, GM_ADDR partials)
       : grid_(tiling.grid),
         problem_(tiling.problem),
@@ -42,7 +42,7 @@ class AlongAxis {
         dy_(dy, problem_.dtype),
         out_(out, problem_.out_dtype),
         partials_(partials, DType::kFloat32),
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         lines_(memory_, grid_),
         dy_start_(TileElements(grid_) * BytesOf(problem_.dtype)),
         partials_start_((problem_.backward ? 2 : 1) * dy_start_) {}
@@ -53,41 +53,41 @@ class AlongAxis {
   }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     x_.LoadTile(slot, tile, grid_.columns);
     if (problem_.backward) dy_.LoadTile(slot[dy_start_], tile, grid_.columns);
     if (Merges(tile)) {
       partials_.Load(slot[partials_start_], PartialsOf(tile), FloatRows(1, PartialFloats()));
     }
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     x_.ReadInto(memory_.values, slot, tile.shape);
     if (problem_.backward) dy_.ReadInto(memory_.operand, slot[dy_start_], tile.shape);
     if (Merges(tile)) {
       Formula::Merge(OperandsOf(tile), AsFloats(slot[partials_start_]),
                      FloatRows(Segments(), lines_.Lanes()));
     }
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
     Formula::Apply(OperandsOf(tile));
     if (!tile.last_sweep && !PassesOn(tile)) return;
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = memory_.output.Alloc();
     if (tile.last_sweep) {
       vec::Narrow(result, memory_.values, problem_.out_dtype, tile.shape.Size());
     } else {
       vec::Copy(AsFloats(result), memory_.row_vectors, kAxisFields * lines_.Lanes());
     }
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (!tile.last_sweep && !PassesOn(tile)) return;
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     if (tile.last_sweep) {
       out_.StoreTile(result, tile, grid_.columns);
     } else {
@@ -95,7 +95,7 @@ class AlongAxis {
       partials_.Store(PartialsOf(tile) + (kAlongRow ? tile.column_part : tile.row_part) * lanes,
                       result, FloatRows(kAxisFields, lanes), Segments() * lanes);
     }
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:
@@ -132,7 +132,7 @@ class AlongAxis {
   GlobalArray dy_;
   GlobalArray out_;
   GlobalArray partials_;
-  Memory memory_;
+  Memory& memory_;
   Lines<kAlong> lines_;
   int32_t dy_start_;
   int32_t partials_start_;

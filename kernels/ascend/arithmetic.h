@@ -146,11 +146,11 @@ class TermReader {
 
 class Arithmetic {
  public:
-  __aicore__ inline Arithmetic(AscendC::TPipe* pipe, const ArithmeticTiling& tiling, GM_ADDR a,
-                               GM_ADDR b, GM_ADDR out)
+  __aicore__ inline Arithmetic(Memory& memory, const ArithmeticTiling& tiling, GM_ADDR a, GM_ADDR b,
+                               GM_ADDR out)
       : grid_(tiling.grid),
         problem_(tiling.problem),
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         a_(tiling, 0, a, memory_.values),
         b_(tiling, 1, b, memory_.operand),
         out_(out, StorageOf(problem_.out_dtype)) {}
@@ -162,19 +162,19 @@ class Arithmetic {
   }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     a_.Load(slot, tile);
     b_.Load(slot, tile);
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   // Nothing is unpacked, because with two input buffers the terms can stay where they were loaded.
   __aicore__ inline void Unpack(const Tile&) {}
 
   __aicore__ inline void Compute(const Tile& tile) {
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     const Floats a = a_.Read(slot, tile, memory_), b = b_.Read(slot, tile, memory_);
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = memory_.output.Alloc();
     const Floats combined = out_.IsFloat32() ? AsFloats(result) : a_.Lasts() ? b : a;
     const int32_t n = tile.shape.Size();
     if (problem_.out_dtype == DType::kInt32) {
@@ -185,14 +185,14 @@ class Arithmetic {
       Combine(combined, a, b, n);
     }
     if (!out_.IsFloat32()) vec::Narrow(result, combined, problem_.out_dtype, n);
-    memory_.input.FreeTensor(slot);
-    memory_.output.EnQue(result);
+    memory_.input.Free();
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     out_.StoreTile(result, tile, grid_.columns);
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:
@@ -211,7 +211,7 @@ class Arithmetic {
 
   const Grid& grid_;
   const ArithmeticProblem& problem_;
-  Memory memory_;
+  Memory& memory_;
   TermReader a_;
   TermReader b_;
   GlobalArray out_;

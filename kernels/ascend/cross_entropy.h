@@ -14,14 +14,14 @@ class LossKernel {
   static constexpr int64_t kIgnored = -1, kOutOfRange = -2;
   static constexpr uint32_t kNanBits = 0x7fc00000;
 
-  __aicore__ inline LossKernel(AscendC::TPipe* pipe, const LossTiling& tiling, GM_ADDR logits,
+  __aicore__ inline LossKernel(Memory& memory, const LossTiling& tiling, GM_ADDR logits,
                                GM_ADDR labels, GM_ADDR stats)
       : tiling_(tiling),
         p_(tiling.problem),
         logits_(logits, p_.dtype),
         label_words_(labels, DType::kFloat32),
         stats_(stats, DType::kFloat32),
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         lines_(memory_, tiling.grid),
         z_(memory_.values),
         words_(p_.label_dtype == DType::kInt64 ? 2 : 1) {}
@@ -82,7 +82,7 @@ class LossKernel {
   GlobalArray logits_;
   GlobalArray label_words_;
   GlobalArray stats_;
-  Memory memory_;
+  Memory& memory_;
   Lines<Along::kRow> lines_;
   Floats z_;
   int32_t words_;
@@ -92,9 +92,9 @@ class LossKernel {
 // A part is one tile high, so a core meets the tiles of its rows from left to right.
 class CrossEntropy : LossKernel {
  public:
-  __aicore__ inline CrossEntropy(AscendC::TPipe* pipe, const LossTiling& tiling, GM_ADDR logits,
+  __aicore__ inline CrossEntropy(Memory& memory, const LossTiling& tiling, GM_ADDR logits,
                                  GM_ADDR labels, GM_ADDR losses, GM_ADDR stats)
-      : LossKernel(pipe, tiling, logits, labels, stats), losses_(losses, DType::kFloat32) {}
+      : LossKernel(memory, tiling, logits, labels, stats), losses_(losses, DType::kFloat32) {}
 
   __aicore__ inline void Process() {
     vec::Fill(memory_.row_vectors, 0.0f, kLossVectors * lines_.Lanes());
@@ -102,15 +102,15 @@ class CrossEntropy : LossKernel {
   }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     LoadLogits(slot, tile);
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     UnpackLogits(slot, tile);
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
@@ -133,11 +133,11 @@ class CrossEntropy : LossKernel {
 
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (!tile.right) return;
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     const int32_t rows = tile.shape.rows, lanes = lines_.Lanes();
     stats_.Store(tile.row, result, {2, rows, lanes}, p_.rows);
     losses_.Store(tile.row, result[2 * lanes * sizeof(float)], FloatRows(1, rows));
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:
@@ -177,9 +177,9 @@ class CrossEntropy : LossKernel {
       Vector(kLoss).SetValue(row, loss);
     }
     Synchronise<AscendC::HardEvent::S_V>();
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = memory_.output.Alloc();
     vec::Copy(AsFloats(result), memory_.row_vectors, 3 * lines_.Lanes());
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   GlobalArray losses_;
@@ -188,16 +188,16 @@ class CrossEntropy : LossKernel {
 
 class CrossEntropyBackward : LossKernel {
  public:
-  __aicore__ inline CrossEntropyBackward(AscendC::TPipe* pipe, const LossTiling& tiling, GM_ADDR dy,
+  __aicore__ inline CrossEntropyBackward(Memory& memory, const LossTiling& tiling, GM_ADDR dy,
                                          GM_ADDR logits, GM_ADDR labels, GM_ADDR stats, GM_ADDR dx)
-      : LossKernel(pipe, tiling, logits, labels, stats),
+      : LossKernel(memory, tiling, logits, labels, stats),
         dy_(dy, DType::kFloat32),
         dx_(dx, p_.dtype) {}
 
   __aicore__ inline void Process() { RunPipeline(*this, tiling_.grid); }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     if (tile.left) {
       const Shape both = FloatRows(2, tile.shape.rows);
       const Bytes vectors = slot[tiling_.vectors_start];
@@ -205,17 +205,17 @@ class CrossEntropyBackward : LossKernel {
       dy_.Load(vectors[both.Size() * sizeof(float)], tile.row, FloatRows(1, tile.shape.rows));
     }
     LoadLogits(slot, tile);
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     if (tile.left) {
       const Floats vectors = AsFloats(slot[tiling_.vectors_start]);
       vec::Copy(memory_.row_vectors, vectors, FloatRows(3, tile.shape.rows).Size());
     }
     UnpackLogits(slot, tile);
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
@@ -242,9 +242,9 @@ class CrossEntropyBackward : LossKernel {
       AscendC::Duplicate(z_[row * shape.pitch].ReinterpretCast<uint32_t>(), bits, shape.pitch);
       VectorBarrier();
     }
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = memory_.output.Alloc();
     vec::Narrow(result, z_, p_.dtype, n);
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void AtLabel(int32_t, int32_t index) const {
@@ -252,9 +252,9 @@ class CrossEntropyBackward : LossKernel {
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     dx_.StoreTile(result, tile, p_.classes);
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:

@@ -31,12 +31,12 @@ class Elementwise {
  public:
   // The addresses are the inputs', and then the outputs'.
   template <class... Address>
-  __aicore__ inline Elementwise(AscendC::TPipe* pipe, const ElementwiseTiling& tiling,
+  __aicore__ inline Elementwise(Memory& memory, const ElementwiseTiling& tiling,
                                 Address... addresses)
       : grid_(tiling.grid),
         problem_(tiling.problem),
         arrays_{GlobalArray(addresses, problem_.dtype)...},
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         tile_bytes_(TileElements(grid_) * BytesOf(problem_.dtype)),
         tile_floats_(AlignUp(TileElements(grid_), kBankRowBytes / sizeof(float))) {
     for (int32_t k = 0; k < kInputs; ++k) {
@@ -48,37 +48,37 @@ class Elementwise {
   __aicore__ inline void Process() { RunPipeline(*this, grid_); }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     for (int32_t k = 0; k < kInputs; ++k) {
       arrays_[k].LoadTile(slot[k * tile_bytes_], tile, problem_.pitches[k]);
     }
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     for (int32_t k = 0; k < kInputs; ++k) {
       arrays_[k].ReadInto(tiles_[k], slot[k * tile_bytes_], tile.shape);
     }
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
     const int32_t n = tile.shape.Size();
     Apply(Kernel{}, Scratch{problem_, memory_, tile_floats_, n}, tiles_);
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = memory_.output.Alloc();
     for (int32_t k = 0; k < kOutputs; ++k) {
       vec::Narrow(result[k * tile_bytes_], tiles_[kInputs - kOutputs + k], problem_.dtype, n);
     }
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     for (int32_t k = 0; k < kOutputs; ++k) {
       arrays_[kInputs + k].StoreTile(result[k * tile_bytes_], tile, grid_.columns);
     }
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:
@@ -87,7 +87,7 @@ class Elementwise {
   const Grid& grid_;
   const ElementwiseProblem& problem_;
   GlobalArray arrays_[kInputs + kOutputs];
-  Memory memory_;
+  Memory& memory_;
   int32_t tile_bytes_;
   int32_t tile_floats_;
   Floats tiles_[kInputs];

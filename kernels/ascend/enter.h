@@ -3,14 +3,19 @@
 #pragma once
 
 #include "kernel_operator.h"
+#include "memory.h"
 
 namespace jumar::ascend {
 
+// A kernel without a TPipe must itself reset the core's modes, and wait for its pipes at the end.
 template <class Kernel, class Tiling, class... Address>
 __aicore__ inline void Enter(const Tiling& tiling, Address... addresses) {
-  AscendC::TPipe pipe;
-  Kernel kernel(&pipe, tiling, addresses...);
+  AscendC::InitSocState();
+  Memory memory(tiling.buffers);
+  Kernel kernel(memory, tiling, addresses...);
   kernel.Process();
+  memory.Drain();
+  AscendC::PipeBarrier<PIPE_ALL>();
 }
 
 }  // namespace jumar::ascend

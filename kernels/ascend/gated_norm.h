@@ -12,14 +12,14 @@ class GatedNormKernel {
  protected:
   enum : int32_t { kSquares, kProducts, kPart, kRstd };
 
-  __aicore__ inline GatedNormKernel(AscendC::TPipe* pipe, const GatedNormTiling& tiling, GM_ADDR x,
+  __aicore__ inline GatedNormKernel(Memory& memory, const GatedNormTiling& tiling, GM_ADDR x,
                                     GM_ADDR gate, GM_ADDR weight)
       : tiling_(tiling),
         p_(tiling.problem),
         x_(x, p_.dtype),
         gate_(gate, p_.gate_dtype),
         weight_(weight, p_.weight_dtype),
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         lines_(memory_, tiling.grid),
         tile_elements_(TileElements(tiling.grid)),
         tile_floats_(AlignUp(tile_elements_, kBankRowBytes / sizeof(float))),
@@ -80,7 +80,7 @@ class GatedNormKernel {
   GlobalArray x_;
   GlobalArray gate_;
   GlobalArray weight_;
-  Memory memory_;
+  Memory& memory_;
   Lines<Along::kRow> lines_;
   int32_t tile_elements_;
   int32_t tile_floats_;
@@ -93,22 +93,22 @@ class GatedNormKernel {
 
 class GatedNorm : GatedNormKernel {
  public:
-  __aicore__ inline GatedNorm(AscendC::TPipe* pipe, const GatedNormTiling& tiling, GM_ADDR x,
+  __aicore__ inline GatedNorm(Memory& memory, const GatedNormTiling& tiling, GM_ADDR x,
                               GM_ADDR gate, GM_ADDR weight, GM_ADDR y)
-      : GatedNormKernel(pipe, tiling, x, gate, weight), y_(y, p_.out_dtype) {}
+      : GatedNormKernel(memory, tiling, x, gate, weight), y_(y, p_.out_dtype) {}
 
   __aicore__ inline void Process() { RunPipeline(*this, tiling_.grid); }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     Load(slot, tile);
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     Widen(slot, tile);
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
@@ -123,16 +123,16 @@ class GatedNorm : GatedNormKernel {
     if (p_.round_before_weight) vec::Round(values_, AsBytes(spare), p_.dtype, n);
     WithColumns<Op::kMul>(values_, values_, weights_, tile.shape);
     if (!p_.gate_first) vec::Mul(values_, values_, share_, n);
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = memory_.output.Alloc();
     vec::Narrow(result, values_, p_.out_dtype, n);
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (!tile.last_sweep) return;
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     y_.StoreTile(result, tile, p_.width);
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:
@@ -143,10 +143,10 @@ class GatedNorm : GatedNormKernel {
 // and those that no core has are zero.
 class GatedNormBackward : GatedNormKernel {
  public:
-  __aicore__ inline GatedNormBackward(AscendC::TPipe* pipe, const GatedNormTiling& tiling,
-                                      GM_ADDR dy, GM_ADDR x, GM_ADDR gate, GM_ADDR weight,
-                                      GM_ADDR dx, GM_ADDR dgate, GM_ADDR dweights)
-      : GatedNormKernel(pipe, tiling, x, gate, weight),
+  __aicore__ inline GatedNormBackward(Memory& memory, const GatedNormTiling& tiling, GM_ADDR dy,
+                                      GM_ADDR x, GM_ADDR gate, GM_ADDR weight, GM_ADDR dx,
+                                      GM_ADDR dgate, GM_ADDR dweights)
+      : GatedNormKernel(memory, tiling, x, gate, weight),
         dy_(dy, p_.out_dtype),
         dx_(dx, p_.dtype),
         dgate_(dgate, p_.gate_dtype),
@@ -156,28 +156,28 @@ class GatedNormBackward : GatedNormKernel {
     const int32_t width = static_cast<int32_t>(p_.width);
     for (int64_t part = AscendC::GetBlockIdx(); part < kGatedNormParts;
          part += AscendC::GetBlockNum()) {
-      totals_ = memory_.accumulators.AllocTensor<float>();
+      totals_ = AsFloats(memory_.accumulators.Alloc());
       vec::Fill(totals_, 0.0f, AlignUp(width, tiling_.grid.pitch_unit));
       if (part == AscendC::GetBlockIdx()) RunPipeline(*this, tiling_.grid);
-      memory_.accumulators.EnQue(totals_);
-      Bytes totals = memory_.accumulators.DeQue<uint8_t>();
+      memory_.accumulators.EnQue();
+      const Bytes totals = memory_.accumulators.DeQue();
       dweights_.Store(part * width, totals, FloatRows(1, width));
-      memory_.accumulators.FreeTensor(totals);
+      memory_.accumulators.Free();
     }
   }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     Load(slot, tile);
     dy_.LoadTile(slot[dy_start_], tile, p_.width);
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     Widen(slot, tile);
     dy_.ReadInto(Scratch(3), slot[dy_start_], tile.shape);
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
@@ -216,18 +216,18 @@ class GatedNormBackward : GatedNormKernel {
       vec::Mul(dn, dn, share_, n);
     }
     vec::Mul(slope, slope, u, n);
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = memory_.output.Alloc();
     vec::Narrow(result, dn, p_.dtype, n);
     vec::Narrow(result[gate_start_], slope, p_.gate_dtype, n);
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (!tile.last_sweep) return;
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     dx_.StoreTile(result, tile, p_.width);
     dgate_.StoreTile(result[gate_start_], tile, p_.width);
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:

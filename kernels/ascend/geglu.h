@@ -17,14 +17,11 @@ __aicore__ inline void Apply(kernel::Geglu, const Scratch& s, const Floats (&v)[
   vec::Mul(up, up, gate, s.n);
 }
 
-// The slope of the tanh form runs on from scratch tile 1 into tile 3.
+// GELU's temporary runs on from scratch tile 1 into tile 3.
 __aicore__ inline void Apply(kernel::GegluBackward, const Scratch& s, const Floats (&v)[3]) {
   const Floats &dy = v[0], &gate = v[1], &up = v[2];
   const Floats value = s.Tile(2);
-  const Gelu gelu = GateGelu(s, DType::kFloat32);
-  vec::Copy(value, gate, s.n);
-  gelu.Value(value, s.n);
-  gelu.Slope(gate, s.n);
+  GateGelu(s, DType::kFloat32).ValueAndSlope(value, gate, s.n);
   vec::Mul(gate, gate, up, s.n);
   vec::Mul(gate, gate, dy, s.n);
   vec::Mul(up, value, dy, s.n);

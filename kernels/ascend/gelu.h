@@ -8,7 +8,8 @@ namespace jumar::ascend {
 
 class Gelu {
  public:
-  // `companion` and `temporary` each hold `piece` floats. For Slope, `temporary` holds twice that.
+  // `companion` and `temporary` each hold `piece` floats. For the slope of the tanh form, and for
+  // ValueAndSlope, `temporary` holds twice that.
   __aicore__ inline Gelu(Activation activation, DType out_dtype, const Floats& companion,
                          const Floats& temporary, int32_t piece)
       : piece_(piece),
@@ -38,35 +39,77 @@ class Gelu {
     for (int32_t done = 0; done < count; done += piece_) {
       const int32_t n = Smaller(piece_, count - done);
       const Floats v = values[done];
-      // Each branch leaves -G as the product of t_ and a_.
       if (tanh_) {
-        const Floats spare = a_[piece_];
-        TanhExponential(v, -1.0f, n);
-        vec::Adds(spare, t_, 1.0f, n);
-        vec::Div(t_, t_, spare, n);
-        vec::Div(spare, a_, spare, n);
-        vec::Mul(a_, a_, a_, n);
-        vec::Muls(a_, a_, 3.0f * TanhForm::kCubic, n);
-        vec::Adds(a_, a_, TanhForm::kLinear, n);
-        vec::Mul(a_, a_, spare, n);
-        vec::Adds(a_, a_, -1.0f, n);
+        TanhTail(v, n);
+        TanhTailSlope(n);
       } else {
         Fitted<ErfSlope>(v, n);
         vec::Adds(a_, a_, -ErfSlope::kRoot, n);
+        vec::Mul(t_, t_, a_, n);
       }
-      vec::Mul(t_, t_, a_, n);
-      // The slope is G + step(v) (1 - 2 G). The step is a ramp only where 1 - 2 G is zero.
-      vec::Muls(v, v, 0x1p60f, n);
-      vec::Maxs(v, v, 0.0f, n);
-      vec::Mins(v, v, 1.0f, n);
-      vec::Muls(a_, t_, 2.0f, n);
-      vec::Adds(a_, a_, 1.0f, n);
-      vec::Mul(v, v, a_, n);
-      vec::Sub(v, v, t_, n);
+      SlopeFromTail(v, n);
     }
   }
 
+  // Sets `value` to GELU of one piece, and replaces `v` with the slope. Both come from one T.
+  __aicore__ inline void ValueAndSlope(const Floats& value, const Floats& v, int32_t n) const {
+    const Floats spare = a_[piece_];
+    if (tanh_) {
+      TanhTail(v, n);
+    } else {
+      constexpr float kDensityLimit = 16.0f;  // The normal density is zero here in float32.
+      Fitted<ErfTail>(v, n, kDensityLimit);
+    }
+    vec::Mul(value, a_, t_, n);
+    if (tanh_) {
+      TanhTailSlope(n);
+    } else {
+      // -G is a times the normal density, less T.
+      constexpr float kPeakDensity = 0.398942280f;
+      vec::Muls(spare, a_, -0.5f, n);
+      vec::Mul(spare, spare, a_, n);
+      vec::Exp(spare, spare, n);
+      vec::Muls(a_, a_, kPeakDensity, n);
+      vec::Mul(a_, a_, spare, n);
+      vec::Sub(t_, a_, t_, n);
+    }
+    vec::Maxs(a_, v, 0.0f, n);
+    vec::Sub(value, a_, value, n);
+    SlopeFromTail(v, n);
+  }
+
  private:
+  // Sets a_ to the clamped |v|, t_ to T, and the spare piece to 1 + e.
+  __aicore__ inline void TanhTail(const Floats& v, int32_t n) const {
+    TanhExponential(v, -1.0f, n);
+    vec::Adds(a_[piece_], t_, 1.0f, n);
+    vec::Div(t_, t_, a_[piece_], n);
+  }
+
+  // Takes what TanhTail left, and sets t_ to -G.
+  __aicore__ inline void TanhTailSlope(int32_t n) const {
+    const Floats spare = a_[piece_];
+    vec::Div(spare, a_, spare, n);
+    vec::Mul(a_, a_, a_, n);
+    vec::Muls(a_, a_, 3.0f * TanhForm::kCubic, n);
+    vec::Adds(a_, a_, TanhForm::kLinear, n);
+    vec::Mul(a_, a_, spare, n);
+    vec::Adds(a_, a_, -1.0f, n);
+    vec::Mul(t_, t_, a_, n);
+  }
+
+  // With -G in t_, replaces `v` with the slope, G + step(v) (1 - 2 G). The step is a ramp only
+  // where 1 - 2 G is zero.
+  __aicore__ inline void SlopeFromTail(const Floats& v, int32_t n) const {
+    vec::Muls(v, v, 0x1p60f, n);
+    vec::Maxs(v, v, 0.0f, n);
+    vec::Mins(v, v, 1.0f, n);
+    vec::Muls(a_, t_, 2.0f, n);
+    vec::Adds(a_, a_, 1.0f, n);
+    vec::Mul(v, v, a_, n);
+    vec::Sub(v, v, t_, n);
+  }
+
   // Sets a_ to the clamped |v|, and t_ to TanhForm's e if `sign` is -1, or else to 1 / e.
   __aicore__ inline void TanhExponential(const Floats& v, float sign, int32_t n) const {
     vec::Abs(a_, v, n);
@@ -80,9 +123,9 @@ class Gelu {
 
   // Sets a_ to the clamped |v|, and t_ to the fit's value there.
   template <class Fit>
-  __aicore__ inline void Fitted(const Floats& v, int32_t n) const {
+  __aicore__ inline void Fitted(const Floats& v, int32_t n, float limit = Fit::kFarLimit) const {
     vec::Abs(a_, v, n);
-    vec::Mins(a_, a_, Fit::kFarLimit, n);
+    vec::Mins(a_, a_, limit, n);
     Horner<Fit, 0>(n);
     vec::Exp(t_, t_, n);
   }

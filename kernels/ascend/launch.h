@@ -20,7 +20,7 @@ using LaunchFunction = bool (*)(const Launch*, void* stream);
 struct Launch {
   KernelId kernel;
   // This picks one of the kernel's entries, and in an operator project it is the tiling key. It is
-  // a Stage, an Along, or for a custom operator a DType.
+  // a Stage, a norm's specialisation, an Along, or for a custom operator a DType.
   int32_t variant;
   uint32_t blocks;
   LaunchFunction custom_function;        // It is null unless the kernel is a custom operator's.

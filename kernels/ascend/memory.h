@@ -1,44 +1,48 @@
-// Memory allocates a kernel's buffers and queues in UB, in the layout that Buffers gives.
+// Memory places a kernel's buffers and queues in UB, in the layout that Buffers gives.
 #pragma once
 
-#include "kernel_operator.h"
-#include "vector.h"
+#include "queue.h"
 
 namespace jumar::ascend {
 
-// A queue is two deep because the next tile may be queued before this one is taken.
-using InputQueue = AscendC::TQue<AscendC::TPosition::VECIN, 2>;
-using OutputQueue = AscendC::TQue<AscendC::TPosition::VECOUT, 1>;
-
 class Memory {
  public:
-  // The order here sets the addresses, because a TPipe hands out UB from address 0 upwards.
-  __aicore__ inline Memory(AscendC::TPipe* pipe, const Buffers& sizes) : pipe_(pipe) {
-    values = Allocate(sizes.values);
-    if (sizes.output_follows_values) Open(output, sizes.output_count, sizes.output);
-    companion = Allocate(sizes.companion);
-    Skip(sizes.first_gap);
-    operand = Allocate(sizes.operand);
-    temporary = Allocate(sizes.temporary);
-    if (!sizes.output_follows_values) Open(output, sizes.output_count, sizes.output);
-    Open(parameters, 1, sizes.parameters);
-    Open(accumulators, 1, sizes.accumulators);
-    Open(input, sizes.input_count, sizes.input);
-    Open(late_input, 1, sizes.late_input);
-    Open(early_output, sizes.output_count, sizes.early_output);
-    Skip(sizes.second_gap);
-    moments = Allocate(sizes.moments);
-    row_sums = Allocate(sizes.row_sums);
-    row_blocks = Allocate(sizes.row_blocks);
-    row_vectors = Allocate(sizes.row_vectors);
+  __aicore__ inline explicit Memory(const Buffers& sizes) {
+    values = Take(sizes.values);
+    if (sizes.output_follows_values) Place(output, sizes.output_count, sizes.output);
+    companion = Take(sizes.companion);
+    end_ += sizes.first_gap;
+    operand = Take(sizes.operand);
+    temporary = Take(sizes.temporary);
+    if (!sizes.output_follows_values) Place(output, sizes.output_count, sizes.output);
+    Place(parameters, 1, sizes.parameters);
+    Place(accumulators, 1, sizes.accumulators);
+    Place(input, sizes.input_count, sizes.input);
+    Place(late_input, 1, sizes.late_input);
+    Place(early_output, sizes.output_count, sizes.early_output);
+    end_ += sizes.second_gap;
+    moments = Take(sizes.moments);
+    row_sums = Take(sizes.row_sums);
+    row_blocks = Take(sizes.row_blocks);
+    row_vectors = Take(sizes.row_vectors);
   }
 
-  InputQueue input;
-  InputQueue late_input;
-  InputQueue parameters;
-  OutputQueue output;
-  OutputQueue early_output;
-  OutputQueue accumulators;
+  __aicore__ inline void Drain() {
+    input.Drain();
+    late_input.Drain();
+    parameters.Drain();
+    output.Drain();
+    early_output.Drain();
+    accumulators.Drain();
+  }
+
+  // Each queue is given its first event id. Synchronise has 5, and CANN reserves 6 and 7.
+  InputQueue input{0};
+  InputQueue late_input{2};
+  InputQueue parameters{3};
+  OutputQueue output{0};
+  OutputQueue early_output{2};
+  OutputQueue accumulators{4};
   Floats values;
   Floats companion;
   Floats operand;
@@ -49,23 +53,18 @@ class Memory {
   Floats row_vectors;
 
  private:
-  template <class Queue>
-  __aicore__ inline void Open(Queue& queue, uint8_t count, uint32_t bytes) {
-    if (bytes != 0) pipe_->InitBuffer(queue, count, bytes);
+  template <class AnyQueue>
+  __aicore__ inline void Place(AnyQueue& queue, int32_t count, uint32_t bytes) {
+    end_ = queue.Place(end_, count, bytes);
   }
 
-  __aicore__ inline void Skip(uint32_t bytes) {
-    if (bytes != 0) pipe_->InitBuffer(buffers_[used_++], bytes);
+  __aicore__ inline Floats Take(uint32_t bytes) {
+    if (bytes == 0) return Floats();
+    end_ += bytes;
+    return Floats(AscendC::TPosition::VECCALC, end_ - bytes, bytes / sizeof(float));
   }
 
-  __aicore__ inline Floats Allocate(uint32_t bytes) {
-    Skip(bytes);
-    return bytes == 0 ? Floats() : buffers_[used_ - 1].Get<float>();
-  }
-
-  AscendC::TPipe* pipe_;
-  AscendC::TBuf<AscendC::TPosition::VECCALC> buffers_[10];
-  int32_t used_ = 0;
+  uint32_t end_ = 0;
 };
 
 }  // namespace jumar::ascend

@@ -20,10 +20,9 @@ class NormBackward {
   // `dweights` and `dbiases` are [part][width]. `partials` holds the sums of g w and g w n
   // as [row tile][kGradientSumFields][segment][kLongTileRows]: the partial stage's only output, and
   // an input of the final one.
-  __aicore__ inline NormBackward(AscendC::TPipe* pipe, const NormTiling& tiling, GM_ADDR dy,
-                                 GM_ADDR dsum, GM_ADDR x, GM_ADDR weight, GM_ADDR bias,
-                                 GM_ADDR stats, GM_ADDR dx, GM_ADDR dweights, GM_ADDR dbiases,
-                                 GM_ADDR partials)
+  __aicore__ inline NormBackward(Memory& memory, const NormTiling& tiling, GM_ADDR dy, GM_ADDR dsum,
+                                 GM_ADDR x, GM_ADDR weight, GM_ADDR bias, GM_ADDR stats, GM_ADDR dx,
+                                 GM_ADDR dweights, GM_ADDR dbiases, GM_ADDR partials)
       : tiling_(tiling),
         problem_(tiling.problem),
         dy_(dy, problem_.out_dtype),
@@ -34,7 +33,7 @@ class NormBackward {
         dweights_(dweights, tiling.dweights_dtype),
         dbiases_(dbiases, tiling.dbiases_dtype),
         partials_(partials, DType::kFloat32),
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         lines_(memory_, tiling.grid),
         parameters_(memory_.parameters, tiling, lines_, weight, bias,
                     HasActivation() ? problem_.bias_dtype : DType::kAbsent),
@@ -56,7 +55,7 @@ class NormBackward {
 
   // A slot holds x, dy, mean, rstd and, in the final stage, the partial sums.
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     x_.LoadTile(slot, tile, problem_.x_pitch);
     dy_.LoadTile(slot[dy_start_], tile, problem_.dy_pitch);
     if (HasNewLines(tile)) {
@@ -66,23 +65,23 @@ class NormBackward {
     if (kStage == Stage::kFinal && problem_.want_dx) {
       partials_.Load(slot[partials_start_], PartialsOf(tile), FloatRows(1, PartialFloats()));
     }
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
     parameters_.CopyIn(tile);
     if (AddsDsum(tile)) {
-      const Bytes dsum = memory_.late_input.AllocTensor<uint8_t>();
+      const Bytes dsum = memory_.late_input.Alloc();
       dsum_.LoadTile(dsum, tile, problem_.residual_pitch);
-      memory_.late_input.EnQue(dsum);
+      memory_.late_input.EnQue();
     }
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     x_.ReadInto(n_, slot, tile.shape);
     dy_.ReadInto(g_, slot[dy_start_], tile.shape);
     if (HasNewLines(tile))
       stats_.ReadInto(mean_, slot[stats_start_], lines_.Vectors(2, tile.shape));
     if (kStage == Stage::kFinal && problem_.want_dx) MergeSums(AsFloats(slot[partials_start_]));
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   // The output buffer is the scratch until it takes the result, which leaves room for larger tiles.
@@ -91,7 +90,7 @@ class NormBackward {
     const Floats rstd = mean_[lines_.Vectors(2, shape).pitch];
     if (problem_.centred) lines_.template WithLines<Op::kSub>(n_, n_, mean_, shape);
     lines_.template WithLines<Op::kMul>(n_, n_, rstd, shape);
-    scratch_ = memory_.output.AllocTensor<float>();
+    scratch_ = AsFloats(memory_.output.Alloc());
     parameters_.Acquire(tile, scratch_);
     if (HasActivation()) ApplySlope(shape);
     if (SumsParameters(tile)) SumParameters(tile);
@@ -103,14 +102,14 @@ class NormBackward {
     } else if (PassesSumsOn(tile)) {
       vec::Copy(scratch_, sums_, 2 * lanes_);
     } else {
-      return memory_.output.FreeTensor(scratch_);
+      return memory_.output.Free();
     }
-    memory_.output.EnQue(scratch_);
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (WritesDx(tile) || PassesSumsOn(tile)) {
-      Bytes slot = memory_.output.DeQue<uint8_t>();
+      const Bytes slot = memory_.output.DeQue();
       if constexpr (kStage == Stage::kPartial) {
         partials_.Store(PartialsOf(tile) + tile.column_part * kBlockFloats, slot,
                         FloatRows(kGradientSumFields, kBlockFloats),
@@ -118,10 +117,10 @@ class NormBackward {
       } else {
         dx_.StoreTile(slot, tile, tiling_.grid.columns);
       }
-      memory_.output.FreeTensor(slot);
+      memory_.output.Free();
     }
     if (SumsParameters(tile) && (!kAlongRow || tile.bottom)) {
-      Bytes slot = memory_.accumulators.DeQue<uint8_t>();
+      const Bytes slot = memory_.accumulators.DeQue();
       const int64_t panel = tile.batch * tiling_.grid.column_parts + tile.column_part;
       const int64_t offset = kAlongRow ? tile.row_part * problem_.width + tile.column
                                        : panel * problem_.width + tile.row;
@@ -129,7 +128,7 @@ class NormBackward {
       const Shape positions = {1, length, AlignUp(length, 2 * kBlockFloats)};
       if (problem_.want_dweight) dweights_.Store(offset, slot, positions);
       if (problem_.want_dbias) dbiases_.Store(offset, slot[DbiasStart()], positions);
-      memory_.accumulators.FreeTensor(slot);
+      memory_.accumulators.Free();
     }
   }
 
@@ -186,7 +185,7 @@ class NormBackward {
 
   // Along rows, the sums accumulate down a part. Down columns, each tile has different positions.
   __aicore__ inline void SumParameters(const Tile& tile) {
-    if (!kAlongRow || tile.top) accumulators_ = memory_.accumulators.AllocTensor<uint8_t>();
+    if (!kAlongRow || tile.top) accumulators_ = memory_.accumulators.Alloc();
     if (kAlongRow && tile.top) {
       vec::Fill(AsFloats(accumulators_), 0.0f, tiling_.buffers.accumulators / sizeof(float));
     }
@@ -197,7 +196,7 @@ class NormBackward {
     if (problem_.want_dbias) {
       SumPositions(AsFloats(accumulators_[DbiasStart()]), tiling_.dbiases_dtype, g_, tile);
     }
-    if (!kAlongRow || tile.bottom) memory_.accumulators.EnQue(accumulators_);
+    if (!kAlongRow || tile.bottom) memory_.accumulators.EnQue();
   }
 
   __aicore__ inline void SumPositions(const Floats& totals, DType dtype, const Floats& terms,
@@ -247,9 +246,9 @@ class NormBackward {
     vec::Sub(g_, g_, n_, shape.Size());
     lines_.template WithLines<Op::kMul>(g_, g_, rstd, shape);
     if (AddsDsum(tile)) {
-      Bytes dsum = memory_.late_input.DeQue<uint8_t>();
+      const Bytes dsum = memory_.late_input.DeQue();
       vec::Add(g_, g_, dsum_.Read(n_, dsum, shape), shape.Size());
-      memory_.late_input.FreeTensor(dsum);
+      memory_.late_input.Free();
     }
     vec::Narrow(AsBytes(scratch_), g_, problem_.dtype, shape.Size());
   }
@@ -264,7 +263,7 @@ class NormBackward {
   GlobalArray dweights_;
   GlobalArray dbiases_;
   GlobalArray partials_;
-  Memory memory_;
+  Memory& memory_;
   Lines<kAlong> lines_;
   Parameters<kAlong> parameters_;
   int32_t lanes_;

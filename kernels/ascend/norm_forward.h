@@ -9,14 +9,17 @@
 
 namespace jumar::ascend {
 
-template <Stage kStage>
+// Most calls in a model are small, and find none of the kernel in the 16 KiB instruction cache. So
+// the commonest have a specialisation, from which the compiler drops every other type and option.
+// It is for rows that fit a tile, tensors that all have `kDtype`, the usual parameters and no GELU.
+template <Stage kStage, DType kDtype = kAnyDType, bool kCentres = false, bool kAdds = false>
 class Norm {
  public:
   // `partials` is [row part][kMomentFields][segment][kLongTileRows]: the partial stage's only
   // output, and an input of the final one.
-  __aicore__ inline Norm(AscendC::TPipe* pipe, const NormTiling& tiling, GM_ADDR x,
-                         GM_ADDR residual, GM_ADDR weight, GM_ADDR bias, GM_ADDR y, GM_ADDR sum,
-                         GM_ADDR stats, GM_ADDR partials)
+  __aicore__ inline Norm(Memory& memory, const NormTiling& tiling, GM_ADDR x, GM_ADDR residual,
+                         GM_ADDR weight, GM_ADDR bias, GM_ADDR y, GM_ADDR sum, GM_ADDR stats,
+                         GM_ADDR partials)
       : tiling_(tiling),
         problem_(tiling.problem),
         x_(x, problem_.dtype),
@@ -25,7 +28,7 @@ class Norm {
         sum_(sum, problem_.sum_dtype),
         stats_(stats, DType::kFloat32),
         partials_(partials, DType::kFloat32),
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         lines_(memory_, tiling.grid),
         parameters_(memory_.parameters, tiling, lines_, weight, bias, problem_.bias_dtype),
         lanes_(lines_.Lanes()),
@@ -33,9 +36,9 @@ class Norm {
         temporary_(memory_.temporary),
         vectors_(memory_.row_vectors) {
     const int32_t elements = TileElements(tiling.grid);
-    residual_start_ = elements * BytesOf(problem_.dtype);
-    partials_start_ = residual_start_ + elements * BytesOf(problem_.residual_dtype);
-    stats_start_ = elements * BytesOf(problem_.out_dtype);
+    residual_start_ = elements * x_.ElementSize();
+    partials_start_ = residual_start_ + elements * residual_.ElementSize();
+    stats_start_ = elements * y_.ElementSize();
     moments_.mean = vectors_;
     moments_.mean_low = vectors_[lanes_];
     moments_.variance = vectors_[2 * lanes_];
@@ -50,31 +53,30 @@ class Norm {
   // variance would stall the core. So the core looks once, at the end, and starts over if it must.
   __aicore__ inline void Process() {
     for (guarded_ = false;; guarded_ = true) {
-      vec::Fill(vectors_, 0.0f, 5 * lanes_);
-      vec::Fill(moments_.scale, 1.0f, 2 * lanes_);
-      if (!InPieces()) vec::Fill(count_, static_cast<float>(problem_.width), lanes_);
+      is_first_tile_ = true;
       RunPipeline(*this, tiling_.grid);
-      if (guarded_ || !CanOverflow() || VariancesWereFinite()) return;
+      if (guarded_ || is_first_tile_ || !CanOverflow() || VariancesWereFinite()) return;
       AscendC::PipeBarrier<PIPE_ALL>();
     }
   }
 
   // A slot holds x, the residual and, in the final stage, the partial moments.
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     x_.LoadTile(slot, tile, problem_.x_pitch);
     if (HasResidual()) residual_.LoadTile(slot[residual_start_], tile, problem_.residual_pitch);
     if (kStage == Stage::kFinal && tile.left) {
       partials_.Load(slot[partials_start_], tile.row_part * PartialFloats(),
                      FloatRows(1, PartialFloats()));
     }
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
     const Shape& shape = tile.shape;
     if (Writes(tile)) parameters_.CopyIn(tile);
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    if (is_first_tile_) ResetVectors();
+    const Bytes slot = memory_.input.DeQue();
     if (HasResidual()) {
       const Floats x = x_.Read(values_, slot, shape);
       vec::Add(values_, x, residual_.Read(temporary_, slot[residual_start_], shape), shape.Size());
@@ -86,14 +88,14 @@ class Norm {
       PieceMoments(AsFloats(slot[partials_start_]), tiling_.segments, lanes_)
           .Merge(tiling_.segments, moments_, count_, temporary_);
     }
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
     if (HasResidual()) RoundSum(tile);
-    if (kStage != Stage::kFinal && tile.first_sweep) {
+    if (kStage != Stage::kFinal && (!kIsGeneral || tile.first_sweep)) {
       CentreAndMeasure(tile.shape);
-    } else if (problem_.centred) {
+    } else if (Centres()) {
       Subtract(moments_.mean, tile.shape);
       if (TakesSecondMean()) Subtract(moments_.mean_low, tile.shape);
     }
@@ -102,14 +104,14 @@ class Norm {
     } else {
       CollectPiece(tile);
     }
-    if (holds_output_) memory_.output.FreeTensor(temporary_);
+    if (holds_output_) memory_.output.Free();
     holds_output_ = false;
   }
 
   // A slot holds y and the statistics.
   __aicore__ inline void CopyOut(const Tile& tile) {
     if (kStage == Stage::kPartial ? !tile.right : !Writes(tile)) return;
-    Bytes slot = memory_.output.DeQue<uint8_t>();
+    const Bytes slot = memory_.output.DeQue();
     if constexpr (kStage == Stage::kPartial) {
       partials_.Store(tile.row_part * PartialFloats() + tile.column_part * kBlockFloats, slot,
                       FloatRows(kMomentFields, kBlockFloats), tiling_.segments * kBlockFloats);
@@ -120,28 +122,31 @@ class Norm {
                      problem_.rows * problem_.inner);
       }
     }
-    memory_.output.FreeTensor(slot);
+    memory_.output.Free();
   }
 
  private:
   static constexpr Along kAlong = kStage == Stage::kColumns ? Along::kColumn : Along::kRow;
 
-  __aicore__ inline bool IsFloat32() const { return problem_.sum_dtype == DType::kFloat32; }
-  __aicore__ inline bool HasResidual() const { return problem_.residual_dtype != DType::kAbsent; }
+  static constexpr bool kIsGeneral = kDtype == kAnyDType;
+  using Array = GlobalArrayOf<kDtype>;
+
+  __aicore__ inline bool IsFloat32() const { return sum_.IsFloat32(); }
+  __aicore__ inline bool Centres() const { return kIsGeneral ? problem_.centred : kCentres; }
+  __aicore__ inline bool HasResidual() const { return kIsGeneral ? residual_.Exists() : kAdds; }
+  __aicore__ inline bool IsGuarded() const { return CanOverflow() && guarded_; }
 
   // Only float32 is fine enough to notice the first mean's rounding error.
-  __aicore__ inline bool TakesSecondMean() const {
-    return IsFloat32() || problem_.out_dtype == DType::kFloat32;
-  }
+  __aicore__ inline bool TakesSecondMean() const { return IsFloat32() || y_.IsFloat32(); }
 
   __aicore__ inline bool Writes(const Tile& tile) const {
-    return kStage != Stage::kPartial && tile.last_sweep;
+    return kStage != Stage::kPartial && (!kIsGeneral || tile.last_sweep);
   }
 
   // Returns whether a line takes several tiles.
   __aicore__ inline bool InPieces() const {
     return kStage == Stage::kPartial || kStage == Stage::kFinal ||
-           tiling_.grid.sweeps == Sweeps::kTwo;
+           (kIsGeneral && tiling_.grid.sweeps == Sweeps::kTwo);
   }
 
   __aicore__ inline bool SavesStats(const Tile& tile) const {
@@ -152,15 +157,24 @@ class Norm {
     return kMomentFields * tiling_.segments * kBlockFloats;
   }
 
-  // If the output buffer is also the scratch, it is taken late: the previous store still reads it.
+  // This runs while the first tile is being loaded.
+  __aicore__ inline void ResetVectors() {
+    vec::Fill(vectors_, 1.0f, kRowVectors * lanes_);
+    if (kIsGeneral) vec::Fill(moments_.mean, 0.0f, 2 * lanes_);
+    if (!InPieces()) vec::Fill(count_, static_cast<float>(problem_.width), lanes_);
+    is_first_tile_ = false;
+  }
+
+  // Without a residual, the output buffer is also the scratch. It is taken late, because the
+  // previous store still reads it.
   __aicore__ inline void TakeScratch() {
-    if (!tiling_.buffers.output_is_scratch || holds_output_) return;
-    temporary_ = memory_.output.AllocTensor<float>();
+    if (HasResidual() || holds_output_) return;
+    temporary_ = AsFloats(memory_.output.Alloc());
     holds_output_ = true;
   }
 
   __aicore__ inline Bytes TakeOutput() {
-    if (!holds_output_) return memory_.output.AllocTensor<uint8_t>();
+    if (!holds_output_) return memory_.output.Alloc();
     holds_output_ = false;
     return AsBytes(temporary_);
   }
@@ -169,14 +183,12 @@ class Norm {
   __aicore__ inline void RoundSum(const Tile& tile) {
     const int32_t n = tile.shape.Size();
     if (problem_.want_sum && Writes(tile)) {
-      Bytes slot = memory_.early_output.AllocTensor<uint8_t>();
-      vec::Round(values_, slot, problem_.sum_dtype, n);
-      memory_.early_output.EnQue(slot);
-      slot = memory_.early_output.DeQue<uint8_t>();
-      sum_.StoreTile(slot, tile, tiling_.grid.columns);
-      memory_.early_output.FreeTensor(slot);
+      vec::Round(values_, memory_.early_output.Alloc(), sum_.Type(), n);
+      memory_.early_output.EnQue();
+      sum_.StoreTile(memory_.early_output.DeQue(), tile, tiling_.grid.columns);
+      memory_.early_output.Free();
     } else if (!IsFloat32()) {
-      vec::Round(values_, AsBytes(temporary_), problem_.sum_dtype, n);
+      vec::Round(values_, AsBytes(temporary_), sum_.Type(), n);
     }
   }
 
@@ -196,20 +208,20 @@ class Norm {
       vec::Fill(moments_.mean_low, 0.0f, lanes_);
       vec::Fill(moments_.scale, 1.0f, lanes_);
     }
-    const int32_t means = !problem_.centred ? 0 : TakesSecondMean() ? 2 : 1;
+    const int32_t means = !Centres() ? 0 : TakesSecondMean() ? 2 : 1;
     for (int32_t index = 0; index < means; ++index) {
       const Floats& mean = index == 0 ? moments_.mean : moments_.mean_low;
       Average(mean, values_, shape);
       Subtract(mean, shape);
     }
     TakeScratch();
-    if (guarded_) {
+    if (IsGuarded()) {
       vec::Abs(temporary_, values_, shape.Size());
       lines_.ReduceLines(moments_.scale, temporary_, shape);
       MagnitudeToScale(moments_.scale, lines_.Count(shape));
       lines_.template WithLines<Op::kDiv>(temporary_, values_, moments_.scale, shape);
     }
-    const Floats& deviations = guarded_ ? temporary_ : values_;
+    const Floats& deviations = IsGuarded() ? temporary_ : values_;
     vec::Mul(temporary_, deviations, deviations, shape.Size());
     Average(moments_.variance, temporary_, shape);
     if (CanOverflow()) {
@@ -218,14 +230,16 @@ class Norm {
   }
 
   __aicore__ inline bool CanOverflow() const {
-    return kStage != Stage::kFinal && problem_.sum_dtype != DType::kFloat16;
+    return kStage != Stage::kFinal && sum_.Type() != DType::kFloat16;
   }
 
   __aicore__ inline bool VariancesWereFinite() {
-    lines_.Reduce(rstd_, variance_total_, FloatRows(1, lanes_));
+    const bool has_one_line = kAlong == Along::kRow && tiling_.grid.tile_rows == 1;
+    if (!has_one_line) lines_.Reduce(rstd_, variance_total_, FloatRows(1, lanes_));
     Synchronise<AscendC::HardEvent::V_S>();
     constexpr uint32_t kExponent = 0x7f800000;
-    return (rstd_.ReinterpretCast<uint32_t>().GetValue(0) & kExponent) != kExponent;
+    const Floats& total = has_one_line ? variance_total_ : rstd_;
+    return (total.ReinterpretCast<uint32_t>().GetValue(0) & kExponent) != kExponent;
   }
 
   // Saves a tile's moments. At the end of the part, moments_ are those of all its tiles together.
@@ -241,7 +255,7 @@ class Norm {
     } else if constexpr (kStage == Stage::kPartial) {
       const Bytes slot = TakeOutput();
       PieceMoments(AsFloats(slot), 1, lanes_).Set(0, moments_, count_);
-      memory_.output.EnQue(slot);
+      memory_.output.EnQue();
     }
   }
 
@@ -250,7 +264,7 @@ class Norm {
   __aicore__ inline void ComputeRstd(int32_t count) {
     vec::Adds(rstd_, moments_.variance, problem_.eps, count);
     vec::Sqrt(rstd_, rstd_, count);
-    if (guarded_ || InPieces()) vec::Mul(rstd_, rstd_, moments_.scale, count);
+    if (IsGuarded() || InPieces()) vec::Mul(rstd_, rstd_, moments_.scale, count);
     vec::Div(rstd_, ones_, rstd_, count);
   }
 
@@ -261,38 +275,42 @@ class Norm {
     lines_.template WithLines<Op::kMul>(values_, values_, rstd_, shape);
     TakeScratch();
     if (problem_.round_before_weight) {
-      vec::Round(values_, AsBytes(temporary_), problem_.dtype, shape.Size());
+      vec::Round(values_, AsBytes(temporary_), x_.Type(), shape.Size());
     }
     parameters_.Acquire(tile, temporary_);
     if (parameters_.HasWeight()) parameters_.Scale(values_, values_, shape);
     if (parameters_.HasBias()) parameters_.Shift(values_, shape);
     parameters_.Release(tile);
-    if (problem_.activation != Activation::kNone) {
+    if (kIsGeneral && problem_.activation != Activation::kNone) {
       Gelu(problem_.activation, problem_.out_dtype, memory_.companion, temporary_,
            tiling_.gelu_piece)
           .Value(values_, shape.Size());
     }
     const Bytes result = TakeOutput();
-    vec::Narrow(result, values_, problem_.out_dtype, shape.Size());
+    vec::Narrow(result, values_, y_.Type(), shape.Size());
     if (SavesStats(tile)) {
       const Floats stats = AsFloats(result[stats_start_]);
-      vec::Add(stats, moments_.mean, moments_.mean_low, count);
+      if (kIsGeneral) {
+        vec::Add(stats, moments_.mean, moments_.mean_low, count);
+      } else {
+        vec::Muls(stats, moments_.mean, kCentres ? 1.0f : 0.0f, count);
+      }
       vec::Copy(stats[lines_.Vectors(2, shape).pitch], rstd_, count);
     }
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   const NormTiling& tiling_;
   const NormProblem& problem_;
-  GlobalArray x_;
-  GlobalArray residual_;
-  GlobalArray y_;
-  GlobalArray sum_;
-  GlobalArray stats_;
-  GlobalArray partials_;
-  Memory memory_;
+  Array x_;
+  Array residual_;
+  Array y_;
+  Array sum_;
+  GlobalArrayOf<DType::kFloat32> stats_;
+  GlobalArrayOf<DType::kFloat32> partials_;
+  Memory& memory_;
   Lines<kAlong> lines_;
-  Parameters<kAlong> parameters_;
+  Parameters<kAlong, kDtype, kCentres> parameters_;
   int32_t lanes_;
   int32_t residual_start_;
   int32_t partials_start_;
@@ -306,6 +324,7 @@ class Norm {
   Floats ones_;
   Floats variance_total_;
   int32_t piece_count_ = 0;
+  bool is_first_tile_ = true;
   bool guarded_ = false;
   bool holds_output_ = false;
 };

@@ -6,7 +6,8 @@
 
 namespace jumar::ascend {
 
-template <Along kAlong>
+// A specialised norm has a weight of `kDtype`, and a bias of that type if `kHasBias`.
+template <Along kAlong, DType kDtype = kAnyDType, bool kHasBias = false>
 class Parameters {
  public:
   // `bias_dtype` is kAbsent if the kernel has no use for the bias.
@@ -23,11 +24,11 @@ class Parameters {
   // The load starts with the tile's arithmetic, which needs the parameters only much later.
   __aicore__ inline void CopyIn(const Tile& tile) {
     if (!AreNew(tile)) return;
-    const Bytes slot = queue_.AllocTensor<uint8_t>();
+    const Bytes slot = queue_.Alloc();
     const int64_t first = kAlongRow ? tile.column : tile.row;
     if (HasWeight()) weight_array_.Load(slot, first, Positions(tile));
     if (HasBias()) bias_array_.Load(slot[bias_start_], first, Positions(tile));
-    queue_.EnQue(slot);
+    queue_.EnQue();
   }
 
   // Makes the parameters usable until Release. It overwrites `temporary`, and so does each use if
@@ -35,7 +36,7 @@ class Parameters {
   __aicore__ inline void Acquire(const Tile& tile, const Floats& temporary) {
     temporary_ = temporary;
     if (!AreNew(tile)) return;
-    slot_ = queue_.DeQue<uint8_t>();
+    slot_ = queue_.DeQue();
     positions_ = Positions(tile);
     if (tiling_.parameters_stay_narrow) return;
     if (HasWeight()) WidenInPlace(weight_array_, slot_, tiling_.problem.weight_offset);
@@ -43,7 +44,7 @@ class Parameters {
   }
 
   __aicore__ inline void Release(const Tile& tile) {
-    if (Exist() && (!kAlongRow || tile.bottom)) queue_.FreeTensor(slot_);
+    if (Exist() && (!kAlongRow || tile.bottom)) queue_.Free();
   }
 
   // Sets dst = src * weight.
@@ -62,12 +63,17 @@ class Parameters {
   }
 
   __aicore__ inline bool HasWeight() const { return weight_array_.Exists(); }
-  __aicore__ inline bool HasBias() const { return bias_array_.Exists(); }
+  __aicore__ inline bool HasBias() const {
+    return kDtype == kAnyDType ? bias_array_.Exists() : kHasBias;
+  }
 
  private:
+  using Array = GlobalArrayOf<kDtype>;
   static constexpr bool kAlongRow = kAlong == Along::kRow;
 
-  __aicore__ inline bool Exist() const { return tiling_.buffers.parameters != 0; }
+  __aicore__ inline bool Exist() const {
+    return kDtype != kAnyDType || tiling_.buffers.parameters != 0;
+  }
   __aicore__ inline bool AreNew(const Tile& tile) const {
     return Exist() && (!kAlongRow || tile.top);
   }
@@ -77,7 +83,7 @@ class Parameters {
     return {1, length, kAlongRow ? tile.shape.pitch : AlignUp(length, 2 * kBlockFloats)};
   }
 
-  __aicore__ inline Floats Widen(const GlobalArray& array, const Bytes& raw, float offset) const {
+  __aicore__ inline Floats Widen(const Array& array, const Bytes& raw, float offset) const {
     const Floats wide = array.Read(temporary_, raw, positions_);
     if (offset == 0.0f) return wide;
     vec::Adds(temporary_, wide, offset, positions_.pitch);
@@ -85,8 +91,7 @@ class Parameters {
   }
 
   // It widens into the temporary and copies back, because a Cast may not overlap its source.
-  __aicore__ inline void WidenInPlace(const GlobalArray& array, const Bytes& raw,
-                                      float offset) const {
+  __aicore__ inline void WidenInPlace(const Array& array, const Bytes& raw, float offset) const {
     const int32_t n = positions_.pitch;
     const Floats home = AsFloats(raw), wide = Widen(array, raw, offset);
     if (offset != 0.0f || !array.IsFloat32()) vec::Copy(home, wide, n);
@@ -98,8 +103,8 @@ class Parameters {
   InputQueue& queue_;
   const NormTiling& tiling_;
   const Lines<kAlong>& lines_;
-  GlobalArray weight_array_;
-  GlobalArray bias_array_;
+  Array weight_array_;
+  Array bias_array_;
   uint32_t bias_start_;
   Bytes slot_;
   Floats temporary_;

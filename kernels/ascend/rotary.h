@@ -11,7 +11,7 @@ namespace jumar::ascend {
 
 class Rotary {
  public:
-  __aicore__ inline Rotary(AscendC::TPipe* pipe, const RotaryTiling& tiling, GM_ADDR x, GM_ADDR cos,
+  __aicore__ inline Rotary(Memory& memory, const RotaryTiling& tiling, GM_ADDR x, GM_ADDR cos,
                            GM_ADDR sin, GM_ADDR y)
       : tiling_(tiling),
         p_(tiling.problem),
@@ -20,53 +20,62 @@ class Rotary {
         cos_(cos, p_.table_dtype),
         sin_(sin, p_.table_dtype),
         y_(y, p_.dtype),
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         values_(memory_.values),
         partners_(memory_.operand),
         cosines_(memory_.temporary),
         sines_(memory_.companion) {}
 
   __aicore__ inline void Process() {
-    if (tiling_.gathers) PrepareGather();
+    if (tiling_.pairing == Pairing::kGather) PrepareGather();
+    if (tiling_.pairing == Pairing::kNeighbours) PrepareSigns();
     RunPipeline(*this, tiling_.grid);
   }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     LoadVectors(x_, slot, tile, tile.shape, p_.x_strides, p_.width, p_.dtype);
     const Shape table = TableOf(tile);
     LoadVectors(cos_, slot[tiling_.cos_start], tile, table, p_.table_strides, p_.turned,
                 p_.table_dtype);
     LoadVectors(sin_, slot[tiling_.sin_start], tile, table, p_.table_strides, p_.turned,
                 p_.table_dtype);
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   __aicore__ inline void Unpack(const Tile& tile) {
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     const Shape angles{TableOf(tile).Size(), p_.turned, pitch_};
-    x_.ReadInto(values_, slot, {tile.shape.Size(), p_.width, pitch_});
+    const Shape vectors{tile.shape.Size(), p_.width, pitch_};
+    const bool shifts = tiling_.pairing == Pairing::kNeighbours;
+    if (shifts) ReadPartners(partners_, values_, slot, vectors.Size(), p_.dtype);
+    x_.ReadInto(values_, slot, vectors);
+    const Bytes raw_sines = slot[tiling_.sin_start];
+    if (shifts && p_.backward) {
+      ReadPartners(sines_, cosines_, raw_sines, angles.Size(), p_.table_dtype);
+    } else {
+      sin_.ReadInto(sines_, raw_sines, angles);
+    }
     cos_.ReadInto(cosines_, slot[tiling_.cos_start], angles);
-    sin_.ReadInto(sines_, slot[tiling_.sin_start], angles);
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
   }
 
   __aicore__ inline void Compute(const Tile& tile) {
-    tiling_.gathers ? TurnByGather(tile) : TurnHalves(tile);
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    tiling_.pairing == Pairing::kHalves ? TurnHalves(tile) : TurnWithPartners(tile);
+    const Bytes result = memory_.output.Alloc();
     vec::Narrow(result, values_, p_.dtype, tile.shape.Size() * pitch_);
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     const Shape& shape = tile.shape;
     const int32_t run = shape.columns == p_.sizes[2] ? shape.Size() : shape.columns;
     for (int32_t done = 0, row = 0; done < shape.Size(); done += run, ++row) {
       y_.Store(((tile.flat_row + row) * p_.sizes[2] + tile.column) * p_.width,
                result[done * pitch_ * BytesOf(p_.dtype)], {run, p_.width, pitch_}, p_.width);
     }
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:
@@ -137,6 +146,28 @@ class Rotary {
     VectorBarrier();
   }
 
+  // Two 16-bit neighbours make one word, so they change places if that is rotated by half.
+  __aicore__ inline void ReadPartners(const Floats& dst, const Floats& spare, const Bytes& raw,
+                                      int32_t count, DType dtype) const {
+    constexpr uint32_t kHalfWord = 16;
+    const AscendC::LocalTensor<uint32_t> pairs = raw.ReinterpretCast<uint32_t>();
+    AscendC::ShiftLeft(spare.ReinterpretCast<uint32_t>(), pairs, kHalfWord, count / 2);
+    AscendC::ShiftRight(dst.ReinterpretCast<uint32_t>(), pairs, kHalfWord, count / 2);
+    VectorBarrier();
+    const AscendC::LocalTensor<int32_t> rotated = spare.ReinterpretCast<int32_t>();
+    AscendC::Add(rotated, rotated, dst.ReinterpretCast<int32_t>(), count / 2);
+    VectorBarrier();
+    vec::Widen(dst, AsBytes(spare), dtype, count);
+  }
+
+  // Gives neighbours the signs of their sines, from a word that holds -1 and 1 in float16.
+  __aicore__ inline void PrepareSigns() const {
+    const uint32_t signs = p_.backward ? 0xbc003c00u : 0x3c00bc00u;
+    AscendC::Duplicate(values_.ReinterpretCast<uint32_t>(), signs, pitch_ / 2);
+    VectorBarrier();
+    vec::Widen(memory_.row_vectors, AsBytes(values_), DType::kFloat16, pitch_);
+  }
+
   // Gives each element of a tile its partner's byte offset, and each lane the sign of its sine.
   __aicore__ inline void PrepareGather() const {
     const AscendC::LocalTensor<int32_t> offsets = memory_.row_sums.ReinterpretCast<int32_t>();
@@ -161,13 +192,15 @@ class Rotary {
     VectorBarrier();
   }
 
-  __aicore__ inline void TurnByGather(const Tile& tile) const {
+  __aicore__ inline void TurnWithPartners(const Tile& tile) const {
     const int32_t count = tile.shape.Size(), angles = TableOf(tile).Size();
-    if (p_.backward) GatherPartners(sines_, angles);
-    Combine<Op::kMul>(sines_, p_.backward ? partners_ : sines_, memory_.row_vectors, p_.turned,
+    const bool gathers = tiling_.pairing == Pairing::kGather,
+               gathers_sines = gathers && p_.backward;
+    if (gathers_sines) GatherPartners(sines_, angles);
+    Combine<Op::kMul>(sines_, gathers_sines ? partners_ : sines_, memory_.row_vectors, p_.turned,
                       angles, 1, 0);
     VectorBarrier();
-    GatherPartners(values_, count);
+    if (gathers) GatherPartners(values_, count);
     Scale(partners_, partners_, sines_, p_.turned, tile);
     Scale(values_, values_, cosines_, p_.turned, tile);
     Combine<Op::kAdd>(values_, values_, partners_, p_.turned, count, 1, 1);
@@ -181,7 +214,7 @@ class Rotary {
   GlobalArray cos_;
   GlobalArray sin_;
   GlobalArray y_;
-  Memory memory_;
+  Memory& memory_;
   Floats values_;
   Floats partners_;
   Floats cosines_;

@@ -12,21 +12,21 @@ namespace jumar::ascend {
 template <Along kAlong>
 class Sum {
  public:
-  __aicore__ inline Sum(AscendC::TPipe* pipe, const SumTiling& tiling, GM_ADDR x, GM_ADDR y,
+  __aicore__ inline Sum(Memory& memory, const SumTiling& tiling, GM_ADDR x, GM_ADDR y,
                         GM_ADDR second_y)
       : tiling_(tiling),
         x_(x, tiling.dtype),
         y_(y, tiling.out_dtype),
         second_y_(second_y, tiling.second_dtype),
-        memory_(pipe, tiling.buffers),
+        memory_(memory),
         rows_(memory_) {}
 
   __aicore__ inline void Process() { RunPipeline(*this, tiling_.grid); }
 
   __aicore__ inline void CopyIn(const Tile& tile) {
-    const Bytes slot = memory_.input.AllocTensor<uint8_t>();
+    const Bytes slot = memory_.input.Alloc();
     x_.LoadTile(slot, tile, tiling_.grid.columns);
-    memory_.input.EnQue(slot);
+    memory_.input.EnQue();
   }
 
   // Nothing is unpacked, because the kernel has two input buffers and works in them.
@@ -34,7 +34,7 @@ class Sum {
 
   __aicore__ inline void Compute(const Tile& tile) {
     const Floats totals = memory_.temporary;
-    Bytes slot = memory_.input.DeQue<uint8_t>();
+    const Bytes slot = memory_.input.DeQue();
     Floats sums = x_.Read(memory_.values, slot, tile.shape);
     if constexpr (kAlongRow) {
       rows_.Reduce(memory_.row_vectors[gathered_], sums, tile.shape);
@@ -52,11 +52,11 @@ class Sum {
     } else if (gathered_ == 0) {
       vec::Adds(totals, sums, 0.0f, count_);  // Adding 0 keeps a sum from being -0.
     }
-    memory_.input.FreeTensor(slot);
+    memory_.input.Free();
     if (!Completes(tile)) return;
-    const Bytes result = memory_.output.AllocTensor<uint8_t>();
+    const Bytes result = memory_.output.Alloc();
     vec::Narrow(result, totals, OutDType(tile), count_);
-    memory_.output.EnQue(result);
+    memory_.output.EnQue();
   }
 
   __aicore__ inline void CopyOut(const Tile& tile) {
@@ -66,10 +66,10 @@ class Sum {
     const int64_t offset = kAlongRow
                                ? tile.column_part * grid.rows + tile.row + tile.shape.rows - count_
                                : batch * grid.columns + tile.column;
-    Bytes result = memory_.output.DeQue<uint8_t>();
+    const Bytes result = memory_.output.DeQue();
     const Shape shape = {1, count_, AlignUp(count_, kBlockBytes / BytesOf(OutDType(tile)))};
     (IsSecond(tile) ? second_y_ : y_).Store(offset, result, shape);
-    memory_.output.FreeTensor(result);
+    memory_.output.Free();
   }
 
  private:
@@ -97,7 +97,7 @@ class Sum {
   GlobalArray x_;
   GlobalArray y_;
   GlobalArray second_y_;
-  Memory memory_;
+  Memory& memory_;
   RowOps rows_;
   int32_t gathered_ = 0;
   int32_t count_ = 0;

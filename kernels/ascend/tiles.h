@@ -83,10 +83,15 @@ class TileWalk {
   }
 
  private:
+  // A 64-bit division is slow on the scalar unit, and most grids need none.
+  static __aicore__ inline int64_t Quotient(int64_t a, int64_t b) {
+    return b == 1 ? a : a < b ? 0 : a < 2 * b ? 1 : a / b;
+  }
+
   __aicore__ inline void EnterPart() {
-    const int64_t band = part_ / grid_.column_parts;
+    const int64_t band = Quotient(part_, grid_.column_parts);
     tile_.column_part = part_ - band * grid_.column_parts;
-    tile_.batch = band / grid_.row_parts;
+    tile_.batch = Quotient(band, grid_.row_parts);
     tile_.row_part = band - tile_.batch * grid_.row_parts;
     first_row_ = tile_.row_part * grid_.part_rows;
     first_column_ = tile_.column_part * grid_.part_columns;

@@ -39,6 +39,9 @@ constexpr int32_t kMaxLossRows = 64;
 // row, and kFinal combines the parts and computes the result.
 enum class Stage : int32_t { kWhole, kPartial, kFinal, kColumns };
 
+// As a template argument, this leaves a type to the tiling data.
+constexpr DType kAnyDType = DType::kAbsent;
+
 // Along is the direction of a reduction. A line is the row or column that gives one value.
 enum class Along : int32_t { kRow, kColumn };
 
@@ -90,7 +93,6 @@ struct Buffers {
 
   uint8_t input_count;
   uint8_t output_count;
-  bool output_is_scratch;      // The output buffer is scratch until the result is ready.
   bool output_follows_values;  // The output buffer is then in the first group.
 };
 
@@ -138,6 +140,9 @@ struct GatedNormTiling {
   float inverse_width;
 };
 
+// This says how a rotation finds each element's partner: see op_host/tiling/rotary.cpp.
+enum class Pairing : int32_t { kHalves, kNeighbours, kGather };
+
 struct RotaryTiling {
   Grid grid;
   Buffers buffers;
@@ -146,7 +151,7 @@ struct RotaryTiling {
   // The tables begin at these bytes of an input buffer.
   uint32_t cos_start;
   uint32_t sin_start;
-  bool gathers;
+  Pairing pairing;
 };
 
 struct LossTiling {

@@ -18,9 +18,9 @@ __aicore__ inline void VectorBarrier() { AscendC::PipeBarrier<PIPE_V>(); }
 // Makes the event's second pipe wait for all that its first one has been given.
 template <AscendC::HardEvent kEvent>
 __aicore__ inline void Synchronise() {
-  const AscendC::TEventID id = GetTPipePtr()->FetchEventID(kEvent);
-  AscendC::SetFlag<kEvent>(id);
-  AscendC::WaitFlag<kEvent>(id);
+  constexpr int32_t kId = 5;  // Memory's queues have the lower ones.
+  AscendC::SetFlag<kEvent>(kId);
+  AscendC::WaitFlag<kEvent>(kId);
 }
 
 enum class Op { kAdd, kSub, kMul, kDiv, kMax };

@@ -187,7 +187,13 @@ struct Arithmetic {
 
 // op_host/kernel_table.h makes its table from these.
 #define JUMAR_KERNEL_ROWS                                                                          \
-  {"norm", {"norm", "norm_partial", "norm_final", "norm_columns"}, 0, 0, {}},                      \
+  {"norm",                                                                                         \
+   {"norm", "norm_partial", "norm_final", "norm_columns", "norm_rms_float16", "norm_rms_bfloat16", \
+    "norm_add_rms_float16", "norm_add_rms_bfloat16", "norm_layer_float16", "norm_layer_bfloat16",  \
+    "norm_add_layer_float16", "norm_add_layer_bfloat16"},                                          \
+   0,                                                                                              \
+   0,                                                                                              \
+   {}},                                                                                            \
       {"norm_backward",                                                                            \
        {"norm_backward", "norm_backward_partial", "norm_backward_final", "norm_backward_columns"}, \
        0,                                                                                          \
@@ -200,7 +206,7 @@ struct Arithmetic {
       {"swiglu", {"swiglu"}, 13, 300, {1}},                                                        \
       {"swiglu_backward", {"swiglu_backward"}, 25, 600, {3}},                                      \
       {"geglu", {"geglu"}, 21, 550, {2, 2}},                                                       \
-      {"geglu_backward", {"geglu_backward"}, 60, 1500, {3, 4}}, {"rotary", {"rotary"}, 0, 0, {}},  \
+      {"geglu_backward", {"geglu_backward"}, 44, 1100, {4, 4}}, {"rotary", {"rotary"}, 0, 0, {}},  \
       {"rotary_backward", {"rotary_backward"}, 0, 0, {}},                                          \
       {"cross_entropy", {"cross_entropy"}, 0, 0, {}},                                              \
       {"cross_entropy_backward", {"cross_entropy_backward"}, 0, 0, {}},                            \

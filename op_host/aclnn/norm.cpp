@@ -111,7 +111,7 @@ class NormCall {
 
   ascend::Launch TileForward(const NormProblem& problem, const ascend::Chip& chip) const {
     const ascend::NormPlan plan = TileNormForward(problem, chip, {1});
-    return LaunchOf(KernelId::kNorm, plan.stage, plan.main, chip);
+    return LaunchOf(KernelId::kNorm, ForwardVariant(plan), plan.main, chip);
   }
 
   ascend::Launch TileBackward(NormProblem problem, const ascend::Chip& chip) const {

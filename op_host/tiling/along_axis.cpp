@@ -30,9 +30,7 @@ class AxisTiler {
     const bool whole = p_.n <= std::max(most_columns, kColumnUnit);
     buffers_ = Chosen(knobs_.buffers, 2, 2);
     const int64_t doubled = LargestThatFits(kMaxTileRows, fits);
-    if (doubled == 0 || (knobs_.buffers == 0 && !KeepsUp(WorkOf(), doubled * p_.n))) {
-      buffers_ = 1;
-    }
+    if (!GainsFromTwoBuffers({p_.outer, p_.n}, doubled, WorkOf(), chip_, knobs_)) buffers_ = 1;
     if (const int64_t most_rows = whole ? LargestThatFits(kMaxTileRows, fits) : 0) {
       const Grid grid = WholeRowGrid({p_.outer, p_.n}, unit_, most_rows, WorkOf(), chip_, knobs_);
       return Finish(WholeRowStrategy(grid), grid);
@@ -92,7 +90,7 @@ class AxisTiler {
     const int64_t size = ElementBytes(p_.dtype), cores = std::min(parts, chip_.cores);
     const double bytes = work.bytes / size * BurstCost(grid.tile_columns * size, p_.inner * size);
     const double memory = parts * grid.part_rows * bytes / (chip_.cores * kSharedBytesPerCycle);
-    const double launch = kLaunchCycles + cores * kBlockStartCycles;
+    const double launch = kLaunchCycles + cores * CoreStartCycles(work);
     return std::max(CeilDiv(parts, cores) * arithmetic, memory) +
            (grid.row_parts > 1 ? 2 : 1) * launch;
   }

@@ -66,14 +66,27 @@ Grid MakeGrid(int64_t batches, Extents matrix, Extents part, Extents tile, int32
 
 int64_t CoresFor(double elements, const Work& work, const Chip& chip, const Knobs& knobs) {
   const double cycles = elements * (work.per_repeat / kRepeatFloats + work.bytes / kBytesPerCycle);
-  const auto worthwhile = static_cast<int64_t>(std::ceil(std::sqrt(cycles / kBlockStartCycles)));
-  return Chosen(knobs.cores, worthwhile, chip.cores);
+  const auto worthwhile =
+      static_cast<int64_t>(std::round(std::sqrt(cycles / CoreStartCycles(work))));
+  return Chosen(knobs.cores, std::max<int64_t>(worthwhile, 1), chip.cores);
+}
+
+bool GainsFromTwoBuffers(Extents matrix, int64_t tile_rows, const Work& work, const Chip& chip,
+                         const Knobs& knobs) {
+  if (tile_rows == 0 || knobs.buffers != 0) return tile_rows != 0 && knobs.buffers > 1;
+  constexpr int64_t kFewTiles = 6;
+  const int64_t cores = CoresFor(1.0 * matrix.rows * matrix.columns, work, chip, knobs);
+  const double per_element =
+      work.per_repeat / kRepeatFloats + work.per_tile / (tile_rows * matrix.columns);
+  return CeilDiv(matrix.rows, cores) > kFewTiles * tile_rows &&
+         per_element < 0.9 * work.bytes / kSharedBytesPerCycle;
 }
 
 int64_t TileElementsFor(double part_elements, const Work& work) {
+  constexpr double kFetchCycles = 500;  // A further tile runs code that a single one never does.
   const double exposed = std::min(work.per_repeat / kRepeatFloats, 2 * work.bytes / kBytesPerCycle);
-  const double tiles =
-      std::max(1.0, std::round(std::sqrt(part_elements * exposed / work.per_tile)));
+  const double tiles = std::max(
+      1.0, std::round(std::sqrt(part_elements * exposed / (work.per_tile + kFetchCycles))));
   return static_cast<int64_t>(std::ceil(part_elements / tiles));
 }
 
@@ -115,7 +128,7 @@ Grid WholeRowGrid(Extents matrix, int32_t pitch_unit, int64_t most_tile_rows, co
 Sharing ShareLongRows(Extents matrix, const SharingRules& rules, const Chip& chip,
                       const Knobs& knobs) {
   // The segments of a row take turns to store their results, and to load them all.
-  constexpr double kCyclesPerPart = 1500, kCyclesPerSegment = 90;
+  constexpr double kCyclesPerPart = 1500, kCyclesPerSegment = 90, kCyclesPerCore = 500;
   Sharing best{};
   double least_cycles = INFINITY;
   const int64_t most_rows = std::min<int64_t>(kLongTileRows, matrix.rows);
@@ -129,7 +142,7 @@ Sharing ShareLongRows(Extents matrix, const SharingRules& rules, const Chip& chi
       const int64_t columns = RoundUp(CeilDiv(matrix.columns, wanted), kColumnUnit);
       const int64_t segments = CeilDiv(matrix.columns, columns), parts = row_tiles * segments;
       const double part = (rows * rules.per_repeat + rules.per_column) * columns / kRepeatFloats;
-      const double starts = std::min(parts, chip.cores) * kBlockStartCycles;
+      const double starts = std::min(parts, chip.cores) * kCyclesPerCore;
       double cycles = CeilDiv(parts, chip.cores) * (part + kCyclesPerPart) + starts;
       if (segments > 1) cycles += segments * kCyclesPerSegment;
       // The first of two launches only loads, and the second mostly stores, so less overlaps.

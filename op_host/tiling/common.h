@@ -111,11 +111,13 @@ struct Work {
   double bytes;       // This many bytes are loaded and stored for each element.
 };
 
-// Each block starts this long after the previous one.
-constexpr double kBlockStartCycles = 75;
+// Each further core delays a launch by this much, in a model whose other kernels have emptied the
+// instruction caches: the blocks start in turn, and the cores take turns to fetch the code.
+inline double CoreStartCycles(const Work& work) { return 200 + work.per_tile / 4; }
+
 // This is a core's share of the memory's bandwidth when all cores are busy.
 constexpr double kSharedBytesPerCycle = 17;
-constexpr double kLaunchCycles = 2500;
+constexpr double kLaunchCycles = 3000;
 
 // Returns the bytes that a burst costs. One that starts anywhere in a 512-byte line may reach into
 // one more.
@@ -124,12 +126,9 @@ inline double BurstCost(int64_t bytes, int64_t pitch_bytes) {
   return bytes + (pitch_bytes % line == 0 && 512 % line == 0 ? 0 : line);
 }
 
-// Returns whether tiles of this size still keep up with the memory. If so, UB is better spent on
-// double buffering, which hides the memory's delays, than on larger tiles.
-inline bool KeepsUp(const Work& work, int64_t tile_elements) {
-  const double per_element = work.per_repeat / kRepeatFloats + work.per_tile / tile_elements;
-  return per_element < 0.9 * work.bytes / kSharedBytesPerCycle;
-}
+// Returns whether UB is better spent on double buffering, which hides the memory's delays, than on
+// larger tiles. With two buffers, a tile has room for `tile_rows` whole rows.
+bool GainsFromTwoBuffers(Extents matrix, int64_t tile_rows, const Work&, const Chip&, const Knobs&);
 
 // Each further core starts later than the last, so a small problem does best on few.
 int64_t CoresFor(double elements, const Work&, const Chip&, const Knobs&);

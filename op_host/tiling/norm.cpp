@@ -62,12 +62,12 @@ class NormTiler {
       };
       buffers_ = Chosen(knobs_.buffers, 2, 2);
       int64_t most = LargestThatFits(kMaxTileRows, fits);
-      if (most == 0 || (knobs_.buffers == 0 && !KeepsUp(WorkOf(), most * p_.width))) {
+      if (!GainsFromTwoBuffers({p_.rows, p_.width}, most, WorkOf(), chip_, knobs_)) {
         buffers_ = 1;
         most = LargestThatFits(kMaxTileRows, fits);
       }
       const Grid grid = WholeRowGrid({p_.rows, p_.width}, unit_, std::max<int64_t>(most, 1),
-                                     WorkOf(), chip_, knobs_, constraints_.part_rows);
+                                     WorkOf(), chip_, knobs_, PartRows());
       Choice choice = Preferred(Stage::kWhole, {grid.tile_rows, p_.width});
       // To read x only once, the parameters stay narrow if need be, and then GELU's pieces shrink.
       const bool used_once = grid.part_rows == grid.tile_rows && choice.copies == 1;
@@ -87,6 +87,16 @@ class NormTiler {
     return std::string(p_.residual_dtype != DType::kAbsent ? "add_" : "") +
            (p_.centred ? "layer_norm" : "rms_norm") +
            (p_.activation != Activation::kNone ? "_gelu" : "") + (backward_ ? "_backward" : "");
+  }
+
+  // Returns 0 to leave it to WholeRowGrid. One core needs no launch to add up the parameters'
+  // gradients, which saves more than a few others would.
+  int64_t PartRows() const {
+    constexpr int64_t kFewCores = 3;
+    if (constraints_.part_rows != 0 || knobs_.cores != 0) return constraints_.part_rows;
+    const bool has_sums = backward_ && (p_.want_dweight || p_.want_dbias);
+    const int64_t cores = CoresFor(1.0 * p_.rows * p_.width, WorkOf(), chip_, knobs_);
+    return has_sums && cores <= kFewCores ? p_.rows : 0;
   }
 
   int64_t Pitch(Extents tile) const { return RoundUp(tile.columns, unit_); }
@@ -160,7 +170,7 @@ class NormTiler {
     SizeLines(b, AlongOf(c.stage), c.tile, unit_);
     if (backward_) {
       b.output = TileBytes(std::max(floats, positions));
-      b.output_is_scratch = b.output_follows_values = true;
+      b.output_follows_values = true;
       b.operand = b.values;
       b.temporary = (p_.activation == Activation::kGeluTanh ? 2 : 1) * b.companion;
       if (!partial) b.accumulators = (p_.want_dweight + p_.want_dbias) * parameter_bytes;
@@ -176,8 +186,8 @@ class NormTiler {
     if (c.stage != Stage::kFinal) b.moments = FloatBytes(kMomentFields * merged);
     b.temporary = TileBytes(std::max({floats, positions, merged}));
     // A residual needs a temporary at once, while the last tile is still being stored.
-    b.output_is_scratch = p_.residual_dtype == DType::kAbsent;
-    if (b.output_is_scratch) b.output = std::max(b.output, std::exchange(b.temporary, 0));
+    if (p_.residual_dtype == DType::kAbsent)
+      b.output = std::max(b.output, std::exchange(b.temporary, 0));
     return b;
   }
 
@@ -293,10 +303,27 @@ void AddStages(KernelId kernel, const NormPlan& plan, std::initializer_list<cons
                Planner& planner) {
   if (plan.partial)
     planner.Add(LaunchOf(kernel, Stage::kPartial, *plan.partial, planner.chip), addresses);
-  planner.Add(LaunchOf(kernel, plan.stage, plan.main, planner.chip), addresses);
+  const int32_t variant =
+      kernel == KernelId::kNorm ? ForwardVariant(plan) : static_cast<int32_t>(plan.stage);
+  planner.Add(LaunchOf(kernel, variant, plan.main, planner.chip), addresses);
 }
 
 }  // namespace
+
+int32_t ForwardVariant(const NormPlan& plan) {
+  const NormProblem& p = plan.main.problem;
+  const bool adds = p.residual_dtype != DType::kAbsent;
+  const bool has_one_type = p.sum_dtype == p.dtype && p.out_dtype == p.dtype &&
+                            p.weight_dtype == p.dtype && (!adds || p.residual_dtype == p.dtype) &&
+                            p.bias_dtype == (p.centred ? p.dtype : DType::kAbsent);
+  const bool is_common = plan.stage == Stage::kWhole && plan.main.grid.sweeps == Sweeps::kOne &&
+                         has_one_type && p.dtype != DType::kFloat32 &&
+                         p.activation == Activation::kNone;
+  if (!is_common) return static_cast<int32_t>(plan.stage);
+  // _operators/norm_native.py lists the specialisations in this order, after the stages.
+  constexpr int32_t kStages = 4;
+  return kStages + 4 * p.centred + 2 * adds + (p.dtype == DType::kBFloat16);
+}
 
 NormPlan TileNormForward(const NormProblem& problem, const Chip& chip,
                          const NormConstraints& constraints) {

@@ -1,7 +1,8 @@
 // Tiling for the rotary embedding. The strategies:
 //
-//   halves  both halves of a vector start on a block of UB
-//   gather  any other pairs, whose partners are gathered one by one
+//   halves      both halves of a vector start on a block of UB
+//   neighbours  interleaved pairs of 16-bit elements, which change places by shifts
+//   gather      any other pairs, whose partners are gathered one by one
 #include "op_host/tiling/common.h"
 
 namespace jumar::ascend {
@@ -13,7 +14,11 @@ const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArg
   const Knobs knobs = KnobsFor(chip, RowOf(kernel).name,
                                {p.sizes[0] * matrix.rows, matrix.columns, p.width}, p.dtype);
   const auto pitch = static_cast<int32_t>(RoundUp(p.width, PitchUnit({p.dtype, p.table_dtype})));
-  const bool gathers = p.interleaved || p.turned / 2 % kBlockFloats != 0;
+  // The backward pass shifts the sines as they were loaded, so those must fill their rows in UB.
+  const bool shifts = p.interleaved && p.dtype != DType::kFloat32 &&
+                      p.table_dtype != DType::kFloat32 &&
+                      (!p.backward || RoundUp(p.turned, 2 * kBlockFloats) == pitch);
+  const bool gathers = !shifts && (p.interleaved || p.turned / 2 % kBlockFloats != 0);
   const auto table_floats = [&](Extents tile) {
     return (p.table_strides[1] ? tile.rows : 1) * (p.table_strides[2] ? tile.columns : 1) * pitch;
   };
@@ -26,11 +31,11 @@ const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArg
     b.output = BytesFor(floats, p.dtype);
     b.input = b.output + 2 * BytesFor(table_floats(tile), p.table_dtype);
     b.row_sums = gathers ? FloatBytes(floats) : 0;
-    b.row_vectors = gathers ? FloatBytes(pitch) : 0;
+    b.row_vectors = gathers || shifts ? FloatBytes(pitch) : 0;
     return b;
   };
 
-  const Work work{gathers ? 19.0 : 6.0, 600, 2.0 * ElementBytes(p.dtype)};
+  const Work work{gathers ? 19.0 : shifts ? 9.0 : 6.0, 600, 2.0 * ElementBytes(p.dtype)};
   const int64_t vectors = p.sizes[0] * matrix.rows * matrix.columns;
   const int64_t cores = CoresFor(1.0 * vectors * pitch, work, chip, knobs);
   constexpr int64_t kMostFloats = 12288, kMostBursts = 4095;
@@ -72,9 +77,11 @@ const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArg
                             pitch,
                             buffers.output,
                             buffers.output + table_bytes,
-                            gathers};
+                            gathers  ? Pairing::kGather
+                            : shifts ? Pairing::kNeighbours
+                                     : Pairing::kHalves};
   planner.Add(LaunchOf(kernel, 0, tiling, chip), {args.x, args.cos, args.sin, args.y});
-  return gathers ? "gather" : "halves";
+  return gathers ? "gather" : shifts ? "neighbours" : "halves";
 }
 
 }  // namespace jumar::ascend

@@ -105,7 +105,7 @@ class SumTiler {
       const double part = std::min(length, p_.n) * bytes;
       const double busiest = CeilDiv(parts, cores) * (part / 32 + work_.per_tile);
       const double memory = parts * part / (chip_.cores * kSharedBytesPerCycle);
-      return Parts{length, std::max(busiest + cores * kBlockStartCycles, memory) +
+      return Parts{length, std::max(busiest + cores * CoreStartCycles(work_), memory) +
                                (length < p_.n ? kLaunchCycles + 1000 : 0)};
     };
     if (part_length_ != 0) return of_length(part_length_);

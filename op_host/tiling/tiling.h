@@ -46,6 +46,8 @@ struct NormConstraints {
 };
 
 NormPlan TileNormForward(const NormProblem&, const Chip&, const NormConstraints& = {});
+// Returns the variant of the main launch: its stage, or a specialisation for its types and options.
+int32_t ForwardVariant(const NormPlan&);
 NormPlan TileNormBackward(const NormProblem&, const Chip&, const NormConstraints& = {});
 AxisPlan TileAlongAxis(KernelId, const AxisProblem&, const Chip&, bool one_launch = false);
 // n may be 0. Unless `part_length` is 0, each partial sum covers that much of n.

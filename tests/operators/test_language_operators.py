@@ -38,7 +38,8 @@ def test_ascend_strategies(case, dtype):
     _core.set_simulated_chip(*SMALL_CHIP)
     name, options = case.operator.name, dict(case.options)
     table = {"rotary": ROTATIONS, "cross_entropy": LOSSES, "gated_rms_norm": GATED_NORMS}[name]
-    expected = ("gather",) * 2 if options.get("interleaved") else table[case.shape]
+    interleaved = ("gather" if dtype == "float32" else "neighbours",) * 2
+    expected = interleaved if options.get("interleaved") else table[case.shape]
     with jumar.backend("sim"):
         launches = check_case(replace(case, dtype=dtype))
     assert [(launch.backend, launch.variant) for launch in launches] == [

@@ -143,10 +143,10 @@ def test_ascend_sums(shape, dim, dtype):
     ("cores", "shape", "dtype", "forward", "backward"),
     [
         (48, (500, 768), "bfloat16", "multi_row", "multi_row"),
-        (40, (40, 4096), "float32", "single_row", "single_row"),
+        (40, (40, 4608), "float32", "single_row", "single_row"),
         (48, (3, 8192), "float16", "single_row", "split_row"),
         (40, (80, 16385), "bfloat16", "long_row", "long_row"),
-        (48, (9, 70001), "float32", "split_row", "split_row"),
+        (48, (5, 70001), "float32", "split_row", "split_row"),
     ],
 )
 def test_ascend_norms_on_the_real_chips(cores, shape, dtype, forward, backward):

@@ -42,6 +42,9 @@ from tests.support.families import ELEMENTWISE_NAMES, NORM_NAMES
 ARITHMETIC = [key for key, operator in DECLARED.items() if operator.numpy_only]
 # A name that is repeated is drawn more often.
 NAMES = [*NORM_NAMES, *["reduce_sum", "softmax"] * 2, *ELEMENTWISE_NAMES, *["arithmetic"] * 2]
+# These are held to the bound alone, since NumPy has no such operator to compare them with.
+LANGUAGE_NAMES = ["rotary", "cross_entropy", "gated_rms_norm"]
+NAMES += LANGUAGE_NAMES
 # `Drawer.call` must draw every other attribute, so that a new one cannot go untried.
 LEFT_AT_THEIR_DEFAULTS = {"round_before_weight", "residual_dtype", "number"}
 CORES, UB_BYTES = (1, 2, 3, 7, 40, 48), (65536, 100_000, 188160)
@@ -159,6 +162,34 @@ class Drawer:
             "out_dtype": self.mixed(),
         }
 
+    def rotary(self, before):
+        width = max(2, self.size(1024))
+        turned = 2 * (width // 2 if self.chance(0.6) else self.size(width // 2))
+        rows = [min(size, 40) for size in before]
+        table = (*(1 if self.chance(0.4) else size for size in rows), turned)
+        dtype = self.mixed()
+        tables = [self.tensor(table, dtype, "normal") for _ in range(2)]
+        return [self.tensor((*rows, width)), *tables], {"interleaved": self.chance(0.5)}
+
+    def cross_entropy(self, before, classes):
+        labels = self.random.integers(-1, classes, before).astype(self.one_of(["int32", "int64"]))
+        return [self.tensor((*before, classes)), np.asarray(labels)], {
+            "ignore_index": -1,
+            "label_smoothing": self.one_of([0.0, 0.0, 0.1]),
+            "softcap": self.one_of([None, None, 30.0]),
+        }
+
+    def gated_norm(self, before, width):
+        line = (min(width, 8192),)
+        tensors = [self.tensor(before + line), self.tensor(before + line, self.mixed(), "normal")]
+        return [*tensors, self.tensor(line, self.mixed(), "normal")], {
+            "normalized_shape": line,
+            "eps": self.one_of([1e-5, 1.0]),
+            "weight_offset": self.one_of([0.0, 1.0]),
+            "out_dtype": self.mixed(),
+            "gate_first": self.chance(0.5),
+        }
+
     def call(self):
         name, (before, line, after) = self.one_of(NAMES), self.folded()
         operator = DECLARED[self.one_of(ARITHMETIC) if name == "arithmetic" else name]
@@ -166,6 +197,12 @@ class Drawer:
         options = {"approximate": self.one_of(["none", "tanh"]), "keepdim": self.chance(0.5)}
         if name in NORM_NAMES:
             tensors, more = self.norm(operator, before, line, after)
+        elif name == "rotary":
+            tensors, more = self.rotary(before)
+        elif name == "cross_entropy":
+            tensors, more = self.cross_entropy(before, math.prod(line))
+        elif name == "gated_rms_norm":
+            tensors, more = self.gated_norm(before, math.prod(line))
         elif name == "arithmetic":
             shapes = [[1 if self.chance(0.25) else n for n in shape] for _ in range(2)]
             other = self.tensor(shapes[1], self.mixed(), "normal") if self.chance(0.8) else None
@@ -301,6 +338,7 @@ def run_case(number, strict=False):
     strict = strict or number < STRICT_CASES
     with np.errstate(all="ignore"), jumar.record() as launches:
         call = drawer.call()
+        strict = strict and call.operator.name not in LANGUAGE_NAMES
         before = [t if t is None else t.tobytes() for t in call.tensors]
         _core.set_simd_level(call.level)
         _core.set_simulated_chip(*call.chip)

@@ -51,14 +51,14 @@ FAULTS = {
         "Synchronise<AscendC::HardEvent::V_S>();",
         "",
     ),
-    "a store that skips its queue": (
-        "kernels/ascend/norm_forward.h",
-        "memory_.early_output.EnQue(slot);\n      slot = memory_.early_output.DeQue<uint8_t>();",
+    "a queue that does not wait": (
+        "kernels/ascend/queue.h",
+        "AscendC::WaitFlag<kFilled>(first_id_ + oldest_);",
         "",
     ),
     "a buffer that is never freed": (
         "kernels/ascend/norm_backward.h",
-        "memory_.late_input.FreeTensor(dsum);",
+        "memory_.late_input.Free();",
         "",
     ),
     "float16 is truncated": (
@@ -108,12 +108,12 @@ FAULTS = {
     ),
     "bfloat16 squares may overflow": (
         "kernels/ascend/norm_forward.h",
-        "problem_.sum_dtype != DType::kFloat16",
+        "sum_.Type() != DType::kFloat16",
         "IsFloat32()",
     ),
     "the sum is normalised unrounded": (
         "kernels/ascend/norm_forward.h",
-        "vec::Round(values_, AsBytes(temporary_), problem_.sum_dtype, n);",
+        "vec::Round(values_, AsBytes(temporary_), sum_.Type(), n);",
         "",
     ),
     "pieces' means are not in the variance": (

@@ -46,7 +46,7 @@ SMALL_CHIP = (4, 65536)
 # On a small machine, these reach every strategy along rows. A device has more cores.
 EVERY_NORM_STRATEGY = [
     (40, 256),
-    (4, 1200),
+    (1, 1200),
     (192, 16500) if FRAMEWORK_ON_DEVICE else (16, 6400),
     (2, 16500),
     (1, 33000),
@@ -63,14 +63,14 @@ if FRAMEWORK_ON_DEVICE == "cuda":
 SIM_NORMS = {
     (333, 43): "multi_row",
     (29, 517): "multi_row",
-    (4, 1201): "single_row",
+    (1, 1201): "single_row",
     (15, 5501): "long_row",
-    (2, 16501): "split_row",
+    (2, 33001): "split_row",
 }
 SIM_COLUMNS = {(3, 5, 333): "columns", (9, 43, 3): "columns", (2, 1301, 77): "long_columns"}
 SIM_SOFTMAX = {
     ((333, 43), -1): "multi_row",
-    ((4, 1801), -1): "single_row",
+    ((1, 1801), -1): "single_row",
     ((8, 9001), -1): "long_row",
     ((1, 30001), -1): "split_row",
     ((3, 5, 333), 1): "columns",
@@ -109,7 +109,7 @@ ROTATIONS = {
 }
 LOSSES = {
     (70, 43): ("multi_row", "multi_row"),
-    (2, 1501): ("single_row", "single_row"),
+    (1, 1501): ("single_row", "single_row"),
     (5, 20_011): ("long_row", "long_row"),
     (1, 33_003): ("long_row", "split_row"),
 }

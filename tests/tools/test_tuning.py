@@ -21,7 +21,7 @@ from tests.support.strategy_cases import FAMILY, map_case, norm_case, sum_case
 
 SAMPLE = (ROOT / "tests/released/tuning-1.txt").read_bytes()
 # A call whose default leaves something to gain, and its key.
-CALL, KEY = ("softmax", "256x1024", "--option", "dim=0"), "Ascend910B1 softmax 1x256x1024 float16"
+CALL, KEY = ("softmax", "1024x256", "--option", "dim=0"), "Ascend910B1 softmax 1x1024x256 float16"
 
 DAMAGED = {
     "empty": (b"", "does not begin"),
@@ -92,7 +92,9 @@ def test_tiling_follows_the_sample():
     case = map_case("softmax", (64, 4096), "bfloat16")
     plan = plan_of(case, True, 40, SAMPLE.decode())
     assert plan.variant == "split_row"
-    assert {(launch["tile"][1], launch["buffers"]) for launch in plan.launches} == {(1024, 2)}
+    assert {launch["buffers"] for launch in plan.launches} == {2}
+    assert all(512 < launch["tile"][1] <= 1024 for launch in plan.launches)
+    assert plan_of(case, True, 40).variant != "split_row"
     assert plan_of(case, True, 48, SAMPLE.decode()).launches == plan_of(case, True, 48).launches
 
 
@@ -127,7 +129,7 @@ def test_launches_use_the_file_and_ignore_a_damaged_one_with_one_warning(path, c
     assert (result.stdout, result.stderr) == ("split_row []\n", "")
     write(path, text.encode()[:-4])
     result = python("-c", RUN_ON_THE_SIMULATOR)
-    assert result.stdout == "single_row []\n"
+    assert result.stdout == "multi_row []\n"
     assert result.stderr.count(f"warning: the tuning file {path} is ignored") == 1
 
 

@@ -22,7 +22,7 @@ GEGLU = Operator(
     summary="gelu(gate) * up, rounded once. The two may be the halves of one packed tensor.",
     arguments=(Tensor("gate"), Tensor("up"), APPROXIMATE),
     definition=Definition(_formula, _gradient),
-    native=Elementwise(AscendCost(21, 550, (2, 2)), AscendCost(60, 1500, (3, 4))),
+    native=Elementwise(AscendCost(21, 550, (2, 2)), AscendCost(44, 1100, (4, 4))),
     layout=Layout(whole_axes=lambda **_: ()),
     examples=Examples(variants=((), TANH), timed_shapes=MLP_SHAPES),
     autocast_like="gelu",

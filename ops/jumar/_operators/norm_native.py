@@ -8,12 +8,32 @@ _STAGES = (
     ("_final", "Stage::kFinal"),
     ("_columns", "Stage::kColumns"),
 )
+
+
+def _specialisations(centred: bool, adds: bool) -> dict[str, str]:
+    """Returns the template arguments for each 16-bit type, by the entry's suffix."""
+    flags = f"{centred}, {adds}".lower()
+    return {
+        f"{'_add' * adds}_{'layer' if centred else 'rms'}_{dtype.lower()}": (
+            f"Stage::kWhole, jumar::DType::k{dtype}, {flags}"
+        )
+        for dtype in ("Float16", "BFloat16")
+    }
+
+
+# ForwardVariant in op_host/tiling/norm.cpp relies on this order.
+_SPECIALISED = tuple(
+    variant
+    for centred in (False, True)
+    for adds in (False, True)
+    for variant in _specialisations(centred, adds).items()
+)
 _FORWARD = Kernel(
     "norm",
     "norm_forward",
     "Norm",
     "x residual weight bias y sum stats partials",
-    _STAGES,
+    _STAGES + _SPECIALISED,
     "NormForwardArgs",
 )
 _BACKWARD = Kernel(
@@ -45,7 +65,7 @@ def describe_norm(name: str, centred: bool, adds: bool, has_gelu: bool) -> Nativ
             slots(
                 ("y", "Result", True), ("sum", "Stream", has_residual), ("stats", "Float32", True)
             ),
-            variants=("", "_columns"),
+            variants=("", "_columns", *(() if has_gelu else _specialisations(centred, adds))),
             recorded_as=name,
         )
 

@@ -15,5 +15,13 @@ extern "C" __global__ __aicore__ void jumar_add_layer_norm(GM_ADDR x, GM_ADDR re
   } else if (TILING_KEY_IS(3)) {
     jumar::ascend::Enter<jumar::ascend::Norm<jumar::ascend::Stage::kColumns>>(
         data, x, residual, weight, bias, y, sum, stats, nullptr);
+  } else if (TILING_KEY_IS(10)) {
+    jumar::ascend::Enter<
+        jumar::ascend::Norm<jumar::ascend::Stage::kWhole, jumar::DType::kFloat16, true, true>>(
+        data, x, residual, weight, bias, y, sum, stats, nullptr);
+  } else if (TILING_KEY_IS(11)) {
+    jumar::ascend::Enter<
+        jumar::ascend::Norm<jumar::ascend::Stage::kWhole, jumar::DType::kBFloat16, true, true>>(
+        data, x, residual, weight, bias, y, sum, stats, nullptr);
   }
 }

@@ -15,5 +15,13 @@ extern "C" __global__ __aicore__ void jumar_add_rms_norm(GM_ADDR x, GM_ADDR resi
   } else if (TILING_KEY_IS(3)) {
     jumar::ascend::Enter<jumar::ascend::Norm<jumar::ascend::Stage::kColumns>>(
         data, x, residual, weight, nullptr, y, sum, stats, nullptr);
+  } else if (TILING_KEY_IS(6)) {
+    jumar::ascend::Enter<
+        jumar::ascend::Norm<jumar::ascend::Stage::kWhole, jumar::DType::kFloat16, false, true>>(
+        data, x, residual, weight, nullptr, y, sum, stats, nullptr);
+  } else if (TILING_KEY_IS(7)) {
+    jumar::ascend::Enter<
+        jumar::ascend::Norm<jumar::ascend::Stage::kWhole, jumar::DType::kBFloat16, false, true>>(
+        data, x, residual, weight, nullptr, y, sum, stats, nullptr);
   }
 }

@@ -14,5 +14,13 @@ extern "C" __global__ __aicore__ void jumar_layer_norm(GM_ADDR x, GM_ADDR weight
   } else if (TILING_KEY_IS(3)) {
     jumar::ascend::Enter<jumar::ascend::Norm<jumar::ascend::Stage::kColumns>>(
         data, x, nullptr, weight, bias, y, nullptr, stats, nullptr);
+  } else if (TILING_KEY_IS(8)) {
+    jumar::ascend::Enter<
+        jumar::ascend::Norm<jumar::ascend::Stage::kWhole, jumar::DType::kFloat16, true, false>>(
+        data, x, nullptr, weight, bias, y, nullptr, stats, nullptr);
+  } else if (TILING_KEY_IS(9)) {
+    jumar::ascend::Enter<
+        jumar::ascend::Norm<jumar::ascend::Stage::kWhole, jumar::DType::kBFloat16, true, false>>(
+        data, x, nullptr, weight, bias, y, nullptr, stats, nullptr);
   }
 }

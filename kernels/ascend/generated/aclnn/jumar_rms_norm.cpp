@@ -14,5 +14,13 @@ extern "C" __global__ __aicore__ void jumar_rms_norm(GM_ADDR x, GM_ADDR weight, 
   } else if (TILING_KEY_IS(3)) {
     jumar::ascend::Enter<jumar::ascend::Norm<jumar::ascend::Stage::kColumns>>(
         data, x, nullptr, weight, nullptr, y, nullptr, stats, nullptr);
+  } else if (TILING_KEY_IS(4)) {
+    jumar::ascend::Enter<
+        jumar::ascend::Norm<jumar::ascend::Stage::kWhole, jumar::DType::kFloat16, false, false>>(
+        data, x, nullptr, weight, nullptr, y, nullptr, stats, nullptr);
+  } else if (TILING_KEY_IS(5)) {
+    jumar::ascend::Enter<
+        jumar::ascend::Norm<jumar::ascend::Stage::kWhole, jumar::DType::kBFloat16, false, false>>(
+        data, x, nullptr, weight, nullptr, y, nullptr, stats, nullptr);
   }
 }
