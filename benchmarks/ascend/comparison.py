@@ -118,19 +118,21 @@ class Contest:
         return self.row["kind"] == "measured" and float(self.row["x_roofline"] or 0) >= 1
 
 
-def contests(changes: Figures | None = None) -> list[Contest]:
+def contests() -> list[Contest]:
     """Ours save their statistics, as the vendor's do."""
     with (HERE / "published/operators.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     results = []
     for row in rows:
         harness, attained = SOURCES[row["source"]]
-        chip = harness.figures | (changes or {})
+        chip = harness.figures
         chip["hbm_gb_per_s"] = min(chip["hbm_gb_per_s"], attained)
         shape = [int(size) for size in row["shape"].split("x")]
         case = case_of(row["op"], shape, row["dtype"], int(row["dim"] or -1))
         plan = plan_of(case, False, int(chip["cores"]), UNTUNED, saves=True)
-        as_measured = _core.Conditions(warm=harness.warm, write_back=harness.write_back)
+        as_measured = _core.Conditions(
+            warm=harness.warm, write_back=harness.write_back, code_is_cached=harness.code_is_cached
+        )
         results.append(Contest(row, time_us(plan, chip), time_us(plan, chip, as_measured)))
     return results
 
@@ -183,27 +185,6 @@ def vendor_rows(results: Sequence[Contest], counted: bool) -> Rows:
         ]
         for c in results
         if c.counts == counted
-    ]
-
-
-def sensitivity_rows() -> Rows:
-    assumptions: dict[str, Figures] = {
-        "as calibrated": {},
-        "30 scalar cycles for each instruction": {"issue_cycles": 30},
-        "instruction queues 8 deep": {"queue_depth": 8},
-        "copies with three times the latency": {"load_latency_ns": 306, "store_latency_ns": 216},
-        "1 us more to start a kernel": {"open_pipe_ns": CHIP["open_pipe_ns"] + 1000},
-        "1490 GB/s on the 910B2, as on the 910B1": {"hbm_gb_per_s": 1490},
-        "reductions that start in 38 and 46 cycles": {
-            "block_reduce_cycles": 38,
-            "whole_reduce_cycles": 46,
-        },
-    }
-    with ThreadPoolExecutor() as pool:
-        results = pool.map(contests, assumptions.values())
-    return [
-        [name, *(f"{_speedup(group):.2f}" for group in _counted(each).values())]
-        for name, each in zip(assumptions, results, strict=True)
     ]
 
 

@@ -5,12 +5,18 @@ Everything here is modelled, so it gives the same figures on any machine.
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import comparison
+import estimates
+import in_production
+import production
 import validation
 from jumar._tools.timing.chips import ERROR_FILE, caveat
 
 DOCS = validation.ROOT / "docs"
+_SOURCES = {"benchmarks": validation.published, "production": validation.from_production}
 
 
 def table(header: Sequence[str], rows: comparison.Rows) -> str:
@@ -26,17 +32,59 @@ def put(page: str, name: str, text: str) -> None:
     print(f"\n{name}\n{text}", flush=True)
 
 
-def main() -> None:
+def _validate() -> list[validation.Prediction]:
+    """Writes the model's error, and returns every prediction."""
     program = validation.build_replicas()
-    calibration, held_out = (
-        [validation.predict(program, row) for row in validation.published(use)]
-        for use in ("calibration", "held_out")
+    with ThreadPoolExecutor() as pool:
+        found = {
+            (source, use): list(pool.map(partial(validation.predict, program), rows_of(use)))
+            for source, rows_of in _SOURCES.items()
+            for use in ("calibration", "held_out")
+        }
+    ERROR_FILE.write_text(
+        json.dumps(validation.quoted_error(found["production", "held_out"])) + "\n"
     )
-    ERROR_FILE.write_text(json.dumps(validation.summary(held_out)) + "\n")
+    header = ["", "Rows", "Median error", "Bias", "Modelled against measured"]
+    for (source, use), predictions in found.items():
+        columns = ("size", "family") if source == "production" else ("family",)
+        rows = validation.error_rows(predictions, *columns)
+        put("timing.md", f"{source} {use.replace('_', ' ')}", table(header, rows))
+    calibration, held_out = (
+        found["benchmarks", use] + found["production", use] for use in ("calibration", "held_out")
+    )
     validation.plot(calibration, held_out, DOCS / "timing.png")
-    header = ["Family", "Median error", "Within 30%", "Modelled against measured"]
-    put("timing.md", "held out", table(header, validation.error_rows(held_out)))
-    put("timing.md", "calibration", table(header, validation.error_rows(calibration)))
+    return calibration + held_out
+
+
+def _compare_with_production(replicas: list[validation.Prediction]) -> None:
+    page, contests = "ascend-speed.md", in_production.contests()
+    sizes = [size.capitalize() for size in production.SIZE_CLASSES]
+    header = ["Operator", "Rows", "Speed-up", "Range", "By launches", *sizes, "Both modelled"]
+    put(page, "production", table(header, in_production.summary_rows(contests, replicas)))
+    header = [
+        "Operator",
+        "Shape",
+        "Chip",
+        "Launches",
+        "Cores",
+        "Vendor, measured",
+        "Ours, modelled",
+    ]
+    put(page, "production rows", table([*header, "Ratio"], in_production.detail_rows(contests)))
+    operators = [f"`{op}`" for op in in_production.by_operator(contests)]
+    put(
+        page,
+        "sensitivity",
+        table(["If the chip had", *operators], in_production.sensitivity_rows()),
+    )
+
+
+def main() -> None:
+    predictions = _validate()
+    held_out = [each for each in predictions if "chip" not in each.row]
+    _compare_with_production([each for each in predictions if "chip" in each.row])
+    put("estimate.md", "training", f"```text\n{estimates.training()}\n```")
+    put("estimate.md", "decoding", f"```text\n{estimates.decoding()}\n```")
 
     page, contests = "ascend-speed.md", comparison.contests()
     put(page, "caveat", caveat())
@@ -45,8 +93,6 @@ def main() -> None:
     header = ["Operator", "Shape", "Type", "Source", "Vendor, measured", "Ours, modelled", "Ratio"]
     put(page, "counted", table(header, comparison.vendor_rows(contests, counted=True)))
     put(page, "apart", table(header, comparison.vendor_rows(contests, counted=False)))
-    header = ["If the chip had", "`add_rms_norm`", "`layer_norm`", "`rms_norm`", "`softmax`"]
-    put(page, "sensitivity", table(header, comparison.sensitivity_rows()))
     sizes = [f"{kind}, {size} MB" for kind in comparison.WIDTHS for size in comparison.SIZES_MB]
     put(page, "roofline", table(["Operator", "Type", *sizes], comparison.roofline_rows()))
     header = ["Operator", "bfloat16", "Its backward pass", "float32", "Its backward pass"]

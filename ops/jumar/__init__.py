@@ -13,8 +13,9 @@ from jumar._runtime.backend import backend
 from jumar._runtime.record import record
 from jumar._swap import restore, swap
 from jumar._toolchains.ascend.bridge import announce as _announce
+from jumar._tools.estimate import estimate
 
-__all__ = ["backend", "operator", "record", "restore", "swap"]
+__all__ = ["backend", "estimate", "operator", "record", "restore", "swap"]
 __version__ = "0.1.0"
 
 _announce()

@@ -13,7 +13,7 @@ from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.report import Report
 
 
-def _arguments(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def arguments_of(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     if isinstance(example_inputs, Mapping):
         return (), dict(example_inputs)
     is_several = isinstance(example_inputs, (tuple, list))
@@ -86,7 +86,7 @@ def _swap(
         if name not in planned and id(layer) not in excluded
     }
     classes = planned | {name: found.cls for name, found in sites.items() if found.cls}
-    call = None if example_inputs is None else _arguments(example_inputs)
+    call = None if example_inputs is None else arguments_of(example_inputs)
     before = framework.evaluate(model, *call) if call else None
     ran = change = None
     idle: tuple[str, ...] = ()
