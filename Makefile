@@ -64,9 +64,10 @@ format: $(VENV)/dev-packages
 
 bench: $(VENV)/dev-ready
 	$(BIN)/jumar bench --full --plot docs/speed.png
+	$(BIN)/python benchmarks/shape_sweep.py
 	$(BIN)/python benchmarks/simulator_speed.py
 	$(BIN)/python benchmarks/whole_models.py
-	$(BIN)/python benchmarks/linear_loss.py
+	$(BIN)/jumar bench linear_cross_entropy --full --backward
 	$(BIN)/python benchmarks/scaling.py
 
 model: $(VENV)/dev-ready

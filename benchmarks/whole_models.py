@@ -2,8 +2,6 @@
 
 import argparse
 import copy
-import statistics
-import time
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,6 +12,7 @@ import transformers
 import jumar
 from checkpoints import CHECKPOINTS, load
 from jumar._tools.bench.measure import peak_bytes, peak_device_bytes
+from jumar._tools.bench.pairs import compare_in_pairs
 
 # Each has the sizes of its checkpoint, for a machine that cannot download that.
 MODELS: dict[str, Callable[[], Any]] = {
@@ -108,23 +107,16 @@ def _compare(before: Call, after: Call, device: str, counts: bool) -> list[str]:
     wait = torch.get_device_module(device).synchronize
     peak = peak_bytes if device == "cpu" else peak_device_bytes
     wait()
-    times: dict[Call, list[float]] = {before: [], after: []}
-    order, end = [before, after], time.perf_counter() + SECONDS
-    while time.perf_counter() < end or len(times[after]) < LEAST_ROUNDS:
-        for call in order:
-            start = time.perf_counter()
-            call()
-            wait()
-            times[call].append(time.perf_counter() - start)
-        order.reverse()
-    ratios = [old / new for old, new in zip(times[before], times[after], strict=True)]
-    low, middle, high = statistics.quantiles(ratios)
+    timed = compare_in_pairs(
+        lambda: (before(), wait()), lambda: (after(), wait()), LEAST_ROUNDS, SECONDS
+    )
+    calls = before, after
     return [
         str(len(launches)),
-        " / ".join(str(_operator_count(call)) for call in times) if counts else "",
-        " / ".join(f"{1e3 * statistics.median(taken):.1f}" for taken in times.values()),
-        f"{middle:.2f}x ({low:.2f} to {high:.2f})",
-        " / ".join(f"{(peak(call) or 0) / 2**20:.1f}" for call in times),
+        " / ".join(str(_operator_count(call)) for call in calls) if counts else "",
+        f"{1e3 * timed.before_seconds:.1f} / {1e3 * timed.after_seconds:.1f}",
+        timed.speedup,
+        " / ".join(f"{(peak(call) or 0) / 2**20:.1f}" for call in calls),
     ]
 
 

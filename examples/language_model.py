@@ -1,9 +1,8 @@
 """Swap a real language model, and compare a training step's time, memory and results."""
 
 import copy
-import statistics
 import sys
-import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import transformers
 
 import jumar
 from jumar._tools.bench.measure import peak_bytes
+from jumar._tools.bench.pairs import compare_in_pairs
 
 CHECKPOINT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = Path(__file__).parents[1] / "LICENSE"
@@ -56,21 +56,16 @@ def agreement(plain: Any, swapped: Any, tokens: torch.Tensor) -> bool:
 
 
 def show_a_step(plain: Any, swapped: Any, tokens: torch.Tensor) -> None:
-    models = {"unswapped": plain, "swapped": swapped}
-    for model in models.values():
+    for model in (plain, swapped):
         step(model, tokens[:1, :8])
-    peaks = {name: peak_bytes(lambda m=m: step(m, tokens)) or 0 for name, m in models.items()}  # type: ignore[misc]
-    times: dict[str, list[float]] = {name: [] for name in models}
-    for _ in range(ROUNDS):
-        for name, model in models.items():
-            start = time.perf_counter()
-            step(model, tokens)
-            times[name].append(time.perf_counter() - start)
+    before, after = partial(step, plain, tokens), partial(step, swapped, tokens)
+    peaks = [peak_bytes(call) or 0 for call in (before, after)]
+    timed = compare_in_pairs(before, after, ROUNDS)
     print(f"\nForward and backward on {tokens.numel()} tokens in {plain.dtype}, measured now:")
-    seconds = {name: statistics.median(taken) for name, taken in times.items()}
-    for name in models:
-        print(f"  {name:10} {seconds[name]:6.2f} s {peaks[name] / 2**20:6.0f} MiB at the peak")
-    print(f"  The swapped step is {seconds['unswapped'] / seconds['swapped']:.2f}x as fast.\n")
+    seconds = timed.before_seconds, timed.after_seconds
+    for name, taken, peak in zip(("unswapped", "swapped"), seconds, peaks, strict=True):
+        print(f"  {name:10} {taken:6.2f} s {peak / 2**20:6.0f} MiB at the peak")
+    print(f"  The speed-up is {timed.speedup}.\n")
 
 
 def has_fast_bfloat16() -> bool:

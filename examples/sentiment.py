@@ -90,7 +90,8 @@ def show_speedups() -> None:
     for case in report["cases"]:
         options = "".join(f" {name}={value}" for name, value in case["options"].items())
         shape = "x".join(map(str, case["shape"]))
-        print(f"  {case['op'] + options:34} {shape:>9} {case['speedup']:6.2f}x")
+        speedup = "the machine was busy" if case["contended"] else f"{case['speedup']:6.2f}x"
+        print(f"  {case['op'] + options:34} {shape:>9} {speedup}")
 
 
 if __name__ == "__main__":

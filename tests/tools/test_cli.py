@@ -6,6 +6,7 @@ import pytest
 import jumar.torch
 from jumar import _core
 from jumar._runtime import backend
+from jumar._tools.bench.contention import Contention
 from jumar._tools.cli import doctor, machine, main
 from jumar._verify import runners
 
@@ -86,7 +87,8 @@ def test_check_fails_on_a_wrong_gradient(capsys, monkeypatch):
     assert "on sim: dweight has relative error" in out
 
 
-def test_bench_reports_every_peer_and_plots(capsys, tmp_path):
+def test_bench_reports_every_peer_and_plots(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(Contention, "was_noticed", lambda _: False)  # Other tests run beside it.
     plot = tmp_path / "speed.png"
     status, out, _ = run(capsys, "bench", "layer_norm", "8x64", "--json", "--plot", plot)
     (case,) = json.loads(out)["cases"]

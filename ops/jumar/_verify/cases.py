@@ -24,6 +24,10 @@ class Case:
     parameter_dtype: str | None = None
 
     @property
+    def name(self) -> str:
+        return self.operator.name
+
+    @property
     def label(self) -> str:
         options = ", ".join(f"{name}={value}" for name, value in self.options)
         return f"{self.operator.name}({options})" if options else self.operator.name

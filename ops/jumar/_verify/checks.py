@@ -69,7 +69,7 @@ def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
     return found
 
 
-def _errors(verdicts: dict[str, Verdict]) -> Errors:
+def errors_of(verdicts: dict[str, Verdict]) -> Errors:
     return {name: v.error if math.isfinite(v.error) else None for name, v in verdicts.items()}
 
 
@@ -107,7 +107,7 @@ def check(
             "+".join(filter(None, (case.dtype, case.parameter_dtype))),
             backend,
             [launch.variant.split("/")[0] for launch in launches],
-            _errors(verdicts),
+            errors_of(verdicts),
             faults,
-            _errors(attempt(vendor)[0]) if vendor else {},
+            errors_of(attempt(vendor)[0]) if vendor else {},
         )

@@ -16,6 +16,8 @@ import torch
 import jumar
 from jumar._operators.arguments import Role
 from jumar._tools.bench.contenders import COPY, OURS, PEERS, Contender, Job, copy, ours
+from jumar._tools.bench.contention import Contention
+from jumar._tools.linear_loss import LinearLossCase
 from jumar._verify.accuracy import judge_bound, relative_error
 from jumar._verify.cases import Case
 from jumar._verify.checks import truths_of
@@ -26,7 +28,7 @@ _ROUNDS = 5
 # A peer that takes this many times as long as the fastest in the first round sits out the others.
 _HOPELESS = 3
 # A peer that is further off than this does not compute the same thing, or has lost its accuracy.
-_PEER_TOLERANCE = 0.05
+PEER_TOLERANCE = 0.05
 
 
 class WrongResultError(RuntimeError):
@@ -43,12 +45,13 @@ class Timing:
 
 @dataclass(frozen=True)
 class Result:
-    case: Case
+    case: Case | LinearLossCase
     backward: bool
     variant: str
     traffic_bytes: int  # Each input is read once, and each output written once.
     timings: dict[str, Timing]
     left_out: dict[str, str]
+    is_contended: bool  # Other work took the cores, so a ratio of the timings would mean nothing.
 
     @property
     def fastest_peer(self) -> str | None:
@@ -184,7 +187,7 @@ def _checked_contenders(
         try:
             if (contender := PEERS[name](job)) is None:
                 left_out[name] = "no kernel"
-            elif (error := error_of(contender)) <= _PEER_TOLERANCE:
+            elif (error := error_of(contender)) <= PEER_TOLERANCE:
                 contenders[name] = contender
             else:
                 left_out[name] = f"relative error {error:.2e}"
@@ -208,32 +211,40 @@ def _traffic_bytes(job: Job) -> int:
     return inputs + 2 * outputs + sum(passes.values()) * int(job.tensors[0].nbytes)
 
 
+def take_turns(
+    calls: dict[str, Callable[[], Any]], device: str, repeats: int = 1
+) -> tuple[dict[str, Timing], bool]:
+    """Returns each contender's timing, and whether other work took the cores meanwhile."""
+    peak = peak_bytes if device == "cpu" else peak_device_bytes
+    samples: dict[str, list[int]] = {name: [] for name in calls}
+    gc.collect()
+    order, contention = list(calls), Contention()
+    for round_index in range(_ROUNDS):
+        for name in order:
+            _take_turn(calls[name], samples[name])
+        order.reverse()
+        if round_index == 0:
+            times = {name: min(samples[name]) for name in order if name not in (OURS, COPY)}
+            limit = _HOPELESS * min(times.values(), default=0)
+            order = [name for name in order if times.get(name, 0) <= limit]
+    is_contended = contention.was_noticed()
+    timings = {
+        name: Timing(
+            median_us=float(np.median(taken)) / 1e3 / repeats,
+            p99_us=float(np.percentile(taken, 99)) / 1e3 / repeats,
+            samples=len(taken),
+            peak_bytes=peak(calls[name]) if name in (*order, "eager", "chunked") else None,
+        )
+        for name, taken in samples.items()
+    }
+    return timings, is_contended
+
+
 def measure(case: Case, backward: bool, peer_names: Sequence[str], device: str) -> Result:
     # A sum must not be all cancellation, which no tolerance could judge, nor overflow float16.
     job = Job(case, backward, *case.inputs(mean=min(0.125, 30_000 / math.prod(case.shape))), device)
-    peak = peak_bytes if device == "cpu" else peak_device_bytes
     with jumar.backend("auto"):
         contenders, left_out, variant = _checked_contenders(job, peer_names)
-        samples: dict[str, list[int]] = {name: [] for name in contenders}
-        gc.collect()
-        order = list(contenders)
-        for round_index in range(_ROUNDS):
-            for name in order:
-                _take_turn(contenders[name].call, samples[name])
-            order.reverse()
-            if round_index == 0:
-                times = {name: min(samples[name]) for name in order if name not in (OURS, COPY)}
-                limit = _HOPELESS * min(times.values(), default=0)
-                order = [name for name in order if times.get(name, 0) <= limit]
-        timings = {
-            name: Timing(
-                median_us=float(np.median(taken)) / 1e3 / job.repeats,
-                p99_us=float(np.percentile(taken, 99)) / 1e3 / job.repeats,
-                samples=len(taken),
-                peak_bytes=peak(contenders[name].call)
-                if name in order or name == "eager"
-                else None,
-            )
-            for name, taken in samples.items()
-        }
-    return Result(case, backward, variant, _traffic_bytes(job), timings, left_out)
+        calls = {name: contender.call for name, contender in contenders.items()}
+        timings, is_contended = take_turns(calls, device, job.repeats)
+    return Result(case, backward, variant, _traffic_bytes(job), timings, left_out, is_contended)

@@ -18,7 +18,12 @@ def _title(result: Result) -> str:
 
 
 def _speedup(result: Result) -> float | None:
-    return result.speedup_over(result.fastest_peer) if result.fastest_peer else None
+    peer = result.fastest_peer
+    return result.speedup_over(peer) if peer and not result.is_contended else None
+
+
+def _ratio_text(result: Result, ratio: float | None, unit: str = "") -> str:
+    return "busy" if result.is_contended else "-" if ratio is None else f"{ratio:.2f}{unit}"
 
 
 def _groups(results: Sequence[Result]) -> dict[str, list[tuple[Result, float]]]:
@@ -48,7 +53,7 @@ def summary(results: Sequence[Result]) -> list[dict[str, Any]]:
 def as_json(results: Sequence[Result]) -> dict[str, Any]:
     cases = [
         {
-            "op": result.case.operator.name,
+            "op": result.case.name,
             "options": dict(result.case.options),
             "shape": result.case.shape,
             "dtype": result.case.dtype,
@@ -57,6 +62,7 @@ def as_json(results: Sequence[Result]) -> dict[str, Any]:
             "gb_per_s": result.traffic_bytes / result.timings[OURS].median_us / 1e3,
             "fastest_peer": result.fastest_peer,
             "speedup": _speedup(result),
+            "contended": result.is_contended,
             "timings": {name: asdict(timing) for name, timing in result.timings.items()},
             "left_out": result.left_out,
         }
@@ -98,10 +104,10 @@ def tables(results: Sequence[Result], basis: str) -> list[Table]:
             f"{ours.median_us:.1f}",
             f"{ours.p99_us:.1f}",
             f"{result.traffic_bytes / ours.median_us / 1e3:.1f}",
-            f"{1 / result.speedup_over(COPY):.2f}" if COPY in result.timings else "-",
+            _ratio_text(result, 1 / result.speedup_over(COPY) if COPY in result.timings else None),
             _mebibytes(ours),
             _mebibytes(result.timings.get("eager")),
-            f"{result.speedup_over(peer):.2f}x" if peer else "-",
+            _ratio_text(result, _speedup(result), "x"),
         )
     overall = new_table(
         f"Speed-up over the fastest peer, {basis}",

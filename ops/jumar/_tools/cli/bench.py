@@ -2,11 +2,15 @@
 
 import argparse
 import importlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from jumar._operators import OPERATORS
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend.autoload import import_torch
+from jumar._tools import linear_loss
+from jumar._tools.bench.contention import BUSY
 from jumar._tools.cli import selection
 from jumar._tools.cli.machine import describe_machine
 from jumar._tools.cli.operators import named
@@ -30,10 +34,12 @@ _FULL_SHAPES = (
     *((1, 4096), (16, 768), (256, 1024), (4096, 768)),
     *((2048, 4097), (65536, 64), (8, 131072), (8192, 4096)),
 )
+# These are tokens x width x vocabulary, for SmolLM2-135M and GPT-2.
+_LINEAR_LOSS_SHAPES = ((1024, 576, 49152), (2048, 768, 50257))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    selection.add_arguments(parser, list(OPERATORS))
+    selection.add_arguments(parser, [*OPERATORS, linear_loss.NAME])
     selection.add_device_argument(parser)
     parser.add_argument("--backward", action="store_true", help="time forward plus backward")
     parser.add_argument(
@@ -64,6 +70,32 @@ def _usable_gpu(arguments: argparse.Namespace) -> str | None:
     return candidate.chip
 
 
+def _jobs(arguments: argparse.Namespace) -> tuple[Callable[..., Any], list[tuple[Any, bool]]]:
+    """Returns the function that measures, and each case with whether it has a backward pass."""
+    from jumar._tools.bench import linear_loss as linear_loss_bench
+    from jumar._tools.bench import measure
+
+    passes = [False] * (not arguments.backward) + [True] * (arguments.backward or arguments.full)
+    if arguments.op == linear_loss.NAME:
+        # Most processors have no float16 matrix product, and take minutes over one.
+        count = 2 if arguments.full else 1
+        losses = linear_loss.cases(
+            arguments.shapes or _LINEAR_LOSS_SHAPES[:count],
+            arguments.dtype or ("float32", "bfloat16")[:count],
+        )
+        return linear_loss_bench.measure, [(case, back) for back in passes for case in losses]
+    for operator in named(arguments.op, with_arithmetic=False):
+        peers_of(operator.key)
+    shapes, dtypes = (
+        (_FULL_SHAPES, KERNEL_DTYPES) if arguments.full else (_QUICK_SHAPES, ["float32"])
+    )
+    cases = selection.cases(arguments, shapes, dtypes, is_full=arguments.full)
+    jobs = [(c, back) for back in passes for c in cases if c.operator.backward_kernel or not back]
+    if not jobs:
+        raise CommandError(f"{arguments.op} has no backward kernel: its gradient is a view")
+    return measure.measure, jobs
+
+
 def run(arguments: argparse.Namespace) -> int:
     require_package("torch")
     if arguments.plot is not None:
@@ -90,25 +122,15 @@ def run(arguments: argparse.Namespace) -> int:
         importlib.import_module("jumar.torch")
         from jumar._tools.bench import contenders, measure, report
 
-        for operator in named(arguments.op, with_arithmetic=False):
-            peers_of(operator.key)
+        measure_one, jobs = _jobs(arguments)
     except (ImportError, ValueError) as error:
         raise CommandError(str(error)) from error
 
     names = arguments.peer or [name for name in _PEERS if contenders.installed(name)]
     if missing := [name for name in names if not contenders.installed(name)]:
         raise CommandError(f"--peer {missing[0]} is not installed")
-    shapes, dtypes = (
-        (_FULL_SHAPES, KERNEL_DTYPES) if arguments.full else (_QUICK_SHAPES, ["float32"])
-    )
-    cases = selection.cases(arguments, shapes, dtypes, is_full=arguments.full)
-    jobs = [(case, False) for case in cases if not arguments.backward]
-    if arguments.backward or arguments.full:
-        jobs += [(case, True) for case in cases if case.operator.backward_kernel]
-    if not jobs:
-        raise CommandError(f"{arguments.op} has no backward kernel: its gradient is a view")
     try:
-        results = [measure.measure(*job, names, device) for job in with_progress(jobs, "Timing")]
+        results = [measure_one(*job, names, device) for job in with_progress(jobs, "Timing")]
     except measure.WrongResultError as error:
         raise CommandError(str(error), status=1) from error
     except MemoryError as error:
@@ -122,6 +144,10 @@ def run(arguments: argparse.Namespace) -> int:
             for name, reason in result.left_out.items():
                 if reason != "no kernel":
                     show(f"{name} was left out of {result.case}: {reason}")
+        if count := sum(result.is_contended for result in results):
+            show(
+                f"{count} of {len(results)} cases have no ratio, because {BUSY}. Run it again idle."
+            )
     if arguments.plot:
         report.plot(results, basis, arguments.plot)
     return 0

@@ -1,18 +1,29 @@
 """Check every back end of this machine against float64, forward and backward."""
 
 import argparse
+import importlib
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from jumar import _core
+from jumar._operators.cross_entropy import CROSS_ENTROPY
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend import bundle
-from jumar._toolchains.ascend.build import ROUTES
+from jumar._toolchains.ascend.autoload import import_torch
+from jumar._toolchains.ascend.build import ROUTES, Build
+from jumar._tools import linear_loss
 from jumar._tools.cli import selection
 from jumar._tools.cli.operators import named
-from jumar._tools.output import CommandError, new_table, show, show_json, with_progress
-from jumar._verify.cases import Case, has_parameters
+from jumar._tools.output import (
+    CommandError,
+    new_table,
+    require_package,
+    show,
+    show_json,
+    with_progress,
+)
+from jumar._verify.cases import Case, checked_options, has_parameters
 from jumar._verify.checks import Errors, Row, Runner, check
 from jumar._verify.runners import host_runner
 
@@ -21,6 +32,8 @@ EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
 _SHAPES = ((197, 100), (9, 4097), (3, 20001))
 # A GPU has other kernels for rows that vectors fill, and holds longer rows.
 _GPU_SHAPES = ((40, 1024), (8, 33000))
+# The second is cut into two chunks.
+_LINEAR_LOSS_SHAPES = ((37, 64, 1000), (300, 16, 20001))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,11 +93,29 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
         show("The device is simulated, and its built-in operators are torch's CPU ones.")
 
 
-def run(arguments: argparse.Namespace) -> int:
-    if arguments.route and arguments.device not in (None, "ascend"):
-        raise CommandError("--route is for --device ascend")
-    if arguments.route:
-        arguments.device = "ascend"
+def _linear_loss_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build]]:
+    require_package("torch")
+    builds = selection.device_builds(arguments, ["torch_npu"])
+    import_torch()
+    import torch
+
+    from jumar._tools.linear_loss.check import check as check_loss
+
+    if builds:
+        importlib.import_module("torch_npu")
+    backends = ["cpu", "sim"] * (arguments.device in (None, "cpu")) + ["ascend"] * bool(builds)
+    if arguments.device in (None, "cuda") and torch.cuda.is_available():
+        backends += ["cuda"] * bool(selection.cuda_candidate(arguments))
+    variants = [tuple(arguments.option)] if arguments.option else checked_options(CROSS_ENTROPY)
+    cases = linear_loss.cases(
+        arguments.shapes or _LINEAR_LOSS_SHAPES, arguments.dtype or KERNEL_DTYPES, variants
+    )
+    return [
+        row for c in with_progress(cases, "Checking") for row in check_loss(c, backends)
+    ], builds
+
+
+def _operator_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build]]:
     routes = list(dict.fromkeys(arguments.route or ROUTES))
     customs = dict.fromkeys(operator.custom for operator in named(arguments.op, True))
     gpu = selection.cuda_candidate(arguments) if None in customs else None
@@ -101,16 +132,26 @@ def run(arguments: argparse.Namespace) -> int:
     candidates = [build.candidate(bundle.chosen(build) or build.ensure()) for build in builds]
     candidates += [gpu] if gpu else []
     rows: list[Row] = []
+    if arguments.device in (None, "cpu"):
+        for case in with_progress(cases, "Checking"):
+            if case.operator.custom:
+                # This raises a compiler's errors once, and not for each case.
+                case.operator.load_kernel()
+            rows += check(case, _host_runners(case))
+    for candidate in with_progress(candidates, "Checking route"):
+        if its_cases := [case for case in cases if case.operator in candidate.operators]:
+            rows += candidate.try_out(its_cases)
+    return rows, builds
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.route and arguments.device not in (None, "ascend"):
+        raise CommandError("--route is for --device ascend")
+    if arguments.route:
+        arguments.device = "ascend"
+    find_rows = _linear_loss_rows if arguments.op == linear_loss.NAME else _operator_rows
     try:
-        if arguments.device in (None, "cpu"):
-            for case in with_progress(cases, "Checking"):
-                if case.operator.custom:
-                    # This raises a compiler's errors once, and not for each case.
-                    case.operator.load_kernel()
-                rows += check(case, _host_runners(case))
-        for candidate in with_progress(candidates, "Checking route"):
-            if its_cases := [case for case in cases if case.operator in candidate.operators]:
-                rows += candidate.try_out(its_cases)
+        rows, builds = find_rows(arguments)
     except MemoryError as error:
         raise CommandError(f"out of memory: {error}") from error
     except ValueError as error:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from jumar._operators import OPERATORS, Operator
 from jumar._operators.registry import BUILT_IN
+from jumar._tools import linear_loss
 from jumar._tools.output import CommandError
 
-KNOWN = f"{', '.join(BUILT_IN)}, or your own as FILE.py or FILE.py:NAME"
+KNOWN = f"{', '.join(BUILT_IN)}, {linear_loss.NAME}, or your own as FILE.py or FILE.py:NAME"
 
 
 @cache
@@ -46,6 +47,8 @@ def custom_named(text: str) -> list[Operator]:
 def named(text: str | None, with_arithmetic: bool) -> list[Operator]:
     if text is None:
         return list((BUILT_IN if with_arithmetic else OPERATORS).values())
+    if text == linear_loss.NAME:
+        raise CommandError(f"{text} has no kernel of its own. Cure: give cross_entropy.")
     return [BUILT_IN[text]] if text in BUILT_IN else custom_named(text)
 
 
