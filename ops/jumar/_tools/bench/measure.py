@@ -25,6 +25,7 @@ from jumar.reference._truth import Truth
 
 _TURN_SECONDS = 0.02
 _ROUNDS = 5
+_ATTEMPTS = 3  # Even an idle machine is disturbed now and then.
 # A peer that takes this many times as long as the fastest in the first round sits out the others.
 _HOPELESS = 3
 # A peer that is further off than this does not compute the same thing, or has lost its accuracy.
@@ -211,14 +212,10 @@ def _traffic_bytes(job: Job) -> int:
     return inputs + 2 * outputs + sum(passes.values()) * int(job.tensors[0].nbytes)
 
 
-def take_turns(
-    calls: dict[str, Callable[[], Any]], device: str, repeats: int = 1
-) -> tuple[dict[str, Timing], bool]:
-    """Returns each contender's timing, and whether other work took the cores meanwhile."""
-    peak = peak_bytes if device == "cpu" else peak_device_bytes
+def _take_rounds(calls: dict[str, Callable[[], Any]]) -> tuple[dict[str, list[int]], list[str]]:
+    """Returns each contender's times, and the names of those that took part to the end."""
     samples: dict[str, list[int]] = {name: [] for name in calls}
-    gc.collect()
-    order, contention = list(calls), Contention()
+    order = list(calls)
     for round_index in range(_ROUNDS):
         for name in order:
             _take_turn(calls[name], samples[name])
@@ -227,7 +224,20 @@ def take_turns(
             times = {name: min(samples[name]) for name in order if name not in (OURS, COPY)}
             limit = _HOPELESS * min(times.values(), default=0)
             order = [name for name in order if times.get(name, 0) <= limit]
-    is_contended = contention.was_noticed()
+    return samples, order
+
+
+def take_turns(
+    calls: dict[str, Callable[[], Any]], device: str, repeats: int = 1
+) -> tuple[dict[str, Timing], bool]:
+    """Returns each contender's timing, and whether other work took the cores meanwhile."""
+    peak = peak_bytes if device == "cpu" else peak_device_bytes
+    gc.collect()
+    for _ in range(_ATTEMPTS):
+        contention = Contention()
+        samples, order = _take_rounds(calls)
+        if not (is_contended := contention.was_noticed()):
+            break
     timings = {
         name: Timing(
             median_us=float(np.median(taken)) / 1e3 / repeats,
