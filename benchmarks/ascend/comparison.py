@@ -36,7 +36,7 @@ WIDTHS = {
     "unaligned": (373, 1023, 4097),
     "long": (16384, 131072),
 }
-SIZES_MB = (16, 128)
+SIZES_MB = (16, 64)
 SHAPES = (
     *((1, 4096), (16, 768), (256, 1024), (4096, 768)),
     *((2048, 4097), (65536, 64), (8, 131072), (8192, 4096)),
@@ -90,7 +90,11 @@ def model_shape_rows() -> Rows:
         cases = [replace(case, shape=shape) for shape in case.operator.examples.timed_shapes]
         plans = [plan_of(each, backward, CORES, UNTUNED) for each in cases]
         large = [plan for plan in plans if sum(plan.traffic) >= SIZES_MB[0] * 2**20]
-        return _percentages([roofline_us(plan, CHIP) / time_us(plan, CHIP) for plan in large])
+        cold, cached = (
+            _percentages([roofline_us(p, CHIP, how) / time_us(p, CHIP, how) for p in large])
+            for how in (COLD, _core.Conditions(code_is_cached=True))
+        )
+        return f"{cold} ({cached})"
 
     def row(case: Case) -> list[str]:
         kinds = [(dtype, back) for dtype in ("bfloat16", "float32") for back in (False, True)]
@@ -107,6 +111,7 @@ class Contest:
     row: dict[str, str]
     ours_us: float
     in_harness_us: float  # This has L2 as the source's harness left it.
+    cached_code_us: float
 
     @property
     def vendor_us(self) -> float:
@@ -133,7 +138,8 @@ def contests() -> list[Contest]:
         as_measured = _core.Conditions(
             warm=harness.warm, write_back=harness.write_back, code_is_cached=harness.code_is_cached
         )
-        results.append(Contest(row, time_us(plan, chip), time_us(plan, chip, as_measured)))
+        conditions = COLD, as_measured, _core.Conditions(code_is_cached=True)
+        results.append(Contest(row, *(time_us(plan, chip, each) for each in conditions)))
     return results
 
 
@@ -157,6 +163,7 @@ def vendor_summary_rows(results: Sequence[Contest], held_out: Sequence[Predictio
     for op, group in _counted(results).items():
         ratios = [contest.vendor_us / contest.ours_us for contest in group]
         alike = statistics.geometric_mean(c.vendor_us / c.in_harness_us for c in group)
+        cached = statistics.geometric_mean(c.vendor_us / c.cached_code_us for c in group)
         modelled = [
             replicas[key] / contest.in_harness_us
             for contest in group
@@ -166,9 +173,8 @@ def vendor_summary_rows(results: Sequence[Contest], held_out: Sequence[Predictio
         if modelled:
             both = f"{statistics.geometric_mean(modelled):.2f} ({len(modelled)} rows)"
         spread = f"{min(ratios):.2f}-{max(ratios):.2f}"
-        rows.append(
-            [f"`{op}`", str(len(group)), f"**{_speedup(group):.2f}**", spread, f"{alike:.2f}", both]
-        )
+        means = f"**{_speedup(group):.2f}**", spread, f"{alike:.2f}", f"{cached:.2f}", both
+        rows.append([f"`{op}`", str(len(group)), *means])
     return rows
 
 

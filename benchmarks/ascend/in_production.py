@@ -101,7 +101,7 @@ def sensitivity_rows() -> Rows:
         "twice the code to fetch": times(2, "fetch_ns", "fetch_turn_ns")
         | times(0.5, "cached_calls"),
         "copies with three times the latency": times(3, "load_latency_ns", "store_latency_ns"),
-        "1 us more to start a kernel": {"open_pipe_ns": fitted["open_pipe_ns"] + 1000},
+        "1 us more to start a kernel": {"launch_ns": fitted["launch_ns"] + 1000},
     }
     return [
         [name, *map(mean_speedup, by_operator(contests(changes)).values())]

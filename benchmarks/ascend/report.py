@@ -88,7 +88,8 @@ def main() -> None:
 
     page, contests = "ascend-speed.md", comparison.contests()
     put(page, "caveat", caveat())
-    header = ["Operator", "Rows", "Speed-up", "Range", "L2 as in the harness", "Both modelled"]
+    header = ["Operator", "Rows", "Speed-up", "Range", "L2 as in the harness"]
+    header += ["Code cached", "Both modelled"]
     put(page, "vendor", table(header, comparison.vendor_summary_rows(contests, held_out)))
     header = ["Operator", "Shape", "Type", "Source", "Vendor, measured", "Ours, modelled", "Ratio"]
     put(page, "counted", table(header, comparison.vendor_rows(contests, counted=True)))

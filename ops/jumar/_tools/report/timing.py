@@ -19,7 +19,7 @@ from jumar._verify.cases import Case
 
 _CALLS, _ROUNDS = 20, 5
 _QUEUED = f"the host's clock around {_CALLS} queued calls, so at least the time to launch one"
-_WARM = _core.Conditions(warm=True, write_back=False)
+_WARM = _core.Conditions(warm=True, write_back=False, code_is_cached=True)
 
 
 class Timer(NamedTuple):
