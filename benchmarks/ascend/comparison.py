@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 from jumar import _core
 from jumar._operators import DECLARED, OPERATORS
@@ -104,6 +105,39 @@ def model_shape_rows() -> Rows:
     cases = [Case(op, (), "", options) for op in operators for options in op.examples.variants]
     with ThreadPoolExecutor() as pool:
         return list(pool.map(row, cases))
+
+
+def cycle_rows() -> Rows:
+    """Counts the vector pipe's cycles for one repeat of each kernel that they limit."""
+
+    def row(op: str, backward: bool, shape: tuple[int, ...], *options: Any) -> list[str]:
+        case = Case(OPERATORS[op], shape, "bfloat16", options)
+        plan = plan_of(case, backward, CORES, UNTUNED)
+        launches = plan.replay(CHIP, COLD)["launches"]
+        per_repeat = CHIP["clock_ghz"] * 64 / math.prod(shape)
+        busy = sum(launch["busy_ns"][1] for launch in launches)
+        conflicts, starts = (
+            sum(launch[f"vector_{part}_ns"] for launch in launches)
+            for part in ("conflict", "startup")
+        )
+        memory = CORES * sum(plan.traffic) / CHIP["hbm_gb_per_s"]
+        times = busy - conflicts - starts, conflicts, starts, busy, memory
+        name = f"`{case.label}`{' backward' * backward}"
+        return [name, case.shape_text, *(f"{per_repeat * ns:.1f}" for ns in times)]
+
+    rows, heads = (8192, 4096), (1, 32, 4096, 128)
+    return [
+        row("layer_norm", False, rows),
+        row("layer_norm", True, rows),
+        row("layer_norm", True, (512, 65536)),
+        row("gelu", False, rows),
+        row("layer_norm_gelu", False, rows),
+        row("geglu", False, rows),
+        row("geglu", True, rows),
+        row("rotary", False, heads, ("interleaved", True)),
+        row("cross_entropy", False, (1024, 49152)),
+        row("gated_rms_norm", False, (131072, 128)),
+    ]
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,8 @@ def main() -> None:
     put(page, "roofline", table(["Operator", "Type", *sizes], comparison.roofline_rows()))
     header = ["Operator", "bfloat16", "Its backward pass", "float32", "Its backward pass"]
     put(page, "language", table(header, comparison.model_shape_rows()))
+    header = ["Operator", "Shape", "Arithmetic", "Bank conflicts", "Start-ups", "Sum", "HBM"]
+    put(page, "cycles", table(header, comparison.cycle_rows()))
     short = ["x".join(map(str, shape)) for shape in comparison.SHORT_ROWS]
     header = ["Type", "The other term is", "Mean", "Range", *short]
     put(page, "arithmetic", table(header, comparison.arithmetic_rows()))

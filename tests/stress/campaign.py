@@ -181,12 +181,15 @@ class Drawer:
 
     def gated_norm(self, before, width):
         line = (min(width, 8192),)
+        if self.values == "huge":  # Its squares may overflow, as docs/operators.md says.
+            self.values = "offset"
         tensors = [self.tensor(before + line), self.tensor(before + line, self.mixed(), "normal")]
         return [*tensors, self.tensor(line, self.mixed(), "normal")], {
             "normalized_shape": line,
             "eps": self.one_of([1e-5, 1.0]),
             "weight_offset": self.one_of([0.0, 1.0]),
             "out_dtype": self.mixed(),
+            "begin_dim": None,
             "gate_first": self.chance(0.5),
         }
 

@@ -85,7 +85,7 @@ print(*sorted(failures))
     [
         ("check softmax 3x40", 0, "checks pass"),
         ("profile softmax 3x40", 0, "odelled"),
-        ("tune rms_norm 2x512 --backward", 2, "JUMAR_TUNING_FILE"),
+        ("tune softmax 1024x256 --option dim=0", 2, "JUMAR_TUNING_FILE"),
         ("sim -- true", 2, "Cure: set JUMAR_CACHE_DIR"),
     ],
 )

@@ -46,7 +46,7 @@ SMALL_CHIP = (4, 65536)
 # On a small machine, these reach every strategy along rows. A device has more cores.
 EVERY_NORM_STRATEGY = [
     (40, 256),
-    (1, 1200),
+    (2, 1800),
     (192, 16500) if FRAMEWORK_ON_DEVICE else (16, 6400),
     (2, 16500),
     (1, 33000),

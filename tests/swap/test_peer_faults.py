@@ -160,7 +160,9 @@ def test_shifted_labels_alone_give_a_loss_in_evaluation(backend, fuse_loss):
 
 
 def test_the_gradient_of_the_weight_is_summed_in_float32(backend, monkeypatch):
-    monkeypatch.setattr(_chunked_loss, "chunks", lambda n, *_: [(k, k + 1) for k in range(n)])
+    monkeypatch.setattr(
+        _chunked_loss, "training_chunks", lambda n, *_: [(k, k + 1) for k in range(n)]
+    )
     x = torch.full((1024, 1), 2.0, dtype=torch.bfloat16)
     weight = torch.zeros(2, 1, dtype=torch.bfloat16, requires_grad=True)
     with jumar.record() as launches:

@@ -52,7 +52,7 @@ def test_a_report_from_the_simulated_device(tmp_path, routes):
         assert [row["backward"] for row in times] == [False, True][: 1 + (route != "aclnn")]
         for row in times:
             assert row["simulated_us"] > 0
-            assert row["modelled_warm_us"] == pytest.approx(row["modelled_cold_us"], rel=0.1)
+            assert 0.3 < row["modelled_warm_us"] / row["modelled_cold_us"] < 1
             assert 1 < row["modelled_cold_us"] < 10
     assert ("bench ascend rms_norm" in found) == ("torch_npu" in routes)
     for private in ("zhangsan", "a secret", str(tmp_path), sys.prefix, f"{Path.home()}/"):

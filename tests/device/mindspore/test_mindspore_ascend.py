@@ -87,7 +87,7 @@ def test_an_offset_needs_a_weight():
     ("shape", "dim", "dtype", "partial"),
     [
         ((301, 43), -1, "float32", False),
-        ((2, 100_001), 1, "float16", True),
+        ((2, 400_001), 1, "float16", True),
         ((3000, 70), 0, "bfloat16", True),
         ((3, 3000, 70), 1, "float32", True),
         ((500, 300), None, "bfloat16", True),

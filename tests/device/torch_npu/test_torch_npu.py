@@ -19,7 +19,7 @@ def test_a_host_tensor_takes_the_cpu_kernels():
     assert [launch.backend for launch in launches] == ["cpu"]
 
 
-@pytest.mark.parametrize(("suffix", "variant"), [("", "split_row"), ("-other", "single_row")])
+@pytest.mark.parametrize(("suffix", "variant"), [("", "split_row"), ("-other", "multi_row")])
 def test_tuning_is_looked_up_by_the_chips_name(suffix, variant):
     x = torch.randn(4, 1024).npu()
     rms_norm(x, 1024)  # The first call loads the extension.
