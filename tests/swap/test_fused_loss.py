@@ -20,8 +20,7 @@ from torch.utils.checkpoint import checkpoint
 import jumar
 from tests.support import ROOT
 from tests.support.environments import python, run
-from tests.swap.test_distributed import whole
-from tests.swap.test_swap_sites import (
+from tests.swap.sites import (
     VOCABULARY,
     assert_as_accurate,
     causal,
@@ -35,6 +34,7 @@ from tests.swap.test_swap_sites import (
     under_autocast,
     wrap_forward,
 )
+from tests.swap.test_distributed import whole
 
 FUSED = "linear_cross_entropy"
 

@@ -13,7 +13,7 @@ from transformers.models.llama.modeling_llama import LlamaRMSNorm, apply_rotary_
 
 import jumar
 from jumar.torch import _chunked_loss, cross_entropy, linear_cross_entropy, rms_norm, rotary, swiglu
-from tests.swap.test_swap_sites import attention, causal, compare, kernels, swapped, trained
+from tests.swap.sites import attention, causal, compare, kernels, swapped, trained
 
 # These are the tables of two positions, at 0 and at 90 degrees.
 COS, SIN = tensor([[1.0, 1], [0, 0]]), tensor([[0.0, 0], [1, 1]])

@@ -37,6 +37,8 @@ _TELLING_NAMES = {"product": ("act", "lu", "swish", "nonlinear"), "other": ("rot
 # A pickle's state has this key if the head was fused. An instance has the other one if it was
 # restored while its class could not be changed.
 _FUSES_LOSS, _IS_RESTORED = "_jumar_fuses_loss", "_jumar_is_restored"
+# A pickle's state names here the modules within the layer that were excluded, if any were.
+_EXCLUDED = "_jumar_excluded"
 
 
 class _Method(NamedTuple):
@@ -48,6 +50,7 @@ class _Method(NamedTuple):
 
 class SwappedSites(SwappedLayer):
     _jumar_fuses_loss: ClassVar[bool] = False
+    _jumar_excluded: ClassVar[tuple[str, ...]] = ()
     # Each of these makes a new copy of a redirected method other than `forward`.
     _jumar_methods: ClassVar[dict[str, Callable[[], Any]]] = {}
 
@@ -67,8 +70,11 @@ class SwappedSites(SwappedLayer):
 
     def __getstate__(self) -> Any:
         state = super().__getstate__()
-        is_marked = self._jumar_fuses_loss and unswapped(type(self)) is not type(self)
-        return state | {_FUSES_LOSS: True} if is_marked and isinstance(state, dict) else state
+        if unswapped(type(self)) is type(self) or not isinstance(state, dict):
+            return state
+        return state | {
+            key: value for key in (_FUSES_LOSS, _EXCLUDED) if (value := getattr(self, key))
+        }
 
 
 def _methods(cls: type) -> Iterator[tuple[str, FunctionType]]:
@@ -225,14 +231,16 @@ def _as_method(function: Any, call: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def _class_for(cls: type, methods: tuple[_Method, ...], fuses_loss: bool) -> type:
+def _class_for(
+    cls: type, methods: tuple[_Method, ...], fuses_loss: bool, excluded: tuple[str, ...]
+) -> type:
     callers = {method.name: _caller(cls, method) for method in methods}
     forward = callers.pop("forward", None)
     others = [method for method in methods if method.name in callers]
     makers = {m.name: functools.partial(_as_method, m.function, callers[m.name]) for m in others}
     members = {name: make() for name, make in makers.items()} | {"_jumar_methods": makers}
     # transformers looks up what a model can record by the text of its class.
-    members |= {_FUSES_LOSS: fuses_loss, "__qualname__": cls.__qualname__}
+    members |= {_FUSES_LOSS: fuses_loss, _EXCLUDED: excluded, "__qualname__": cls.__qualname__}
     if forward:
         return subclass_with_forward(SwappedSites, cls, forward, **members)
     return subclass(SwappedSites, cls, **members)
@@ -256,8 +264,10 @@ def _find(layer: nn.Module, fuse_loss: bool, excluded: set[int]) -> Sites:
                 codes = tuple(f.__code__ for f in chain)
                 methods.append(_Method(name, function, codes, tuple(sites.items())))
     kinds = {kind.replace("criterion", "cross_entropy") for m in methods for _, kind in m.sites}
+    inner = layer.named_modules() if methods and excluded else ()
+    names = tuple(name for name, module in inner if id(module) in excluded)
     try:
-        made = _class_for(cls, tuple(methods), fuse_loss) if methods else None
+        made = _class_for(cls, tuple(methods), fuse_loss, names) if methods else None
     except RefusalError as refusal:
         return Sites(None, frozenset(), (str(refusal),))
     return Sites(made, frozenset(kinds), tuple(dict.fromkeys(left)))
@@ -278,4 +288,7 @@ def find_sites(layer: nn.Module, fuse_loss: bool, excluded: set[int]) -> Sites:
 
 def class_after_loading(layer: nn.Module) -> type | None:
     fuse_loss = vars(layer).pop(_FUSES_LOSS, False)
-    return _find(layer, fuse_loss, set()).cls
+    names = vars(layer).pop(_EXCLUDED, ())
+    inner = layer.named_modules() if names else ()
+    excluded = {id(module) for name, module in inner if name in names}
+    return _find(layer, fuse_loss, excluded).cls

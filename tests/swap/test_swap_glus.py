@@ -1,0 +1,117 @@
+"""A swapped gated product gives what the layer's own code gives."""
+
+import pytest
+import torch
+import transformers
+from torch import nn
+from torch.nn import functional
+
+from tests.swap.sites import (
+    ByMethod,
+    Gated,
+    assert_agree,
+    causal,
+    compare,
+    leaf,
+    swapped,
+    trained,
+)
+
+
+class PackedGateSecond(Gated):
+    def forward(self, x):
+        up, gate = self.up(x).chunk(2, -1)
+        return up * functional.gelu(gate, approximate="tanh")
+
+
+class ByVariable(Gated):
+    def forward(self, x):
+        hidden = functional.silu(self.gate(x))
+        up = self.up(x)
+        hidden = hidden * up
+        return hidden
+
+
+class UsedTwice(Gated):
+    def forward(self, x):
+        hidden = self.act(self.gate(x))
+        product = hidden * self.up(x)
+        return product + hidden
+
+
+class Broadcast(Gated):
+    def forward(self, x):
+        return self.act(self.gate(x)) * self.up(x)[:1]
+
+
+class ChangesItsGate(Gated):
+    def forward(self, x):
+        gate = self.gate(x)
+        return self.act(gate) * gate.neg_()
+
+
+class PermutedUp(Gated):
+    def forward(self, x):
+        up = self.up(x).T.contiguous().T
+        return (up * self.act(self.gate(x))).T.view(-1)
+
+
+class ClampedSiLU(nn.Module):
+    def forward(self, x):
+        return functional.silu(x.clamp(max=50))
+
+
+GLUS = {
+    "silu": (Gated, "swiglu"),
+    "erf": (lambda: Gated(nn.GELU()), "geglu"),
+    "spelt-out tanh": (lambda: Gated(transformers.activations.NewGELUActivation()), "geglu"),
+    "packed": (PackedGateSecond, "geglu"),
+    "variable": (ByVariable, "swiglu"),
+    "method": (ByMethod, "swiglu"),
+}
+NOT_GLUS = {
+    "relu": lambda: Gated(nn.ReLU()),
+    "quick gelu": lambda: Gated(transformers.activations.QuickGELUActivation()),
+    "clamped": lambda: Gated(ClampedSiLU()),
+    "parameters": lambda: Gated(nn.PReLU()),
+    "used twice": UsedTwice,
+    "broadcast": Broadcast,
+    "permuted": PermutedUp,
+}
+
+
+@pytest.mark.parametrize("form", GLUS)
+def test_a_gated_product_is_one_kernel(backend, form):
+    make, op = GLUS[form]
+    model = make()
+    assert compare(model, swapped(model), leaf(3, 8)) == {op: 1, f"{op}_backward": 1}
+
+
+@pytest.mark.parametrize("form", NOT_GLUS)
+def test_another_product_keeps_its_code(form):
+    model = NOT_GLUS[form]()
+    assert not compare(model, swapped(model), leaf(3, 8))
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_gate_may_change_between_the_activation_and_the_product(mode):
+    model, x = ChangesItsGate(), torch.randn(3, 8)
+    twin = swapped(model)
+    with mode():
+        assert_agree([twin(x)], [model(x)])
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings", "op"),
+    [
+        ("phi3", {}, "swiglu"),
+        ("gemma", {}, "geglu"),
+        ("mixtral", {"num_local_experts": 2, "experts_implementation": "eager"}, "swiglu"),
+        ("mixtral", {"num_local_experts": 2, "experts_implementation": "batched_mm"}, "swiglu"),
+    ],
+    ids=["packed", "two projections", "looped experts", "batched experts"],
+)
+def test_the_gated_products_of_transformers(backend, architecture, settings, op):
+    model, ids = causal(architecture, **settings)
+    ran = compare(model, swapped(model), ids, run=trained)
+    assert ran[op] == ran[f"{op}_backward"] > 0
