@@ -97,6 +97,8 @@ def test_a_patch_of_what_the_rotary_function_calls_is_followed(monkeypatch):
     twin = swapped(model)
     assert compare(model, twin, *inputs)["rotary"] == 2
     with monkeypatch.context() as patches:
-        patches.setattr(sys.modules[__name__], "turn", lambda x, cos, sin: x * cos + x * sin)
+        patches.setattr(
+            sys.modules[turn_both.__module__], "turn", lambda x, cos, sin: x * cos + x * sin
+        )
         assert not compare(model, twin, *inputs)
     assert compare(model, twin, *inputs)["rotary"] == 2
