@@ -32,8 +32,8 @@ def put(page: str, name: str, text: str) -> None:
     print(f"\n{name}\n{text}", flush=True)
 
 
-def _validate() -> list[validation.Prediction]:
-    """Writes the model's error, and returns every prediction."""
+def _validate() -> dict[tuple[str, str], list[validation.Prediction]]:
+    """Writes the model's error, and returns the predictions by their source and use."""
     program = validation.build_replicas()
     with ThreadPoolExecutor() as pool:
         found = {
@@ -53,7 +53,7 @@ def _validate() -> list[validation.Prediction]:
         found["benchmarks", use] + found["production", use] for use in ("calibration", "held_out")
     )
     validation.plot(calibration, held_out, DOCS / "timing.png")
-    return calibration + held_out
+    return found
 
 
 def _compare_with_production(replicas: list[validation.Prediction]) -> None:
@@ -81,8 +81,10 @@ def _compare_with_production(replicas: list[validation.Prediction]) -> None:
 
 def main() -> None:
     predictions = _validate()
-    held_out = [each for each in predictions if "chip" not in each.row]
-    _compare_with_production([each for each in predictions if "chip" in each.row])
+    held_out = predictions["benchmarks", "held_out"]
+    _compare_with_production(
+        predictions["production", "calibration"] + predictions["production", "held_out"]
+    )
     put("estimate.md", "training", f"```text\n{estimates.training()}\n```")
     put("estimate.md", "decoding", f"```text\n{estimates.decoding()}\n```")
 
