@@ -190,8 +190,10 @@ class AttributeReader {
 };
 
 struct Call {
-  static constexpr int kMaxInputs = 7;
-  static constexpr int kMaxOutputs = 3;
+  // The tensors are inline, because small calls cannot afford the heap. A user's operator may have
+  // this many, and jumar/_custom/declaration.py refuses more.
+  static constexpr int kMaxInputs = 16;
+  static constexpr int kMaxOutputs = 16;
 
   explicit Call(const Attributes& attributes) : attributes(attributes) {}
 

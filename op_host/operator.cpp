@@ -25,7 +25,9 @@ const Operator& FindOperator(std::string_view name) {
   const std::lock_guard lock(added_mutex);
   const auto added = added_operators.find(name);
   if (added != added_operators.end()) return *added->second;
-  throw InvalidCall("there is no operator '" + std::string(name) + "'");
+  // A stored graph may name a user's operator.
+  const char* cure = name.substr(0, 4) == "own_" ? ". Cure: import the file that declares it." : "";
+  throw InvalidCall("there is no operator '" + std::string(name) + "'" + cure);
 }
 
 const char* Run(const Operator& op, const Call& call, Backend& backend) {

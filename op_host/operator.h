@@ -19,6 +19,9 @@ constexpr DTypeSet SetOf(Each... dtypes) {
   return ((1u << static_cast<int>(dtypes)) | ...);
 }
 
+// A caller's `wanted` has a bit for each output.
+constexpr unsigned kAllOutputs = (1u << Call::kMaxOutputs) - 1;
+
 struct Operator {
   const char* name;
   std::vector<DTypeSet> inputs;

@@ -157,4 +157,14 @@ JUMAR_ENTRIES(4)
 JUMAR_ENTRIES(5)
 JUMAR_ENTRIES(6)
 
+// A user's operator may have more of either. Its registration names its number of inputs.
+#define JUMAR_ANY(outputs) JUMAR_ENTRY(JumarAnyTo##outputs, outputs)
+
+// clang-format off
+JUMAR_ANY(1) JUMAR_ANY(2) JUMAR_ANY(3) JUMAR_ANY(4) JUMAR_ANY(5) JUMAR_ANY(6) JUMAR_ANY(7) JUMAR_ANY(8)
+JUMAR_ANY(9) JUMAR_ANY(10) JUMAR_ANY(11) JUMAR_ANY(12) JUMAR_ANY(13) JUMAR_ANY(14) JUMAR_ANY(15)
+JUMAR_ANY(16)
+static_assert(jumar::Call::kMaxOutputs == 16);
+// clang-format on
+
 #pragma GCC visibility pop

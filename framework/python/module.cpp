@@ -20,9 +20,30 @@
 namespace py = pybind11;
 
 namespace jumar {
+namespace {
+
+// It throws no exception of Python's, because MindSpore would destroy that without the GIL.
+void LoadKernel(const Operator& op) {
+  const py::gil_scoped_acquire acquire;
+  try {
+    const py::object declared = py::module_::import("jumar._operators").attr("DECLARED");
+    declared[py::str("own_" + std::string(op.name))].attr("load_kernel")();
+  } catch (const py::error_already_set& error) {
+    throw std::runtime_error(error.what());
+  }
+}
+
+}  // namespace
 
 void RunForMindSpore(const Operator& op, const Call& call, const AotTarget& target) {
-  target.simulate ? RunOnSimulator(op, call) : RunOnCpu(op, call, target.threads);
+  if (!target.simulate) return RunOnCpu(op, call, target.threads);
+  try {
+    RunOnSimulator(op, call);
+  } catch (const KernelNotLoaded&) {
+    // A graph from a MindIR file reaches a user's kernel before any Python has loaded it.
+    LoadKernel(op);
+    RunOnSimulator(op, call);
+  }
 }
 
 namespace {

@@ -133,7 +133,7 @@ void DefineProfiling(py::module_& module) {
   py::class_<Plan>(module, "Plan")
       .def(py::init<const Kernel&, const std::vector<Kernel::Spec>&, int64_t, unsigned,
                     const std::optional<std::string>&, const std::string&>(),
-           "kernel"_a, "inputs"_a, "cores"_a, "wanted"_a = 0xff, "tuning"_a = py::none(),
+           "kernel"_a, "inputs"_a, "cores"_a, "wanted"_a = kAllOutputs, "tuning"_a = py::none(),
            "chip"_a = "")
       .def_readonly("variant", &Plan::variant)
       .def_readonly("keys", &Plan::keys)

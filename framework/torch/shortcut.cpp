@@ -12,8 +12,7 @@ namespace py = pybind11;
 namespace jumar {
 namespace {
 
-constexpr unsigned kAllOutputs = 0xff;
-constexpr int kMaxArguments = 16;
+constexpr int kMaxArguments = 1 + Call::kMaxInputs;
 
 // These are the positions of the fields of jumar._runtime.native.Bound.
 enum Field {
@@ -101,13 +100,14 @@ class Shortcut {
     const unsigned wanted = tracked ? kAllOutputs : (1u << returned) - 1;
     if (!Run(bound, kForward, tensors, count, wanted, backend, outputs)) return py::none();
     // A second result is linked even if it is not returned, or a second derivative would miss it.
-    const bool pair = Index(bound, kResultCount) == 2 && outputs[1];
-    const py::object results = pair ? py::make_tuple(outputs[0], outputs[1]) : outputs[0];
+    const Py_ssize_t result_count = Index(bound, kResultCount);
+    const bool several = result_count > 1 && outputs[1];
+    const py::object results = several ? First(result_count, outputs) : outputs[0];
     if (!tracked) return results;
     const py::tuple call = py::make_tuple(bound, backend, results, ToSave(bound, tensors, outputs));
     arguments[0] = call.ptr();
     const py::object linked = Invoke(link_, arguments, 1 + count);
-    return pair && returned == 1 ? py::reinterpret_borrow<py::object>(Item(linked, 0)) : linked;
+    return several && returned == 1 ? py::reinterpret_borrow<py::object>(Item(linked, 0)) : linked;
   }
 
   // Takes (bound, backend, gradients, saved tensors, needs_input_grad), and returns a gradient for
@@ -166,6 +166,12 @@ class Shortcut {
                   py::reinterpret_borrow<py::object>(attributes), bound};
     std::swap(recent, fresh);  // Freeing the old one may release the GIL, so it comes last.
     return bound;
+  }
+
+  static py::object First(Py_ssize_t count, const Kernel::Outputs& outputs) {
+    py::tuple first(count);
+    for (Py_ssize_t k = 0; k < count; ++k) first[k] = outputs[k];
+    return std::move(first);
   }
 
   // Returns the tensors to save for backward: the saved inputs, and then the extra outputs.

@@ -7,7 +7,7 @@
 
 namespace jumar::ascend {
 
-constexpr int kMaxAddresses = 10;
+constexpr int kMaxAddresses = 33;  // A custom kernel takes a Call's tensors, and a workspace.
 constexpr int kMaxTilingBytes = 384;
 constexpr int kMaxCustomTilingBytes = 256;
 
@@ -26,6 +26,9 @@ struct Launch {
   LaunchFunction custom_function;        // It is null unless the kernel is a custom operator's.
   const void* addresses[kMaxAddresses];  // These are the entry's pointer parameters, in order.
   alignas(8) uint8_t tiling[kMaxTilingBytes];
+  // Only a custom operator uses these: its workspace's size, and which of its launches this is.
+  int64_t workspace_bytes = 0;
+  int32_t index = 0;
 
   uint8_t* Address(int index) const {
     return static_cast<uint8_t*>(const_cast<void*>(addresses[index]));

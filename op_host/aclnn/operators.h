@@ -11,15 +11,24 @@
 
 namespace jumar::aclnn {
 
-// An operator accepts the variants that it lists. A variant gives a dtype to each slot but the
-// last, and a tensor has the dtype of its slot.
+// An operator accepts the variants that it lists. A variant gives a dtype to each slot before
+// kFloat32, and a tensor has the dtype of its slot. The other slots are in the order of DType.
 enum class Slot { kInput, kResult, kParameter, kStream, kIndex, kFloat32 };
 using Variant = std::array<DType, 5>;
 
 constexpr DType kF32 = DType::kFloat32, kF16 = DType::kFloat16, kBf16 = DType::kBFloat16;
 
+// Returns the slot that has this dtype in every variant.
+constexpr Slot FixedSlot(DType dtype) {
+  return static_cast<Slot>(static_cast<int>(Slot::kFloat32) + static_cast<int>(dtype));
+}
+
+constexpr bool IsFixed(Slot slot) { return slot >= Slot::kFloat32; }
+
 inline DType DTypeIn(const Variant& variant, Slot slot) {
-  return slot == Slot::kFloat32 ? kF32 : variant[static_cast<size_t>(slot)];
+  const int index = static_cast<int>(slot);
+  return IsFixed(slot) ? static_cast<DType>(index - static_cast<int>(Slot::kFloat32))
+                       : variant[index];
 }
 
 struct Port {
@@ -50,6 +59,7 @@ struct Operator {
   void (*infer)(const Operator&, Call&) = nullptr;
   // It takes an inferred call.
   ascend::Launch (*tile)(const Operator&, const Call&, const ascend::Chip&) = nullptr;
+  bool syncs_cores = false;  // The kernel calls SyncAll.
 };
 
 // Returns the position of the port or attribute of that name, or -1.

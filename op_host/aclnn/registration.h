@@ -15,7 +15,8 @@ namespace {
 constexpr ge::DataType ToGe(DType dtype) { return static_cast<ge::DataType>(RowOf(dtype).acl); }
 
 static_assert(ToGe(kF32) == ge::DT_FLOAT && ToGe(kF16) == ge::DT_FLOAT16 &&
-              ToGe(kBf16) == ge::DT_BF16);
+              ToGe(kBf16) == ge::DT_BF16 && ToGe(DType::kInt8) == ge::DT_INT8 &&
+              ToGe(DType::kInt32) == ge::DT_INT32 && ToGe(DType::kInt64) == ge::DT_INT64);
 
 using Definition = const Operator& (*)();
 
@@ -79,8 +80,8 @@ ge::graphStatus InferDataType(gert::InferDataTypeContext* context) {
   const Operator& op = kDefinition();
   for (size_t index = 0; index < op.outputs.size(); ++index) {
     const Slot slot = op.outputs[index].slot;
-    ge::DataType dtype = ge::DT_FLOAT;
-    for (size_t k = 0; k < op.inputs.size() && slot != Slot::kFloat32; ++k) {
+    ge::DataType dtype = ToGe(DTypeIn({}, slot));
+    for (size_t k = 0; k < op.inputs.size() && !IsFixed(slot); ++k) {
       if (op.inputs[k].slot == slot) dtype = context->GetInputDataType(k);
     }
     for (size_t k = 0; k < op.attributes.size() && slot == Slot::kResult; ++k) {
@@ -121,7 +122,12 @@ ge::graphStatus Tile(gert::TilingContext* context) {
     *tiling = launch.TilingAs<Tiling>();
     context->SetTilingKey(launch.variant);
     context->SetBlockDim(launch.blocks);  // Not every CANN has the newer SetSimdNumBlocks.
-    context->GetWorkspaceSizes(1)[0] = 0;
+    // In batch mode the kernel starts on all its cores at once, so two streams cannot deadlock.
+    if (op.syncs_cores) context->SetScheduleMode(1);
+    // CANN's own part of a workspace comes before the kernel's.
+    const bool has_workspace = launch.workspace_bytes > 0 || op.syncs_cores;
+    context->GetWorkspaceSizes(1)[0] =
+        has_workspace ? platform.GetLibApiWorkSpaceSize() + launch.workspace_bytes : 0;
   });
 }
 
@@ -133,7 +139,7 @@ std::set<Variant> DistinctVariants(const Operator& op) {
     for (const std::vector<Port>* ports : {&op.inputs, &op.outputs}) {
       for (const Port& port : *ports) {
         const auto slot = static_cast<size_t>(port.slot);
-        if (port.slot != Slot::kFloat32) used[slot] = variant[slot];
+        if (!IsFixed(port.slot)) used[slot] = variant[slot];
       }
     }
     distinct.insert(used);

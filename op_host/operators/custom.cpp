@@ -1,5 +1,6 @@
 #include "op_host/operators/custom.h"
 
+#include <cctype>
 #include <utility>
 
 #include "op_host/tiling/common.h"
@@ -9,6 +10,8 @@ namespace jumar {
 namespace {
 
 using Names = CustomOperator::Names;
+
+static_assert(Call::kMaxInputs + Call::kMaxOutputs < ascend::kMaxAddresses);
 
 // Axes binds each axis of a shape rule to its sizes, in the order of first appearance.
 class Axes {
@@ -28,7 +31,8 @@ class Axes {
     }
   }
 
-  const Dims& operator[](std::string_view axis) const {
+  Dims operator[](std::string_view axis) const {
+    if (IsFixed(axis)) return {std::stoll(std::string(axis))};
     for (const auto& [name, sizes] : bound_) {
       if (name == axis) return sizes;
     }
@@ -42,7 +46,11 @@ class Axes {
   }
 
  private:
+  static bool IsFixed(std::string_view axis) { return !axis.empty() && std::isdigit(axis[0]); }
+
   void Bind(std::string_view axis, const Dims& sizes) {
+    if (IsFixed(axis))
+      return Require(Compatible((*this)[axis], sizes), "an input has a wrong size");
     for (const auto& [name, earlier] : bound_) {
       if (name == axis)
         return Require(Compatible(earlier, sizes), "the inputs' sizes do not agree");
@@ -55,9 +63,8 @@ class Axes {
 
 class CallRequest final : public Request {
  public:
-  CallRequest(const CustomOperator& op, const Call& call, const ascend::Chip& chip)
+  CallRequest(const CustomOperator& op, const Call& call, DType dtype, const ascend::Chip& chip)
       : op_(op), attributes_(call.attributes), axes_(op.inputs, call), tuning_(chip.tuning) {
-    const DType dtype = call.inputs[0].dtype;
     element_bytes = ElementBytes(dtype);
     cores = chip.cores;
     ub_bytes = chip.ub_bytes;
@@ -109,7 +116,8 @@ Names NamesIn(std::string_view text) {
 
 CustomOperator::CustomOperator(std::string_view declaration) {
   const Words fields = Split(declaration, ":");
-  Require(fields.size() == 5, "a declaration has five fields");
+  Require(fields.size() == 5 || fields.size() == 8,
+          "this operator was declared by a newer version of Jumar");
   name = NamesIn(fields[0]).at(0);
   for (const std::string_view pattern : Split(fields[1], ",")) inputs.push_back(NamesIn(pattern));
   for (const std::string_view pattern : Split(fields[2], ",")) outputs.push_back(NamesIn(pattern));
@@ -117,6 +125,18 @@ CustomOperator::CustomOperator(std::string_view declaration) {
   reals = NamesIn(fields[4]);
   Require(inputs.size() <= Call::kMaxInputs && outputs.size() <= Call::kMaxOutputs,
           "too many tensors");
+  dtypes.assign(inputs.size() + outputs.size(), DType::kAbsent);
+  if (fields.size() == 5) return;
+  const Names names = NamesIn(fields[5]);
+  for (size_t k = 0; k < dtypes.size(); ++k) {
+    dtypes[k] = FindDType([&](const DTypeRow& row) { return row.name == names.at(k); });
+  }
+  launches = std::stoi(std::string(fields[6]));
+  has_workspace = std::stoi(std::string(fields[7]));
+}
+
+size_t CustomOperator::FirstOfT() const {
+  return std::find(dtypes.begin(), dtypes.begin() + inputs.size(), DType::kAbsent) - dtypes.begin();
 }
 
 void CustomOperator::Attach(bool simulated, uintptr_t tile, uintptr_t launch) {
@@ -126,7 +146,7 @@ void CustomOperator::Attach(bool simulated, uintptr_t tile, uintptr_t launch) {
 
 const CustomKernel& CustomOperator::Kernel(bool simulated) const {
   const CustomKernel* kernel = kernels_[simulated];
-  Require(kernel, "this operator's kernel has not been loaded");
+  if (!kernel) throw KernelNotLoaded();
   return *kernel;
 }
 
@@ -134,14 +154,16 @@ void CustomOperator::Infer(Call& call) const {
   bool has_empty_input = false;
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Tensor& input = call.inputs[index];
-    Require(input.Present() && input.dtype == call.inputs[0].dtype,
-            "the inputs must have one dtype");
+    Require(input.Present(), "an input is missing");
+    Require(dtypes[index] != DType::kAbsent || input.dtype == call.inputs[FirstOfT()].dtype,
+            "the inputs of dtype T must have one dtype");
     has_empty_input |= input.Elements() == 0;
   }
   const Axes axes(inputs, call);
   for (size_t index = 0; index < outputs.size(); ++index) {
     Tensor& output = call.outputs[index];
-    output.dtype = call.inputs[0].dtype;
+    output.dtype = dtypes[inputs.size() + index];
+    if (!output.Present()) output.dtype = call.inputs[FirstOfT()].dtype;
     output.shape = {};
     for (const std::string& axis : outputs[index]) {
       for (const int64_t size : axes[axis]) output.shape.push_back(size);
@@ -155,8 +177,11 @@ ascend::Launch CustomOperator::Tile(const Call& call, const ascend::Chip& chip,
   Require(call.attributes.integers.size() == integers.size() &&
               call.attributes.reals.size() == reals.size(),
           "wrong number of attributes");
+  // Without a T, the kernel has one variant, and is given the first input's dtype.
+  const bool has_t = FirstOfT() < inputs.size();
+  const DType dtype = call.inputs[has_t ? FirstOfT() : 0].dtype;
   ascend::Launch launch{
-      KernelId::kCustom, static_cast<int32_t>(call.inputs[0].dtype), 0, kernel.launch, {}, {}};
+      KernelId::kCustom, has_t ? static_cast<int32_t>(dtype) : 0, 0, kernel.launch, {}, {}};
   const void** address = launch.addresses;
   for (size_t k = 0; k < inputs.size(); ++k) *address++ = call.inputs[k].data;
   for (size_t k = 0; k < outputs.size(); ++k) {
@@ -166,12 +191,22 @@ ascend::Launch CustomOperator::Tile(const Call& call, const ascend::Chip& chip,
   }
   int64_t blocks;
   try {
-    blocks = kernel.tile(CallRequest(*this, call, chip), launch.tiling);
+    blocks =
+        kernel.tile(CallRequest(*this, call, dtype, chip), launch.tiling, &launch.workspace_bytes);
   } catch (const std::invalid_argument& refusal) {
     throw InvalidCall("the tiling of " + name + " refuses the call: " + refusal.what());
   }
   if (blocks < 1 || blocks > 65535) {
     throw InvalidCall("Tile must return from 1 to 65535 cores, got " + std::to_string(blocks));
+  }
+  // In an operator project the cores wait for each other between launches, so all must be running.
+  if (launches > 1 && blocks > chip.cores) {
+    throw InvalidCall("with several launches, Tile must return at most the chip's " +
+                      std::to_string(chip.cores) + " cores, got " + std::to_string(blocks));
+  }
+  if (launch.workspace_bytes < 0 || launch.workspace_bytes > int64_t{1} << 40) {
+    throw InvalidCall("WorkspaceBytes must return from 0 to 2^40, got " +
+                      std::to_string(launch.workspace_bytes));
   }
   launch.blocks = static_cast<uint32_t>(blocks);
   return launch;

@@ -7,12 +7,21 @@
 namespace jumar {
 namespace {
 
+std::vector<DTypeSet> InputDTypes(const CustomOperator& custom) {
+  std::vector<DTypeSet> sets;
+  for (size_t k = 0; k < custom.inputs.size(); ++k) {
+    sets.push_back(custom.dtypes[k] == DType::kAbsent
+                       ? SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)
+                       : SetOf(custom.dtypes[k]));
+  }
+  return sets;
+}
+
 struct Registered {
   explicit Registered(std::string_view declaration)
       : custom(declaration),
         native{custom.name.c_str(),
-               std::vector(custom.inputs.size(),
-                           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16)),
+               InputDTypes(custom),
                static_cast<int>(custom.outputs.size()),
                [this](Call& call) { custom.Infer(call); },
                [](const Call&, int) { return false; },

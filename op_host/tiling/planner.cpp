@@ -22,8 +22,9 @@ void Planner::Add(Launch launch, std::initializer_list<const void*> addresses) {
 const char* Planner::RunTask(const Task& task) {
   if (task.kernel == KernelId::kCustom) {
     const auto& op = *static_cast<const CustomOperator*>(task.problem);
-    launches.push_back(
-        op.Tile(*static_cast<const Call*>(task.args), chip, op.Kernel(on_simulator_)));
+    Launch launch = op.Tile(*static_cast<const Call*>(task.args), chip, op.Kernel(on_simulator_));
+    launch.addresses[op.dtypes.size()] = Workspace(CeilDiv(launch.workspace_bytes, sizeof(float)));
+    for (; launch.index < op.launches; ++launch.index) launches.push_back(launch);
     return "own";
   }
   return Dispatch(task, [&](auto, const auto& problem, const auto& args) {

@@ -65,7 +65,7 @@ class Plan:
         kernel: Kernel,
         inputs: Sequence[tuple[Sequence[int], int]],
         cores: int,
-        wanted: int = 0xFF,
+        wanted: int = 0xFFFF,
         tuning: str | None = None,
         chip: str = "",
     ) -> None: ...

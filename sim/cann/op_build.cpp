@@ -65,7 +65,14 @@ std::string MacroOf(const ops::OpParamDef& port) {
 }
 
 const char* KernelTypeOf(ge::DataType dtype) {
-  return dtype == ge::DT_FLOAT ? "float" : dtype == ge::DT_FLOAT16 ? "half" : "bfloat16_t";
+  switch (dtype) {
+    case ge::DT_FLOAT: return "float";
+    case ge::DT_FLOAT16: return "half";
+    case ge::DT_INT8: return "int8_t";
+    case ge::DT_INT32: return "int32_t";
+    case ge::DT_INT64: return "int64_t";
+    default: return "bfloat16_t";
+  }
 }
 
 // A binary sees the types of the variant that it is compiled for, whichever others it serves. All

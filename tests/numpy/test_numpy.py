@@ -279,7 +279,7 @@ REFUSALS = [
     ("f == f", TypeError, "does not support comparisons"),
     ("bool(f)", TypeError, "does not support conversion to a Python value"),
     ("copy.deepcopy(f)", TypeError, "does not support pickling or copying"),
-    ("jnp.asarray(np.ones(3))", TypeError, "must be float32, float16 or int32, got float64"),
+    ("jnp.asarray(np.ones(3))", TypeError, "float16, int8, int32 or int64, got float64"),
     ("jnp.asarray([2**31])", OverflowError, "out of bounds for int32"),
     ("jnp.asarray(i, 'float32')", TypeError, "int32 cannot become float32"),
     ("jnp.zeros(-1)", ValueError, "zeros: shape must have up to 32 sizes, none negative"),

@@ -5,6 +5,7 @@
 // directory to make one.
 #include <dlfcn.h>
 
+#include <deque>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -70,12 +71,47 @@ void* Load(const char* path) {
   return loaded;
 }
 
-// The bridge must have an operator's symbols when MindSpore opens it, so each custom operator takes
-// one of these reserved places. Its callback is in the custom operator's library.
-struct Place {
+// A graph from a MindIR file reaches the bridge before Python has connected anything. This function
+// of Python's then connects the user's operator that has this identity, or for 0 our operators.
+void (*connect_late)(int64_t identity) = nullptr;
+
+bool HasLibrary() {
+  if (!library && connect_late) connect_late(0);
+  return library;
+}
+
+// A user's operator has its callback in its own library.
+struct Custom {
+  int64_t identity;  // It is a digest of the declaration, and so is the same in every process.
+  size_t inputs;
+  size_t integers;
   Operator op;
   void* callback;
-} places[64];
+};
+
+std::mutex customs_mutex;
+auto& customs = *new std::deque<Custom>;
+
+const Custom* FindCustom(int64_t identity) {
+  const std::lock_guard lock(customs_mutex);
+  for (const Custom& custom : customs) {
+    if (custom.identity == identity) return &custom;
+  }
+  return nullptr;
+}
+
+const Custom* CustomAt(size_t place) {
+  const std::lock_guard lock(customs_mutex);
+  return place < customs.size() ? &customs[place] : nullptr;
+}
+
+int Plan(const Custom* custom, const std::vector<void*>& inputs, const std::vector<void*>& outputs,
+         uint64_t* bytes, Executor* executor) {
+  if (!custom) return kNotConnected;
+  void* const unused = nullptr;
+  const int status = Forward(custom->callback, unused, inputs, outputs, bytes, executor);
+  return NoteOwner(status, custom->op, executor);
+}
 
 }  // namespace
 
@@ -87,20 +123,25 @@ JUMAR_EXPORT void JumarLogTo(decltype(log_launch) log, bool is_simulated) {
   simulated = is_simulated;
 }
 
+JUMAR_EXPORT void JumarConnectLateWith(decltype(connect_late) connect) { connect_late = connect; }
+
 // These two return null, or why the library did not load.
 JUMAR_EXPORT const char* JumarConnect(const char* path) {
   library = Load(path);
   return library ? nullptr : dlerror();
 }
 
-JUMAR_EXPORT const char* JumarConnectCustom(const char* path, int place, const char* op,
-                                            const char* symbol) {
-  void* custom = Load(path);
-  if (!custom) return dlerror();
-  Place& taken = places[place];
-  taken.op = Find(custom, op, symbol);
-  if (taken.op.run) taken.callback = dlsym(custom, (taken.op.symbol + "GetWorkSpaceSize").c_str());
-  return taken.callback ? nullptr : dlerror();
+JUMAR_EXPORT const char* JumarConnectCustom(const char* path, int64_t identity, int inputs,
+                                            int integers, const char* name, const char* symbol) {
+  void* loaded = Load(path);
+  if (!loaded) return dlerror();
+  const Operator op = Find(loaded, name, symbol);
+  void* callback = op.run ? dlsym(loaded, (op.symbol + "GetWorkSpaceSize").c_str()) : nullptr;
+  if (!callback) return dlerror();
+  const std::lock_guard lock(customs_mutex);
+  customs.push_back(
+      {identity, static_cast<size_t>(inputs), static_cast<size_t>(integers), op, callback});
+  return nullptr;
 }
 
 #define JUMAR_SECOND_PHASE(symbol)                                                            \
@@ -108,15 +149,32 @@ JUMAR_EXPORT const char* JumarConnectCustom(const char* path, int place, const c
     return Run(workspace, bytes, executor, stream);                                           \
   }
 
-#define JUMAR_PLACE(octal)                                                                        \
-  JUMAR_SECOND_PHASE(aclnnJumarPlace##octal)                                                      \
-  JUMAR_EXPORT int aclnnJumarPlace##octal##GetWorkspaceSize() { return kNotConnected; }           \
-  JUMAR_EXPORT int aclnnJumarPlace##octal##GetWorkSpaceSize(                                      \
-      void* unused, std::vector<void*> inputs, std::vector<void*> outputs, uint64_t* bytes,       \
-      Executor* executor) {                                                                       \
-    const Place& place = places[0##octal];                                                        \
-    return NoteOwner(Forward(place.callback, unused, inputs, outputs, bytes, executor), place.op, \
-                     executor);                                                                   \
+// The bridge must have an operator's symbols when MindSpore opens it, so these serve all of the
+// users' operators. The last argument is the identity.
+JUMAR_SECOND_PHASE(aclnnJumarOwn)
+JUMAR_EXPORT int aclnnJumarOwnGetWorkspaceSize() { return kNotConnected; }
+JUMAR_EXPORT int aclnnJumarOwnGetWorkSpaceSize(void*, std::vector<void*> inputs,
+                                               std::vector<void*> outputs, uint64_t* bytes,
+                                               Executor* executor) {
+  auto* const identity = static_cast<int64_t*>(inputs.back());
+  inputs.pop_back();
+  if (!FindCustom(*identity) && connect_late) connect_late(*identity);
+  const Custom* custom = FindCustom(*identity);
+  // Only the last integer's address is sure to be valid: see callback.h.
+  for (size_t k = 0; custom && k < custom->integers; ++k) {
+    inputs.at(custom->inputs + k) = identity - custom->integers + k;
+  }
+  return Plan(custom, inputs, outputs, bytes, executor);
+}
+
+// The graphs of Jumar 0.1 name a user's operator by its place in the order of first use.
+#define JUMAR_PLACE(octal)                                                                         \
+  JUMAR_SECOND_PHASE(aclnnJumarPlace##octal)                                                       \
+  JUMAR_EXPORT int aclnnJumarPlace##octal##GetWorkspaceSize() { return kNotConnected; }            \
+  JUMAR_EXPORT int aclnnJumarPlace##octal##GetWorkSpaceSize(void*, std::vector<void*> inputs,      \
+                                                            std::vector<void*> outputs,            \
+                                                            uint64_t* bytes, Executor* executor) { \
+    return Plan(CustomAt(0##octal), inputs, outputs, bytes, executor);                             \
   }
 
 // clang-format off
@@ -132,7 +190,7 @@ JUMAR_PLACES(4) JUMAR_PLACES(5) JUMAR_PLACES(6) JUMAR_PLACES(7)
 #define JUMAR_FORWARD(Type, op, parameters, arguments)                                             \
   JUMAR_EXPORT int aclnnJumar##Type##GetWorkspaceSize(JUMAR_UNPACK parameters, uint64_t* bytes,    \
                                                       Executor* executor) {                        \
-    if (!library) return kNotConnected;                                                            \
+    if (!HasLibrary()) return kNotConnected;                                                       \
     static void* const function = dlsym(library, __func__);                                        \
     static const Operator owner = Find(library, op, "aclnnJumar" #Type);                           \
     return NoteOwner(Forward(function, JUMAR_UNPACK arguments, bytes, executor), owner, executor); \

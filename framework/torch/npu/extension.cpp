@@ -102,7 +102,7 @@ std::tuple<Tensors, std::string> RunChecked(const Operator& op, const Attributes
     if (!input || !input->defined()) continue;
     Require(input->device() == device && input->layout() == at::kStrided && !input->is_nested() &&
                 DTypeOf(*input) != DType::kAbsent,
-            "the inputs must be dense tensors of float32, float16 or bfloat16 on one NPU");
+            "the inputs must be dense tensors on one NPU, of dtypes that the kernels have");
     Require(FitsItsStorage(*input),
             "an input's storage has been freed, or is too small for its shape");
     Require(HasPlainFormat(*input),

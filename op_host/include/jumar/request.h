@@ -3,7 +3,10 @@
 //   int64_t Tile(const jumar::Request& request, Tiling& tiling);
 //
 // It fills in the zeroed `tiling`, and returns the number of cores to start. No tensor is empty.
-// To refuse a call, throw std::invalid_argument.
+// To refuse a call, throw std::invalid_argument. If the declaration has workspace=True, define
+// also:
+//
+//   int64_t WorkspaceBytes(const jumar::Request& request, const Tiling& tiling);
 #pragma once
 
 #include <cstdint>
@@ -23,7 +26,7 @@ class Request {
   // names "cores", "tile_rows", "tile_columns", "segments" and "buffers".
   virtual int64_t Knob(const char* name, int64_t usual, int64_t most) const = 0;
 
-  int64_t element_bytes = 0;  // Every tensor's elements have this size.
+  int64_t element_bytes = 0;  // This is the size of the kernel's T.
   int64_t cores = 0;          // The chip has this many vector cores.
   int64_t ub_bytes = 0;       // The kernel may use this much UB on each core.
 

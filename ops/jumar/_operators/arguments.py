@@ -24,6 +24,8 @@ class Role(Enum):
     PARAMETER = (_FLOATING_DTYPES, True, True)
     # An index holds labels or positions. Examples draw them along the first tensor's last axis.
     INDEX = (("int64", "int32"), False, False)
+    # Only a user's operator has other integers, such as quantised values, and integer results.
+    INTEGER = (("int8", "int32", "int64"), False, False)
     # A table, such as a position's sines, broadcasts against the first tensor. The kernels give it
     # no gradient, so in torch a table that needs one sends the call to the formula.
     TABLE = (_FLOATING_DTYPES, False, False)

@@ -70,6 +70,8 @@ class Call:
 
     def working_dtype(self) -> str:
         """Returns float32, unless a result or the first tensor has a dtype that no kernel has."""
+        if self.operator.custom:
+            return "float32" if self.has_kernel_dtypes() else "float64"
         declared = (*self.operator.outputs, self.operator.tensors[0])
         for tensor, spec in zip(declared, (*self.outputs, self.inputs[0]), strict=True):
             if spec and spec.dtype not in tensor.role.kernel_dtypes:
@@ -86,6 +88,20 @@ class Call:
             tuple(casts.items()),
             self._options(),
         )
+
+    def rounding_formula(self, working_dtype: str) -> Formula:
+        """Returns the formula, with a user's integer results rounded as a kernel's are."""
+        formula, outputs = self.formula(working_dtype), self.operator.outputs
+        results = enumerate(self.result_dtypes)
+        dtypes = tuple([dtype if outputs[k].role is Role.INTEGER else None for k, dtype in results])
+        if not any(dtypes):
+            return formula
+
+        def evaluate(arrays: Arrays, tensors: Tensors) -> Tensors:
+            found = formula(arrays, tensors)
+            return tuple([_rounded(arrays, found[k], dtypes[k]) for k in range(len(dtypes))])
+
+        return evaluate
 
     def gradient(self, working_dtype: str | None) -> Formula:
         return gradient_formula(self.operator, self._options(), working_dtype)
@@ -127,8 +143,8 @@ def prepare(operator: Operator, specs: Specs, attributes: Attributes) -> Call:
 def gradient_formula(
     operator: Operator, options: dict[str, Any], working_dtype: str | None = None
 ) -> Formula:
-    """Returns the gradient's formula, on a gradient for each result and then the saved inputs."""
-    casts = [(f"d{name}", working_dtype) for name in operator.results]
+    """Returns the gradient's formula, on one for each floating result and then the saved inputs."""
+    casts = [(f"d{operator.results[k]}", working_dtype) for k in operator.floating_results]
     for name, saved in zip(operator.saved_names, operator.saved_inputs, strict=True):
         is_cast = operator.tensors[saved[1]].role.is_floating and not operator.gradient_is_view
         casts.append((name, working_dtype if is_cast else None))
@@ -163,6 +179,10 @@ def _bind(
 
 def _cast(arrays: Arrays, tensor: Any, dtype: str | None) -> Any:
     return tensor if tensor is None or dtype is None else arrays.cast(tensor, dtype)
+
+
+def _rounded(arrays: Arrays, tensor: Any, dtype: str | None) -> Any:
+    return tensor if dtype is None else arrays.as_integers(tensor, dtype)
 
 
 def cast_each(arrays: Arrays, tensors: Tensors, casts: Casts) -> Tensors:

@@ -1,12 +1,16 @@
 """The part of a user's declaration that holds no code, and so can go to another process."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from jumar._operators.arguments import Attribute, Number, Tensor
+from jumar._operators.dtypes import CODES
 
 MANY = "..."
+# In a rule of dtypes, this stands for the floating dtype that a call chooses.
+T = "T"
 
 Pattern = tuple[str, ...]
 Sizes = tuple[int, ...]
@@ -15,7 +19,9 @@ Sizes = tuple[int, ...]
 def _patterns(text: str) -> tuple[Pattern, ...]:
     patterns = tuple(tuple(part.split()) for part in text.split(","))
     for pattern in patterns:
-        named = all(re.fullmatch(r"[A-Za-z]\w*|\.\.\.", axis, re.ASCII) for axis in pattern)
+        named = all(
+            re.fullmatch(r"[A-Za-z]\w*|\.\.\.|[1-9]\d{0,8}", axis, re.ASCII) for axis in pattern
+        )
         if not pattern or not named or pattern.count(MANY) > 1:
             raise ValueError(
                 f"must give each tensor one or more axes, with ... at most once, got {text!r}"
@@ -28,9 +34,28 @@ def parse_rule(rule: str) -> tuple[tuple[Pattern, ...], tuple[Pattern, ...]]:
     if rule.count("->") != 1:
         raise ValueError(f"must be like '... n, n -> ... n', got {rule!r}")
     inputs, outputs = map(_patterns, rule.split("->"))
-    if unknown := {a for p in outputs for a in p} - {a for p in inputs for a in p}:
+    if unknown := {a for p in outputs for a in p if not a.isdigit()} - {
+        a for p in inputs for a in p
+    }:
         raise ValueError(f"has the axis {min(unknown)} in a result and in no input")
     return inputs, outputs
+
+
+def parse_dtypes(rule: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Returns the inputs' dtypes and the outputs'. An error's text follows the word "dtypes"."""
+    if rule.count("->") != 1:
+        raise ValueError(f"must be like 'T, float32 -> int8', got {rule!r}")
+    inputs, outputs = (tuple(map(str.strip, side.split(","))) for side in rule.split("->"))
+    for name in (*inputs, *outputs):
+        if name != T and name not in CODES:
+            raise ValueError(f"must each be one of {', '.join((T, *CODES))}, got {name!r}")
+    if T in outputs and T not in inputs:
+        raise ValueError(f"has {T} in a result and in no input")
+    return inputs, outputs
+
+
+def is_integer(dtype: str) -> bool:
+    return dtype.startswith("int")
 
 
 def _split(pattern: Pattern, shape: Sizes) -> list[tuple[str, Sizes]] | None:
@@ -53,6 +78,10 @@ class CustomOperator:
     attributes: tuple[Attribute, ...]
     inputs: tuple[Pattern, ...]
     outputs: tuple[Pattern, ...]
+    input_dtypes: tuple[str, ...]
+    output_dtypes: tuple[str, ...]
+    launches: int = 1
+    workspace: bool = False
 
     @property
     def text(self) -> str:
@@ -60,28 +89,59 @@ class CustomOperator:
         reals = [a.name for a in self.attributes if isinstance(a, Number)]
         integers = [a.name for a in self.attributes if a.name not in reals]
         inputs, outputs = (", ".join(map(" ".join, side)) for side in (self.inputs, self.outputs))
-        return " : ".join([self.name, inputs, outputs, " ".join(integers), " ".join(reals)])
+        fields = [self.name, inputs, outputs, " ".join(integers), " ".join(reals)]
+        dtypes = (*self.input_dtypes, *self.output_dtypes)
+        if set(dtypes) != {T} or self.launches > 1 or self.workspace:
+            fields += [" ".join(dtypes), str(self.launches), str(int(self.workspace))]
+        return " : ".join(fields)
+
+    @property
+    def identity(self) -> int:
+        """MindIR files name the operator by this number, which is never 0."""
+        return int(hashlib.sha256(self.text.encode()).hexdigest()[:12], 16) + 1
+
+    @property
+    def has_t(self) -> bool:
+        return T in self.input_dtypes
+
+    def dtype_of_call(self, dtypes: tuple[str, ...]) -> str:
+        """Takes the tensors' dtypes, and returns that of T, or else the first."""
+        return dtypes[self.input_dtypes.index(T) if self.has_t else 0]
 
     @property
     def cann_type(self) -> str:
         """This follows "Jumar" in CANN. It is one word, since CANN derives file names from it."""
         return f"Own{self.name.replace('_', '').capitalize()}"
 
-    def result_shapes(self, shapes: tuple[Sizes, ...], dtypes: tuple[str, ...]) -> list[Sizes]:
-        first = self.tensors[0].name
-        axes: dict[str, Sizes] = {}
-        for tensor, pattern, shape, dtype in zip(
-            self.tensors, self.inputs, shapes, dtypes, strict=True
-        ):
-            if dtype != dtypes[0]:
-                raise TypeError(f"{tensor.name} must be {dtypes[0]}, as {first} is, got {dtype}")
+    def result_dtypes(self, dtypes: tuple[str, ...]) -> list[str]:
+        """Any floating tensor may be float64, and then the floating results are too."""
+        chosen, chooser = "", ""
+        for tensor, declared, dtype in zip(self.tensors, self.input_dtypes, dtypes, strict=True):
+            if declared != T:
+                if dtype != declared and (dtype != "float64" or is_integer(declared)):
+                    raise TypeError(f"{tensor.name} must be {declared}, got {dtype}")
+            elif not chosen:
+                chosen, chooser = dtype, tensor.name
+            elif dtype != chosen:
+                raise TypeError(f"{tensor.name} must be {chosen}, as {chooser} is, got {dtype}")
+        results = [chosen if dtype == T else dtype for dtype in self.output_dtypes]
+        return [d if is_integer(d) or "float64" not in dtypes else "float64" for d in results]
+
+    def _fixed_axes(self) -> dict[str, Sizes]:
+        return {a: (int(a),) for p in self.inputs + self.outputs for a in p if a.isdigit()}
+
+    def result_shapes(self, shapes: tuple[Sizes, ...]) -> list[Sizes]:
+        axes = self._fixed_axes()
+        for tensor, pattern, shape in zip(self.tensors, self.inputs, shapes, strict=True):
             pieces = _split(pattern, shape)
             fits = pieces is not None
             for axis, sizes in pieces or ():
                 fits = fits and axes.setdefault(axis, sizes) == sizes
             if not fits:
                 known = [
-                    f"{a} = {axes[a] if a == MANY else axes[a][0]}" for a in pattern if a in axes
+                    f"{a} = {axes[a] if a == MANY else axes[a][0]}"
+                    for a in pattern
+                    if a in axes and not a.isdigit()
                 ]
                 where = f" with {', '.join(known)}" if known else ""
                 raise ValueError(
@@ -95,7 +155,22 @@ class CustomOperator:
         named = len([axis for axis in pattern if axis != MANY])
         shape = (2,) * (named - len(shape)) + shape
         axes = dict(_split(pattern, shape if MANY in pattern else shape[-named:]) or ())
+        axes |= self._fixed_axes()
         return {
             tensor.name: tuple(size for axis in pattern for size in axes.get(axis, (5,)))
             for tensor, pattern in zip(self.tensors, self.inputs, strict=True)
         }
+
+    def index_bound(self, place: int, shapes: tuple[Sizes, ...]) -> int:
+        """Returns a bound below which an input's values are likely to be valid indices.
+
+        An index usually picks along an axis that it lacks, or else along its own last one.
+        """
+        sizes = [
+            size
+            for pattern, shape in zip(self.inputs, shapes, strict=True)
+            for axis, axis_sizes in _split(pattern, shape) or ()
+            if axis not in self.inputs[place] and not axis.isdigit()
+            for size in axis_sizes
+        ]
+        return min(sizes or shapes[place][-1:] or [1])

@@ -34,10 +34,13 @@ class Arrays(Protocol):
     The gradient of `rounded` passes through unchanged. `constant` marks a shift or a scale that
     cancels, and so has no gradient. `join` concatenates along the last axis. `one_hot` adds a last
     axis of booleans, and on the host it raises IndexError for a label that is out of range.
+    `round` takes a tie to the even integer. `as_integers` also saturates, and gives 0 for NaN.
     """
 
     def cast(self, x: Any, dtype: str) -> Any: ...
     def rounded(self, x: Any, dtype: str) -> Any: ...
+    def round(self, x: Any) -> Any: ...
+    def as_integers(self, x: Any, dtype: str) -> Any: ...
     def largest(self, x: Any, axes: tuple[int, ...]) -> Any: ...
     def total(self, x: Any, axes: tuple[int, ...], keepdim: bool) -> Any: ...
     def mean(self, x: Any, axes: tuple[int, ...]) -> Any: ...
@@ -136,6 +139,8 @@ class Examples:
     adapt: Callable[[Sizes], Sizes] = lambda shape: shape
     # `jumar bench --full` takes these in place of its usual shapes.
     timed_shapes: tuple[Sizes, ...] = ()
+    # A user's function takes the NumPy arrays that were drawn, and returns those to use.
+    adapt_inputs: Callable[..., Any] | None = None
 
 
 class SavedInput(NamedTuple):
@@ -202,6 +207,8 @@ class Operator:
         results = [output for output in self.outputs if output.role is not Role.STATISTIC]
         self.results = tuple(result.name for result in results)
         self.statistics = tuple(output.name for output in self.outputs[len(results) :])
+        # The gradient's formula takes a gradient for the results at these places.
+        self.floating_results = tuple(k for k, r in enumerate(results) if r.role.is_floating)
         # The public function returns this many of the results.
         self.returned = sum(not result.optional for result in results)
 

@@ -12,7 +12,7 @@ from jumar._operators import Attributes, Operator, Tensors
 # This is a tensor's address, the code of its dtype, its shape, and its strides in elements.
 Layout = tuple[int, int, tuple[int, ...], tuple[int, ...]]
 
-ALL_OUTPUTS = 0xFF
+ALL_OUTPUTS = 0xFFFF
 DLPACK_CPU, DLPACK_CUDA = 1, 2
 UNREADABLE = (
     "Jumar's kernels take tensors of float32, float16 or bfloat16 on one device: the host, "

@@ -11,18 +11,19 @@ from typing import Any
 from jumar import _core
 from jumar._custom.declaration import declare
 from jumar._operators import DECLARED, Operator, Tensors
-from jumar._runtime.native import ALL_OUTPUTS
+from jumar._operators.dtypes import CODES
+from jumar._runtime.native import ALL_OUTPUTS, bind
 from jumar._toolchains.ascend import loading
 from jumar._toolchains.ascend.npu import Npu
 from jumar._toolchains.cuda.arrays import host_runner
 from jumar._toolchains.cuda.loading import Library
+from jumar._toolchains.custom_sources import entry_address
 from jumar._tools.peers import torch_baseline
-from jumar._tools.tensors import as_tuple, to_mindspore, to_torch
+from jumar._tools.tensors import as_tuple, to_mindspore, to_numpy, to_torch
 from jumar._verify.accuracy import judge_acceptance, judge_bound
 from jumar._verify.cases import Case
 from jumar._verify.checks import Runner, check
 from jumar._verify.runners import runner_of
-from jumar.reference._arrays import cast
 
 
 def _arguments(case: Case, tensors: Tensors, framework: Any) -> tuple[str, Tensors, Tensors]:
@@ -61,9 +62,7 @@ def torch_runner(device: int, ours: bool) -> Runner:
             results += torch.autograd.grad(
                 results, leaves, [to_torch(dy, f"npu:{device}") for dy in dys]
             )
-        return tuple(
-            cast(t.detach().cpu().float().numpy(), str(t.dtype).split(".")[1]) for t in results
-        )
+        return tuple(map(to_numpy, results))
 
     return run
 
@@ -86,12 +85,27 @@ def mindspore_function(case: Case) -> Callable[..., Any]:
     return lambda *tensors: _dispatch.run(*_arguments(case, tensors, mindspore))
 
 
+def _raise_refusal(case: Case) -> None:
+    """Raises the refusal of a user's tiling, of which aclnn would give MindSpore only a status."""
+    custom, library = case.operator.custom, loading.on_trial
+    if custom is None or library is None:
+        return
+    try:
+        tile = entry_address(library.path, "JumarCustomTile")
+    except AttributeError:  # CANN's linker may hide the symbol.
+        return
+    _core.attach(custom.text, True, tile, 0)
+    inputs = [(spec.shape, CODES[spec.dtype]) for spec in case.specs]
+    _core.Plan(bind(case.operator, case.attributes).forward, inputs, library.cores)
+
+
 def _mindspore_runner(device: int) -> Runner:
     import mindspore
 
     start_mindspore(device)
 
     def run(case: Case, arrays: Tensors, dys: Tensors) -> Tensors:
+        _raise_refusal(case)
         forward = mindspore_function(case)
         tensors, gradients = tuple(map(to_mindspore, arrays)), tuple(map(to_mindspore, dys))
         results = as_tuple(forward(*tensors))
@@ -100,7 +114,7 @@ def _mindspore_runner(device: int) -> Runner:
             results += case.differentiable(
                 backward(*tensors, gradients if len(dys) > 1 else gradients[0])
             )
-        return tuple(cast(t.float().asnumpy(), str(t.dtype).lower()) for t in results)
+        return tuple(map(to_numpy, results))
 
     return run
 
@@ -128,8 +142,14 @@ def main() -> None:
     measure = judge_acceptance if request["for_acceptance"] else judge_bound
     rows = [
         asdict(row)
-        for (key, *call), truths in zip(request["cases"], request["truths"], strict=True)
-        for row in check(Case(DECLARED[key], *call), runners, vendor, truths, measure)
+        for fields, truths in zip(request["cases"], request["truths"], strict=True)
+        for row in check(
+            Case(**fields | {"operator": DECLARED[fields["operator"]]}),
+            runners,
+            vendor,
+            truths,
+            measure,
+        )
     ]
     Path(sys.argv[1]).write_text(json.dumps(rows))
 

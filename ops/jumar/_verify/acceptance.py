@@ -18,7 +18,7 @@ from jumar._runtime import build_cache
 from jumar._runtime.errors import ULP_SEED_VARIABLE, RefusedError
 from jumar._runtime.notice import notify
 from jumar._verify.cases import Case
-from jumar._verify.checks import Row, acceptance_cases, truths_of
+from jumar._verify.checks import Row, acceptance_cases, with_truths
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,16 @@ class Candidate:
 
         Acceptance has the looser bound, and does not run the vendor's operators for comparison.
         """
+        # A user's formula stays here: importing its file there might start a whole program.
+        known = [with_truths(case) if self.custom else (case, None) for case in cases]
         request = {
             "for_acceptance": for_acceptance,
             "route": self.route,
             "library": [str(self.library), self.chip, self.simulated],
             "device": self.device,
-            "cases": [
-                (c.operator.key, c.shape, c.dtype, c.options, c.parameter_dtype) for c in cases
-            ],
-            # A user's formula stays here: importing its file there might start a whole program.
+            "cases": [vars(case) | {"operator": case.operator.key} for case, _ in known],
             "custom": self.custom,
-            "truths": [truths_of(case, *case.inputs()) if self.custom else None for case in cases],
+            "truths": [truths for _, truths in known],
         }
         # The frameworks write into their working directory.
         with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
@@ -97,6 +96,11 @@ class Candidate:
         def check(_: Path) -> None:
             notify(f"checking {self.title} on the device, once")
             rows = self.try_out(acceptance_cases(self.route, self.operators), for_acceptance=True)
+            if all(row.refusal for row in rows):
+                raise RefusedError(
+                    f"No shape of the check suits {self.title}: {rows[0].refusal}. "
+                    "Cure: give jumar.operator an adapt_inputs that returns shapes that do."
+                )
             if faults := [f"  {r.op} {r.shape} {r.dtype}: {f}" for r in rows for f in r.faults]:
                 listed = "\n".join(faults[:8])
                 raise RefusedError(

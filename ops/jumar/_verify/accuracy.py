@@ -74,7 +74,7 @@ def judge_bound(result: Array, truth: Truth) -> Verdict:
     if result.shape != truth.value.shape:
         return Verdict(np.inf, f"has shape {result.shape}, not {truth.value.shape}")
     # Both hold every value of a narrower type, and NumPy compares them faster.
-    wide = "float64" if result.dtype.kind == "i" else "float32"
+    wide = "int64" if result.dtype.kind == "i" else "float32"
     found, low, high = (cast(array, wide) for array in (result, truth.low, truth.high))
     with np.errstate(all="ignore"):
         may_be_nan = np.isnan(low) | ((low == -np.inf) & (high == np.inf))
@@ -95,4 +95,12 @@ def judge_bound(result: Array, truth: Truth) -> Verdict:
 def judge_acceptance(result: Array, truth: Truth) -> Verdict:
     """Passes what the policy does, and also what is near enough for `judge_build`."""
     verdict = judge_bound(result, truth)
-    return judge_build(result, truth.value, truth.high) if verdict.fault else verdict
+    if not verdict.fault:
+        return verdict
+    # Integers have a range only if they were rounded, and a device may then be one further off.
+    were_rounded = result.dtype.kind == "i" and (truth.low != truth.high).any()
+    if were_rounded and result.shape == truth.value.shape:
+        nearest = np.clip(result, truth.low, truth.high).astype(np.float64)
+        if np.abs(nearest - result).max() <= 1:
+            return Verdict(verdict.error, None)
+    return judge_build(result, truth.value, truth.high)

@@ -1,7 +1,7 @@
 """Example calls of an operator, derived from its declaration, for checks, benchmarks and tests."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,10 @@ import numpy as np
 from jumar._operators import Attributes, Operator, Spec, Specs, Tensors
 from jumar._operators.arguments import DType, Role, Tensor
 from jumar._operators.call import Call, prepare
+from jumar._operators.custom import T
 from jumar._operators.declaration import Options
+from jumar._verify import custom_inputs
+from jumar._verify.extremes import EXTREMES
 from jumar.reference._arrays import Array, cast
 from jumar.reference._oracle import dtype_name
 
@@ -22,6 +25,11 @@ class Case:
     dtype: str
     options: Options = ()  # By default a norm has one axis, both parameters and no residual.
     parameter_dtype: str | None = None
+    # The rest are for a user's operator. These are its tensors' shapes, if they are not the usual.
+    tensor_shapes: tuple[tuple[int, ...], ...] = ()
+    # This is a key of EXTREMES, or names the source of `given`, or is empty for normal values.
+    values: str = ""
+    given: Tensors | None = field(default=None, compare=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -42,6 +50,10 @@ class Case:
 
     @property
     def _shapes(self) -> dict[str, tuple[int, ...]]:
+        if self.tensor_shapes:
+            return dict(
+                zip((t.name for t in self.operator.tensors), self.tensor_shapes, strict=True)
+            )
         return self.operator.examples.shapes(self.shape, **dict(self.options))
 
     @property
@@ -87,6 +99,9 @@ class Case:
         return tuple(value for tensor, value in pairs if tensor.role.is_differentiable)
 
     def _dtype_of(self, tensor: Tensor) -> str:
+        if custom := self.operator.custom:
+            declared = custom.input_dtypes[custom.tensors.index(tensor)]
+            return self.dtype if declared == T else declared
         if not tensor.role.is_floating:
             return tensor.accepted_dtypes[0]
         return (self.parameter_dtype or self.dtype) if tensor.is_parameter else self.dtype
@@ -105,7 +120,10 @@ class Case:
         return self.call.outputs[: self.operator.returned]
 
     def inputs(self, seed: int = 0, mean: float = 0.125) -> tuple[Tensors, Tensors]:
-        """Returns the tensors that are present, and a gradient for each result."""
+        """Returns the tensors that are present, and the results' gradients if it is built in."""
+        if self.operator.custom:
+            extreme = EXTREMES.get(self.values)
+            return self.given or custom_inputs.draw(self.operator, self.specs, seed, extreme), ()
         random = np.random.default_rng(seed)
         scale = np.float32(5000 if self.dtype == "int32" else 1)
 
@@ -117,6 +135,12 @@ class Case:
 
         tensors = tuple(draw(s, t.role) for s, t in zip(self.specs, self.tensors, strict=True))
         return tensors, tuple(draw(spec, Role.ACTIVATION) for spec in self.results if spec)
+
+
+def dtypes_of(operator: Operator, asked: Sequence[str]) -> Sequence[str]:
+    """A user's operator that has no T has just one."""
+    custom = operator.custom
+    return custom.input_dtypes[:1] if custom and not custom.has_t else asked
 
 
 def oriented(operator: Operator, shape: tuple[int, ...], options: Options) -> tuple[int, ...]:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jumar._operators import Operator, Tensors
 from jumar._runtime.backend import backend as use_backend
 from jumar._runtime.record import record
 from jumar._verify.accuracy import Verdict, judge_bound
-from jumar._verify.cases import Case, checked_options, has_parameters, oriented
+from jumar._verify.cases import Case, checked_options, dtypes_of, has_parameters, oriented
+from jumar._verify.extremes import EXTREMES, widened
 from jumar.reference._arrays import Array
 from jumar.reference._truth import Truth, truths
 
@@ -17,6 +18,9 @@ from jumar.reference._truth import Truth, truths
 Runner = Callable[[Case, Tensors, Tensors], Tensors]
 Truths = dict[str, Truth]
 Errors = dict[str, float | None]  # Each is relative, in the L2 norm.
+
+# op_host/operators/custom.cpp puts these words before the reason that a user's tiling gives.
+_REFUSAL = "refuses the call: "
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Row:
     errors: Errors
     faults: list[str]
     vendor_errors: Errors = field(default_factory=dict)
+    # The rest are for a user's operator. `values` is as in Case.
+    values: str = ""
+    warnings: list[str] = field(default_factory=list)
+    refusal: str = ""  # Its tiling does not take the call, so nothing was checked.
 
 
 def acceptance_cases(route: str, operators: Iterable[Operator]) -> list[Case]:
@@ -43,7 +51,7 @@ def acceptance_cases(route: str, operators: Iterable[Operator]) -> list[Case]:
         Case(
             operator,
             oriented(operator, shape, options),
-            dtype,
+            dtypes_of(operator, [dtype])[0],
             options,
             parameters if has_parameters(operator) else None,
         )
@@ -62,11 +70,28 @@ def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
     )
     returned = zip(operator.results[: operator.returned], results, strict=False)
     found = {name: truth for name, truth in returned if truth}
+    if extreme := EXTREMES.get(case.values):
+        return {name: widened(truth, extreme) for name, truth in found.items()}
     places = operator.gradient_places
     for argument, tensor, place in zip(operator.tensors, tensors, places, strict=True):
         if gradients and tensor is not None and (truth := gradients[place]):
             found[f"d{argument.name}"] = truth.converted(tensor.dtype.name)
     return found
+
+
+def with_truths(case: Case) -> tuple[Case, Truths]:
+    """Runs all of a user's Python that a check needs, and returns a case that holds its tensors."""
+    tensors, dys = case.inputs()
+    shapes = tuple(tensor.shape for tensor in tensors)
+    try:
+        found = truths_of(case, tensors, dys)
+    except IndexError as error:
+        raise ValueError(
+            f"{case}: the formula raises IndexError: {error}. Cure: give valid indices, with "
+            "adapt_inputs in the declaration or with --inputs."
+        ) from error
+    shape = case.shape if shapes == tuple(spec.shape for spec in case.specs) else shapes[0]
+    return replace(case, shape=shape, tensor_shapes=shapes, given=tensors), found
 
 
 def errors_of(verdicts: dict[str, Verdict]) -> Errors:
@@ -81,7 +106,10 @@ def check(
     judge: Callable[[Array, Truth], Verdict] = judge_bound,
 ) -> Iterator[Row]:
     """A runner's name starts with the back end that it must reach."""
+    if case.operator.custom and not given:
+        case, given = with_truths(case)
     tensors, dys = case.inputs()
+    extreme = EXTREMES.get(case.values)
     known = given or truths_of(case, tensors, dys)
 
     def attempt(runner: Runner) -> tuple[dict[str, Verdict], list[str]]:
@@ -96,8 +124,17 @@ def check(
         return verdicts, [f"{name} {v.fault}" for name, v in verdicts.items() if v.fault]
 
     for backend, runner in runners:
+        verdicts: dict[str, Verdict] = {}
+        faults, warnings, refusal = list[str](), list[str](), ""
         with use_backend("auto"), record() as launches:
-            verdicts, faults = attempt(runner)
+            try:
+                verdicts, faults = attempt(runner)
+            except ValueError as error:
+                if _REFUSAL not in str(error):
+                    raise
+                refusal = str(error)
+        if verdicts and extreme and not extreme.is_required:
+            faults, warnings = [], faults
         reached = {launch.backend for launch in launches}
         if verdicts and reached != {backend.split("/")[0]}:
             faults.append(f"ran on {sorted(reached)}")
@@ -110,4 +147,7 @@ def check(
             errors_of(verdicts),
             faults,
             errors_of(attempt(vendor)[0]) if vendor else {},
+            case.values,
+            warnings,
+            refusal,
         )

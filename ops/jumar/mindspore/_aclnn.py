@@ -1,7 +1,8 @@
 """The operators of op_host/aclnn, as `ops.Custom(func_type="aot")` on the Ascend target."""
 
 import ctypes
-import itertools
+import os
+import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -9,7 +10,10 @@ from typing import Any
 from mindspore import Tensor, ops
 
 from jumar import _core
+from jumar._operators import DECLARED
+from jumar._operators.arguments import Number
 from jumar._operators.custom import CustomOperator
+from jumar._runtime.errors import DeviceError
 from jumar._toolchains.ascend import AscendError, bridge, loading
 from jumar.mindspore import _arrays, _compat
 
@@ -21,13 +25,7 @@ _ATTRIBUTE_TYPES = {
 }
 
 
-# framework/mindspore/ascend/forwarding.cpp has this many entries for custom operators.
-_PLACES = 64
-_next_place = itertools.count()
-
-
-def _connect(custom: CustomOperator | None, entry: str, *arguments: Any) -> loading.Library:
-    """Builds and loads the operators if need be."""
+def _require_bridge() -> None:
     if bridge.announced_after_mindspore_started:
         # If that was before its first operator, this one makes it load the bridge.
         ops.mul(Tensor([1.0]), Tensor([1.0])).asnumpy()
@@ -36,6 +34,10 @@ def _connect(custom: CustomOperator | None, entry: str, *arguments: Any) -> load
                 "MindSpore looked for operator libraries before Jumar was imported. "
                 "Cure: `import jumar` before the first operator runs on Ascend."
             )
+
+
+def _connect(custom: CustomOperator | None, entry: str, *arguments: Any) -> loading.Library:
+    """Builds and loads the operators if need be."""
     library, native = loading.library("aclnn", custom=custom), ctypes.CDLL(bridge.LIBRARY)
     native.JumarLogTo(ctypes.c_void_p(_core.log_launch_address()), ctypes.c_bool(library.simulated))
     function = native[entry]
@@ -49,21 +51,46 @@ def _connect(custom: CustomOperator | None, entry: str, *arguments: Any) -> load
 
 
 @cache
-def connect() -> int:
-    """Returns the chip's number of vector cores."""
+def _connect_ours() -> int:
     return _connect(None, "JumarConnect").cores
 
 
 @cache
-def _connect_custom(custom: CustomOperator) -> str:
-    """Returns its symbol in the bridge."""
-    if (place := next(_next_place)) >= _PLACES:
-        raise AscendError(
-            f"A process can give MindSpore {_PLACES} operators of your own on Ascend."
-        )
-    symbol = f"aclnnJumar{custom.cann_type}"
-    _connect(custom, "JumarConnectCustom", place, custom.name.encode(), symbol.encode())
-    return f"aclnnJumarPlace{place:02o}"
+def connect() -> int:
+    """Returns the chip's number of vector cores."""
+    _require_bridge()
+    return _connect_ours()
+
+
+@cache
+def _connect_custom(custom: CustomOperator) -> None:
+    integers = sum(not isinstance(attribute, Number) for attribute in custom.attributes)
+    signature = ctypes.c_int64(custom.identity), len(custom.inputs), integers
+    names = custom.name.encode(), f"aclnnJumar{custom.cann_type}".encode()
+    _connect(custom, "JumarConnectCustom", *signature, *names)
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_int64)
+def _connect_late(identity: int) -> None:
+    """Serves a graph from a MindIR file. MindSpore reports only a status, so this prints why."""
+    customs = {op.custom.identity: op.custom for op in list(DECLARED.values()) if op.custom}
+    try:
+        if identity == 0:
+            _connect_ours()
+        elif identity in customs:
+            _connect_custom(customs[identity])
+        else:
+            raise AscendError(
+                "The graph has an operator of yours that this process has not declared. Cure: "
+                "import its file, or export the graph again if the declaration has changed."
+            )
+    except (DeviceError, OSError) as error:
+        print(f"jumar: {error}", file=sys.stderr)
+
+
+# If Jumar came too late, loading the bridge here would hide that from `_require_bridge`.
+if "ASCEND_OPP_PATH" in os.environ and not bridge.announced_after_mindspore_started:
+    ctypes.CDLL(bridge.LIBRARY).JumarConnectLateWith(_connect_late)
 
 
 def aclnn_operator(
@@ -80,11 +107,13 @@ def aclnn_operator(
     If `scalar`, the result has rank 0, and the op gives it the shape (1,).
     """
     if custom:
-        symbol = _connect_custom(custom)
+        _require_bridge()
+        _connect_custom(custom)
     else:
         connect()
-        symbol = f"aclnnJumar{name}"
-    info = ops.CustomRegOp(symbol)
+    symbol = f"aclnnJumar{name}"
+    # MindSpore registers one signature for each name, and users' operators share a symbol.
+    info = ops.CustomRegOp(f"aclnnJumar{custom.cann_type}" if custom else symbol)
     for index in range(input_count):
         info = info.input(index, f"x{index}", "required")
     for index, value in enumerate(attributes):
@@ -99,7 +128,7 @@ def aclnn_operator(
 
     c_types = [_ATTRIBUTE_TYPES[type(value)][1] for value in attributes]
     c_types = ["aclTensor*"] * input_count + c_types + ["aclTensor*"] * len(outputs)
-    op.set_callback(f"{bridge.LIBRARY}:{symbol}", c_types)
+    op.set_entry(bridge.LIBRARY, symbol, c_types)
     # framework/mindspore/ascend/inference.cpp reads these.
     op.add_prim_attr("jumar_integers", [int(v) for v in attributes if not isinstance(v, float)])
     op.add_prim_attr("jumar_types", [_compat.type_id(_arrays.dtype_named(d)) for d in outputs])

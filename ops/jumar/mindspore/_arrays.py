@@ -3,10 +3,11 @@
 import math
 
 import mindspore
+import numpy as np
 from mindspore import Tensor, Type, ops
 
 magnitude, sqrt, log, where = ops.abs, ops.sqrt, ops.log, ops.where
-erfc, sigmoid, constant = ops.erfc, ops.sigmoid, ops.stop_gradient
+erfc, sigmoid, constant, round = ops.erfc, ops.sigmoid, ops.stop_gradient, ops.round
 
 
 @ops.constexpr
@@ -26,6 +27,23 @@ def exp(x: Tensor) -> Tensor:
 def rounded(x: Tensor, dtype: str) -> Tensor:
     near = ops.cast(cast(x, dtype), x.dtype)
     return ops.select(near == x, x, x + constant(near - x))
+
+
+@ops.constexpr
+def _limits(dtype: str) -> tuple[Tensor, Tensor, float]:
+    """Returns the least and the greatest integer, and the first size that does not fit."""
+    end = 2 ** (int(dtype[3:]) - 1)
+    return Tensor(np.array(-end, dtype)), Tensor(np.array(end - 1, dtype)), float(end)
+
+
+def as_integers(x: Tensor, dtype: str) -> Tensor:
+    least, greatest, end = _limits(dtype)
+    if not ops.is_floating_point(x):
+        wide = ops.cast(x, mindspore.int64)
+        return cast(ops.clamp(wide, cast(least, "int64"), cast(greatest, "int64")), dtype)
+    near = round(constant(x))
+    inside = cast(where(magnitude(near) < end, near, ops.zeros_like(near)), dtype)
+    return where(near >= end, greatest, where(near <= -end, least, inside))
 
 
 def largest(x: Tensor, axes: tuple[int, ...]) -> Tensor:

@@ -16,7 +16,7 @@ from jumar._runtime.native import bind
 from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import aclnn_operator, connect
 from jumar.mindspore._arity import Rule
-from jumar.mindspore._custom import formula_bprop
+from jumar.mindspore._custom import DTypes, formula_bprop
 from jumar.mindspore._picking import picked, picks_of
 
 # A step has an op, the places of its inputs among the chain's values, and its attributes.
@@ -146,12 +146,12 @@ def chain_for(call: Call, shapes: tuple[tuple[int, ...], ...]) -> Chain | None:
 
 @lru_cache(maxsize=1024)
 def custom_kernel(
-    operator: Operator, dtype: str, attributes: Attributes
+    operator: Operator, attributes: Attributes, inputs: DTypes, outputs: tuple[str, ...]
 ) -> tuple[ops.Custom, tuple[Any, ...]]:
     """Returns a user's operator, which needs no chain, and the arguments after its tensors."""
     integers, reals = operator.encode(attributes)
-    encoded, dtypes = (*integers, *reals), (dtype,) * operator.returned
-    bprop = formula_bprop(operator, attributes, 0, len(encoded))
-    count = len(operator.tensors)
-    op = aclnn_operator("Own", count, encoded, dtypes, custom=operator.custom, bprop=bprop)
+    assert operator.custom is not None
+    encoded = (*integers, *reals, operator.custom.identity)
+    bprop = formula_bprop(operator, attributes, inputs, 0, len(encoded))
+    op = aclnn_operator("Own", len(inputs), encoded, outputs, custom=operator.custom, bprop=bprop)
     return op, encoded

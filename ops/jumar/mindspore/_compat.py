@@ -59,10 +59,11 @@ class Custom(ops.Custom):
 class AclnnCustom(Custom):
     """An aclnn operator whose callback is already built, and which takes numbers in PyNative."""
 
-    def set_callback(self, callback: str, c_types: list[str]) -> None:
-        """`callback` is "library:symbol", and `c_types` are those of the operator's parameters."""
+    def set_entry(self, library: str, symbol: str, c_types: list[str]) -> None:
+        """The library has the callback, and `c_types` are those of the operator's parameters."""
+        self.add_prim_attr("reg_op_name", symbol)
         self.add_prim_attr("custom_inputs_type", c_types)
-        self.add_prim_attr("custom_callback_func", callback)
+        self.add_prim_attr("custom_callback_func", f"{library}:{symbol}")
         self.del_prim_attr("attr_names")  # Otherwise PyNative takes them out of the call.
 
     def _generate_get_workspace_size_func(self) -> None:

@@ -84,7 +84,9 @@ def _kernel(
 
     input_count = sum(map(bool, inputs))
     argument_count = len(leading) + input_count
-    info = ops.CustomRegOp()
+    has_own_entry = input_count <= 6 and len(leading) <= 3
+    # MindSpore registers one signature for each pair of a name and an entry.
+    info = ops.CustomRegOp() if has_own_entry else ops.CustomRegOp(f"Jumar{input_count}")
     for index in range(argument_count):
         info = info.input(index, f"x{index}")
     for index in range(len(leading)):
@@ -92,7 +94,7 @@ def _kernel(
     # Naming dtypes here would make MindSpore cast to them.
     info = info.dtype_format(*[ops.DataType.None_None] * (argument_count + len(leading)))
     op = (_compat.Custom if bprop else _Backward)(
-        f"{target.library}:Jumar{input_count}To{len(leading)}",
+        f"{target.library}:Jumar{input_count if has_own_entry else 'Any'}To{len(leading)}",
         func_type="aot",
         bprop=bprop,
         reg_info=info.target(target.device).get_op_info(),
@@ -148,15 +150,23 @@ def _kernel_bprop(
 
 
 def formula_bprop(
-    operator: Operator, attributes: Attributes, before: int, after: int
+    operator: Operator, attributes: Attributes, dtypes: DTypes, before: int, after: int
 ) -> Callable[..., Tensors]:
     """Serves an op that has so many other arguments before the tensors, and after them."""
     gradient = gradient_formula(operator, operator.named(attributes))
     one_result, count = operator.returned == 1, len(operator.tensors)
+    floating = operator.floating_results
+    types = tuple([_arrays.dtype_named(dtype) for dtype in dtypes])
 
     def rule(arguments: Tensors, out: Any, dout: Any) -> Tensors:
-        inputs = ((dout,) if one_result else dout) + arguments[before : before + count]
-        return (None,) * before + gradient(_arrays, inputs) + (None,) * after
+        dys = (dout,) if one_result else dout
+        inputs = tuple([dys[k] for k in floating]) + arguments[before : before + count]
+        found = gradient(_arrays, inputs)
+        # Unlike torch, MindSpore does not convert a gradient to its tensor's dtype.
+        converted = [
+            None if found[k] is None else ops.cast(found[k], types[k]) for k in range(count)
+        ]
+        return (None,) * before + tuple(converted) + (None,) * after
 
     return with_arity(before + count + after, rule)
 
@@ -192,7 +202,7 @@ def forward_kernel(
         assert inputs[0] is not None
         bprop = _view_bprop(operator, attributes, inputs[0], scalar)
     else:
-        bprop = formula_bprop(operator, attributes, operator.returned, 0)
+        bprop = formula_bprop(operator, attributes, inputs, operator.returned, 0)
     return _kernel(
         operator.key, operator.encode(attributes), inputs, outputs, scalar, target, bprop
     )

@@ -88,18 +88,18 @@ def _plan(
     # An op's scalar result has the shape (1,), which a backward kernel would refuse.
     fits = operator.gradient_is_view or all(spec.shape for spec in results if spec)
     if fits and call.uses_kernel(backend, "npu" if device == "Ascend" else device.lower()):
+        inputs = tuple(spec and spec.dtype for spec in call.inputs)
         if target := _aot_target(device, backend):
             operator.load_kernel()
-            inputs = tuple(spec and spec.dtype for spec in call.inputs)
             kernel = forward_kernel(operator, attributes, inputs, outputs, scalar, target)
             return *head, "aot", (*kernel, (), scalar)
         if operator.custom:
-            op, trailing = custom_kernel(operator, results[0].dtype, attributes)
+            op, trailing = custom_kernel(operator, attributes, inputs, outputs)
             return *head, "aot", (op, (), trailing, False)
         shapes = tuple(spec.shape if spec else () for spec in specs)
         if device == "Ascend" and (chain := chain_for(call, shapes)):
             return *head, "ascend", tuple(chain)
-    return *head, "reference", (call.formula(call.working_dtype()), call.result_dtypes)
+    return *head, "reference", (call.rounding_formula(call.working_dtype()), call.result_dtypes)
 
 
 def _plan_call(operator: Operator, specs: Specs, attributes: Attributes, backend: str) -> Plan:

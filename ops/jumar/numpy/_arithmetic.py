@@ -9,7 +9,17 @@ from jumar import _core
 from jumar._operators import DECLARED
 from jumar._operators.dtypes import ABSENT, CODES
 from jumar._runtime.backend import choice
-from jumar.numpy._array import FLOAT16, FLOAT32, INT32, Array, device_of, implements, wrap
+from jumar.numpy._array import (
+    ARITHMETIC_DTYPES,
+    FLOAT16,
+    FLOAT32,
+    INT32,
+    Array,
+    device_of,
+    implements,
+    unsupported,
+    wrap,
+)
 from jumar.numpy._devices import CPU
 
 Term = Array | float | np.number[Any]
@@ -31,6 +41,9 @@ def _kernel(name: str, swapped: bool, dtype: np.dtype[Any], number: str) -> _cor
 
 def _result_dtype(name: str, x: np.dtype[Any], other: Any) -> np.dtype[Any]:
     dtype: np.dtype[Any]
+    for term in (x, other.dtype) if isinstance(other, Array) else (x,):
+        if term not in ARITHMETIC_DTYPES:
+            raise unsupported(f"{name} of {term}")
     if isinstance(other, (Array, np.generic)):
         dtype = np.promote_types(x, other.dtype)
     else:  # A Python number has a kind and no width.
@@ -83,7 +96,7 @@ def _combine(name: str, a: Any, b: Any, out: Array | None) -> Array:
         and out is None
         and a._device is b._device
         and a._data.dtype is b._data.dtype
-        and (name != "divide" or a._data.dtype != INT32)
+        and (a._data.dtype.kind == "f" or (a._data.dtype == INT32 and name != "divide"))
         and a._data.shape == b._data.shape
         and choice.name != "reference"
     ):  # The checks below would take longer than a small call.
@@ -141,7 +154,7 @@ def divide(a: Term, b: Term, out: Array | None = None) -> Array:
 def converted(function: str, x: Array, dtype: np.dtype[Any]) -> Array:
     if dtype == x.dtype:
         return x
-    if INT32 in (dtype, x.dtype):
+    if "i" in (dtype.kind, x.dtype.kind):
         raise TypeError(
             f"{function}: {x.dtype} cannot become {dtype} on a device. "
             "Cure: convert it with .numpy().astype."
@@ -153,8 +166,9 @@ def converted(function: str, x: Array, dtype: np.dtype[Any]) -> Array:
 def matmul(a: Array, b: Array) -> Array:
     """Uses the vendor's operator on an NPU, and NumPy on the CPU. An array has one to six axes."""
     device = device_of("matmul", a=a, b=b)
-    if INT32 in (a.dtype, b.dtype):
-        raise TypeError("matmul: the arrays must be float32 or float16, got int32")
+    for x in (a, b):
+        if x.dtype.kind == "i":
+            raise TypeError(f"matmul: the arrays must be float32 or float16, got {x.dtype}")
     if not (1 <= a.ndim <= 6 and 1 <= b.ndim <= 6):
         raise ValueError(f"matmul: each array must have 1 to 6 axes, got {a.shape} and {b.shape}")
     left, right = (1, *a.shape)[a.ndim > 1 :], b.shape + (1,) * (b.ndim == 1)

@@ -9,7 +9,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from jumar.numpy._devices import CPU, Device
 
-FLOAT32, FLOAT16, INT32 = DTYPES = tuple(map(np.dtype, ("float32", "float16", "int32")))
+FLOAT32, FLOAT16, INT32 = ARITHMETIC_DTYPES = tuple(map(np.dtype, ("float32", "float16", "int32")))
+# The other two are for the operators' arguments and results.
+DTYPES = (*ARITHMETIC_DTYPES, np.dtype("int8"), np.dtype("int64"))
 
 Axis = int | Sequence[int] | None
 
@@ -50,7 +52,7 @@ def _operator_methods(ufunc: np.ufunc) -> tuple[Method, Method, Method]:
 
 
 class Array:
-    """Values of float32, float16 or int32 on one device. `asarray` and its kin make one."""
+    """Values of float32, float16, int8, int32 or int64 on one device. `asarray` makes one."""
 
     __slots__ = ("__weakref__", "_data", "_device")
     _data: Any
@@ -167,7 +169,7 @@ def checked_dtype(function: str, value: Any) -> np.dtype[Any]:
     dtype: np.dtype[Any] = np.dtype(value).newbyteorder("=")
     if dtype not in DTYPES:
         raise TypeError(
-            f"{function}: the dtype must be float32, float16 or int32, got {dtype}. "
+            f"{function}: the dtype must be float32, float16, int8, int32 or int64, got {dtype}. "
             "Cure: pass one of those as dtype."
         )
     return DTYPES[DTYPES.index(dtype)]

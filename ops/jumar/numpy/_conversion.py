@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from jumar.numpy._array import INT32, checked_dtype
+from jumar.numpy._array import checked_dtype
 
 # Python's numbers have no width of their own, so they get ours.
 _DEFAULT_DTYPES = {"f": "float32", "i": "int32"}
@@ -35,15 +35,16 @@ def shared(a: Any) -> NDArray[Any]:
     return _from_torch(a) if torch and isinstance(a, torch.Tensor) else np.from_dlpack(a)
 
 
-def _check_fits_int32(array: NDArray[Any]) -> None:
+def _check_fits(array: NDArray[Any], dtype: np.dtype[Any]) -> None:
     """Raises for NaN and for values out of bounds, where NumPy's `astype` would invent a number."""
-    if array.size == 0 or np.can_cast(array.dtype, INT32):
+    if array.size == 0 or np.can_cast(array.dtype, dtype):
         return
-    wide = array.astype(np.float64)
+    wide = array if array.dtype.kind in "iu" else array.astype(np.float64)
     if np.isnan(wide).any():
-        raise ValueError("asarray: NaN cannot become int32")
-    if wide.min() <= -(2**31) - 1 or wide.max() >= 2**31:
-        raise OverflowError("asarray: a value is out of bounds for int32")
+        raise ValueError(f"asarray: NaN cannot become {dtype}")
+    limits = np.iinfo(dtype)
+    if wide.min().item() <= limits.min - 1 or wide.max().item() >= limits.max + 1:
+        raise OverflowError(f"asarray: a value is out of bounds for {dtype}")
 
 
 def to_ndarray(a: Any, dtype: DTypeLike | None) -> NDArray[Any]:
@@ -58,7 +59,7 @@ def to_ndarray(a: Any, dtype: DTypeLike | None) -> NDArray[Any]:
     wanted = checked_dtype("asarray", array.dtype if dtype is None else dtype)
     if array.dtype.kind == "c":
         raise TypeError(f"asarray: {array.dtype} cannot become {wanted}. Cure: take its real part.")
-    if wanted == INT32:
-        _check_fits_int32(array)
+    if wanted.kind == "i":
+        _check_fits(array, wanted)
     # An equal dtype may spell out its byte order, which the native module does not parse.
     return array.astype(wanted, copy=False).view(wanted)

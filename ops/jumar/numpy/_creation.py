@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jumar.numpy._arithmetic import add, converted
-from jumar.numpy._array import Array, checked_dtype, device_of, implements, wrap
+from jumar.numpy._array import ARITHMETIC_DTYPES, Array, checked_dtype, device_of, implements, wrap
 from jumar.numpy._conversion import shared, to_ndarray
 from jumar.numpy._devices import CPU, device_named
 
@@ -65,6 +65,8 @@ def zeros(shape: Shape, dtype: DTypeLike = "float32", *, device: str | None = No
 
 def ones(shape: Shape, dtype: DTypeLike = "float32", *, device: str | None = None) -> Array:
     array = _new("ones", shape, dtype, device)
+    if array.dtype not in ARITHMETIC_DTYPES:
+        return asarray(np.ones(array.shape, array.dtype), device=array.device)
     if array._device is not CPU:
         return add(array, 1, out=array)
     array._data.fill(1)

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jumar.numpy._arithmetic import run_kernel
-from jumar.numpy._array import FLOAT32, INT32, Array, Axis, checked_dtype, device_of, implements
+from jumar.numpy._array import FLOAT32, Array, Axis, checked_dtype, device_of, implements
 from jumar.numpy._dispatch import run
 
 
 def _reduce(function: str, a: Array, axis: Axis, dtype: DTypeLike | None, keepdims: bool) -> Array:
     device_of(function, a=a)
     result = a.dtype if dtype is None else checked_dtype(function, dtype)
-    if INT32 in (a.dtype, result):
-        raise TypeError(f"{function}: the dtype must be float32 or float16, got int32")
+    for each in (a.dtype, result):
+        if each.kind == "i":
+            raise TypeError(f"{function}: the dtype must be float32 or float16, got {each}")
     if isinstance(axis, Sequence) and not axis:  # NumPy sums no axis then, and reduce_sum all.
         return run_kernel("multiply", a, 1.0, result)
     try:

@@ -12,7 +12,7 @@ from jumar._operators.cross_entropy import label_error
 Array = NDArray[Any]
 
 magnitude, sqrt, exp = np.abs, np.sqrt, np.exp
-log, where = np.log, np.where
+log, where, round = np.log, np.where, np.rint
 erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 
@@ -26,6 +26,16 @@ def cast(x: Array, dtype: str) -> Array:
 
 def rounded(x: Array, dtype: str) -> Array:
     return cast(x, dtype).astype(x.dtype)
+
+
+def as_integers(x: Array, dtype: str) -> Array:
+    x, limits = np.asarray(x), np.iinfo(dtype)
+    if x.dtype.kind in "biu":
+        return cast(np.clip(cast(x, "int64"), limits.min, limits.max), dtype)
+    near, end = np.rint(cast(x, "float64")), -float(limits.min)
+    inside = cast(np.where(np.abs(near) < end, near, 0), dtype)
+    inside[near >= end], inside[near <= -end] = limits.max, limits.min
+    return inside
 
 
 def largest(x: Array, axes: tuple[int, ...]) -> Array:

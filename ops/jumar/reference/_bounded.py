@@ -69,6 +69,14 @@ class Bounded:
         error = 0.0 if self.is_nearest else self.error
         return stored(self.value - error, dtype), stored(self.value + error, dtype)
 
+    def nearest_integers(self, by_way_of_half: bool = False) -> tuple[Array, Array]:
+        """Returns the least and the greatest that a kernel may round to. A tie goes either way."""
+        low, high = self.value - self.error, self.value + self.error
+        if by_way_of_half:
+            low = np.minimum(low, _arrays.rounded(low, "float16"))
+            high = np.maximum(high, _arrays.rounded(high, "float16"))
+        return np.ceil(low - 0.5), np.floor(high + 0.5)
+
     def error_if_stored(self, dtype: str, centre: Array) -> Array:
         low, high = (end.astype(np.float64) for end in self.ends(dtype))
         return np.asarray(np.maximum(high - centre, centre - low))
@@ -212,6 +220,15 @@ class BoundedArrays:
         x = _bounded(x)
         value = _arrays.rounded(x.value, dtype)
         return Bounded(value, x.error_if_stored(dtype, value))
+
+    def round(self, x: Any) -> Bounded:
+        x = _bounded(x)
+        value, (low, high) = np.rint(x.value), x.nearest_integers()
+        return Bounded(value, np.maximum(high - value, value - low))
+
+    def as_integers(self, x: Any, dtype: str) -> Bounded:
+        limits = np.iinfo(dtype)
+        return self.at_most(self.at_least(self.round(x), limits.min), limits.max)
 
     def constant(self, x: Bounded) -> Bounded:
         """This marks a shift or a scale that cancels, so most of its error cancels too."""

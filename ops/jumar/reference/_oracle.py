@@ -1,12 +1,17 @@
 """Any operator's formula and gradient in float64."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from jumar._operators import DECLARED, Attributes, Operator, Spec, Specs, Tensors
-from jumar._operators.call import Call, cast_each, converted, prepare
+from jumar._operators.call import Call, Formula, cast_each, converted, prepare
 from jumar.reference import _arrays
+
+# While this is set, it gives the results of any call on NumPy's arrays, and no formula runs.
+stand_in: ContextVar[Callable[[Call], Tensors] | None] = ContextVar("stand_in", default=None)
 
 
 def dtype_name(value: Any) -> str | None:
@@ -28,10 +33,10 @@ def check_shapes(call: Call, shapes: list[tuple[int, ...]]) -> None:
         )
 
 
-def _results(call: Call, tensors: Tensors, dtype: str) -> Tensors:
+def _results(call: Call, tensors: Tensors, formula: Formula) -> Tensors:
     with np.errstate(all="ignore"):
         tensors = converted(_arrays, tensors, call.conversion)
-        results = call.formula(dtype)(_arrays, tensors)
+        results = formula(_arrays, tensors)
     check_shapes(call, [np.shape(result) for result in results])
     return tuple(None if result is None else np.asarray(result) for result in results)
 
@@ -39,7 +44,7 @@ def _results(call: Call, tensors: Tensors, dtype: str) -> Tensors:
 def exact(operator: Operator, tensors: Tensors, attributes: Attributes) -> Tensors:
     """Returns what the public function does, but leaves it in float64."""
     call = prepare(operator, specs_of(tensors), attributes)
-    return _results(call, tensors, "float64")[: operator.returned]
+    return _results(call, tensors, call.formula("float64"))[: operator.returned]
 
 
 def exact_gradients(
@@ -49,7 +54,7 @@ def exact_gradients(
     call = prepare(operator, specs_of(tensors), attributes)
     results: Tensors = (None,) * len(operator.results)
     if any(result >= 0 and call.outputs[result] for result, _ in operator.saved_inputs):
-        results = _results(call, tensors, "float64")
+        results = _results(call, tensors, call.formula("float64"))
     saved = (
         tuple(Spec(t.shape, "float64") for t in tensors) if operator.gradient_is_view else tensors
     )
@@ -65,12 +70,14 @@ def rounded_results(call: Call, tensors: Tensors) -> Tensors:
     dtype = call.working_dtype()
     wide = "float64" if "float" in dtype else "complex128" if "complex" in dtype else dtype
     with np.errstate(all="ignore"):
-        return cast_each(_arrays, _results(call, tensors, wide), call.result_dtypes)
+        results = _results(call, tensors, call.rounding_formula(wide))
+        return cast_each(_arrays, results, call.result_dtypes)
 
 
 def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
     operator = DECLARED[key]
     attributes = operator.parse(attributes, dtype_name)
     operator.check_types(tensors, (np.ndarray, np.generic), "a NumPy array")
-    results = rounded_results(prepare(operator, specs_of(tensors), attributes), tensors)
+    call, give = prepare(operator, specs_of(tensors), attributes), stand_in.get()
+    results = give(call) if give else rounded_results(call, tensors)
     return results if operator.returned > 1 else results[0]

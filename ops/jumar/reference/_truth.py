@@ -1,13 +1,16 @@
 """Any operator's exact results and gradients, with the range that a right kernel's are in."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jumar._operators import Attributes, Operator, Tensors
 from jumar._operators.arguments import Tensor
 from jumar._operators.call import Call, prepare
-from jumar.reference._arrays import Array, cast
+from jumar._operators.custom import is_integer
+from jumar.reference._arrays import Array, as_integers, cast
 from jumar.reference._bounded import Bounded, BoundedArrays
 from jumar.reference._oracle import check_shapes, exact, specs_of
 
@@ -32,6 +35,19 @@ def _truth(result: Bounded, dtype: str) -> Truth:
     return Truth(result.value, *result.ends(dtype))
 
 
+def _integer_truth(result: Bounded | Array, dtype: str) -> Truth:
+    """A user's integer result is the formula's value, rounded and saturated."""
+    if not isinstance(result, Bounded):
+        exact = as_integers(result, dtype)
+        return Truth(exact.astype(np.float64), exact, exact)
+    # A 910B has no Cast from float to int8.
+    low, high = result.nearest_integers(by_way_of_half=dtype == "int8")
+    # NaN has no right integer.
+    ends = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+    value = as_integers(result.value, dtype).astype(np.float64)
+    return Truth(value, *(as_integers(end, dtype) for end in ends))
+
+
 def _exactly(declared: tuple[Tensor, ...], arrays: Tensors) -> Tensors:
     """An index has no error, and stays an array of integers."""
     return tuple(
@@ -48,17 +64,28 @@ def _unanalysed(value: Array) -> Bounded:
 def _results(call: Call, tensors: Tensors) -> Tensors:
     operator, sixteen_bit = call.operator, call.result_dtypes[0] != "float32"
     arrays = BoundedArrays(coarse_fits=sixteen_bit, coarse_means=sixteen_bit)
+    return call.formula(None)(arrays, _exactly(operator.tensors, tensors))
+
+
+def _custom_truths(call: Call, tensors: Tensors) -> tuple[Truth, ...]:
+    operator, dtypes = call.operator, [str(dtype) for dtype in call.result_dtypes]
+    sixteen_bit = any(dtype.endswith("float16") for dtype in dtypes)
+    arrays = BoundedArrays(coarse_fits=sixteen_bit, coarse_means=sixteen_bit)
+    analysed: Callable[[Any], Bounded] = partial(arrays.cast, dtype="float64")
     try:
         results = call.formula(None)(arrays, _exactly(operator.tensors, tensors))
     except (TypeError, AttributeError):
-        if not operator.custom:
-            raise
         # It uses more of NumPy than `Arrays` offers, or else this raises its mistake again.
-        return tuple(map(_unanalysed, exact(operator, tensors, call.attributes)))
-    if operator.custom:
-        results = tuple(arrays.cast(result, "float64") for result in results)
-        check_shapes(call, [result.shape for result in results])
-    return results
+        results, analysed = exact(operator, tensors, call.attributes), _unanalysed
+    check_shapes(call, [getattr(result, "shape", ()) for result in results])
+
+    def truth_of(result: Any, dtype: str) -> Truth:
+        if not is_integer(dtype):
+            return _truth(analysed(result), dtype)
+        is_exact = not isinstance(result, Bounded) and np.asarray(result).dtype.kind in "biu"
+        return _integer_truth(result if is_exact else analysed(result), dtype)
+
+    return tuple(map(truth_of, results, dtypes))
 
 
 def truths(
@@ -70,6 +97,8 @@ def truths(
     """
     call = prepare(operator, specs_of(tensors), attributes)
     with np.errstate(all="ignore"):
+        if operator.custom:
+            return _custom_truths(call, tensors), ()
         results = list(zip(_results(call, tensors), call.outputs, strict=False))
         forward = tuple(spec and _truth(result, spec.dtype) for result, spec in results)
         if dys is None:

@@ -7,7 +7,7 @@ from jumar._operators.cross_entropy import label_error
 from jumar.torch import _compat
 
 magnitude, sqrt, exp = torch.abs, torch.sqrt, torch.exp
-log, where = torch.log, torch.where
+log, where, round = torch.log, torch.where, torch.round
 erfc, sigmoid = torch.erfc, torch.sigmoid
 
 
@@ -18,6 +18,15 @@ def cast(x: Tensor, dtype: str) -> Tensor:
 def rounded(x: Tensor, dtype: str) -> Tensor:
     near = cast(x.detach(), dtype).to(x.dtype)
     return torch.where(near == x, x, x + (near - x.detach()))
+
+
+def as_integers(x: Tensor, dtype: str) -> Tensor:
+    end = 2 ** (int(dtype[3:]) - 1)
+    if not x.is_floating_point():
+        return cast(x.long().clamp(-end, end - 1), dtype)
+    near = x.detach().round()
+    inside = cast(near.masked_fill(~(near.abs() < float(end)), 0), dtype)
+    return inside.masked_fill(near >= float(end), end - 1).masked_fill(near <= -float(end), -end)
 
 
 def largest(x: Tensor, axes: tuple[int, ...]) -> Tensor:

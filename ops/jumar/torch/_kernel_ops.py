@@ -135,7 +135,7 @@ class KernelOps:
             if operator.gradient_is_view:
                 return formula(_arrays, (*dys, *saved))
             with chosen_backend(backend):  # A user's gradient may call operators too.
-                return formula(_arrays, (*dys, *saved))
+                return formula(_arrays, (*[dys[k] for k in operator.floating_results], *saved))
         dys = (*dys, None)[: self._results]
         needs = list(zip(operator.gradient_places, needed, strict=False))
         plain = all(gradient is None or is_plain(gradient) for gradient in dys)

@@ -9,7 +9,7 @@ from jumar.torch._tensors import specs_of
 
 def forward(call: Call, tensors: Tensors) -> Tensors:
     operator = call.operator
-    exact = call.formula(call.working_dtype())(_arrays, tensors)
+    exact = call.rounding_formula(call.working_dtype())(_arrays, tensors)
     # The kernels' results are contiguous whatever the input's strides, and so are these.
     results = tuple([r.contiguous() for r in cast_each(_arrays, exact, call.result_dtypes)])
     if not _compat.is_tracing_graph():

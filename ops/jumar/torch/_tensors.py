@@ -12,7 +12,7 @@ from jumar._runtime.native import Adapter, Layout
 from jumar.torch import _compat
 
 FLOATS = tuple(getattr(torch, name) for name in KERNEL_DTYPES)
-_CODES = {getattr(torch, name): CODES[name] for name in KERNEL_DTYPES}
+_CODES = {getattr(torch, name): code for name, code in CODES.items()}
 
 
 def dtype_name(value: Any) -> str | None:

@@ -1,50 +1,56 @@
-"""Holds the kernel to the formula. A framework that is not installed is skipped."""
+"""Holds the kernel to the formula, whatever its arguments. A missing framework is skipped."""
 
+import subprocess
+import sys
 import unittest
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
 import jumar
-import jumar.numpy as jnp
 from scale_relu import scale_relu
 
-# One element, a tail that fills no block, and several tiles on every core.
-SHAPES = [(1,), (3, 7), (300, 4097)]
+# There is an array for each tensor. The first has this shape, and the numbers keep their defaults.
+INPUTS = scale_relu.example_inputs((3, 64))
 
 
-def example(shape: tuple[int, ...], dtype: str = "float32") -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(shape).astype(dtype)
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+def assert_near_the_formula(results, launches):
+    assert {launch.backend for launch in launches} == {"sim"}
+    # On NumPy's arrays it is the formula, in float64.
+    for result, exact in zip(results, as_tuple(scale_relu(*INPUTS)), strict=True):
+        assert result.dtype == exact.dtype
+        if exact.dtype.kind == "i":
+            tolerance = 1  # A tie may round either way.
+        else:
+            tolerance = max(1e-4, 4 * np.finfo(exact.dtype).eps) * np.abs(exact).max()
+        np.testing.assert_allclose(result.astype(float), exact, rtol=0, atol=tolerance)
 
 
 class KernelTest(unittest.TestCase):
-    def test_on_the_simulator(self) -> None:
-        for shape in SHAPES:
-            for dtype, tolerance in (("float32", 1e-6), ("float16", 1e-3)):
-                x = example(shape, dtype)
-                with self.subTest(shape=shape, dtype=dtype):
-                    with jumar.backend("sim"), jumar.record() as launches:
-                        y = scale_relu(jnp.asarray(x, device="cpu"), -0.5)
-                    assert [launch.backend for launch in launches] == ["sim"]
-                    # On NumPy's arrays it is the formula, in float64.
-                    np.testing.assert_allclose(y.numpy(), scale_relu(x, -0.5), rtol=tolerance)
+    def test_every_check(self):
+        """This tries several shapes, each dtype, extreme values and the gradient."""
+        declaration = Path(__file__).with_name("scale_relu.py")
+        command = [sys.executable, "-m", "jumar", "check", declaration, "--device", "cpu"]
+        outcome = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert outcome.returncode == 0, outcome.stdout + outcome.stderr
 
     @unittest.skipUnless(find_spec("torch"), "needs torch")
-    def test_from_torch(self) -> None:
+    def test_from_torch(self):
         import torch
 
-        x, found = torch.from_numpy(example((3, 7))).requires_grad_(), {}
-        for backend in ("sim", "reference"):
-            with jumar.backend(backend):
-                y = scale_relu(x, scale=3.0)
-            found[backend] = y, torch.autograd.grad(y, x, torch.ones_like(y))
-        torch.testing.assert_close(found["sim"], found["reference"])
+        with jumar.backend("sim"), jumar.record() as launches:
+            results = as_tuple(scale_relu(*map(torch.from_numpy, INPUTS)))
+        assert_near_the_formula([result.numpy() for result in results], launches)
 
     @unittest.skipUnless(find_spec("mindspore"), "needs MindSpore")
-    def test_from_mindspore(self) -> None:
+    def test_from_mindspore(self):
         import mindspore
 
-        x = example((3, 7))
-        with jumar.backend("sim"):
-            y = scale_relu(mindspore.Tensor(x), scale=3.0)
-        np.testing.assert_allclose(y.asnumpy(), scale_relu(x, scale=3.0), rtol=1e-6)
+        with jumar.backend("sim"), jumar.record() as launches:
+            results = as_tuple(scale_relu(*map(mindspore.Tensor, INPUTS)))
+        assert_near_the_formula([result.asnumpy() for result in results], launches)

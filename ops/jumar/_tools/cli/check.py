@@ -5,6 +5,7 @@ import importlib
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from pathlib import Path
 
 from jumar import _core
 from jumar._operators.cross_entropy import CROSS_ENTROPY
@@ -14,7 +15,7 @@ from jumar._toolchains.ascend.autoload import import_torch
 from jumar._toolchains.ascend.build import ROUTES, Build
 from jumar._tools import linear_loss
 from jumar._tools.cli import selection
-from jumar._tools.cli.operators import named
+from jumar._tools.cli.operators import named, one_named
 from jumar._tools.output import (
     CommandError,
     new_table,
@@ -23,8 +24,12 @@ from jumar._tools.output import (
     show_json,
     with_progress,
 )
+from jumar._tools.own import cases as own_cases
+from jumar._tools.own.gradient import check_gradient
+from jumar._tools.own.inputs_file import cases_in
 from jumar._verify.cases import Case, checked_options, has_parameters
 from jumar._verify.checks import Errors, Row, Runner, check
+from jumar._verify.extremes import EXTREMES
 from jumar._verify.runners import host_runner
 
 EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
@@ -41,6 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_option_argument(parser)
     selection.add_device_argument(parser)
     selection.add_route_argument(parser)
+    parser.add_argument(
+        "--inputs",
+        action="append",
+        type=Path,
+        metavar="FILE",
+        help="check your own operator on the tensors of this .npz file; may be repeated",
+    )
 
 
 def _host_runners(case: Case) -> Iterator[tuple[str, Runner]]:
@@ -62,7 +74,24 @@ def _worst(all_errors: list[Errors], forward: bool) -> str:
     return f"{max(math.inf if e is None else e for e in errors):.1e}" if errors else "-"
 
 
+def _describe(row: Row) -> str:
+    values = f" with {row.values}" if row.values else ""
+    return f"{row.op} {row.shape} {row.dtype}{values} on {row.backend}"
+
+
+def _notes(rows: list[Row]) -> Iterator[str]:
+    """Gives a line for each kind of warning, and for each shape that a user's tiling refuses."""
+    first_of: dict[tuple[str, str], str] = {}
+    for row in rows:
+        for warning in row.warnings:
+            first_of.setdefault((row.op, row.values), f"Warning: {_describe(row)}: {warning}")
+        if row.refusal:
+            first_of.setdefault((row.op, row.shape), f"{row.shape} is left out: {row.refusal}")
+    yield from first_of.values()
+
+
 def _show(rows: list[Row], simulated_device: bool) -> None:
+    notes, rows = list(_notes(rows)), [row for row in rows if not row.refusal]
     groups: dict[tuple[str, str, str], list[Row]] = {}
     for row in rows:
         # An operator's options share a line, and so do the SIMD levels.
@@ -74,7 +103,9 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
         ["forward", "backward", ""],
     )
     for (op, dtype, backend), group in groups.items():
-        ours, vendors = [row.errors for row in group], [row.vendor_errors for row in group]
+        # Extreme values would hide the usual error, since their results may underflow.
+        usual = [row for row in group if row.values not in EXTREMES]
+        ours, vendors = [row.errors for row in usual], [row.vendor_errors for row in usual]
         status = "FAIL" if any(row.faults for row in group) else "ok"
         table.add_row(op, dtype, backend, _worst(ours, True), _worst(ours, False), status)
         if any(vendors):
@@ -84,9 +115,9 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
     first_at: dict[str, str] = {}
     for row in rows:
         for fault in row.faults:
-            line = f"{row.op} {row.shape} {row.dtype} on {row.backend}: {fault}"
+            line = f"{_describe(row)}: {fault}"
             first_at.setdefault(fault.split(": core ")[0] if ": core " in fault else line, line)
-    show(*first_at.values())
+    show(*first_at.values(), *notes)
     failed = sum(bool(row.faults) for row in rows)
     show(f"{len(rows) - failed} of {len(rows)} checks pass. sim is Ascend C on the simulator.")
     if simulated_device:
@@ -115,17 +146,45 @@ def _linear_loss_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Bu
     ], builds
 
 
-def _operator_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build]]:
-    routes = list(dict.fromkeys(arguments.route or ROUTES))
-    customs = dict.fromkeys(operator.custom for operator in named(arguments.op, True))
-    gpu = selection.cuda_candidate(arguments) if None in customs else None
+def _cases(arguments: argparse.Namespace, on_gpu: bool) -> list[Case]:
+    if arguments.inputs:
+        operator = one_named(arguments.op)
+        options = selection.checked_case(operator, (1,), "float32", tuple(arguments.option)).options
+        return [
+            c for p in arguments.inputs for c in cases_in(p, operator, options, arguments.dtype)
+        ]
     cases = []
-    for case in selection.cases(
-        arguments, _SHAPES + _GPU_SHAPES * bool(gpu), KERNEL_DTYPES, for_check=True
-    ):
+    shapes = _SHAPES + _GPU_SHAPES * on_gpu
+    for case in selection.cases(arguments, shapes, KERNEL_DTYPES, for_check=True):
         cases.append(case)
         if has_parameters(case.operator) and case.dtype != "float32":
             cases.append(replace(case, parameter_dtype="float32"))
+    return cases
+
+
+def _require_checked(rows: list[Row], calls_are_chosen: bool) -> None:
+    """A user's tiling may refuse some of the usual shapes, but not all, nor a chosen one."""
+    checked = {row.op for row in rows if not row.refusal and row.backend != "formula"}
+    for row in rows:
+        if row.refusal and calls_are_chosen:
+            raise CommandError(row.refusal)
+        if row.refusal and row.op not in checked:
+            raise CommandError(
+                f"{row.refusal}. Cure: give a shape, or give jumar.operator an adapt_inputs."
+            )
+
+
+def _operator_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build]]:
+    routes = list(dict.fromkeys(arguments.route or ROUTES))
+    is_own = any(operator.custom for operator in named(arguments.op, True))
+    gpu = None if is_own else selection.cuda_candidate(arguments)
+    cases, gradients = _cases(arguments, bool(gpu)), []
+    if is_own:
+        gradients = own_cases.gradient_cases(cases, bool(arguments.shapes))
+        if not arguments.inputs:
+            cases = own_cases.with_extremes(cases, bool(arguments.shapes))
+            cases = own_cases.with_backward_kernels(cases)
+    customs = dict.fromkeys(case.operator.custom for case in cases)
     builds = [
         build for custom in customs for build in selection.device_builds(arguments, routes, custom)
     ]
@@ -141,6 +200,9 @@ def _operator_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build
     for candidate in with_progress(candidates, "Checking route"):
         if its_cases := [case for case in cases if case.operator in candidate.operators]:
             rows += candidate.try_out(its_cases)
+    _require_checked(rows, bool(arguments.shapes or arguments.inputs))
+    if rows:
+        rows += filter(None, map(check_gradient, gradients))
     return rows, builds
 
 
@@ -149,6 +211,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError("--route is for --device ascend")
     if arguments.route:
         arguments.device = "ascend"
+    if arguments.inputs and (arguments.shapes or ".py" not in (arguments.op or "")):
+        raise CommandError("--inputs is for your own operator, as FILE.py, and takes no SHAPE")
     find_rows = _linear_loss_rows if arguments.op == linear_loss.NAME else _operator_rows
     try:
         rows, builds = find_rows(arguments)

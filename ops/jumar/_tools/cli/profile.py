@@ -20,7 +20,7 @@ from jumar._tools.output import (
 from jumar._tools.timing import timeline
 from jumar._tools.timing.advice import Advice, advise
 from jumar._tools.timing.chips import PRODUCT_SHARE, Figures, caveat, figures_of, model_error
-from jumar._tools.timing.profile import LaunchProfile, Profile, profile
+from jumar._tools.timing.profile import LaunchProfile, Profile, in_turn, profile
 
 EXAMPLE = "jumar profile layer_norm 2048x4096 --dtype float16 --chip Ascend910B1"
 
@@ -61,8 +61,8 @@ def _column(launch: LaunchProfile, chip: Figures) -> dict[str, str]:
 def _show(title: str, result: Profile, advice: Advice, chip: Figures) -> None:
     table = new_table("", ["kernel"], [launch.kernel for launch in result.launches])
     columns = [_column(launch, chip) for launch in result.launches]
-    for name in columns[0]:
-        table.add_row(name, *(column[name] for column in columns))
+    for name in dict.fromkeys(name for column in columns for name in column):
+        table.add_row(name, *(column.get(name, "") for column in columns))
     show(
         f"{title}: {result.time_us:.2f} us modelled, with strategy {result.variant}.",
         f"That is {result.roofline_share:.0%} of the roofline: a plain copy of the same "
@@ -110,7 +110,7 @@ def _run_linear_loss(arguments: argparse.Namespace) -> int:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.op == linear_loss.NAME:
         return _run_linear_loss(arguments)
-    case = selection.call(arguments, arguments.shape, arguments.dtype)
+    case, kernels = selection.calls(arguments, arguments.shape, arguments.dtype)
     if arguments.trace:
         check_writable("--trace", arguments.trace)
     if arguments.plot:
@@ -118,13 +118,11 @@ def run(arguments: argparse.Namespace) -> int:
     name = arguments.chip or DEFAULT_CHIP
     chip, wants_timeline = figures_of(name), bool(arguments.trace or arguments.plot)
     try:
-        result = profile(
-            case,
-            arguments.backward,
-            chip,
-            warm=arguments.warm,
-            timeline=wants_timeline,
-            chip_name=name,
+        result = in_turn(
+            [
+                profile(*kernel, chip, warm=arguments.warm, timeline=wants_timeline, chip_name=name)
+                for kernel in kernels
+            ]
         )
     except ValueError as error:
         raise CommandError(str(error)) from error
@@ -136,7 +134,12 @@ def run(arguments: argparse.Namespace) -> int:
         timeline.write_trace(result, f"{title}. {caveat()}", arguments.trace)
     if arguments.plot:
         timeline.plot(result, f"{title}\n{caveat()}", arguments.plot)
+    called = [str(each) for each, _ in kernels if arguments.backward and case.operator.custom]
     if not arguments.json:
+        if called:
+            show(
+                f"The gradient calls {', '.join(called)}. The framework's operations are left out."
+            )
         _show(title, result, advice, chip)
         return 0
     show_json(
@@ -145,6 +148,7 @@ def run(arguments: argparse.Namespace) -> int:
             "shape": case.shape_text,
             "dtype": case.dtype,
             "backward": arguments.backward,
+            **({"calls": called} if called else {}),
             "chip": name,
             "l2": l2,
             "basis": "modelled",

@@ -21,9 +21,10 @@ from jumar._toolchains.cuda import CudaError, toolkit
 from jumar._toolchains.cuda import loading as cuda_loading
 from jumar._tools.cli.operators import KNOWN, named, one_named
 from jumar._tools.output import CommandError
+from jumar._tools.own.gradient import backward_cases
 from jumar._tools.timing.chips import chip_names
 from jumar._verify.acceptance import Candidate
-from jumar._verify.cases import Case, checked_options, oriented
+from jumar._verify.cases import Case, checked_options, dtypes_of, oriented
 
 
 def shape(text: str) -> tuple[int, ...]:
@@ -74,15 +75,33 @@ def add_call_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--chip", choices=chip_names(), help=f"to model; {DEFAULT_CHIP} by default")
 
 
-def call(arguments: argparse.Namespace, shape: tuple[int, ...], dtype: str) -> Case:
-    """Returns the operator's first variant, which works along the last axis, with any options."""
+def calls(
+    arguments: argparse.Namespace, shape: tuple[int, ...], dtype: str
+) -> tuple[Case, list[tuple[Case, bool]]]:
+    """Returns the operator's first variant, which works along the last axis, with any options.
+
+    With it come the kernels to time: each is a case, and whether it is that case's backward kernel.
+    """
     operator = one_named(arguments.op)
-    if arguments.backward and not operator.backward_kernel:
+    options = (*operator.examples.variants[0], *arguments.option)
+    case = checked_case(operator, shape, dtypes_of(operator, [dtype])[0], options)
+    if not arguments.backward or operator.backward_kernel:
+        return case, [(case, arguments.backward)]
+    if not operator.custom:
         raise CommandError(f"{operator.name} has no backward kernel")
-    return _case(operator, shape, dtype, (*operator.examples.variants[0], *arguments.option))
+    try:
+        called = backward_cases(case)
+    except ValueError as error:
+        raise CommandError(str(error)) from error
+    if not called:
+        raise CommandError(
+            f"{operator.name} has no backward kernel. "
+            "Cure: declare that as a second operator, and call it in the gradient."
+        )
+    return case, [(each, False) for each in called]
 
 
-def _case(operator: Operator, shape: tuple[int, ...], dtype: str, given: Options) -> Case:
+def checked_case(operator: Operator, shape: tuple[int, ...], dtype: str, given: Options) -> Case:
     known = [a.name for a in operator.attributes]
     known += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
     options = dict(given)
@@ -170,7 +189,7 @@ def cases(
     """
     chosen = getattr(arguments, "option", [])
     return [
-        _case(operator, shape, dtype, (*options, *chosen))
+        checked_case(operator, shape, dtype, (*options, *chosen))
         if chosen
         else Case(operator, shape, dtype, options)
         for operator in named(arguments.op, with_arithmetic=for_check)
@@ -178,5 +197,5 @@ def cases(
         for shape in arguments.shapes
         or (operator.examples.timed_shapes if is_full else ())
         or [oriented(operator, shape, options) for shape in shapes]
-        for dtype in arguments.dtype or dtypes
+        for dtype in dtypes_of(operator, arguments.dtype or dtypes)
     ]

@@ -69,19 +69,18 @@ def _show(outcomes: list[Outcome], title: str, path: Path | None) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    cases = [
-        selection.call(arguments, shape, dtype)
+    kernels = [
+        kernel
         for shape in arguments.shapes
         for dtype in arguments.dtype or ["float16"]
+        for kernel in selection.calls(arguments, shape, dtype)[1]
     ]
     judge, simulated = _judge(arguments)
     path = None if arguments.dry_run or simulated else tuning_file.default_path()
     try:
         if path:
             tuning_file.read(path)  # A damaged file should fail before the search.
-        outcomes = [
-            tune(case, arguments.backward, judge, path) for case in with_progress(cases, "Tuning")
-        ]
+        outcomes = [tune(*kernel, judge, path) for kernel in with_progress(kernels, "Tuning")]
     except tuning_file.UnusableFileError as error:
         raise CommandError(
             f"{error}. It was left as it is. "

@@ -68,7 +68,7 @@ def advise(profile: Profile, chip: Figures) -> Advice:
         )
     if vector >= max(launch.pipe_busy["load"], launch.pipe_busy["store"], 0.4):
         return _vector(profile, launch)
-    average = (launch.loaded_bytes + launch.stored_bytes) // launch.copies
+    average = (launch.loaded_bytes + launch.stored_bytes) // max(launch.copies, 1)
     return Advice(
         "copies",
         f"Waiting for copies, which average {average} bytes, while HBM is busy for "

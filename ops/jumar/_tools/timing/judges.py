@@ -13,7 +13,7 @@ from jumar._tools.timing.search import Timer
 from jumar._tools.timing.tuning_file import MEASURED, MODELLED
 from jumar._tools.trial import torch_runner
 from jumar._verify.cases import Case
-from jumar._verify.checks import check
+from jumar._verify.checks import Runner, check
 from jumar._verify.runners import host_runner
 
 
@@ -27,6 +27,11 @@ class Judge(Protocol):
 
     def faults(self, case: Case, tuning: str) -> list[str]:
         """Returns what is wrong with the results and gradients under this tuning file's text."""
+
+
+def _faults(case: Case, backend: str, runner: Runner) -> list[str]:
+    row = next(check(case, [(backend, runner)]))
+    return [row.refusal] if row.refusal else row.faults
 
 
 class Model:
@@ -44,7 +49,7 @@ class Model:
     def faults(self, case: Case, tuning: str) -> list[str]:
         _core.set_simulated_chip(self.cores, _core.simulated_chip()[1], self.chip)
         _core.activate_tuning(tuning)
-        return next(check(case, [("sim", host_runner(simulate=True))])).faults
+        return _faults(case, "sim", host_runner(simulate=True))
 
 
 class Device:
@@ -102,4 +107,4 @@ class Device:
 
     def faults(self, case: Case, tuning: str) -> list[str]:
         self._activate(tuning)
-        return next(check(case, [("ascend", torch_runner(self._index, ours=True))])).faults
+        return _faults(case, "ascend", torch_runner(self._index, ours=True))

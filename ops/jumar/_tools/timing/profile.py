@@ -1,5 +1,6 @@
 """Works out where a call's modelled time goes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -108,3 +109,25 @@ def profile(
         launches=list(map(_launch_profile, plan.launches, timing["launches"])),
         timeline=[Span(*span) for span in timing["timeline"]],
     )
+
+
+def in_turn(profiles: Sequence[Profile]) -> Profile:
+    """Returns the profile of calls that run one after another."""
+    total, *others = profiles
+    for each in others:
+        start_ns, first = total.time_us * 1e3, len(total.launches)
+        later = [
+            s._replace(
+                launch=first + s.launch, start_ns=start_ns + s.start_ns, end_ns=start_ns + s.end_ns
+            )
+            for s in each.timeline
+        ]
+        total = Profile(
+            time_us=total.time_us + each.time_us,
+            roofline_us=total.roofline_us + each.roofline_us,
+            variant=total.variant,
+            least_bytes=total.least_bytes + each.least_bytes,
+            launches=total.launches + each.launches,
+            timeline=total.timeline + later,
+        )
+    return total

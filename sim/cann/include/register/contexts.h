@@ -12,7 +12,15 @@ namespace ge {
 using graphStatus = uint32_t;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xffffffff;
 
-enum DataType { DT_FLOAT = 0, DT_FLOAT16 = 1, DT_INT32 = 3, DT_BF16 = 27, DT_UNDEFINED = 28 };
+enum DataType {
+  DT_FLOAT = 0,
+  DT_FLOAT16 = 1,
+  DT_INT8 = 2,
+  DT_INT32 = 3,
+  DT_INT64 = 9,
+  DT_BF16 = 27,
+  DT_UNDEFINED = 28
+};
 enum Format { FORMAT_ND = 2 };
 
 }  // namespace ge
@@ -165,6 +173,9 @@ class TilingContext : public ExtendedKernelContext {
     result_.blocks = blocks;
     return ge::GRAPH_SUCCESS;
   }
+
+  // The simulated device runs one kernel at a time, so every mode is batch mode.
+  ge::graphStatus SetScheduleMode(uint32_t) { return ge::GRAPH_SUCCESS; }
 
   size_t* GetWorkspaceSizes(size_t count) {
     result_.workspaces.resize(count);
