@@ -149,7 +149,7 @@ def test_bad_calls(call, error, message):
         ("weighted(arrays, x)", None, ValueError, "has already declared weighted"),
         ("absent(arrays, x)", None, FileNotFoundError, "absent_kernel.h"),
         ("Bad(arrays, x)", None, ValueError, "Bad: its name must be"),
-        ("f(arrays)", None, TypeError, "f: the formula must take `arrays`, 1 to 5 tensors"),
+        ("f(arrays)", None, TypeError, "f: the formula must take `arrays`, 1 to 16 tensors"),
         ("f(arrays, *xs)", None, TypeError, "only plain parameters, got *xs"),
         ("f(arrays, x, bias=None)", None, TypeError, "bias must default to a bool, an int or a"),
         ("f(arrays, x, backend=1)", None, ValueError, "a parameter cannot be called backend"),
@@ -157,6 +157,7 @@ def test_bad_calls(call, error, message):
         ("f(arrays, x)", "n -> m", ValueError, "the axis m in a result and in no input"),
         ("f(arrays, x)", "... ... -> ...", ValueError, "with ... at most once"),
         ("f(arrays, x)", "n, n -> n", ValueError, "shapes must have 1 inputs"),
+        ("f(arrays, x)", "n -> n" + ", n" * 16, ValueError, "and 1 to 16 results"),
     ],
 )
 def test_bad_declarations(formula, shapes, error, message):
@@ -164,3 +165,26 @@ def test_bad_declarations(formula, shapes, error, message):
     exec(f"def {formula}: pass", names)
     with pytest.raises(error, match=re.escape(message)):
         jumar.operator(folder, shapes=shapes)(names[formula.split("(")[0]])
+
+
+@pytest.mark.host_memory
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"dtypes": "T"}, ValueError, "f: dtypes must be like 'T, float32 -> int8'"),
+        ({"dtypes": "T -> uint8"}, ValueError, "int32, int64, int8, got 'uint8'"),
+        ({"dtypes": "int8 -> T"}, ValueError, "has T in a result and in no input"),
+        ({"dtypes": "T, T -> T"}, ValueError, "dtypes must have 1 inputs"),
+        ({"dtypes": "T -> T, T", "shapes": "n -> n"}, ValueError, "the same number of results"),
+        ({"dtypes": ["T", "T"]}, TypeError, "shapes and dtypes must be strings"),
+        ({"launches": 0}, ValueError, "launches must be an int from 1 to 16, got 0"),
+        ({"workspace": 1024}, TypeError, "workspace must be True or False, got 1024"),
+        ({"adapt_inputs": 1}, TypeError, "adapt_inputs must be functions"),
+    ],
+)
+def test_bad_options(options, error, message):
+    def f(arrays, x):
+        return x
+
+    with pytest.raises(error, match=re.escape(message)):
+        jumar.operator(".", **options)(f)

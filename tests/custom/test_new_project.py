@@ -59,10 +59,10 @@ def test_the_readme_of_a_new_project(shell, tmp_path):
     commands = [as_command(language, text) for language, text, _ in blocks(project / "README.md")]
     output = shell("\n".join(commands), project)
     for expected in (
-        "9 of 9 checks pass",
+        "32 of 32 checks pass",
         "Ran 3 tests",
         "1 of 1 stored",
-        "18 of 18 checks pass",
+        "62 of 62 checks pass",
         "[0. 6.]",
     ):
         assert expected in output
@@ -102,9 +102,11 @@ def test_the_tutorial(shell, tmp_path):
             changed = apply_diff(project, text)
         elif language != "text":
             output, changed = shell(as_command(language, text), project), None
+            if "unittest" in text:  # The generated test has followed the operator's arguments.
+                assert re.search(r"Ran 3 tests in \S+ OK$", output)
         else:
             if changed:  # a mistake, and what the simulator says to it
-                output = shell("jumar check sigmoid_gate.py", project, status=1)
+                output = shell("jumar check rms_quant.py", project, status=1)
                 changed[0].write_text(changed[1])
             assert " ".join(text.split()) in output
 

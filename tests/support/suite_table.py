@@ -40,10 +40,12 @@ def _cuda(*names):
 
 
 def _custom_operator_without(*frameworks):
-    return tuple(f"--deselect=tests/{_CUSTOM}::test_in_{name}" for name in frameworks)
+    return tuple(
+        f"--deselect=tests/{path}::test_in_{name}" for path in _CUSTOM for name in frameworks
+    )
 
 
-_CUSTOM = "custom/test_custom_operator.py"
+_CUSTOM = ("custom/test_custom_operator.py", "custom/test_mixed_operator.py")
 # These are written for host tensors. On a device, the `backend` fixture moves each call there.
 _TENSORS = _operators("dtypes", "layouts")
 _ARITHMETIC = _operators("numerics", "properties", "rms_norm", "softmax", "glu")
@@ -65,14 +67,14 @@ SUITES = {
         (
             "device/mindspore/test_mindspore_ascend.py",
             "mindspore/test_mindspore_losses.py",
-            _CUSTOM,
+            *_CUSTOM,
         ),
         pytest_options=_custom_operator_without("torch", "numpy"),
         has_slow_tests=True,
     ),
     "torch-npu": Suite(
         "torch_npu",
-        (*_torch_npu("torch_npu", "simulated_streams"), _CUSTOM),
+        (*_torch_npu("torch_npu", "simulated_streams"), *_CUSTOM),
         pytest_options=_custom_operator_without("mindspore"),
     ),
     "torch-npu-users-code": Suite("torch_npu", _torch_npu("users_code")),
