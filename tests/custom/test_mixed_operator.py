@@ -182,3 +182,13 @@ def test_each_front_end_rounds_and_saturates_alike(framework, dtype):
         assert_same(
             [found if framework == "reference" else to_numpy(found)], [np.array(expected, dtype)]
         )
+
+
+@pytest.mark.host_memory
+def test_what_a_mindir_file_holds_of_an_operator_does_not_move():
+    custom = mixed._declaration.custom
+    assert custom.text == (
+        "mixed : rows n, n, n, k, k : rows n, rows n, 1 n, k, k : step : scale : "
+        "T float32 int8 int32 int64 T int8 float32 int32 int64 : 2 : 1"
+    )
+    assert custom.identity == 186023195156486

@@ -203,7 +203,7 @@ def test_matmul(shapes, dtypes):
 def test_the_fused_operators(backend, declared):
     for options, dtype in zip(checked_options(declared), itertools.cycle(FLOATS)):
         case = Case(declared, (33, 70), dtype, options)
-        host = [a.astype(np.int32) if a.dtype == np.int64 else a for a in case.inputs()[0]]
+        host = case.inputs()[0]
 
         def call(module, tensors, case=case):
             found = case.function_in(module)(**case.named(tensors), **case.keywords)
@@ -280,6 +280,12 @@ REFUSALS = [
     ("bool(f)", TypeError, "does not support conversion to a Python value"),
     ("copy.deepcopy(f)", TypeError, "does not support pickling or copying"),
     ("jnp.asarray(np.ones(3))", TypeError, "float16, int8, int32 or int64, got float64"),
+    ("jnp.asarray([128], 'int8')", OverflowError, "out of bounds for int8"),
+    ("jnp.asarray([2.0**63], 'int64')", OverflowError, "out of bounds for int64"),
+    ("jnp.ones(3, 'int8') + jnp.ones(3, 'int8')", TypeError, "does not support add of int8"),
+    ("f * jnp.ones(3, 'int8')", TypeError, "does not support multiply of int8"),
+    ("jnp.ones(3, 'int64').sum()", TypeError, "must be float32 or float16, got int64"),
+    ("f @ jnp.ones(3, 'int8')", TypeError, "must be float32 or float16, got int8"),
     ("jnp.asarray([2**31])", OverflowError, "out of bounds for int32"),
     ("jnp.asarray(i, 'float32')", TypeError, "int32 cannot become float32"),
     ("jnp.zeros(-1)", ValueError, "zeros: shape must have up to 32 sizes, none negative"),

@@ -97,10 +97,10 @@ def judge_acceptance(result: Array, truth: Truth) -> Verdict:
     verdict = judge_bound(result, truth)
     if not verdict.fault:
         return verdict
+    if result.dtype.kind != "i":
+        return judge_build(result, truth.value, truth.high)
     # Integers have a range only if they were rounded, and a device may then be one further off.
-    were_rounded = result.dtype.kind == "i" and (truth.low != truth.high).any()
-    if were_rounded and result.shape == truth.value.shape:
-        nearest = np.clip(result, truth.low, truth.high).astype(np.float64)
-        if np.abs(nearest - result).max() <= 1:
-            return Verdict(verdict.error, None)
-    return judge_build(result, truth.value, truth.high)
+    if result.shape != truth.value.shape or (truth.low == truth.high).all():
+        return verdict
+    nearest = np.clip(result, truth.low, truth.high).astype(np.float64)
+    return Verdict(verdict.error, None) if np.abs(nearest - result).max() <= 1 else verdict
