@@ -216,7 +216,7 @@ def test_the_fused_operators(backend, declared):
             np.testing.assert_allclose(result.numpy(), expected, tolerance, 4 * tolerance)
 
 
-@pytest.mark.parametrize("dtype", [*FLOATS, "int32"])
+@pytest.mark.parametrize("dtype", [*FLOATS, "int8", "int32", "int64"])
 @pytest.mark.parametrize("shape", [(), 0, 5, (2, 0), (3, 1000)], ids=str)
 def test_new_arrays(shape, dtype):
     jnp.ones(shape, dtype)  # leaves its block to the next

@@ -5,24 +5,25 @@ import sys
 import unittest
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import jumar
-from scale_relu import scale_relu
+from scale_relu import scale_relu as OPERATOR
 
 # There is an array for each tensor. The first has this shape, and the numbers keep their defaults.
-INPUTS = scale_relu.example_inputs((3, 64))
+INPUTS = OPERATOR.example_inputs((3, 64))
 
 
-def as_tuple(results):
+def as_tuple(results: Any) -> tuple[Any, ...]:
     return results if isinstance(results, tuple) else (results,)
 
 
-def assert_near_the_formula(results, launches):
+def assert_near_the_formula(results: list[np.ndarray], launches: list[Any]) -> None:
     assert {launch.backend for launch in launches} == {"sim"}
     # On NumPy's arrays it is the formula, in float64.
-    for result, exact in zip(results, as_tuple(scale_relu(*INPUTS)), strict=True):
+    for result, exact in zip(results, as_tuple(OPERATOR(*INPUTS)), strict=True):
         assert result.dtype == exact.dtype
         if exact.dtype.kind == "i":
             tolerance = 1  # A tie may round either way.
@@ -32,7 +33,7 @@ def assert_near_the_formula(results, launches):
 
 
 class KernelTest(unittest.TestCase):
-    def test_every_check(self):
+    def test_every_check(self) -> None:
         """This tries several shapes, each dtype, extreme values and the gradient."""
         declaration = Path(__file__).with_name("scale_relu.py")
         command = [sys.executable, "-m", "jumar", "check", declaration, "--device", "cpu"]
@@ -40,17 +41,17 @@ class KernelTest(unittest.TestCase):
         assert outcome.returncode == 0, outcome.stdout + outcome.stderr
 
     @unittest.skipUnless(find_spec("torch"), "needs torch")
-    def test_from_torch(self):
+    def test_from_torch(self) -> None:
         import torch
 
         with jumar.backend("sim"), jumar.record() as launches:
-            results = as_tuple(scale_relu(*map(torch.from_numpy, INPUTS)))
+            results = as_tuple(OPERATOR(*map(torch.from_numpy, INPUTS)))
         assert_near_the_formula([result.numpy() for result in results], launches)
 
     @unittest.skipUnless(find_spec("mindspore"), "needs MindSpore")
-    def test_from_mindspore(self):
+    def test_from_mindspore(self) -> None:
         import mindspore
 
         with jumar.backend("sim"), jumar.record() as launches:
-            results = as_tuple(scale_relu(*map(mindspore.Tensor, INPUTS)))
+            results = as_tuple(OPERATOR(*map(mindspore.Tensor, INPUTS)))
         assert_near_the_formula([result.asnumpy() for result in results], launches)

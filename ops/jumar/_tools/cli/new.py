@@ -16,8 +16,8 @@ EXAMPLE = "jumar new scale_relu"
 
 _TEMPLATE = sources.PACKAGE / "_custom/template"
 _TEMPLATE_NAME = "scale_relu"
-# The template's Python files use these names, so an operator of the same name would clash.
-_TAKEN = ("jumar", "gradient", "example", "np", "jnp", "x", "y", "found", "launches", "self")
+# The declaration uses these names, so an operator of the same name would clash.
+_TAKEN = ("jumar", "gradient")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
