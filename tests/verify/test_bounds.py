@@ -262,7 +262,7 @@ def test_a_formula_alone_gets_a_bound(name, dtype, tmp_path):
         arguments=tensors,
         definition=Definition(FORMULAS[name]),
         backward=Backward.FORMULA,
-        custom=CustomOperator(name, tmp_path, tensors, (), (), ()),
+        custom=CustomOperator(name, tmp_path, tensors, (), (), (), ("T",) * len(tensors), ("T",)),
     )
 
     def right(x, y):
