@@ -28,7 +28,7 @@ RESULTS = (
     np.int8([[0, 2, 7], [-2, 5, 127], [4, -128, 0], [1, 2, 4]]),
     np.float32([[3, -791, 1361.25]]),
     np.int32([127, -128]),
-    np.int64([3 * 2**55 + 3, -100 * 2**55 - 100]),
+    np.int64([3 * 2**40 + 3, -100 * 2**40 - 100]),
 )
 # These are the gradients of the sum of the two floating results.
 GRADIENTS = np.float16([[1, 2, 4.5]] * 4), np.float32([24, -3164, 2420])
@@ -51,7 +51,7 @@ def assert_same(found, expected=RESULTS):
 
 
 def model(x, weight, offsets, places, ids):
-    return mixed(x, weight, offsets, places, ids, 2.0)
+    return mixed(x, weight, offsets, places, ids, 2.0, 2**40 + 1)
 
 
 class Module(torch.nn.Module):

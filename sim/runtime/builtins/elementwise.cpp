@@ -52,6 +52,10 @@ JUMAR_ACLNN(Neg, In x, Out out) { out.Write(-x); }
 JUMAR_ACLNN(Abs, In x, Out out) { out.Write(Map(x, std::fabs)); }
 JUMAR_ACLNN(Sign, In x, Out out) { out.Write((x > 0) - (x < 0)); }
 JUMAR_ACLNN(Floor, In x, Out out) { out.Write(Map(x, std::floor)); }
+JUMAR_ACLNN(RoundDecimals, In x, int64_t decimals, Out out) {
+  const double scale = std::pow(10.0, decimals);
+  out.Write(Map(x * scale, std::nearbyint) / scale);
+}
 JUMAR_ACLNN(Reciprocal, In x, Out out) { out.Write(1 / x); }
 JUMAR_ACLNN(Sqrt, In x, Out out) { out.Write(Sqrt(x)); }
 JUMAR_ACLNN(Rsqrt, In x, Out out) { out.Write(1 / Sqrt(x)); }

@@ -43,6 +43,7 @@ MINT = [
     "x * 3, x / 3, 1 - x, positive**1.5, 2**x, positive**row, ids // 2",
     "lib.div(ids - 3, 2, rounding_mode='floor'), lib.div(ids - 3, ids + 2, rounding_mode='trunc')",
     "lib.pow(2.0, x)",
+    "lib.round(x * 3), lib.round(weights * 5), lib.round(x, decimals=1)",
     "lib.isfinite(lib.log(tenths - 0.15)), lib.logical_not(mask)",
     "lib.logical_and(mask, x > 0), lib.logical_or(mask, x > 0)",
     "lib.clamp(x, -0.5, 0.7), lib.clamp(x, min=0.1), lib.clamp(x, max=weights)",
