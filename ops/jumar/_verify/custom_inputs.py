@@ -9,7 +9,7 @@ from jumar._verify.extremes import Extreme
 from jumar.reference._arrays import Array, cast, dtype_named
 
 
-def fitted(array: Array, dtype: str, name: str) -> Array:
+def fitted(array: Array, dtype: str, name: str, *, may_overflow: bool = False) -> Array:
     """Converts an array that a user gave. It raises ValueError if that would invent values."""
     is_floating = array.dtype.kind == "f" or array.dtype.name == "bfloat16"
     if not is_integer(dtype):
@@ -17,7 +17,7 @@ def fitted(array: Array, dtype: str, name: str) -> Array:
             raise ValueError(f"{name} must hold real numbers, got {array.dtype}")
         with np.errstate(over="ignore"):
             converted = cast(array, dtype)
-        if (np.isfinite(array) & ~np.isfinite(converted)).any():
+        if not may_overflow and (np.isfinite(array) & ~np.isfinite(converted)).any():
             raise ValueError(f"{name} has a value that is too large for {dtype}")
     else:
         if array.dtype.kind not in "biu":
@@ -54,10 +54,10 @@ def draw(
         return cast(extreme.make(normal, largest) if extreme else normal, spec.dtype)
 
     drawn = tuple(values(place, spec) for place, spec in enumerate(specs))
-    return _adapted(operator, drawn)
+    return _adapted(operator, drawn, extreme is not None)
 
 
-def _adapted(operator: Operator, drawn: Tensors) -> Tensors:
+def _adapted(operator: Operator, drawn: Tensors, is_extreme: bool) -> Tensors:
     if (adapt := operator.examples.adapt_inputs) is None:
         return drawn
     try:
@@ -67,7 +67,7 @@ def _adapted(operator: Operator, drawn: Tensors) -> Tensors:
         if len(arrays) != len(drawn):
             raise ValueError(f"it must return {len(drawn)} arrays, got {len(arrays)}")
         return tuple(
-            fitted(np.asarray(array), old.dtype.name, tensor.name)
+            fitted(np.asarray(array), old.dtype.name, tensor.name, may_overflow=is_extreme)
             for array, old, tensor in zip(arrays, drawn, operator.tensors, strict=True)
         )
     except Exception as error:

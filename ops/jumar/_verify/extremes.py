@@ -21,7 +21,6 @@ class Extreme(NamedTuple):
 
 
 def _with_non_finite(normal: Array, _: float) -> Array:
-    """They are all near the start, so that they must stay out of the later rows."""
     values = normal.copy()
     values.flat[:3] = (np.nan, np.inf, -np.inf)[: values.size]
     return values
