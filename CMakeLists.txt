@@ -32,9 +32,11 @@ endif()
 # The simulator runs the file that CANN compiles, once its launches are plain C++.
 function(rewrite_launches target output)
   set(launch ${PROJECT_SOURCE_DIR}/kernels/ascend/generated/launch.asc)
-  set(bisheng ${PROJECT_SOURCE_DIR}/sim/cann/bin/bisheng)
-  add_custom_command(OUTPUT ${output} COMMAND sh ${bisheng} --rewrite ${launch} ${output}
-                     DEPENDS ${launch} ${bisheng} VERBATIM)
+  set(rewriter ${PROJECT_SOURCE_DIR}/sim/cann/compiler/launches.py)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_custom_command(OUTPUT ${output} COMMAND ${Python_EXECUTABLE} ${rewriter} ${launch} ${output}
+                     DEPENDS ${launch} ${rewriter} VERBATIM)
+  set_property(SOURCE ${output} APPEND PROPERTY COMPILE_DEFINITIONS JUMAR_SIM_STRICT JUMAR_SIM_FRESH_TENSORS)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/kernels/ascend/generated)
 endfunction()
 

@@ -5,11 +5,6 @@
 #include "kernel_operator.h"
 #include "vector.h"
 
-// The simulator defines this macro, and then stops at any read of what the buffer held before.
-#ifndef JUMAR_SIM_DISCARD
-#define JUMAR_SIM_DISCARD(tensor)
-#endif
-
 namespace jumar::ascend {
 
 // Buffers are freed in the order in which they were allocated. One that served as scratch may be
@@ -31,7 +26,8 @@ class Queue {
   __aicore__ inline Bytes Alloc() {
     newest_ ^= last_;
     AwaitEmptied(newest_);
-    return Buffer(newest_);
+    buffers_[newest_] = Bytes(AscendC::TPosition::VECCALC, address_ + newest_ * bytes_, bytes_);
+    return buffers_[newest_];
   }
 
   // Hands over the buffer that was allocated last.
@@ -39,11 +35,10 @@ class Queue {
 
   __aicore__ inline Bytes DeQue() const {
     AscendC::WaitFlag<kFilled>(first_id_ + oldest_);
-    return Buffer(oldest_);
+    return buffers_[oldest_];
   }
 
   __aicore__ inline void Free() {
-    JUMAR_SIM_DISCARD(Buffer(oldest_));
     AscendC::SetFlag<kEmptied>(first_id_ + oldest_);
     emptied_ |= 1 << oldest_;
     oldest_ ^= last_;
@@ -55,10 +50,6 @@ class Queue {
   }
 
  private:
-  __aicore__ inline Bytes Buffer(int32_t index) const {
-    return Bytes(AscendC::TPosition::VECCALC, address_ + index * bytes_, bytes_);
-  }
-
   __aicore__ inline void AwaitEmptied(int32_t index) {
     if ((emptied_ >> index & 1) == 0) return;
     AscendC::WaitFlag<kEmptied>(first_id_ + index);
@@ -66,6 +57,7 @@ class Queue {
   }
 
   const int32_t first_id_;
+  Bytes buffers_[2];
   uint32_t address_ = 0;
   uint32_t bytes_ = 0;
   int32_t last_ = 0;

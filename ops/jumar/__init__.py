@@ -1,7 +1,8 @@
 """Fused operators for Ascend NPUs, GPUs and CPUs.
 
 The operators and layers are in `jumar.torch`, `jumar.mindspore` and `jumar.reference` (NumPy).
-`jumar.numpy` has arrays on the NPU, and `jumar.operator` declares your own operator.
+`jumar.numpy` has arrays on the NPU, `jumar.operator` declares your own operator, and `jumar.sim`
+runs any Ascend C kernel on the simulator.
 Importing `jumar` itself imports no framework.
 """
 
@@ -22,6 +23,6 @@ _announce()
 
 
 def __getattr__(name: str) -> _Any:
-    if name in ("torch", "mindspore", "numpy", "reference"):
+    if name in ("torch", "mindspore", "numpy", "reference", "sim"):
         return _importlib.import_module(f"jumar.{name}")
     raise AttributeError(f"module 'jumar' has no attribute {name!r}")

@@ -84,7 +84,7 @@ void WriteBinary(const ops::OpDef& op, size_t variant, std::ostream& out) {
   out << "static const int registered_" << entry << " = jumar::sim::RegisterEntry(\"" << op.type
       << "\", " << variant << ", [](uint8_t* const* a) { " << entry << "(a[0]";
   for (size_t k = 1; k < ports.size() + 2; ++k) out << ", a[" << k << "]";
-  out << "); });\n";
+  out << "); }, JUMAR_SIM_STRICT);\n";
 }
 
 }  // namespace

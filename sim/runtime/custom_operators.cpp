@@ -8,7 +8,7 @@
 #include "devices.h"
 #include "error.h"
 #include "register/op_def_registry.h"
-#include "sim/ascendc/entry.h"
+#include "sim/ascendc/constants.h"
 #include "sim/simulator.h"
 #include "tensors.h"
 
@@ -17,6 +17,11 @@ namespace {
 
 using Node = gert::ExtendedKernelContext::Node;
 using Tiling = gert::TilingContext::Result;
+
+struct Entry {
+  void (*call)(uint8_t* const* addresses);
+  bool is_strict;
+};
 
 struct Registry {
   std::mutex mutex;
@@ -30,8 +35,6 @@ Registry& TheRegistry() {
   static Registry& registry = *new Registry;
   return registry;
 }
-
-thread_local const Tiling* running = nullptr;
 
 const ops::OpParamDef& PortOf(const ops::OpDef& op, size_t index) {
   return index < op.inputs.size() ? op.inputs[index] : op.outputs.at(index - op.inputs.size());
@@ -96,7 +99,7 @@ std::vector<uint8_t> Gather(const aclTensor& tensor, const uint8_t* storage) {
 
 void RunKernel(const ops::OpDef& op, Entry entry, const Tiling& tiling, const Accessor& accessor,
                const aclOpExecutor::Tensors& tensors, void* workspace) {
-  Simulator simulator(TheMachine().simulator);
+  Simulator simulator(TheMachine().OptionsFor(entry.is_strict));
   std::vector<uint8_t*> addresses(tensors.size() + 2);
   std::deque<std::vector<uint8_t>> gathered;
   for (size_t index = 0; index < tensors.size(); ++index) {
@@ -118,8 +121,11 @@ void RunKernel(const ops::OpDef& op, Entry entry, const Tiling& tiling, const Ac
     addresses[tensors.size()] = static_cast<uint8_t*>(workspace);
   }
   addresses.back() = const_cast<uint8_t*>(tiling.data.data());
-  running = &tiling;
-  simulator.Launch(tiling.blocks, [&] { entry(addresses.data()); });
+  const uintptr_t system_workspace =
+      reinterpret_cast<uintptr_t>(workspace) - AscendC::RESERVED_WORKSPACE;
+  simulator.Launch(tiling.blocks, [&] { entry.call(addresses.data()); }, 0,
+                   {tiling.key, tiling.data.data(), static_cast<int64_t>(tiling.data.size()),
+                    reinterpret_cast<uint8_t*>(system_workspace)});
 }
 
 }  // namespace
@@ -132,9 +138,9 @@ int RegisterOperator(const ops::OpDef& op) {
 
 const std::deque<ops::OpDef>& RegisteredOperators() { return TheRegistry().definitions; }
 
-int RegisterEntry(const char* type, size_t variant, Entry entry) {
+int RegisterEntry(const char* type, size_t variant, void (*call)(uint8_t* const*), bool is_strict) {
   const std::lock_guard lock(TheRegistry().mutex);
-  TheRegistry().entries[{type, variant}] = entry;
+  TheRegistry().entries[{type, variant}] = {call, is_strict};
   return 0;
 }
 
@@ -150,16 +156,6 @@ extern "C" uint32_t TbeLoadSoAndSaveToRegistry(const char*) {
   const std::lock_guard lock(TheRegistry().mutex);
   TheRegistry().collected = TheRegistry().definitions.size();
   return 0;
-}
-
-uint64_t TilingKey() { return running->key; }
-
-void CopyTiling(const uint8_t* address, void* to, size_t bytes) {
-  if (address != running->data.data() || bytes != running->data.size()) {
-    throw Fault(
-        "GET_TILING_DATA is not given the tiling, or the tiling function wrote another struct");
-  }
-  std::memcpy(to, address, bytes);
 }
 
 aclnnStatus PlanOperator(const char* type, const std::vector<const aclTensor*>& tensors,

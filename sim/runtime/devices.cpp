@@ -32,11 +32,22 @@ const Machine& TheMachine() {
     std::istringstream(text ? text : "") >> described->chip >> described->vector_cores >>
         described->devices >> described->cann_version;
     if (const char* seed = std::getenv("JUMAR_SIM_ULP_SEED")) {
-      described->simulator.ulp_seed = std::strtoul(seed, nullptr, 10);
+      described->ulp_seed = std::strtoul(seed, nullptr, 10);
     }
+    const char* checks = std::getenv("JUMAR_SIM_CHECKS");
+    described->is_strict = checks && std::strcmp(checks, "strict") == 0;
+    described->checks_caches = checks && std::strcmp(checks, "caches") == 0;
     return described;
   }();
   return machine;
+}
+
+Simulator::Options Machine::OptionsFor(bool kernel_is_strict) const {
+  Simulator::Options options = Simulator::OptionsOf(is_strict || kernel_is_strict);
+  options.ulp_seed = ulp_seed;
+  options.cores = vector_cores;
+  options.checks_caches = checks_caches;
+  return options;
 }
 
 int CurrentDevice() {

@@ -1,6 +1,6 @@
 // Submits the tasks that run a program's code: kernels launched with <<<...>>>, and host functions.
 #include <cstdio>
-#include <set>
+#include <map>
 #include <utility>
 
 #include "acl/acl.h"
@@ -15,19 +15,28 @@ namespace {
 
 thread_local aclError last_error = ACL_SUCCESS;
 
-// A launch gives only addresses, so the kernel may reach all of each one's allocation.
+// A launch gives only addresses, so the kernel may reach all of each one's allocation. It gets the
+// addresses of the bytes themselves, since it may follow a pointer that the host may not.
 void RunKernel(const DirectLaunch& launch, const Accessor& accessor) {
-  Simulator simulator(TheMachine().simulator);
-  std::set<const uint8_t*> mapped;
-  for (size_t index = 0; index < launch.addresses.size(); ++index) {
-    const Allocation memory = AllocationAt(launch.addresses[index]);
-    if (memory.bytes == 0 || !mapped.insert(memory.address).second) continue;
-    simulator.Map(Text("the allocation of argument ", index), memory.address, memory.bytes,
-                  Access::kInOut, memory.storage);
+  Simulator simulator(TheMachine().OptionsFor(launch.is_strict));
+  std::map<const uint8_t*, const uint8_t*> addresses_by_storage;
+  std::vector<void*> arguments = launch.addresses;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const Allocation memory = AllocationAt(arguments[index]);
+    if (memory.bytes == 0) continue;
+    arguments[index] = memory.storage + (static_cast<uint8_t*>(arguments[index]) - memory.address);
+    if (!addresses_by_storage.emplace(memory.storage, memory.address).second) continue;
+    simulator.Map(Text("the allocation of argument ", index), memory.storage, memory.bytes,
+                  Access::kInOut);
   }
-  simulator.Launch(launch.blocks, launch.kernel);
-  simulator.ForEachTouchedRange([&](const void* address, int64_t bytes, bool written) {
-    written ? accessor.Write(address, bytes) : accessor.Read(address, bytes);
+  LaunchContext context;
+  context.is_vector_only = launch.is_vector_only;
+  simulator.Launch(launch.blocks, [&] { launch.kernel(arguments.data()); }, 0, context);
+  simulator.ForEachTouchedRange([&](const void* touched, int64_t bytes, bool written) {
+    const auto* first = static_cast<const uint8_t*>(touched);
+    const auto [storage, address] = *std::prev(addresses_by_storage.upper_bound(first));
+    const uint8_t* start = address + (first - storage);
+    written ? accessor.Write(start, bytes) : accessor.Read(start, bytes);
   });
 }
 

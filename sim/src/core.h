@@ -2,10 +2,12 @@
 #pragma once
 
 #include <chrono>
+#include <tuple>
 
 #include "../timing/recorder.h"
 #include "global_memory.h"
 #include "queues.h"
+#include "scheduler.h"
 
 namespace jumar::sim {
 
@@ -24,41 +26,79 @@ class Poller {
   void (*poll_)();
   uint32_t ticks_ = 0;
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+  std::thread::id launcher_ = std::this_thread::get_id();
+};
+
+// A channel carries one flag between cores. A core's nth wait takes the nth signal of each sender.
+struct Channel {
+  using Key = std::tuple<const void*, int64_t, int64_t>;
+
+  std::map<int64_t, std::vector<CoreClocks>> signals;
+  std::map<int64_t, size_t> waits;
 };
 
 // The cores of one launch share this.
 struct LaunchState {
   int64_t count;
-  Mode mode;
-  std::optional<uint32_t> ulp_seed;
+  const Simulator::Options& options;
+  const LaunchContext& context;
+  FaultLog& faults;
   GlobalMemory& memory;
-  UnifiedBuffer& ub;
-  Recorder& recorder;
+  Recorder& launch_recorder;
   Poller& poller;
+  Scheduler& scheduler;
+  std::map<Channel::Key, Channel>& channels;
+};
+
+// These registers steer later instructions. InitSocState and a new TPipe reset them.
+struct Modes {
+  LaneSet mask = ~LaneSet{0};
+  bool is_counter_mode = false;
+  Atomic atomic = Atomic::kNone;
+  Type atomic_type = Type::kFloat;
+  Origin atomic_origin = {};
 };
 
 struct Core : LaunchState {
-  Core(const LaunchState&, int64_t index, Stamp last_stamp);
+  Core(const LaunchState&, UnifiedBuffer&, int64_t index, Stamp last_stamp);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
   ~Core();
 
   // Returns the core that this thread is running.
   static Core& Current();
+  static Core* CurrentOrNull();
 
-  bool Dry() const { return mode == Mode::kDry; }
+  bool Dry() const { return options.mode == Mode::kDry; }
+  bool AsCompiled() const { return options.mode == Mode::kAsCompiled; }
   Origin At(const char* name, Site site) const { return {name, site, index}; }
 
   // Issues an instruction, and checks and records its accesses to UB. A dry run does neither.
-  void Issue(Pipe, const Origin&, const UnifiedBuffer::Use* reads, int read_count,
-             const UnifiedBuffer::Use* write);
+  void Issue(Pipe, const Origin&, UnifiedBuffer::Uses reads, UnifiedBuffer::Uses writes);
 
+  // Checks that the block leaves nothing behind for the next kernel.
+  void Finish();
+
+  struct OpenedPipe {
+    void* address;  // It is null once the TPipe is destroyed.
+    int32_t pool;
+    Origin origin;
+  };
+
+  UnifiedBuffer& ub;
   int64_t index;
+  BlockRecorder recorder;
   Ordering ordering;
   Queues queues;
+  std::vector<OpenedPipe> pipes;
   bool has_known_state = false;  // A core keeps the masks and modes of the last kernel.
-  void* pipe = nullptr;
-  std::optional<Origin> pipe_origin;
+  bool is_vector_only;
+  uint8_t* system_workspace;
+  Modes modes;
+  std::optional<uint64_t> pad_value;
+  std::optional<float> dequantisation_scale;
+  std::optional<int64_t> last_sum;
+  uint16_t merged_from[4] = {};
 };
 
 }  // namespace jumar::sim

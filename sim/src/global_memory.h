@@ -4,56 +4,83 @@
 #include <deque>
 #include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "ordering.h"
 #include "ranges.h"
-#include "sim/simulator.h"
+#include "scalar_caches.h"
 
 namespace jumar::sim {
 
+// This is how an access reaches global memory.
+struct Route {
+  Pipe pipe;
+  bool is_cached = false;
+  Atomic atomic = Atomic::kNone;
+  Type atomic_type = Type::kFloat;
+};
+
 class GlobalMemory {
  public:
+  GlobalMemory(bool strict, bool checks_caches, FaultLog& faults)
+      : strict_(strict), checks_caches_(checks_caches), faults_(faults) {}
+
   void Map(const std::string& name, const void* address, int64_t bytes, Access, void* storage);
 
-  // These check and record the latest instruction's access to tensor[offset, offset + bytes).
-  const uint8_t* Read(const Global& tensor, int64_t offset, int64_t bytes, const Ordering&);
-  uint8_t* Write(const Global& tensor, int64_t offset, int64_t bytes, const Ordering&);
+  // These check, record and make the latest instruction's access to tensor[offset, offset + bytes).
+  void Read(const Global& tensor, int64_t offset, int64_t bytes, void* to, Route, Ordering&);
+  void Write(const Global& tensor, int64_t offset, int64_t bytes, const void* from, Route,
+             Ordering&);
+  // Reads for a debugging aid, which no other access needs to wait for.
+  const uint8_t* Peek(const Global& tensor, int64_t bytes, const Origin&);
 
-  // Finds reads of what another core wrote. Cores run in turn here, but a device does not order
-  // them.
+  // Writes back and drops the line at the tensor's start, or all of the core's lines.
+  void CleanCache(const Global*, int64_t core);
+
+  // Finds reads of what another core wrote later here, although a device does not order them. It
+  // then forgets the accesses, so every core must have finished all that it issued.
+  void Settle();
   void EndLaunch();
 
   void CheckOutputsWritten() const;
   void ForEachTouchedRange(const Simulator::Visitor&) const;
 
  private:
-  struct Touch {
-    int64_t begin;
-    int64_t end;
-    Stamp stamp;
-    Origin origin;
-  };
-
   struct Region {
     std::string name;
     const uint8_t* address;
     uint8_t* data;
     int64_t bytes;
     Access access;
+    ScalarCaches caches;
     Ranges defined = {};
     Ranges ever_read = {}, ever_written = {};  // Only kInOut memory records these.
-    std::map<int64_t, Touch> writes = {};      // These are this launch's, by `begin`, and disjoint.
-    std::vector<Touch> reads = {};             // These are this launch's.
+    // The remaining fields hold the accesses since the last Settle.
+    LatestWrites writes = {};
+    std::map<int64_t, LatestWrites> atomic_writes = {};  // Each core has its own.
+    std::vector<Touch> loads = {}, scalar_reads = {};
 
-    std::map<int64_t, Touch>::iterator FirstWriteEndingAfter(int64_t offset);
+    template <class Visit>
+    void ForEachAtomicWrite(const Touch& over, Visit visit) const {
+      for (const auto& [core, own] : atomic_writes) own.ForEachWithin(over.begin, over.end, visit);
+    }
   };
 
-  std::pair<Region&, Touch> Locate(const Global&, int64_t offset, int64_t bytes, const Ordering&);
-  static void RequireSameCore(const Region&, const Touch& access, const char* verb,
-                              const Touch& write);
+  struct Place {
+    Region& region;
+    int64_t begin;
+  };
 
+  Place Locate(const Global&, int64_t offset, int64_t bytes, int64_t slack, const Origin&);
+  Touch LatestTouch(int64_t begin, int64_t end, Pipe, const Ordering&);
+  void RequireAfter(const Region&, const Touch&, bool writes, const Touch& write, Ordering&);
+  void RequireDefined(const Region&, const Touch&);
+  void ReportRace(const Region&, const Touch&, const char* verb, const Touch& write);
+  void WriteAtomically(Region&, const Touch&, const void* from, Route);
+
+  bool strict_;
+  bool checks_caches_;
+  FaultLog& faults_;
+  int64_t sequence_ = 0;
   std::deque<Region> regions_;
 };
 

@@ -6,10 +6,11 @@
 
 namespace jumar::sim {
 
-Ordering::Ordering(Stamp last, Mode mode, Recorder& recorder)
+Ordering::Ordering(Stamp last, Mode mode, BlockRecorder& recorder, FaultLog& faults)
     : usable_ids_(mode == Mode::kStrict ? kEventIds - 2 : kEventIds),
       automatic_(mode == Mode::kAsCompiled),
       recorder_(recorder),
+      faults_(faults),
       first_(last) {
   issued_.fill(last);
   clocks_.fill(issued_);
@@ -22,14 +23,34 @@ void Ordering::Issue(Pipe pipe, const Origin& origin) {
   issued_[Index(pipe)] = Last();
 }
 
-void Ordering::FailUnordered(Pipe pipe, const char* access, Pipe other, Stamp earlier,
-                             const char* earlier_access) const {
+void Ordering::RequireAfter(Pipe pipe, const char* access, Pipe other, Stamp earlier,
+                            const char* earlier_access) {
+  if (earlier <= Finished(other, pipe) || SynchroniseAutomatically(other, pipe)) return;
   const Event event{other, pipe};
-  Fail(Check::kMissingSync, history_.back(),
-       Text(access, " memory that ", OriginOf(earlier), " may still be ", earlier_access),
-       pipe == other ? Text("put PipeBarrier<PIPE_", pipe, ">() between them")
+  faults_.Report(Check::kMissingSync, history_.back(),
+                 Text(access, " memory that ", OriginOf(earlier), " may still be ", earlier_access),
+                 pipe == other
+                     ? Text("put PipeBarrier<PIPE_", pipe, ">() between them")
                      : Text("put SetFlag and WaitFlag<HardEvent::", event,
                             "> between them, or pass the buffer through a queue that does"));
+}
+
+CoreClocks Ordering::Release(Pipe pipe, int64_t core, int64_t cores) const {
+  std::vector<PipeClock> clocks = other_cores_ ? *other_cores_ : std::vector<PipeClock>(cores);
+  clocks[core] = After(pipe);
+  clocks[core][Index(Pipe::kScalar)] = issued_[Index(Pipe::kScalar)];
+  return std::make_shared<const std::vector<PipeClock>>(std::move(clocks));
+}
+
+void Ordering::Acquire(const CoreClocks& released, int64_t core) {
+  std::vector<PipeClock> clocks = *released;
+  for (size_t other = 0; other_cores_ && other < clocks.size(); ++other) {
+    for (int pipe = 0; pipe < kPipeCount; ++pipe) {
+      clocks[other][pipe] = std::max(clocks[other][pipe], (*other_cores_)[other][pipe]);
+    }
+  }
+  Join(Pipe::kScalar, clocks[core]);
+  other_cores_ = std::make_shared<const std::vector<PipeClock>>(std::move(clocks));
 }
 
 void Ordering::Barrier(Pipe pipe) { clocks_[Index(pipe)][Index(pipe)] = issued_[Index(pipe)]; }
@@ -74,13 +95,13 @@ bool Ordering::SynchroniseAutomatically(Pipe other, Pipe pipe) {
   return true;
 }
 
-Ordering::Clock Ordering::After(Pipe pipe) const {
-  Clock clock = clocks_[Index(pipe)];
+PipeClock Ordering::After(Pipe pipe) const {
+  PipeClock clock = clocks_[Index(pipe)];
   clock[Index(pipe)] = issued_[Index(pipe)];
   return clock;
 }
 
-void Ordering::Join(Pipe waiting, const Clock& clock) {
+void Ordering::Join(Pipe waiting, const PipeClock& clock) {
   for (int pipe = 0; pipe < kPipeCount; ++pipe) {
     // The scalar unit issues for every pipe, so they all wait when it does.
     if (pipe != Index(waiting) && waiting != Pipe::kScalar) continue;
@@ -119,12 +140,14 @@ void Ordering::CheckNothingOutstanding() const {
     for (const auto& to : from) {
       for (const Flag& flag : to) {
         if (flag.set_by) {
-          Fail(Check::kLeak, *flag.set_by, "sets a flag that would survive into the next kernel",
-               "match it with a WaitFlag");
+          faults_.Report(Check::kLeak, *flag.set_by,
+                         "sets a flag that would survive into the next kernel",
+                         "match it with a WaitFlag");
         }
-        if (flag.allocated_by) {
-          Fail(Check::kLeak, *flag.allocated_by, "takes an event id that is never released",
-               "call ReleaseEventID");
+        // The ids belong to the TPipe, so one that is still held cannot harm the next kernel.
+        if (flag.allocated_by && !automatic_) {
+          faults_.Report(Check::kLeak, *flag.allocated_by,
+                         "takes an event id that is never released", "call ReleaseEventID");
         }
       }
     }

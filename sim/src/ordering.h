@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -17,12 +18,18 @@ namespace jumar::sim {
 // A stamp numbers a core's instructions in program order. Zero means none.
 using Stamp = uint32_t;
 
-class Recorder;
+// A clock has a stamp for each pipe. That instruction and the pipe's earlier ones are over.
+using PipeClock = std::array<Stamp, kPipeCount>;
+
+// This has a clock for each core of a launch. It is null until the core has waited for another.
+using CoreClocks = std::shared_ptr<const std::vector<PipeClock>>;
+
+class BlockRecorder;
 
 class Ordering {
  public:
   // Stamps carry on from `last`, so that what an earlier core left in UB counts as finished.
-  Ordering(Stamp last, Mode, Recorder&);
+  Ordering(Stamp last, Mode, BlockRecorder&, FaultLog&);
 
   void Issue(Pipe, const Origin&);
   Stamp Last() const { return first_ + static_cast<Stamp>(history_.size()); }
@@ -31,12 +38,16 @@ class Ordering {
   // Returns the latest instruction of `other` that is over before the next one on `pipe` starts.
   Stamp Finished(Pipe other, Pipe pipe) const { return clocks_[Index(pipe)][Index(other)]; }
 
-  // Makes `pipe` wait for `other`, if the compiler would.
-  bool SynchroniseAutomatically(Pipe other, Pipe pipe);
+  // The latest instruction, on `pipe`, must follow `earlier`. It is a fault unless it waits for
+  // that, or the compiler would make it.
+  void RequireAfter(Pipe pipe, const char* access, Pipe other, Stamp earlier,
+                    const char* earlier_access);
 
-  // Stops the kernel because the latest instruction, on `pipe`, does not wait for `earlier`.
-  [[noreturn]] void FailUnordered(Pipe pipe, const char* access, Pipe other, Stamp earlier,
-                                  const char* earlier_access) const;
+  // Returns what another core knows to be over, once it sees a flag that follows this core's
+  // `pipe`.
+  CoreClocks Release(Pipe, int64_t core, int64_t cores) const;
+  void Acquire(const CoreClocks&, int64_t core);
+  const CoreClocks& OtherCores() const { return other_cores_; }
 
   void Barrier(Pipe);
   void BarrierAll();
@@ -53,26 +64,29 @@ class Ordering {
 
  private:
   static constexpr int kEventIds = 8;
-  using Clock = std::array<Stamp, kPipeCount>;
 
   struct Flag {
-    Clock clock;
+    PipeClock clock;
     std::optional<Origin> set_by;
     std::optional<Origin> allocated_by;
   };
 
+  // Makes `pipe` wait for `other`, if the compiler would.
+  bool SynchroniseAutomatically(Pipe other, Pipe pipe);
   Flag& FlagOf(Event, int64_t id, const Origin&);
-  Clock After(Pipe) const;
-  void Join(Pipe waiting, const Clock&);
+  PipeClock After(Pipe) const;
+  void Join(Pipe waiting, const PipeClock&);
 
   // The documents reserve the last two ids, but a TPipe hands them out if it must.
   int usable_ids_;
   bool automatic_;
-  Recorder& recorder_;
+  BlockRecorder& recorder_;
+  FaultLog& faults_;
+  CoreClocks other_cores_;
   Stamp first_;
   std::vector<Origin> history_;
-  Clock issued_;
-  std::array<Clock, kPipeCount> clocks_;
+  PipeClock issued_;
+  std::array<PipeClock, kPipeCount> clocks_;
   Flag flags_[kPipeCount][kPipeCount][kEventIds];
 };
 

@@ -28,6 +28,11 @@ class Ranges {
     return after == ends_.begin() ? from : std::max(from, std::prev(after)->second);
   }
 
+  bool Meets(int64_t begin, int64_t end) const {
+    const auto after = ends_.lower_bound(end);
+    return after != ends_.begin() && std::prev(after)->second > begin;
+  }
+
   auto begin() const { return ends_.begin(); }
   auto end() const { return ends_.end(); }
 

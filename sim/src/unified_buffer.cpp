@@ -1,9 +1,9 @@
 #include "unified_buffer.h"
 
+#include "ranges.h"
+
 namespace jumar::sim {
 namespace {
-
-constexpr size_t kMaxBuffers = 64;
 
 // Calls partial(block, byte bits) for the ends of a run and whole(first, last) for what is between.
 template <class Partial, class Whole>
@@ -22,38 +22,28 @@ void SplitIntoBlocks(uint64_t address, uint64_t bytes, Partial partial, Whole wh
 
 }  // namespace
 
-UnifiedBuffer::UnifiedBuffer(int64_t bytes, bool strict)
-    : capacity_(bytes), strict_(strict), data_(new uint8_t[bytes]), defined_(BlocksOf(bytes) + 1) {}
+// The spare block lets an instruction fetch all of an operand's last block.
+UnifiedBuffer::UnifiedBuffer(int64_t bytes, bool strict, FaultLog& faults)
+    : capacity_(bytes),
+      strict_(strict),
+      faults_(faults),
+      data_(new uint8_t[bytes + kBlockBytes]),
+      defined_(BlocksOf(bytes) + 1) {}
 
 void UnifiedBuffer::Reset() {
   buffers_.clear();
   fixed_end_ = 0;
-  // This is NaN in every floating-point type.
-  if (!strict_) std::fill_n(data_.get(), capacity_, 0xff);
+  everything_ = -1;
+  strict_ ? MarkUndefined(0, capacity_) : Spoil(0, capacity_);
 }
 
-Local UnifiedBuffer::Everything(Type type, const Origin& origin) {
-  if (buffers_.empty()) Allocate(capacity_, origin);
-  return Current(0, type);
+Local UnifiedBuffer::Everything(Type type) {
+  if (everything_ < 0) everything_ = AddBuffer(0, capacity_);
+  return {everything_, 0, 0, capacity_, type};
 }
 
-void UnifiedBuffer::Discard(const Local& tensor) {
-  if (strict_) MarkUndefined(tensor.address, tensor.end - tensor.address);
-}
-
-int32_t UnifiedBuffer::Allocate(int64_t bytes, const Origin& origin) {
-  const int64_t begin = buffers_.empty() ? 0 : buffers_.back().end;
-  const int64_t end = begin + BlocksOf(bytes) * kBlockBytes;
-  if (end > capacity_) {
-    Fail(Check::kUbOverflow, origin, Text("brings UB to ", end, " bytes, and it holds ", capacity_),
-         "use smaller tiles or fewer buffers");
-  }
-  if (buffers_.size() == kMaxBuffers) {
-    Fail(Check::kUbOverflow, origin, Text("makes more than ", kMaxBuffers, " buffers"),
-         "cut several tensors from one TBuf");
-  }
+int32_t UnifiedBuffer::AddBuffer(int64_t begin, int64_t end) {
   buffers_.push_back({begin, end});
-  MarkUndefined(begin, end - begin);
   return static_cast<int32_t>(buffers_.size() - 1);
 }
 
@@ -65,9 +55,13 @@ Local UnifiedBuffer::Lease(int32_t index, Type type) {
 }
 
 int64_t UnifiedBuffer::UsedBytes() const {
-  if (fixed_end_ > 0) return fixed_end_;
+  Ranges used;
+  used.Add(0, fixed_end_);
+  for (const Buffer& buffer : buffers_) {
+    if (buffer.used) used.Add(buffer.begin, buffer.end);
+  }
   int64_t bytes = 0;
-  for (const Buffer& buffer : buffers_) bytes += buffer.used ? buffer.end - buffer.begin : 0;
+  for (const auto& [begin, end] : used) bytes += end - begin;
   return bytes;
 }
 
@@ -94,14 +88,17 @@ void UnifiedBuffer::RequireLive(const Local& tensor, const Origin& origin) const
   }
 }
 
-void UnifiedBuffer::CheckAddress(const Local& tensor, const Footprint& footprint, int64_t alignment,
-                                 const Origin& origin) const {
+void UnifiedBuffer::CheckAddress(const Local& tensor, const Footprint& footprint, Kind kind,
+                                 int64_t alignment, const Origin& origin) const {
   RequireLive(tensor, origin);
   const int64_t begin = buffers_[tensor.buffer].begin;
-  if (footprint.End() > tensor.end) {
-    Fail(Check::kOutOfRange, origin,
-         Text("reaches byte ", footprint.End() - begin, " of a UB tensor of ", tensor.end - begin),
-         "enlarge the buffer, or correct the offset, count or strides");
+  const bool leaves_ub = footprint.start < 0 || footprint.End() > capacity_;
+  if (leaves_ub || (footprint.End() > tensor.end && (strict_ || kind == kWrite))) {
+    const std::string problem =
+        Text("reaches byte ", footprint.End() - begin, " of a UB tensor of ", tensor.end - begin);
+    const char* cure = "enlarge the buffer, or correct the offset, count or strides";
+    if (leaves_ub) Fail(Check::kOutOfRange, origin, problem, cure);
+    faults_.Report(Check::kOutOfRange, origin, problem, cure);
   }
   if (footprint.start & (alignment - 1)) {
     Fail(Check::kMisalignment, origin,
@@ -110,18 +107,19 @@ void UnifiedBuffer::CheckAddress(const Local& tensor, const Footprint& footprint
   }
 }
 
-void UnifiedBuffer::Touch(const Use* reads, int read_count, const Use* write, Pipe pipe,
-                          Ordering& ordering) {
+void UnifiedBuffer::Touch(Uses reads, Uses writes, Pipe pipe, Ordering& ordering) {
   const Stamp stamp = ordering.Last();
-  for (const Use* read = reads; read != reads + read_count; ++read) {
-    RequireFinished(kWrite, *read, pipe, "reads", ordering);
-    if (strict_) RequireDefined(*read, ordering.OriginOf(stamp));
+  for (const Use& read : reads) {
+    RequireFinished(kWrite, read, pipe, "reads", ordering);
+    if (strict_) RequireDefined(read, ordering.OriginOf(stamp));
   }
-  if (write) {
-    RequireFinished(kWrite, *write, pipe, "overwrites", ordering);
-    RequireFinished(kRead, *write, pipe, "overwrites", ordering);
-    Record(kWrite, *write, pipe, stamp);
-    write->footprint.ForEachRun([&](int64_t address, int64_t bytes) {
+  for (const Use& write : writes) {
+    RequireFinished(kWrite, write, pipe, "overwrites", ordering);
+    RequireFinished(kRead, write, pipe, "overwrites", ordering);
+  }
+  for (const Use& write : writes) {
+    Record(kWrite, write, pipe, stamp);
+    write.footprint.ForEachRun([&](int64_t address, int64_t bytes) {
       SplitIntoBlocks(
           address, bytes, [&](uint64_t block, uint32_t bits) { defined_[block] |= bits; },
           [&](uint64_t first, uint64_t last) {
@@ -129,10 +127,16 @@ void UnifiedBuffer::Touch(const Use* reads, int read_count, const Use* write, Pi
           });
     });
   }
-  for (const Use* read = reads; read != reads + read_count; ++read) {
+  for (const Use& read : reads) {
     // Whatever must wait for an in-place read must wait for the write anyway.
-    if (!write || !(read->footprint == write->footprint)) Record(kRead, *read, pipe, stamp);
+    const bool in_place = writes.count > 0 && read.footprint == writes.first->footprint;
+    if (!in_place) Record(kRead, read, pipe, stamp);
   }
+}
+
+void UnifiedBuffer::Spoil(int64_t address, int64_t bytes) {
+  std::fill_n(At(address), bytes, kGarbage);
+  MarkUndefined(address, bytes);
 }
 
 void UnifiedBuffer::MarkUndefined(int64_t address, int64_t bytes) {
@@ -145,19 +149,16 @@ void UnifiedBuffer::RequireFinished(Kind earlier, const Use& use, Pipe pipe, con
                                     Ordering& ordering) const {
   for (int index = 0; index < kPipeCount; ++index) {
     const Pipe other = static_cast<Pipe>(index);
-    const Stamp finished = ordering.Finished(other, pipe);
-    if (buffers_[use.tensor->buffer].latest[earlier][index] <= finished) continue;
+    if (latest_[earlier][index] <= ordering.Finished(other, pipe)) continue;
     const Stamp* stamps = stamps_[earlier][index].data();
     Stamp latest = 0;
     use.footprint.ForEachRun([&](uint64_t address, int64_t bytes) {
-      const uint64_t end = BlocksOf(address + bytes);
+      const uint64_t end = BlocksOf(std::min<int64_t>(address + bytes, use.tensor->end));
       for (uint64_t block = address / kBlockBytes; block < end; ++block) {
         latest = std::max(latest, stamps[block]);
       }
     });
-    if (latest > finished && !ordering.SynchroniseAutomatically(other, pipe)) {
-      ordering.FailUnordered(pipe, access, other, latest, earlier == kRead ? "reading" : "writing");
-    }
+    ordering.RequireAfter(pipe, access, other, latest, earlier == kRead ? "reading" : "writing");
   }
 }
 
@@ -171,19 +172,23 @@ void UnifiedBuffer::RequireDefined(const Use& use, const Origin& origin) const {
         });
     if (missing == 0) return;
     while (defined_[address / kBlockBytes] >> (address % kBlockBytes) & 1) ++address;
-    Fail(Check::kUninitialised, origin,
-         Text("reads byte ", address - buffers_[use.tensor->buffer].begin,
-              " of a UB buffer, which holds garbage"),
-         "write it first, pad the copy with isPad, or leave it out of the mask or count");
+    faults_.Report(Check::kUninitialised, origin,
+                   Text("reads byte ", address - buffers_[use.tensor->buffer].begin,
+                        " of a UB buffer, which holds garbage"),
+                   "write it first, pad the copy with isPad, or leave it out of the mask or count");
   });
 }
 
 void UnifiedBuffer::Record(Kind kind, const Use& use, Pipe pipe, Stamp stamp) {
-  buffers_[use.tensor->buffer].latest[kind][Ordering::Index(pipe)] = stamp;
+  latest_[kind][Ordering::Index(pipe)] = stamp;
   std::vector<Stamp>& stamps = stamps_[kind][Ordering::Index(pipe)];
   stamps.resize(defined_.size());
-  use.footprint.ForEachRun([&](uint64_t address, int64_t bytes) {
-    std::fill(&stamps[address / kBlockBytes], &stamps[BlocksOf(address + bytes)], stamp);
+  // What is read beyond the tensor is garbage, so it does not matter when that changes.
+  const int64_t limit = kind == kRead ? use.tensor->end : capacity_;
+  use.footprint.ForEachRun([&](int64_t address, int64_t bytes) {
+    if (address >= limit) return;
+    const int64_t end = BlocksOf(std::min(address + bytes, limit));
+    std::fill(&stamps[address / kBlockBytes], &stamps[end], stamp);
   });
 }
 

@@ -1,19 +1,11 @@
 // Computes the vector instructions by IEEE 754, as a device does in its inf/NaN mode.
 #include <limits>
-#include <tuple>
-#include <type_traits>
+#include <vector>
 
-#include "numbers.h"
-#include "vector_unit.h"
+#include "repeats.h"
 
 namespace jumar::sim {
 namespace {
-
-// These are the C++ types of the elements, in the order of Type.
-using Elements = std::tuple<float, Half, BFloat16, int8_t, uint8_t, int16_t, uint16_t, int32_t,
-                            uint32_t, int64_t, uint64_t>;
-template <Type kType>
-using Element = std::tuple_element_t<static_cast<size_t>(kType), Elements>;
 
 // Elements are moved as unsigned integers of their size, which keeps every bit.
 template <class T>
@@ -23,100 +15,34 @@ constexpr auto kPlus = [](auto a, auto b) { return a + b; };
 constexpr auto kMinus = [](auto a, auto b) { return a - b; };
 constexpr auto kTimes = [](auto a, auto b) { return a * b; };
 constexpr auto kDivide = [](auto a, auto b) { return a / b; };
-// Unlike fmax and fmin, these keep a NaN.
-constexpr auto kLarger = [](auto a, auto b) { return ((a > b) | (a != a)) ? a : b; };
-constexpr auto kSmaller = [](auto a, auto b) { return ((a < b) | (a != a)) ? a : b; };
+constexpr auto kRectify = [](auto a) { return kLarger(a, decltype(a){0}); };
 
-// Returns one repeat of an operand as an array. If its blocks are apart, they are copied to
-// `spare`.
+// A signed number keeps its sign bit, and loses the bits below that.
 template <class T>
-T* Gather(UnifiedBuffer& ub, const Footprint& footprint, int64_t repeat, uint8_t* spare) {
-  uint8_t* first = ub.At(footprint.Repeat(repeat).start);
-  if (footprint.block_stride == 1) return reinterpret_cast<T*>(first);
-  for (int64_t done = 0; done < footprint.bytes; done += kBlockBytes) {
-    std::memcpy(spare + done, first + done * footprint.block_stride, kBlockBytes);
+int64_t ShiftedLeft(int64_t value, uint64_t bits) {
+  const auto shifted = static_cast<int64_t>(bits > 32 ? 0 : static_cast<uint64_t>(value) << bits);
+  constexpr int64_t kMagnitude = std::numeric_limits<T>::max();
+  return (shifted & kMagnitude) | (value & ~kMagnitude);
+}
+
+template <class Number>
+bool Holds(Comparison comparison, Number a, Number b) {
+  switch (comparison) {
+    case Comparison::LT: return a < b;
+    case Comparison::GT: return a > b;
+    case Comparison::EQ: return a == b;
+    case Comparison::LE: return a <= b;
+    case Comparison::GE: return a >= b;
+    case Comparison::NE: break;
   }
-  return reinterpret_cast<T*>(spare);
+  return a != b;
 }
 
-// Calls body(destination, first source, second source) for each repeat.
-template <class To, class From, int kSources = 1, class Body>
-void ForEachRepeat(const Execution& run, Body body) {
-  const Footprint& to = run.layout.destination;
-  alignas(32) uint8_t spare[3][kRepeatBytes];
-  for (int64_t repeat = 0; repeat < to.repeats; ++repeat) {
-    const From* a = Gather<From>(run.ub, run.layout.sources[0], repeat, spare[0]);
-    const From* b =
-        kSources == 2 ? Gather<From>(run.ub, run.layout.sources[1], repeat, spare[1]) : a;
-    body(Gather<To>(run.ub, to, repeat, spare[2]), a, b);
-    if (to.block_stride == 1) continue;
-    for (int64_t done = 0; done < to.bytes; done += kBlockBytes) {
-      std::memcpy(run.ub.At(to.Repeat(repeat).start + done * to.block_stride), spare[2] + done,
-                  std::min(kBlockBytes, to.bytes - done));
-    }
-  }
+void ComputeCast(const Execution& run) {
+  FindConversion(run.in.sources[0].tensor.type, run.in.destination.tensor.type)->compute(run);
 }
 
-template <class To, class From, class Function>
-void Transform(const Execution& run, Function function) {
-  ForEachRepeat<To, From>(run,
-                          [=, lanes = run.layout.lanes](To* to, const From* from, const From*) {
-                            for (int64_t i = 0; i < lanes; ++i) to[i] = function(from[i]);
-                          });
-}
-
-template <class To, class From>
-To Converted(From value, RoundMode mode) {
-  if constexpr (std::is_class_v<To>) {
-    return Round<To>(static_cast<float>(value), mode);
-  } else if constexpr (std::is_integral_v<To>) {
-    using Limits = std::numeric_limits<To>;
-    const auto wide = static_cast<float>(value);
-    const double rounded = std::isnan(wide) ? 0 : RoundToInteger(wide, mode);
-    return static_cast<To>(std::clamp<double>(rounded, Limits::min(), Limits::max()));
-  } else if constexpr (std::is_integral_v<From>) {
-    // In units of the spacing of floats near `value`, the rounding is to an integer.
-    const int shift = value == 0 ? 0 : std::max(0, std::ilogb(double(value)) - 23);
-    return static_cast<float>(std::ldexp(RoundToInteger(std::ldexp(value, -shift), mode), shift));
-  } else if constexpr (std::is_class_v<From>) {
-    return static_cast<float>(value);
-  } else {
-    return static_cast<float>(RoundToInteger(value, mode));
-  }
-}
-
-template <class To, class From>
-void ConvertAll(const Execution& run) {
-  const RoundMode mode = run.in.round;
-  // Kernels mostly round to the nearest, and that loop vectorises.
-  if constexpr (std::is_class_v<To>) {
-    if (mode == RoundMode::CAST_RINT || mode == RoundMode::CAST_NONE) {
-      return Transform<To, From>(run, [](From value) { return To::Nearest(value); });
-    }
-  }
-  Transform<To, From>(run, [mode](From value) { return Converted<To>(value, mode); });
-}
-
-template <Type kFrom, Type kTo>
-constexpr Conversion Between(unsigned round_modes) {
-  return {kFrom, kTo, round_modes, ConvertAll<Element<kTo>, Element<kFrom>>};
-}
-
-constexpr unsigned kExact = SetOf({RoundMode::CAST_NONE});
-constexpr unsigned kRounding =
-    SetOf({RoundMode::CAST_RINT, RoundMode::CAST_FLOOR, RoundMode::CAST_CEIL, RoundMode::CAST_ROUND,
-           RoundMode::CAST_TRUNC});
-constexpr Conversion kConversions[] = {
-    Between<Type::kHalf, Type::kFloat>(kExact),
-    Between<Type::kBFloat16, Type::kFloat>(kExact),
-    Between<Type::kFloat, Type::kHalf>(kExact | kRounding | SetOf({RoundMode::CAST_ODD})),
-    Between<Type::kFloat, Type::kBFloat16>(kRounding),
-    Between<Type::kFloat, Type::kFloat>(kRounding),
-    Between<Type::kFloat, Type::kInt32>(kRounding),
-    Between<Type::kInt32, Type::kFloat>(kExact | kRounding),
-};
-
-// Computes one instruction, whose destination has elements of type T.
+// Computes one instruction, in the type T.
 template <Opcode kOpcode, class T>
 class Unit {
  public:
@@ -145,9 +71,19 @@ class Unit {
 
   template <class Function>
   void Map(Function function) {
-    const Wide scalar = kDefinition.has_scalar ? Wide(*static_cast<const T*>(run_.in.scalar)) : 0;
+    if constexpr (std::is_same_v<T, float> &&
+                  (kOpcode == Opcode::kAxpy || kOpcode == Opcode::kMulAddDst)) {
+      if (run_.in.sources[0].tensor.type == Type::kHalf) return MapFrom<Half>(function);
+    }
+    MapFrom<T>(function);
+  }
+
+  template <class From, class Function>
+  void MapFrom(Function function) {
+    const Wide scalar =
+        kDefinition.has_scalar ? Wide(*static_cast<const From*>(run_.in.scalar)) : 0;
     const int64_t lanes = run_.layout.lanes;
-    ForEachRepeat<T, T, kDefinition.sources>(run_, [=](T* to, const T* a, const T* b) {
+    ForEachRepeat<T, From, kDefinition.sources>(run_, [=](T* to, const From* a, const From* b) {
       for (int64_t i = 0; i < lanes; ++i) {
         [[maybe_unused]] const Wide second = kDefinition.has_scalar ? scalar : Wide(b[i]);
         if constexpr (kDefinition.destination == Destination::kReadAndWritten) {
@@ -170,9 +106,7 @@ class Unit {
     });
   }
 
-  void Convert() {
-    FindConversion(run_.in.sources[0].tensor.type, run_.in.destination.tensor.type)->compute(run_);
-  }
+  void Convert() { ComputeCast(run_); }
 
   void CopyBits() {
     Transform<BitsOf<T>, BitsOf<T>>(run_, [](auto bits) { return bits; });
@@ -181,10 +115,51 @@ class Unit {
   void GatherBits() {
     const VectorLayout& layout = run_.layout;
     const int64_t base = layout.sources[0].start + *static_cast<const uint32_t*>(run_.in.scalar);
-    const auto* offsets = reinterpret_cast<const uint32_t*>(run_.ub.At(layout.sources[1].start));
-    auto* to = reinterpret_cast<BitsOf<T>*>(run_.ub.At(layout.destination.start));
-    for (int64_t i = 0; i < layout.lanes; ++i)
-      std::memcpy(to + i, run_.ub.At(base + offsets[i]), sizeof(T));
+    for (int64_t repeat = 0; repeat < layout.destination.repeats; ++repeat) {
+      const auto* offsets =
+          reinterpret_cast<const uint32_t*>(run_.ub.At(layout.sources[1].Repeat(repeat).start));
+      auto* to = reinterpret_cast<BitsOf<T>*>(run_.ub.At(layout.destination.Repeat(repeat).start));
+      for (int64_t i = 0; i < layout.lanes; ++i) {
+        if (layout.IsActive(i)) std::memcpy(to + i, run_.ub.At(base + offsets[i]), sizeof(T));
+      }
+    }
+  }
+
+  void CompareLanes() {
+    const Wide scalar = kDefinition.has_scalar ? Wide(*static_cast<const T*>(run_.in.scalar)) : 0;
+    ForEachRepeat<uint8_t, T, kDefinition.sources>(run_, [&](uint8_t* to, const T* a, const T* b) {
+      for (int64_t first = 0; first < run_.layout.lanes; first += 8) {
+        unsigned bits = 0;
+        for (int64_t i = first; i < first + 8; ++i) {
+          const Wide second = kDefinition.has_scalar ? scalar : Wide(b[i]);
+          bits |= Holds(run_.in.comparison, Wide(a[i]), second) << i % 8;
+        }
+        to[first / 8] = static_cast<uint8_t>(bits);
+      }
+    });
+  }
+
+  void SelectLanes() {
+    const uint8_t* choices = run_.ub.At(run_.layout.choices.start);
+    const bool reuses_choices = run_.in.select_mode == SelectMode::VSEL_CMPMASK_SPR;
+    const auto* scalar = static_cast<const T*>(run_.in.scalar);
+    int64_t first = 0;
+    const auto select = [&](T* to, const T* a, const T* b) {
+      for (int64_t i = 0; i < run_.layout.lanes; ++i) {
+        const int64_t bit = reuses_choices ? i % kLanes : first + i;
+        to[i] = choices[bit / 8] >> bit % 8 & 1 ? a[i] : scalar ? *scalar : b[i];
+      }
+      first += kLanes;
+    };
+    scalar ? ForEachRepeat<T, T, 1>(run_, select) : ForEachRepeat<T, T, 2>(run_, select);
+  }
+
+  void FillWithIndices() {
+    Wide first = Wide(*static_cast<const T*>(run_.in.scalar));
+    ForEachRepeat<T, T>(run_, [&](T* to, const T*, const T*) {
+      for (int64_t i = 0; i < run_.layout.lanes; ++i) to[i] = Narrow(first + i);
+      first += kLanes;
+    });
   }
 
   void FillWithScalar() {
@@ -206,56 +181,116 @@ class Unit {
     }
   }
 
-  // Combines neighbours pairwise, until each repeat or each block is one value.
+  // Returns a whole repeat, in which the lanes that take no part hold `identity`.
+  const T* Filled(const T* from, int64_t lanes, float identity, T* spare) const {
+    const bool has_gaps = run_.layout.sources[0].HasGaps();
+    if (lanes == kLanes && !has_gaps) return from;
+    std::fill(std::copy_n(from, lanes, spare), spare + kLanes, Narrow(identity));
+    for (int64_t i = 0; has_gaps && i < lanes; ++i) {
+      if (!run_.layout.IsActive(i)) spare[i] = Narrow(identity);
+    }
+    return spare;
+  }
+
+  // Combines neighbours pairwise until kResults values are left, and returns those.
+  template <int kResults, class Combine>
+  static const T* Fold(const T* from, Combine combine, T (&level)[2][kLanes]) {
+#pragma GCC unroll 8
+    for (int count = kLanes / 2, turn = 1; count >= kResults; count /= 2, turn ^= 1) {
+      for (int i = 0; i < count; ++i) {
+        level[turn][i] = Narrow(combine(Wide(from[2 * i]), Wide(from[2 * i + 1])));
+      }
+      from = level[turn];
+    }
+    return from;
+  }
+
+  // Returns the first active lane that holds `extreme`, or -1.
+  int64_t LaneOf(T extreme, const T* from, int64_t lanes) const {
+    for (int64_t i = 0; i < lanes; ++i) {
+      const bool same = Wide(from[i]) == Wide(extreme) || std::isnan(Wide(from[i]));
+      if (same && run_.layout.IsActive(i)) return i;
+    }
+    return -1;
+  }
+
+  // An index has the bits of an unsigned integer, whatever the tensor's type.
+  void StoreWithIndex(T* to, T value, int64_t index) const {
+    const T bits = BitCast<T>(static_cast<BitsOf<T>>(index));
+    if (run_.in.order == ReduceOrder::ORDER_ONLY_INDEX) {
+      const auto word = static_cast<uint32_t>(index);
+      std::memcpy(static_cast<void*>(to), &word, sizeof word);
+    } else {
+      const bool value_first = run_.in.order == ReduceOrder::ORDER_VALUE_INDEX;
+      to[0] = value_first ? value : bits;
+      to[1] = value_first ? bits : value;
+    }
+  }
+
+  // Reduces each repeat, each block or each pair to one value.
   template <class Combine>
   void Reduce(Combine combine, float identity) {
-    constexpr int kResults = kDefinition.pattern == Pattern::kWholeReduce ? 1 : 8;
+    constexpr int kResults = kDefinition.pattern == Pattern::kWholeReduce   ? 1
+                             : kDefinition.pattern == Pattern::kBlockReduce ? 8
+                                                                            : kLanes / 2;
     const int64_t lanes = run_.layout.lanes, results = run_.layout.destination.bytes / sizeof(T);
-    ForEachRepeat<T, T>(run_, [=](T* to, const T* from, const T*) {
+    const bool has_index = run_.in.order != ReduceOrder::ORDER_ONLY_VALUE;
+    ForEachRepeat<T, T>(run_, [&](T* to, const T* from, const T*) {
       T level[2][kLanes];
-      if (lanes < kLanes) {
-        std::fill(std::copy_n(from, lanes, level[0]), std::end(level[0]), Narrow(identity));
-        from = level[0];
-      }
-#pragma GCC unroll 8
-      for (int count = kLanes / 2, turn = 1; count >= kResults; count /= 2, turn ^= 1) {
-        for (int i = 0; i < count; ++i) {
-          level[turn][i] = Narrow(combine(Wide(from[2 * i]), Wide(from[2 * i + 1])));
-        }
-        from = level[turn];
-      }
-      for (int i = 0; i < kResults && i < results; ++i) to[i] = from[i];
+      const T* folded = Fold<kResults>(Filled(from, lanes, identity, level[0]), combine, level);
+      if (has_index) return StoreWithIndex(to, *folded, LaneOf(*folded, from, lanes));
+      for (int i = 0; i < kResults && i < results; ++i) to[i] = folded[i];
     });
   }
 
-  // Combines the elements of a repeat pairwise, and then the repeats one after another.
+  // Combines the elements of each repeat pairwise. The count form then takes the repeats one after
+  // another, and the masked form takes them pairwise too.
   template <class Combine>
   void ReduceAll(Combine combine, float identity) {
-    const T* from = reinterpret_cast<const T*>(run_.ub.At(run_.layout.sources[0].start));
+    const VectorLayout& layout = run_.layout;
+    const Footprint& source = layout.sources[0];
+    const int64_t repeats =
+        layout.is_counted ? (layout.lanes + kLanes - 1) / kLanes : source.repeats;
+    const int64_t step = layout.is_counted ? kRepeatBytes : source.repeat_step;
+    const auto repeat_at = [&](int64_t k) {
+      return reinterpret_cast<const T*>(run_.ub.At(source.start + k * step));
+    };
+    const auto lanes_of = [&](int64_t k) {
+      return layout.is_counted ? std::min<int64_t>(kLanes, layout.lanes - k * kLanes)
+                               : layout.lanes;
+    };
     const auto both = [&](T a, T b) { return Narrow(combine(Wide(a), Wide(b))); };
-    T total = Narrow(identity);
-    for (int64_t first = 0; first < run_.layout.lanes; first += kLanes) {
-      const int64_t lanes = std::min<int64_t>(kLanes, run_.layout.lanes - first);
-      T level[kLanes];
-      std::fill(std::copy_n(from + first, lanes, level), std::end(level), Narrow(identity));
-      for (int64_t count = kLanes / 2; count > 0; count /= 2) {
-        for (int64_t i = 0; i < count; ++i) level[i] = both(level[2 * i], level[2 * i + 1]);
-      }
-      total = both(total, level[0]);
+
+    std::vector<T> parts;
+    for (int64_t k = 0; k < repeats; ++k) {
+      T level[2][kLanes];
+      parts.push_back(
+          *Fold<1>(Filled(repeat_at(k), lanes_of(k), identity, level[0]), combine, level));
     }
-    *reinterpret_cast<T*>(run_.ub.At(run_.layout.destination.start)) = total;
+    for (int64_t k = 1; layout.is_counted && k < repeats; ++k) parts[0] = both(parts[0], parts[k]);
+    for (int64_t apart = 1; !layout.is_counted && apart < repeats; apart *= 2) {
+      for (int64_t k = 0; k + apart < repeats; k += 2 * apart)
+        parts[k] = both(parts[k], parts[k + apart]);
+    }
+
+    auto* to = reinterpret_cast<T*>(run_.ub.At(layout.destination.start));
+    for (int64_t k = 0; run_.in.order != ReduceOrder::ORDER_ONLY_VALUE && k < repeats; ++k) {
+      const int64_t lane = LaneOf(parts[0], repeat_at(k), lanes_of(k));
+      if (lane >= 0) return StoreWithIndex(to, parts[0], k * step / sizeof(T) + lane);
+    }
+    *to = parts[0];
   }
 
   const Execution& run_;
 };
 
-// Finds the destination's type, from number kIndex on. Only the types that the entry lists are
+// Finds the instruction's type, from number kIndex on. Only the types that the entry lists are
 // compiled, so its arithmetic need not suit any other.
 template <Opcode kOpcode, size_t kIndex = 0>
 void ComputeForType(const Execution& run) {
   constexpr auto kType = static_cast<Type>(kIndex);
   if constexpr (Has(DefinitionOf(kOpcode).types, kType)) {
-    if (run.in.destination.tensor.type == kType) return Unit<kOpcode, Element<kType>>(run).Run();
+    if (ComputedType(run.in) == kType) return Unit<kOpcode, Element<kType>>(run).Run();
   }
   if constexpr (kIndex + 1 < std::tuple_size_v<Elements>) ComputeForType<kOpcode, kIndex + 1>(run);
 }
@@ -263,21 +298,12 @@ void ComputeForType(const Execution& run) {
 }  // namespace
 
 void Compute(const Execution& run) {
+  if (run.in.destination.tensor.type == Type::kInt4) return ComputeCast(run);
   switch (run.in.opcode) {
 #define JUMAR_SIM_INSTRUCTION(Name, ...) \
   case Opcode::k##Name: return ComputeForType<Opcode::k##Name>(run);
 #include "sim/vector_instructions.h"
   }
 }
-
-const Conversion* FindConversion(Type from, Type to) {
-  for (const Conversion& conversion : kConversions) {
-    if (conversion.from == from && conversion.to == to) return &conversion;
-  }
-  return nullptr;
-}
-
-uint16_t FloatToHalfBits(float value) { return Half::Nearest(value).bits; }
-float HalfBitsToFloat(uint16_t bits) { return static_cast<float>(Half{bits}); }
 
 }  // namespace jumar::sim

@@ -26,11 +26,24 @@ constexpr bool Has(unsigned set, Enum member) {
 constexpr unsigned kFloats = SetOf({Type::kFloat, Type::kHalf});
 constexpr unsigned kNumbers = kFloats | SetOf({Type::kInt16, Type::kInt32});
 constexpr unsigned kUnsigned = SetOf({Type::kUint16, Type::kUint32});
+constexpr unsigned kIntegers = kUnsigned | SetOf({Type::kInt16, Type::kInt32});
+constexpr unsigned kShorts = SetOf({Type::kInt16, Type::kUint16});
+constexpr unsigned kRectified = kFloats | SetOf({Type::kInt16});
+constexpr unsigned kFloatsAndInt32 = kFloats | SetOf({Type::kInt32});
 constexpr unsigned kWords = kNumbers | kUnsigned | SetOf({Type::kBFloat16});
 constexpr unsigned kAllTypes = ~0u;
 
 // This says which elements of the source make which elements of the destination.
-enum class Pattern { kElementwise, kBrcb, kGather, kWholeReduce, kBlockReduce, kReduceAll };
+enum class Pattern {
+  kElementwise,
+  kBrcb,
+  kGather,
+  kCompare,
+  kWholeReduce,
+  kBlockReduce,
+  kPairReduce,
+  kReduceAll
+};
 
 struct Signature {
   Pattern pattern;
@@ -42,6 +55,13 @@ struct Signature {
 constexpr Signature kBinarySignature{Pattern::kElementwise, 2, false, UINT8_MAX};
 constexpr Signature kWithScalarSignature{Pattern::kElementwise, 1, true, UINT8_MAX};
 constexpr Signature kUnarySignature{Pattern::kElementwise, 1, false, UINT8_MAX};
+constexpr Signature kBitwiseSignature = kBinarySignature;
+constexpr Signature kWideningBinarySignature = kBinarySignature;
+constexpr Signature kWideningWithScalarSignature = kWithScalarSignature;
+constexpr Signature kSelectSignature = kBinarySignature;
+constexpr Signature kCompareSignature{Pattern::kCompare, 2, false, UINT8_MAX};
+constexpr Signature kCompareWithScalarSignature{Pattern::kCompare, 1, true, UINT8_MAX};
+constexpr Signature kPairReduceSignature{Pattern::kPairReduce, 1, false, UINT16_MAX};
 constexpr Signature kCastSignature = kUnarySignature;
 constexpr Signature kCopySignature{Pattern::kElementwise, 1, false, 4095};
 constexpr Signature kDuplicateSignature{Pattern::kElementwise, 0, true, UINT8_MAX};
@@ -92,10 +112,26 @@ constexpr const Definition& DefinitionOf(Opcode opcode) {
   return kDefinitions[static_cast<int>(opcode)];
 }
 
+// Returns the type that the instruction's entry lists.
+inline Type ComputedType(const VectorInstruction& in) {
+  const bool compares = DefinitionOf(in.opcode).pattern == Pattern::kCompare;
+  return (compares ? in.sources[0] : in.destination).tensor.type;
+}
+
+// A Select may take a number in place of its second source.
+inline int SourcesOf(const VectorInstruction& in) {
+  return in.opcode == Opcode::kSelect && in.scalar ? 1 : DefinitionOf(in.opcode).sources;
+}
+
 struct VectorLayout {
-  int64_t lanes;  // A repeat has this many active elements. The count form is one long repeat.
+  bool is_counted;  // The count form is one long repeat.
+  int64_t lanes;    // A repeat has no active element beyond this many.
+  LaneSet active;
   Footprint destination;
   Footprint sources[2];
+  Footprint choices = {};
+
+  bool IsActive(int64_t lane) const { return is_counted || (active >> lane & 1); }
 };
 
 // This is an instruction that has passed every check, with all that computing it needs.
@@ -104,6 +140,7 @@ struct Execution {
   const VectorLayout& layout;
   UnifiedBuffer& ub;
   std::optional<uint32_t> ulp_seed;
+  float dequantisation_scale;
 };
 
 void Compute(const Execution&);

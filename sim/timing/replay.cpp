@@ -3,6 +3,7 @@
 #include <cmath>
 #include <queue>
 #include <stdexcept>
+#include <utility>
 
 #include "timed_core.h"
 
@@ -24,6 +25,7 @@ double ReplayLaunch(const LaunchTrace& launch, const TimedCore::Context& context
   struct Slot {
     std::optional<TimedCore> core;
     double start_ns;
+    bool is_resumed = false;
   };
   const std::vector<std::vector<Step>>& blocks = launch.blocks;
   std::vector<Slot> slots(std::min<size_t>(blocks.size(), std::ceil(context.hardware.cores)));
@@ -37,14 +39,14 @@ double ReplayLaunch(const LaunchTrace& launch, const TimedCore::Context& context
   const bool is_cold = !context.conditions.code_is_cached;
   const double first_ns = start_ns + hardware.block_ns + is_cold * hardware.cold_launch_ns;
   const double block_ns = hardware.block_ns + is_cold * hardware.cold_block_ns;
-  size_t started = 0;
+  size_t started = 0, waiting = 0;
   double end_ns = start_ns;
   while (!events.empty()) {
     const auto [now_ns, core] = events.top();
     events.pop();
     Slot& slot = slots[core];
     if (slot.core) {
-      slot.core->UseMemory();
+      if (!std::exchange(slot.is_resumed, false)) slot.core->UseMemory();
     } else {
       // Blocks are dispatched one after another. Those beyond the cores wait for a free one.
       if (started == blocks.size()) continue;
@@ -54,6 +56,18 @@ double ReplayLaunch(const LaunchTrace& launch, const TimedCore::Context& context
       slot.core.emplace(context, launch, block, slot.start_ns, shown ? timeline : nullptr);
     }
     std::optional<double> next_ns = slot.core->Advance();
+    if (!next_ns && slot.core->WaitsForOtherCores()) {
+      // Every block of such a launch has its own core, and the last to arrive releases them all.
+      end_ns = std::max(end_ns, slot.core->EndNs());
+      if (++waiting < blocks.size()) continue;
+      waiting = 0;
+      for (size_t other = 0; other < slots.size(); ++other) {
+        slots[other].core->Resume(end_ns);
+        slots[other].is_resumed = true;
+        events.push({end_ns, other});
+      }
+      continue;
+    }
     if (!next_ns) {
       next_ns = slot.core->EndNs();
       context.totals.block_ns += *next_ns - slot.start_ns;

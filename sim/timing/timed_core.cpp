@@ -44,8 +44,18 @@ std::optional<double> TimedCore::Advance() {
     }
   }
   if (const PipeState* pipe = FirstToCopy()) return pipe->free_ns;
-  if (next_ < steps_.size()) throw std::logic_error("the trace waits for a flag that is never set");
+  if (next_ < steps_.size() && !WaitsForOtherCores())
+    throw std::logic_error("the trace waits for a flag that is never set");
   return std::nullopt;
+}
+
+bool TimedCore::WaitsForOtherCores() const {
+  return next_ < steps_.size() && steps_[next_].kind == Step::kSyncAll;
+}
+
+void TimedCore::Resume(double now_ns) {
+  StateOf(Pipe::kScalar).free_ns = now_ns;
+  ++next_;
 }
 
 TimedCore::PipeState* TimedCore::FirstToCopy() {
@@ -110,7 +120,7 @@ void TimedCore::Occupy(const Step& step, double start_ns, double end_ns) {
 }
 
 bool TimedCore::IssueNext() {
-  if (next_ == steps_.size()) return false;
+  if (next_ == steps_.size() || WaitsForOtherCores()) return false;
   const Step& step = steps_[next_];
   double& now_ns = StateOf(Pipe::kScalar).free_ns;
   const bool works = step.kind == Step::kVector || step.kind == Step::kCopy;

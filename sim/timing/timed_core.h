@@ -27,10 +27,14 @@ class TimedCore {
             std::vector<Span>* timeline);
 
   // Runs as far as it can without the shared memory. Returns the time at which it next needs that,
-  // or nothing if the block is over.
+  // or nothing if the block is over or waits for the other cores.
   std::optional<double> Advance();
   // Makes the request that Advance stopped at.
   void UseMemory();
+
+  bool WaitsForOtherCores() const;
+  // Takes the core past its SyncAll, at this time.
+  void Resume(double now_ns);
 
   double EndNs() const;
 

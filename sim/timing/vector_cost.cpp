@@ -9,14 +9,14 @@ constexpr int kGroups = 16;
 constexpr int64_t kBankBytes = 64 << 10;
 
 // Cuts the count form into the repeats that the hardware makes of it.
-VectorLayout InRepeats(const VectorInstruction& in, VectorLayout layout) {
-  if (!in.extent.counted) return layout;
+VectorLayout InRepeats(VectorLayout layout) {
+  if (!layout.is_counted) return layout;
   const int64_t count = layout.lanes;
   const int64_t widest = std::max(layout.destination.bytes, layout.sources[0].bytes) / count;
   layout.lanes = std::min(count, kRepeatBytes / widest);
   for (Footprint* operand : {&layout.destination, &layout.sources[0], &layout.sources[1]}) {
     operand->repeats = (count + layout.lanes - 1) / layout.lanes;
-    operand->bytes = operand->repeat_step = operand->bytes / count * layout.lanes;
+    operand->bytes = operand->repeat_step = operand->bytes * layout.lanes / count;
   }
   return layout;
 }
@@ -48,15 +48,15 @@ class Accesses {
 }  // namespace
 
 RepeatCosts::Cost RepeatCosts::Of(const VectorInstruction& in, const VectorLayout& given) {
-  const VectorLayout layout = InRepeats(in, given);
+  const VectorLayout layout = InRepeats(given);
   const Footprint& to = layout.destination;
   const Definition& definition = DefinitionOf(in.opcode);
-  const bool is_16_bit = SizeOf(in.destination.tensor.type) == 2;
+  const bool is_16_bit = SizeOf(ComputedType(in)) == 2;
   const int32_t rate =
       is_16_bit ? definition.cycles.repeat_16_bit : definition.cycles.repeat_32_bit;
   std::array<int32_t, 14> key{static_cast<int32_t>(to.repeats),
                               static_cast<int32_t>(in.opcode) << 8 | rate};
-  for (int k = 0; k <= definition.sources; ++k) {
+  for (int k = 0; k <= SourcesOf(in); ++k) {
     const Footprint& operand = k == 0 ? to : layout.sources[k - 1];
     key[2 + 4 * k] = static_cast<int32_t>(operand.start);
     key[3 + 4 * k] = static_cast<int32_t>(operand.bytes);
@@ -70,7 +70,7 @@ RepeatCosts::Cost RepeatCosts::Of(const VectorInstruction& in, const VectorLayou
   Accesses trailing_writes;  // They happen while the next repeat is read.
   for (int64_t repeat = 0; repeat < to.repeats; ++repeat) {
     Accesses reads, writes;
-    for (int k = 0; k < definition.sources; ++k) reads.Add(layout.sources[k], repeat);
+    for (int k = 0; k < SourcesOf(in); ++k) reads.Add(layout.sources[k], repeat);
     if (definition.destination == Destination::kReadAndWritten) reads.Add(to, repeat);
     writes.Add(to, repeat);
     cycles += std::max(

@@ -1,5 +1,6 @@
 add_executable(sim_kernels broken_kernels.cpp instruction_kernels.cpp sim_main.cpp)
 target_compile_options(sim_kernels PRIVATE -O0)
+target_compile_definitions(sim_kernels PRIVATE JUMAR_SIM_FRESH_TENSORS)
 target_link_libraries(sim_kernels PRIVATE jumar_sim)
 
 add_executable(tiling_sweep tiling_sweep.cpp)

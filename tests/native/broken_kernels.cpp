@@ -300,14 +300,14 @@ KERNEL(address_on_a_core_in_an_unknown_state) {
   const LocalTensor<float> tensor(TPosition::VECCALC, 0, 8);
 }
 
-KERNEL(read_of_a_discarded_tensor) {
+KERNEL(read_of_a_tensor_made_afresh) {
   InitSocState();
   const LocalTensor<float> tensor(TPosition::VECCALC, 0, 8);
   Duplicate(tensor, 1.0f, 8);
   PipeBarrier<PIPE_V>();
-  if (args.broken) JUMAR_SIM_DISCARD(tensor);
+  const auto again = args.broken ? LocalTensor<float>(TPosition::VECCALC, 0, 8) : tensor;
   // Stops: uninitialised read
-  Abs(tensor, tensor, 8);
+  Abs(again, again, 8);
 }
 
 KERNEL(source_read_after_serving_as_work_tensor) {

@@ -46,6 +46,11 @@ def copy(paths: list[Path], folder: Path, root: Path = ROOT) -> None:
 def copy_simulated_cann(home: Path) -> None:
     for root, target in ((ROOT / "sim/cann", home), (ROOT / "sim/include", home / "include")):
         copy(_matching("**/*", root=root), target, root)
+    for name in (home / "compiler/empty_headers.txt").read_text().splitlines():
+        if not name.startswith("#"):
+            header = home / "compiler/empty" / name
+            header.parent.mkdir(parents=True, exist_ok=True)
+            header.touch()
 
 
 def digest_of(root: Path, paths: list[Path]) -> str:

@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "sim/trace.h"
 
@@ -14,7 +15,13 @@ namespace jumar::sim {
 
 // The message gives the check, the kernel's file and line, the core and the cure.
 struct Fault : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  explicit Fault(const std::string& message, const char* check = "", Site site = {},
+                 int64_t core = -1)
+      : std::runtime_error(message), check(check), site(site), core(core) {}
+
+  const char* check;
+  Site site;
+  int64_t core;
 };
 
 enum class Access {
@@ -28,14 +35,24 @@ enum class Mode {
   // Every check applies, and the compiler's automatic synchronisation is off.
   kStrict,
   // The kernel runs as CANN builds it by default, which some kernels rely on. The compiler
-  // synchronises the vector pipe with itself and the scalar unit with the others. A buffer keeps
-  // its contents when it is freed, garbage may be read (it is NaN), and a Cast may widen in place.
+  // synchronises the vector pipe with itself and the scalar unit with the others, and what does no
+  // harm on a device is allowed. docs/simulator.md has the list.
   kAsCompiled,
   // The instructions are only issued, for their trace. Nothing is mapped, computed or checked for
   // order, and GetValue gives 0.
   kDry,
 };
 
+// This is what a launch is given beside its arguments.
+struct LaunchContext {
+  uint64_t tiling_key = 0;
+  const uint8_t* tiling = nullptr;
+  int64_t tiling_bytes = 0;
+  uint8_t* system_workspace = nullptr;
+  bool is_vector_only = false;  // Such a kernel cannot use the hardware's flags between cores.
+};
+
+class FaultLog;
 class GlobalMemory;
 class Recorder;
 
@@ -45,6 +62,8 @@ class Simulator {
  public:
   // CANN leaves this much of the 910B's 192 KiB to a kernel.
   static constexpr int64_t kUbBytes = 188160;
+  // Nothing stops a kernel from using the rest, and the vendor's own do.
+  static constexpr int64_t kWholeUbBytes = 192 << 10;
 
   struct Options {
     Mode mode = Mode::kStrict;
@@ -53,7 +72,14 @@ class Simulator {
     void (*poll)() = nullptr;  // It is called several times a second. Throwing ends the launch.
     // With a seed, Exp, Div and Sqrt are one unit in the last place off, as a device's may be.
     std::optional<uint32_t> ulp_seed = std::nullopt;
+    int64_t cores = 48;
+    bool checks_caches = false;  // The strict mode always checks the scalar units' caches.
+    // If this is given, a fault that the kernel can run on from is added to it and not thrown.
+    std::vector<Fault>* faults = nullptr;
   };
+
+  // Gives the strict mode or the as-compiled one, each with its own size of UB.
+  static Options OptionsOf(bool is_strict);
 
   explicit Simulator(const Options&);
   ~Simulator();
@@ -64,17 +90,19 @@ class Simulator {
 
   // Runs `kernel` once for each block. Throws Fault. The size of the kernel's arguments, with its
   // tiling data, matters only to the timing model.
-  void Launch(int64_t blocks, const std::function<void()>& kernel, int64_t argument_bytes = 0);
+  void Launch(int64_t blocks, const std::function<void()>& kernel, int64_t argument_bytes = 0,
+              const LaunchContext& = {});
 
   // Reports each range of kInOut memory that the launches read, and then each that they wrote.
   using Visitor = std::function<void(const void* address, int64_t bytes, bool written)>;
   void ForEachTouchedRange(const Visitor&) const;
 
-  // Throws Fault if the launches left part of an output unwritten.
+  // It is a fault if the launches left part of an output unwritten.
   void CheckOutputsWritten() const;
 
  private:
   Options options_;
+  std::unique_ptr<FaultLog> faults_;
   std::unique_ptr<GlobalMemory> memory_;
   std::unique_ptr<Recorder> recorder_;
 };

@@ -5,5 +5,6 @@
 #include "sim/simulator.h"
 
 void jumar::sim::LaunchOn(void* stream, DirectLaunch launch) {
-  static_cast<Simulator*>(stream)->Launch(launch.blocks, launch.kernel, launch.argument_bytes);
+  const auto kernel = [&] { launch.kernel(launch.addresses.data()); };
+  static_cast<Simulator*>(stream)->Launch(launch.blocks, kernel, launch.argument_bytes);
 }

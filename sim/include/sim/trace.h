@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
+#include <string>
 #include <vector>
 
-#include "sim/instructions.h"
+#include "sim/vector_calls.h"
 
 namespace jumar::sim {
 
@@ -19,6 +21,7 @@ struct Step {
     kWaitFlag,
     kBarrier,
     kBarrierAll,
+    kSyncAll,
   };
 
   Kind kind;
@@ -51,6 +54,8 @@ struct LaunchTrace {
   std::vector<std::vector<Step>> blocks;
   int64_t ub_bytes = 0;  // This is the most that any block used.
   int64_t argument_bytes = 0;
+  // The model has no figure for these calls, and leaves out some or all of their time.
+  std::set<std::string, std::less<>> untimed;
 };
 
 // The launches run one after another.

@@ -150,12 +150,14 @@ class Build:
             sources.copy(sources.device_sources(), source)
             if self.custom:
                 custom_sources.stage(self.custom, source)
+            # Other kernels run on a simulated device as compiled, and ours under every check.
+            kernel_flags = flags.chosen() + ["-DJUMAR_SIM_STRICT"] * self.cann.simulated
             configure = [
                 *("-S", str(source / self._route.project), "-B", str(build)),
                 *("-G", "Unix Makefiles", "-DCMAKE_BUILD_TYPE=Release"),
                 *(f"-DCMAKE_INSTALL_PREFIX={installed}", *self._options()),
                 f"-DCMAKE_PREFIX_PATH={plain(self.cann.home) / 'lib64/cmake'}",
-                f"-DJUMAR_KERNEL_FLAGS={';'.join(flags.chosen())}",
+                f"-DJUMAR_KERNEL_FLAGS={';'.join(kernel_flags)}",
             ]
             jobs = f"-j{min(len(os.sched_getaffinity(0)), 32)}"
             # One target does it all: CANN would compile the kernels again for each other one.

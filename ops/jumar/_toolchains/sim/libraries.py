@@ -14,6 +14,8 @@ from jumar._toolchains.ascend.build import package_folder
 _ALIASES = (
     *("acl_op_compiler", "acl_rt", "acl_tdt_channel", "ascend_hal", "c_sec", "ge_runner", "graph"),
     *("hccl", "msprofiler", "nnopbase", "opapi", "platform", "runtime"),
+    # The vendor's samples link to these.
+    *("ascendalog", "graph_base", "tiling_api", "unified_dlog"),
     # MindSpore 2.7 and 2.8 also link to these.
     *("acl_dvpp_mpi", "acl_dvpp_op", "aoe_executor", "cann_kb", "compress", "datatransfer"),
     *("error_manager", "hcom_graph_adaptor", "hcom_opskernel_builder", "host_cpu_engine"),

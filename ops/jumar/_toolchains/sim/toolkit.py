@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 from pathlib import Path
 
 from jumar._runtime import build_cache
@@ -31,7 +32,7 @@ def _lay_out(home: Path, interface: str) -> None:
     (home / "bin/bisheng").chmod(0o755)
     info = home / f"{platform.machine()}-linux/ascend_toolkit_install.info"
     for folder in (info.parent, *(home / name for name in _FOLDERS)):
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
     info.write_text(f"version={_VERSION}\njumar_simulator={interface}\n")
     (home / "compiler/version.info").write_text(f"Version={_VERSION}\n")
     (home / "cmake").rename(home / "lib64/cmake")
@@ -61,10 +62,15 @@ def ensure() -> Path:
     return plain(home) / "cann"
 
 
-def environment(chip_name: str, devices: int, ulp_seed: int | None = None) -> dict[str, str]:
+def environment(
+    chip_name: str, devices: int, ulp_seed: int | None = None, checks: str = ""
+) -> dict[str, str]:
+    """`checks` is "strict", "caches", or empty to run other people's kernels as compiled."""
     chip, home = chips.named(chip_name, chips.CHIPS), ensure()
     variables = os.environ | {
         "JUMAR_SIM": f"{chip.name} {chip.cores} {devices} {_VERSION}",
+        "JUMAR_SIM_CHECKS": checks,
+        "JUMAR_SIM_PYTHON": sys.executable,
         "ASCEND_HOME_PATH": str(home),
         "ASCEND_OPP_PATH": str(home / "opp"),
         "ASC_DIR": str(home / "lib64/cmake"),
@@ -73,6 +79,8 @@ def environment(chip_name: str, devices: int, ulp_seed: int | None = None) -> di
     if ulp_seed is not None:
         variables[ULP_SEED_VARIABLE] = str(ulp_seed)
     search_paths = {
+        "PATH": f"{home}/bin",
+        "LIBRARY_PATH": f"{home}/lib64",
         "LD_LIBRARY_PATH": f"{home}/latest/lib64:{home}/lib64",
         "PYTHONPATH": str(plain(sources.PACKAGE) / "_toolchains/sim/site"),
     }

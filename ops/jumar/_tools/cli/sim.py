@@ -33,6 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SEED",
         help="make Exp, Div and Sqrt err by one unit in the last place, as a device's may",
     )
+    parser.add_argument(
+        "--strict", action="store_true", help="hold every kernel to the rules of Jumar's own"
+    )
+    parser.add_argument(
+        "--check-caches",
+        action="store_true",
+        help="stop where GetValue or SetValue could meet stale data; --strict does too",
+    )
     parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
 
 
@@ -40,5 +48,6 @@ def run(arguments: argparse.Namespace) -> int:
     command = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
     if not command or not command[0]:
         raise CommandError(f"give a command to run, as in: {EXAMPLE}")
-    environment = toolkit.environment(arguments.chip, arguments.devices, arguments.ulp_seed)
+    checks = "strict" if arguments.strict else "caches" if arguments.check_caches else ""
+    environment = toolkit.environment(arguments.chip, arguments.devices, arguments.ulp_seed, checks)
     become_program(command, environment)

@@ -41,6 +41,10 @@ aclError aclrtSetDevice(int32_t device);
 aclError aclrtGetDevice(int32_t* device);
 aclError aclrtResetDevice(int32_t device);
 aclError aclrtSynchronizeDevice(void);
+aclError aclrtCreateContext(aclrtContext* context, int32_t device);
+aclError aclrtDestroyContext(aclrtContext context);
+aclError aclrtGetCurrentContext(aclrtContext* context);
+aclError aclrtSetCurrentContext(aclrtContext context);
 
 aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy policy);
 aclError aclrtFree(void* address);

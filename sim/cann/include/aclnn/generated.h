@@ -8,9 +8,8 @@
 
 namespace jumar::sim {
 
-// Calls an operator's entry with its inputs, outputs, workspace and tiling.
-using Entry = void (*)(uint8_t* const* addresses);
-int RegisterEntry(const char* type, size_t variant, Entry);
+// `call` calls an operator's entry with its inputs, outputs, workspace and tiling.
+int RegisterEntry(const char* type, size_t variant, void (*call)(uint8_t* const* addresses), bool is_strict);
 
 inline gert::RuntimeAttrs::Value AttributeOf(int64_t value) { return {value}; }
 inline gert::RuntimeAttrs::Value AttributeOf(bool value) { return {{}, value}; }

@@ -1,46 +1,53 @@
-// Declares a kernel's entry and its launch, which is direct or through an operator project.
+// Declares a kernel's type, and its direct launch.
 #pragma once
 
-#include <cstring>
 #include <functional>
 #include <tuple>
 #include <vector>
 
 #include "sim/ascendc/types.h"
 
-#define __vector__
+enum KernelMetaType {
+  KERNEL_TYPE_AIV_ONLY,
+  KERNEL_TYPE_AIC_ONLY,
+  KERNEL_TYPE_MIX_AIV_1_0,
+  KERNEL_TYPE_MIX_AIC_1_0,
+  KERNEL_TYPE_MIX_AIC_1_1,
+  KERNEL_TYPE_MIX_AIC_1_2,
+  KERNEL_TYPE_AICORE,
+  KERNEL_TYPE_VECTORCORE,
+  KERNEL_TYPE_MIX_AICORE,
+  KERNEL_TYPE_MIX_VECTOR_CORE,
+};
 
-enum KernelMetaType { KERNEL_TYPE_AIV_ONLY };
+#define KERNEL_TASK_TYPE_DEFAULT(type) ::jumar::sim::DeclareType<type>();
+#define KERNEL_TASK_TYPE(key, type) \
+  if (::jumar::sim::TilingKey() == static_cast<uint64_t>(key)) KERNEL_TASK_TYPE_DEFAULT(type)
 
-#define KERNEL_TASK_TYPE_DEFAULT(type) static_assert(type == KERNEL_TYPE_AIV_ONLY)
-#define REGISTER_TILING_DEFAULT(type) using JumarSimTiling = type
-#define GET_TILING_DATA(name, address) \
-  const auto name = ::jumar::sim::ReadTiling<JumarSimTiling>(address)
-#define TILING_KEY_IS(key)                                                   \
-  (::jumar::sim::TilingKey() == [] {                                         \
-    static_assert(#key[0] >= '0' && #key[0] <= '9',                          \
-                  "CANN finds only a tiling key that is written in digits"); \
-    return key;                                                              \
-  }())
+// The simulated compiler sets this for a file whose kernels are all __vector__.
+#ifndef JUMAR_SIM_VECTOR_ONLY
+#define JUMAR_SIM_VECTOR_ONLY 0
+#endif
 
 namespace jumar::sim {
 
-// These read what the tiling function gave the operator that this thread is running.
-uint64_t TilingKey();
-void CopyTiling(const uint8_t* address, void* to, size_t bytes);
-
-template <class Tiling>
-Tiling ReadTiling(const uint8_t* address) {
-  Tiling tiling;
-  CopyTiling(address, &tiling, sizeof tiling);
-  return tiling;
+template <KernelMetaType kType>
+void DeclareType() {
+  // The last four types are those of other chips, and kernels that also serve those declare them.
+  static_assert(kType == KERNEL_TYPE_AIV_ONLY || kType == KERNEL_TYPE_MIX_AIV_1_0 ||
+                    kType >= KERNEL_TYPE_AICORE,
+                "Jumar's simulator has no cube unit. It runs only vector kernels.");
+  DeclareVectorOnly(kType == KERNEL_TYPE_AIV_ONLY);
 }
 
 struct DirectLaunch {
   Site site;
   int64_t blocks;
-  std::vector<const void*> addresses;
-  std::function<void()> kernel;
+  bool is_strict;
+  bool is_vector_only;
+  std::vector<void*> addresses;
+  // It is called with what the kernel should see in place of each of `addresses`.
+  std::function<void(void* const*)> kernel;
   int64_t argument_bytes;
 };
 
@@ -48,43 +55,47 @@ struct DirectLaunch {
 void LaunchOn(void* stream, DirectLaunch);
 
 // C++ has no kernel<<<blocks, 0, stream>>>(arguments), so the simulated compiler rewrites that as
-// kernel->*Chevrons(blocks, 0, stream)(arguments).
-struct Chevrons {
-  template <class... Arguments>
-  struct Bound {
-    const Chevrons& chevrons;
-    std::tuple<Arguments...> arguments;
+// Chevrons(blocks, 0, stream).Of(a lambda that calls the kernel)(arguments).
+class Chevrons {
+ public:
+  Chevrons(int64_t blocks, const void* = nullptr, void* stream = nullptr, JUMAR_SIM_SITE,
+           bool is_strict = JUMAR_SIM_STRICT, bool is_vector_only = JUMAR_SIM_VECTOR_ONLY)
+      : launch_{site, blocks, is_strict, is_vector_only, {}, {}, 0}, stream_(stream) {}
 
-    template <class... Parameters>
-    friend void operator->*(void (*kernel)(Parameters...), const Bound& bound) {
-      static_assert(
-          ((std::is_trivial_v<Parameters> && std::is_standard_layout_v<Parameters>) && ...),
-          "a kernel takes numbers, pointers to global memory and plain structs");
-      const std::tuple<Parameters...> values = bound.arguments;
-      DirectLaunch launch{bound.chevrons.site,
-                          bound.chevrons.blocks,
-                          {},
-                          [=] { std::apply(kernel, values); },
-                          sizeof values};
-      const auto note = [&](auto value) {
-        if constexpr (std::is_pointer_v<decltype(value)>) launch.addresses.push_back(value);
+  template <class Kernel>
+  auto Of(Kernel kernel) const {
+    return [*this, kernel](auto... arguments) {
+      static_assert((std::is_trivially_copyable_v<decltype(arguments)> && ...),
+                    "a kernel takes numbers, pointers to global memory and plain structs");
+      DirectLaunch launch = launch_;
+      (NoteAddress(arguments, launch.addresses), ...);
+      launch.argument_bytes = sizeof(std::tuple<decltype(arguments)...>);
+      launch.kernel = [=]([[maybe_unused]] void* const* next) {
+        // Braces make the arguments take their addresses in order.
+        std::apply(kernel, std::tuple<decltype(arguments)...>{WithAddress(arguments, next)...});
       };
-      std::apply([&](auto... value) { (note(value), ...); }, values);
-      LaunchOn(bound.chevrons.stream, std::move(launch));
-    }
-  };
-
-  Chevrons(int64_t blocks, std::nullptr_t = nullptr, void* stream = nullptr, JUMAR_SIM_SITE)
-      : blocks(blocks), stream(stream), site(site) {}
-
-  template <class... Arguments>
-  Bound<Arguments...> operator()(Arguments... arguments) const {
-    return {*this, {arguments...}};
+      LaunchOn(stream_, std::move(launch));
+    };
   }
 
-  int64_t blocks;
-  void* stream;
-  Site site;
+ private:
+  template <class T>
+  static void NoteAddress(const T& argument, std::vector<void*>& addresses) {
+    if constexpr (std::is_pointer_v<T>)
+      addresses.push_back(const_cast<void*>(static_cast<const void*>(argument)));
+  }
+
+  template <class T>
+  static T WithAddress(const T& argument, void* const*& next) {
+    if constexpr (std::is_pointer_v<T>) {
+      return static_cast<T>(*next++);
+    } else {
+      return argument;
+    }
+  }
+
+  DirectLaunch launch_;
+  void* stream_;
 };
 
 }  // namespace jumar::sim

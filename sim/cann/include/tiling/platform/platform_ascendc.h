@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "acl/acl.h"
+
 namespace fe {
 
 struct PlatFormInfos {
@@ -19,6 +21,7 @@ class PlatformAscendC {
  public:
   explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
 
+  uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
   uint32_t GetCoreNumAiv() const { return platform_->vector_cores; }
 
   // Gives all of UB, as CANN's platform files say, although a kernel may not use the last 8.25 KiB.
@@ -26,6 +29,20 @@ class PlatformAscendC {
 
  private:
   fe::PlatFormInfos* platform_;
+};
+
+// A program that launches directly asks this, since it has no tiling context.
+class PlatformAscendCManager {
+ public:
+  static PlatformAscendC* GetInstance(const char* /*chip*/ = nullptr) {
+    static fe::PlatFormInfos platform = [] {
+      int64_t cores = 0;
+      aclGetDeviceCapability(0, ACL_DEVICE_INFO_VECTOR_CORE_NUM, &cores);
+      return fe::PlatFormInfos{static_cast<uint32_t>(cores)};
+    }();
+    static PlatformAscendC instance(&platform);
+    return &instance;
+  }
 };
 
 }  // namespace platform_ascendc
