@@ -24,8 +24,9 @@ class PlatformAscendC {
   uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
   uint32_t GetCoreNumAiv() const { return platform_->vector_cores; }
 
-  // CANN keeps this much at the start of a workspace, and GetUserWorkspace gives what follows.
-  uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
+  // The simulated library keeps nothing in a workspace, so a kernel that overruns its own is
+  // caught.
+  uint32_t GetLibApiWorkSpaceSize() const { return 0; }
 
   // Gives all of UB, as CANN's platform files say, although a kernel may not use the last 8.25 KiB.
   void GetCoreMemSize(const CoreMemType&, uint64_t& bytes) const { bytes = 192 << 10; }
