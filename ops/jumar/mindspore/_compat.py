@@ -5,6 +5,7 @@ A new release of MindSpore should need changes to this module alone.
 
 import inspect
 import sys
+import threading
 import time
 import traceback
 from functools import cache
@@ -30,6 +31,9 @@ _CALL_EXTRAS = (
     "_saved_tensors_pack_hook",
 )
 
+_registering = threading.Lock()
+_argument_names: dict[tuple[str, str], Any] = {}
+
 
 def synchronise() -> None:
     """Waits for PyNative's queued operators, on any device."""
@@ -42,7 +46,15 @@ def type_id(dtype: mindspore.Type) -> int:
 
 
 class Custom(ops.Custom):
-    """An `ops.Custom` that `Cell.to_float` leaves alone."""
+    """An `ops.Custom` that `Cell.to_float` leaves alone. Several signatures may share an entry."""
+
+    def __init__(self, func: str, *, reg_info: dict[str, Any], **options: Any) -> None:
+        """MindSpore keeps the arguments' names by entry, so it is given this registration's."""
+        key, kept = (func, reg_info["op_name"]), ops.Custom.attr_dict
+        with _registering:
+            kept[func] = _argument_names.get(key)
+            super().__init__(func, reg_info=reg_info, **options)
+            _argument_names[key] = kept[func]
 
     def __call__(self, *args: Any) -> Any:
         """In PyNative, `Cell.to_float` would cast every argument, the statistics too."""
