@@ -17,6 +17,9 @@ __aicore__ inline void JumarRun(CUSTOM_TENSOR_PARAMETERS, GM_ADDR workspace, con
       PipeBarrier<PIPE_ALL>();
       DataCacheCleanAndInvalid<uint64_t, CacheLine::ENTIRE_DATA_CACHE>(anywhere);
       SyncAll();
+      SetAtomicNone();
+      SetMaskNorm();
+      ResetMask();
     }
 #endif
     JumarEnter<kVariant>(CUSTOM_ARGUMENTS);
