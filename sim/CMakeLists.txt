@@ -68,6 +68,7 @@ add_library(jumar_runtime STATIC $<TARGET_OBJECTS:jumar_sim> $<TARGET_OBJECTS:ju
   runtime/custom_operators.cpp
   runtime/devices.cpp
   runtime/error.cpp
+  runtime/float16.cpp
   runtime/graph_engine.cpp
   runtime/launches.cpp
   runtime/memory.cpp

@@ -78,7 +78,7 @@ Job::Job(const char* folder) : state_(std::make_unique<State>()) {
   job.folder = folder;
   std::ifstream in(job.folder / "job");
   Simulator::Options options = Simulator::OptionsOf(Next<bool>(in));
-  in >> options.checks_caches >> options.cores >> job.blocks >> job.context.tiling_key >>
+  in >> options.checks_multicore >> options.cores >> job.blocks >> job.context.tiling_key >>
       job.context.is_vector_only;
   for (auto count = Next<size_t>(in); count > 0; --count) {
     const auto name = Next<std::string>(in);

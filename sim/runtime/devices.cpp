@@ -36,7 +36,7 @@ const Machine& TheMachine() {
     }
     const char* checks = std::getenv("JUMAR_SIM_CHECKS");
     described->is_strict = checks && std::strcmp(checks, "strict") == 0;
-    described->checks_caches = checks && std::strcmp(checks, "caches") == 0;
+    described->checks_multicore = checks && std::strcmp(checks, "multicore") == 0;
     return described;
   }();
   return machine;
@@ -46,7 +46,7 @@ Simulator::Options Machine::OptionsFor(bool kernel_is_strict) const {
   Simulator::Options options = Simulator::OptionsOf(is_strict || kernel_is_strict);
   options.ulp_seed = ulp_seed;
   options.cores = vector_cores;
-  options.checks_caches = checks_caches;
+  options.checks_multicore = checks_multicore;
   return options;
 }
 

@@ -15,7 +15,7 @@ struct Machine {
   std::string cann_version;
   std::optional<uint32_t> ulp_seed;
   bool is_strict;
-  bool checks_caches;
+  bool checks_multicore;
 
   // A kernel that was compiled as strict is run so, whatever the machine's own setting.
   Simulator::Options OptionsFor(bool kernel_is_strict) const;

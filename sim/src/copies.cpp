@@ -72,6 +72,7 @@ void Load(const Local& to, const Global& from, const Bursts& bursts, const Paddi
       &to, {to.address, padded, 1, bursts.count, padded + bursts.destination_gap * kBlockBytes}};
   core.ub.CheckAddress(to, write.footprint, kWrite, kBlockBytes, origin);
   CheckElementAlignment(from, bursts.source_gap, origin);
+  if (!core.Dry()) core.LetOthersRunIfPolling(from, 0, origin);
   core.Issue(Pipe::kLoad, origin, {}, {&write, 1});
   core.recorder.Copy(Pipe::kLoad, from, bursts, origin);
   if (core.Dry()) return;

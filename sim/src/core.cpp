@@ -68,9 +68,9 @@ Simulator::Options Simulator::OptionsOf(bool is_strict) {
 Simulator::Simulator(const Options& options)
     : options_(options),
       faults_(std::make_unique<FaultLog>(options.faults)),
-      memory_(std::make_unique<GlobalMemory>(options.mode == Mode::kStrict,
-                                             options.mode == Mode::kStrict || options.checks_caches,
-                                             *faults_)),
+      memory_(std::make_unique<GlobalMemory>(
+          options.mode == Mode::kStrict, options.mode == Mode::kStrict || options.checks_multicore,
+          *faults_)),
       recorder_(std::make_unique<Recorder>(options.trace)) {}
 
 Simulator::~Simulator() = default;
@@ -115,6 +115,7 @@ void Simulator::CheckOutputsWritten() const { memory_->CheckOutputsWritten(); }
 
 int64_t BlockIndex() { return Core::Current().index; }
 int64_t BlockCount() { return Core::Current().count; }
+int64_t IssuedInstructions() { return Core::Current().ordering.Last(); }
 uint64_t TilingKey() { return Core::Current().context.tiling_key; }
 uint8_t*& SystemWorkspace() { return Core::Current().system_workspace; }
 void DeclareVectorOnly(bool is_vector_only) { Core::Current().is_vector_only = is_vector_only; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <set>
 #include <tuple>
 
 #include "../timing/recorder.h"
@@ -76,6 +77,9 @@ struct Core : LaunchState {
   // Issues an instruction, and checks and records its accesses to UB. A dry run does neither.
   void Issue(Pipe, const Origin&, UnifiedBuffer::Uses reads, UnifiedBuffer::Uses writes);
 
+  // Each read of global memory calls this first.
+  void LetOthersRunIfPolling(const Global&, int64_t offset, const Origin&);
+
   // Checks that the block leaves nothing behind for the next kernel.
   void Finish();
 
@@ -83,6 +87,13 @@ struct Core : LaunchState {
     void* address;  // It is null once the TPipe is destroyed.
     int32_t pool;
     Origin origin;
+  };
+
+  // This counts the reads of a few addresses since anything was written to global memory.
+  struct Polling {
+    int64_t writes_seen = 0;
+    int64_t reads = 0;
+    std::set<uintptr_t> addresses = {};
   };
 
   UnifiedBuffer& ub;
@@ -95,6 +106,8 @@ struct Core : LaunchState {
   bool is_vector_only;
   uint8_t* system_workspace;
   Modes modes;
+  Polling polling;
+  bool has_just_cleaned_cache = false;
   std::optional<uint64_t> pad_value;
   std::optional<float> dequantisation_scale;
   std::optional<int64_t> last_sum;

@@ -50,7 +50,14 @@ auto GlobalMemory::Locate(const Global& tensor, int64_t offset, int64_t bytes, i
 
 Touch GlobalMemory::LatestTouch(int64_t begin, int64_t end, Pipe pipe, const Ordering& ordering) {
   const Stamp stamp = ordering.Last();
-  return {begin, end, pipe, stamp, ordering.OriginOf(stamp), ++sequence_, ordering.OtherCores()};
+  return {begin,
+          end,
+          pipe,
+          stamp,
+          ordering.OriginOf(stamp),
+          ++sequence_,
+          ordering.OtherCores(),
+          ordering.After(Pipe::kScalar)};
 }
 
 void GlobalMemory::ReportRace(const Region& region, const Touch& access, const char* verb,
@@ -102,13 +109,18 @@ void GlobalMemory::Read(const Global& tensor, int64_t offset, int64_t bytes, voi
 
   const Touch read = LatestTouch(place.begin, place.begin + inside, route.pipe, ordering);
   const auto require_after = [&](const Touch& write) {
+    if (route.reads_a_flag && write.pipe == Pipe::kScalar) {
+      return ordering.Acquire(Ordering::Released(write.follows, write.origin.core, write.finished),
+                              read.origin.core);
+    }
     RequireAfter(region, read, false, write, ordering);
   };
   region.writes.ForEachWithin(read.begin, read.end, require_after);
   region.ForEachAtomicWrite(read, require_after);
   RequireDefined(region, read);
   if (checks_caches_) region.caches.Read(read, route.is_cached);
-  (route.pipe == Pipe::kScalar ? region.scalar_reads : region.loads).push_back(read);
+  if (!route.reads_a_flag)
+    (route.pipe == Pipe::kScalar ? region.scalar_reads : region.loads).push_back(read);
   if (region.access == Access::kInOut) region.ever_read.Add(read.begin, read.end);
 }
 
@@ -121,6 +133,7 @@ void GlobalMemory::Write(const Global& tensor, int64_t offset, int64_t bytes, co
     Fail(Check::kOutOfRange, write.origin, Text("writes to ", region.name, ", which is an input"),
          "write to an output or to workspace");
   }
+  ++write_count_;
   const Stamp loads_finished = ordering.Finished(Pipe::kLoad, Pipe::kStore);
   for (auto read = region.loads.rbegin();
        route.pipe == Pipe::kStore && read != region.loads.rend() &&

@@ -17,6 +17,9 @@ struct Route {
   bool is_cached = false;
   Atomic atomic = Atomic::kNone;
   Type atomic_type = Type::kFloat;
+  // A read that gets past the cache is how a core waits for another's SetValue. So it does not race
+  // with that, and what the other core had finished is then known to be over.
+  bool reads_a_flag = false;
 };
 
 class GlobalMemory {
@@ -32,6 +35,8 @@ class GlobalMemory {
              Ordering&);
   // Reads for a debugging aid, which no other access needs to wait for.
   const uint8_t* Peek(const Global& tensor, int64_t bytes, const Origin&);
+
+  int64_t WriteCount() const { return write_count_; }
 
   // Writes back and drops the line at the tensor's start, or all of the core's lines.
   void CleanCache(const Global*, int64_t core);
@@ -81,6 +86,7 @@ class GlobalMemory {
   bool checks_caches_;
   FaultLog& faults_;
   int64_t sequence_ = 0;
+  int64_t write_count_ = 0;
   std::deque<Region> regions_;
 };
 

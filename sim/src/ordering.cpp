@@ -35,18 +35,25 @@ void Ordering::RequireAfter(Pipe pipe, const char* access, Pipe other, Stamp ear
                             "> between them, or pass the buffer through a queue that does"));
 }
 
-CoreClocks Ordering::Release(Pipe pipe, int64_t core, int64_t cores) const {
-  std::vector<PipeClock> clocks = other_cores_ ? *other_cores_ : std::vector<PipeClock>(cores);
-  clocks[core] = After(pipe);
-  clocks[core][Index(Pipe::kScalar)] = issued_[Index(Pipe::kScalar)];
+CoreClocks Ordering::Released(const CoreClocks& known, int64_t core, const PipeClock& own) {
+  std::vector<PipeClock> clocks = known ? *known : std::vector<PipeClock>();
+  clocks.resize(std::max<size_t>(clocks.size(), core + 1));
+  clocks[core] = own;
   return std::make_shared<const std::vector<PipeClock>>(std::move(clocks));
 }
 
+CoreClocks Ordering::Release(Pipe pipe, int64_t core) const {
+  PipeClock own = After(pipe);
+  own[Index(Pipe::kScalar)] = issued_[Index(Pipe::kScalar)];
+  return Released(other_cores_, core, own);
+}
+
 void Ordering::Acquire(const CoreClocks& released, int64_t core) {
-  std::vector<PipeClock> clocks = *released;
-  for (size_t other = 0; other_cores_ && other < clocks.size(); ++other) {
+  std::vector<PipeClock> clocks = other_cores_ ? *other_cores_ : std::vector<PipeClock>();
+  clocks.resize(std::max({clocks.size(), released->size(), static_cast<size_t>(core + 1)}));
+  for (size_t other = 0; other < released->size(); ++other) {
     for (int pipe = 0; pipe < kPipeCount; ++pipe) {
-      clocks[other][pipe] = std::max(clocks[other][pipe], (*other_cores_)[other][pipe]);
+      clocks[other][pipe] = std::max(clocks[other][pipe], (*released)[other][pipe]);
     }
   }
   Join(Pipe::kScalar, clocks[core]);

@@ -21,7 +21,8 @@ using Stamp = uint32_t;
 // A clock has a stamp for each pipe. That instruction and the pipe's earlier ones are over.
 using PipeClock = std::array<Stamp, kPipeCount>;
 
-// This has a clock for each core of a launch. It is null until the core has waited for another.
+// This has a clock for each block, up to the last that is known of. It is null until the core has
+// waited for another.
 using CoreClocks = std::shared_ptr<const std::vector<PipeClock>>;
 
 class BlockRecorder;
@@ -38,6 +39,9 @@ class Ordering {
   // Returns the latest instruction of `other` that is over before the next one on `pipe` starts.
   Stamp Finished(Pipe other, Pipe pipe) const { return clocks_[Index(pipe)][Index(other)]; }
 
+  // Returns what is over once all that was issued to the pipe is.
+  PipeClock After(Pipe) const;
+
   // The latest instruction, on `pipe`, must follow `earlier`. It is a fault unless it waits for
   // that, or the compiler would make it.
   void RequireAfter(Pipe pipe, const char* access, Pipe other, Stamp earlier,
@@ -45,7 +49,8 @@ class Ordering {
 
   // Returns what another core knows to be over, once it sees a flag that follows this core's
   // `pipe`.
-  CoreClocks Release(Pipe, int64_t core, int64_t cores) const;
+  CoreClocks Release(Pipe, int64_t core) const;
+  static CoreClocks Released(const CoreClocks& known, int64_t core, const PipeClock& own);
   void Acquire(const CoreClocks&, int64_t core);
   const CoreClocks& OtherCores() const { return other_cores_; }
 
@@ -74,7 +79,6 @@ class Ordering {
   // Makes `pipe` wait for `other`, if the compiler would.
   bool SynchroniseAutomatically(Pipe other, Pipe pipe);
   Flag& FlagOf(Event, int64_t id, const Origin&);
-  PipeClock After(Pipe) const;
   void Join(Pipe waiting, const PipeClock&);
 
   // The documents reserve the last two ids, but a TPipe hands them out if it must.

@@ -1,5 +1,6 @@
 // Executes the scalar unit's reads and writes of UB and of global memory.
 #include <cstring>
+#include <utility>
 
 #include "core.h"
 
@@ -45,7 +46,10 @@ void GetValue(const Global& tensor, int64_t index, void* value, bool is_cached, 
   const int64_t size = SizeOf(tensor.type);
   std::memset(value, 0, size);
   if (core.Dry()) return;
-  core.memory.Read(tensor, index * size, size, value, {Pipe::kScalar, is_cached}, core.ordering);
+  core.LetOthersRunIfPolling(tensor, index * size, core.At("GetValue", site));
+  Route route{Pipe::kScalar, is_cached};
+  route.reads_a_flag = std::exchange(core.has_just_cleaned_cache, false) || !is_cached;
+  core.memory.Read(tensor, index * size, size, value, route, core.ordering);
 }
 
 void SetValue(const Global& tensor, int64_t index, const void* value, bool is_cached, Site site) {
@@ -58,6 +62,7 @@ void SetValue(const Global& tensor, int64_t index, const void* value, bool is_ca
 void CleanCache(const Global* tensor, Site) {
   Core& core = Core::Current();
   core.recorder.NoteUntimed("DataCacheCleanAndInvalid");
+  core.has_just_cleaned_cache = true;
   core.memory.CleanCache(tensor, core.index);
 }
 

@@ -9,15 +9,15 @@ constexpr int64_t kSyncAllId = 14;
 Channel::Key HardwareFlag(int64_t id) { return {nullptr, 0, id % 16}; }
 
 void RequireHardwareFlags(Core& core, const Origin& origin) {
-  if (!core.is_vector_only) return;
+  // The documents forbid it, but the vendor's own samples do it.
+  if (!core.is_vector_only || (core.AsCompiled() && !core.options.checks_multicore)) return;
   core.faults.Report(Check::kDeadlock, origin,
                      "would hang, because a vector-only kernel has no flags between cores",
                      "declare the kernel __mix__(0, 1) or KERNEL_TYPE_MIX_AIV_1_0");
 }
 
 void Signal(Core& core, const Channel::Key& key, Pipe after) {
-  core.channels[key].signals[core.index].push_back(
-      core.ordering.Release(after, core.index, core.count));
+  core.channels[key].signals[core.index].push_back(core.ordering.Release(after, core.index));
 }
 
 int64_t SendersOf(const Channel& channel, size_t round) {
@@ -59,6 +59,22 @@ void Meet(Core& core, const Channel::Key& key, int64_t cores, const Origin& orig
 }
 
 }  // namespace
+
+// Cores run in turn here, so one that polls global memory must let the others run.
+void Core::LetOthersRunIfPolling(const Global& tensor, int64_t offset, const Origin& origin) {
+  constexpr size_t kMostAddresses = 256;
+  constexpr int64_t kReadsOfATurn = 1024, kMostReads = 2048 * kReadsOfATurn;
+  if (polling.writes_seen != memory.WriteCount() || polling.addresses.size() > kMostAddresses) {
+    polling = {memory.WriteCount()};
+  }
+  polling.addresses.insert(reinterpret_cast<uintptr_t>(tensor.base) + tensor.offset + offset);
+  if (++polling.reads % kReadsOfATurn != 0) return;
+  if (scheduler.WaitUntil([&] { return memory.WriteCount() != polling.writes_seen; })) return;
+  if (polling.reads < kMostReads) return;
+  Fail(Check::kDeadlock, origin,
+       Text("has read the same few addresses ", kMostReads, " times, and no core changes them"),
+       "make a core write the value that the loop waits for, and launch no more blocks than cores");
+}
 
 void SetFlag(Event event, int64_t id, Site site) {
   Core& core = Core::Current();

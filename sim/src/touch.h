@@ -15,10 +15,11 @@ struct Touch {
   Origin origin;
   int64_t sequence;  // This counts the accesses of all cores, in the order of their simulation.
   CoreClocks follows;
+  PipeClock finished;  // The core's scalar unit knew these instructions to be over.
 
   // Returns whether this access is known to start after another core's `earlier` is over.
   bool Follows(const Touch& earlier) const {
-    return follows &&
+    return follows && earlier.origin.core < static_cast<int64_t>(follows->size()) &&
            earlier.stamp <= (*follows)[earlier.origin.core][Ordering::Index(earlier.pipe)];
   }
 

@@ -37,11 +37,11 @@ class Job:
     tiling_key: int
     is_vector_only: bool
     strict: bool
-    check_caches: bool
+    check_multicore: bool
     figures: Figures  # Without any, there is no profile.
 
     def _words(self) -> Iterator[object]:
-        yield from (int(self.strict), int(self.check_caches), self.cores, self.blocks)
+        yield from (int(self.strict), int(self.check_multicore), self.cores, self.blocks)
         yield from (self.tiling_key, int(self.is_vector_only), len(self.figures))
         for figure in self.figures.items():
             yield from figure

@@ -64,7 +64,7 @@ def launch(
     include: StrPath | Sequence[StrPath] = (),
     chip: str | None = None,
     strict: bool = False,
-    check_caches: bool = False,
+    check_multicore: bool = False,
     profile: bool = True,
     debug: bool = False,
 ) -> Run:
@@ -98,6 +98,13 @@ def launch(
     program = replace(source, epilogue=main_function(entry.name, given, tiling_struct)).program()
     figures = figures_of(model.name) if profile and model.name in chip_names() else {}
     job = Job(
-        given, blocks, model.cores, tiling_key, entry.is_vector_only, strict, check_caches, figures
+        given,
+        blocks,
+        model.cores,
+        tiling_key,
+        entry.is_vector_only,
+        strict,
+        check_multicore,
+        figures,
     )
     return job.run(program, entry.name, debug)

@@ -6,8 +6,12 @@ set(CMAKE_ASC_COMPILE_OPTIONS_PIC -fPIC)
 set(CMAKE_EXECUTABLE_RUNTIME_ASC_FLAG -Wl,-rpath,)
 set(CMAKE_EXECUTABLE_RUNTIME_ASC_FLAG_SEP :)
 set(CMAKE_ASC_FLAGS_DEBUG -g)
+# A project may name its chip in this variable alone. A target's own option comes later, and wins.
+if(CMAKE_ASC_ARCHITECTURES)
+  set(architecture --npu-arch=${CMAKE_ASC_ARCHITECTURES})
+endif()
 set(CMAKE_ASC_COMPILE_OBJECT
-    "<CMAKE_ASC_COMPILER> <DEFINES> <INCLUDES> <FLAGS> -o <OBJECT> -c -x asc <SOURCE>")
+    "<CMAKE_ASC_COMPILER> ${architecture} <DEFINES> <INCLUDES> <FLAGS> -o <OBJECT> -c -x asc <SOURCE>")
 set(CMAKE_ASC_CREATE_SHARED_LIBRARY
     "<CMAKE_ASC_COMPILER> -shared <LINK_FLAGS> <SONAME_FLAG><TARGET_SONAME> -o <TARGET> <OBJECTS> \
 <LINK_LIBRARIES>")

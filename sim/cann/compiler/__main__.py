@@ -55,7 +55,7 @@ def _host_compiler(*arguments: str | Path) -> None:
 def _compile_for_device(line: CommandLine, path: str, output: str, scratch: Path) -> None:
     if line.architecture != _ARCHITECTURE:
         raise BuildError(
-            f"bisheng: the simulator needs --npu-arch={_ARCHITECTURE}, got '{line.architecture}'"
+            f"bisheng: error: the simulator needs --npu-arch={_ARCHITECTURE}, got '{line.architecture}'"
         )
     text = Path(path).read_bytes().decode(errors="replace")
     if line.is_strict and (fault := entries.misread_entry(text)):

@@ -70,6 +70,7 @@ struct Global {
 // These tell a kernel about its launch.
 int64_t BlockIndex();
 int64_t BlockCount();
+int64_t IssuedInstructions();
 uint64_t TilingKey();
 void CopyTiling(const uint8_t* address, void* to, int64_t bytes, Site);
 uint8_t*& SystemWorkspace();

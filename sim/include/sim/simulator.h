@@ -73,7 +73,8 @@ class Simulator {
     // With a seed, Exp, Div and Sqrt are one unit in the last place off, as a device's may be.
     std::optional<uint32_t> ulp_seed = std::nullopt;
     int64_t cores = 48;
-    bool checks_caches = false;  // The strict mode always checks the scalar units' caches.
+    // This adds two checks of the strict mode: the scalar units' caches, and a kernel's type.
+    bool checks_multicore = false;
     // If this is given, a fault that the kernel can run on from is added to it and not thrown.
     std::vector<Fault>* faults = nullptr;
   };

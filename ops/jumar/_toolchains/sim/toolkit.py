@@ -65,7 +65,7 @@ def ensure() -> Path:
 def environment(
     chip_name: str, devices: int, ulp_seed: int | None = None, checks: str = ""
 ) -> dict[str, str]:
-    """`checks` is "strict", "caches", or empty to run other people's kernels as compiled."""
+    """`checks` is "strict", "multicore", or empty to run other people's kernels as compiled."""
     chip, home = chips.named(chip_name, chips.CHIPS), ensure()
     variables = os.environ | {
         "JUMAR_SIM": f"{chip.name} {chip.cores} {devices} {_VERSION}",

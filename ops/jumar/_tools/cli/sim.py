@@ -37,9 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--strict", action="store_true", help="hold every kernel to the rules of Jumar's own"
     )
     parser.add_argument(
-        "--check-caches",
+        "--check-multicore",
         action="store_true",
-        help="stop where GetValue or SetValue could meet stale data; --strict does too",
+        help="stop at stale scalar caches, and at SyncAll in a vector-only kernel; --strict does too",
     )
     parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
 
@@ -48,6 +48,6 @@ def run(arguments: argparse.Namespace) -> int:
     command = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
     if not command or not command[0]:
         raise CommandError(f"give a command to run, as in: {EXAMPLE}")
-    checks = "strict" if arguments.strict else "caches" if arguments.check_caches else ""
+    checks = "strict" if arguments.strict else "multicore" if arguments.check_multicore else ""
     environment = toolkit.environment(arguments.chip, arguments.devices, arguments.ulp_seed, checks)
     become_program(command, environment)

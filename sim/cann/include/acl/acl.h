@@ -29,6 +29,9 @@ typedef enum {
 
 typedef enum { ACL_RT_THREAD_LEVEL } aclrtLastErrLevel;
 
+float aclFloat16ToFloat(aclFloat16 value);
+aclFloat16 aclFloatToFloat16(float value);
+
 aclError aclInit(const char* config_path);
 aclError aclFinalize(void);
 const char* aclGetRecentErrMsg(void);

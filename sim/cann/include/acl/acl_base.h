@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 typedef int aclError;
+typedef uint16_t aclFloat16;
 typedef void* aclrtContext;
 typedef void* aclrtEvent;
 typedef void* aclrtStream;

@@ -11,6 +11,9 @@ inline void InitSocState() { jumar::sim::InitState(); }
 inline int64_t GetBlockIdx() { return jumar::sim::BlockIndex(); }
 inline int64_t GetBlockNum() { return jumar::sim::BlockCount(); }
 
+// The time is modelled only after the launch, so this counter rises by one for each instruction.
+inline int64_t GetSystemCycle() { return jumar::sim::IssuedInstructions(); }
+
 // Without cube cores, each block is one vector core.
 inline int64_t GetSubBlockIdx() { return 0; }
 inline int64_t GetSubBlockNum() { return 1; }

@@ -3,13 +3,7 @@
 
 #include "sim/ascendc/tensor.h"
 #include "sim/high_level.h"
-
-// The host's tiling fills this in for CANN's own loops. The simulator needs only the shape.
-struct SoftMaxTiling {
-  uint32_t srcM = 0, srcK = 0, srcSize = 0, outMaxM = 0, outMaxK = 0, outMaxSize = 0, splitM = 0,
-           splitK = 0, splitSize = 0, reduceM = 0, reduceK = 0, reduceSize = 0, rangeM = 0,
-           tailM = 0, tailSplitSize = 0, tailReduceSize = 0;
-};
+#include "sim/softmax_tiling.h"
 
 namespace jumar::sim {
 
@@ -91,8 +85,6 @@ JUMAR_SIM_BY_PATTERN(ReduceMean, kMean)
 JUMAR_SIM_BY_PATTERN(ReduceMax, kMax)
 JUMAR_SIM_BY_PATTERN(ReduceMin, kMin)
 JUMAR_SIM_BY_PATTERN(ReduceProd, kProduct)
-
-using ::SoftMaxTiling;
 
 struct SoftMaxShapeInfo {
   uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0;
