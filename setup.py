@@ -53,7 +53,9 @@ class BuildWithSources(build_py):  # type: ignore[misc]
         shutil.rmtree(copy, ignore_errors=True)
         for folder in ("framework", "kernels", "op_host", "sim/cann", "sim/include"):
             shutil.copytree(
-                ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("cpu", "*.py")
+                ROOT / folder,
+                copy / folder,
+                ignore=shutil.ignore_patterns("cpu", "fit_*.py", "__pycache__"),
             )
         sources = shutil.ignore_patterns("*.h", "*.cpp")
         shutil.copytree(ROOT / "sim/timing", copy / "sim/timing", ignore=sources)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -44,8 +45,11 @@ def _compile(custom: CustomOperator, output: Path) -> None:
         sources.copy(sources.device_sources(), root)
         sources.copy_simulated_cann(root / "cann")
         custom_sources.stage(custom, root)
+        environment = os.environ | {"JUMAR_SIM_PYTHON": sys.executable}
         for step in (compile_kernel, link):
-            result = subprocess.run(step, cwd=root, capture_output=True, check=False)
+            result = subprocess.run(
+                step, cwd=root, env=environment, capture_output=True, check=False
+            )
             if result.returncode != 0:
                 lines = result.stderr.decode(errors="replace").splitlines()
                 shown = lines if len(lines) <= 40 else [*lines[:38], "...", lines[-1]]
