@@ -1,47 +1,7 @@
-// Each kernel leaves in y what some instructions computed. test_simulator.py has the values.
-#include <cmath>
-#include <initializer_list>
-
-#include "sim_kernels.h"
+// These kernels try the arithmetic, the padded copies and the plain reductions.
+#include "probe.h"
 
 namespace {
-
-// Every call of Done() waits for everything, so these kernels need no finer synchronisation.
-struct Probe : Bench {
-  explicit Probe(const Arguments& args) : Bench(args), y(args.y) {
-    Duplicate(c, -1.0f, kFloats);
-    Done();
-  }
-
-  static void Done() { PipeBarrier<PIPE_ALL>(); }
-
-  void Set(const LocalTensor<float>& tensor, std::initializer_list<float> values) {
-    uint32_t index = 0;
-    for (const float value : values) tensor.SetValue(index++, value);
-    Done();
-  }
-
-  // Appends the first `count` values of c to y.
-  void Emit(int count) {
-    Done();
-    DataCopyPad(y[emitted], c, {1, count * 4, 0, 0, 0});
-    emitted += count;
-    Done();
-  }
-
-  template <class Narrow>
-  void RoundTrip(std::initializer_list<RoundMode> modes, int count) {
-    for (const RoundMode mode : modes) {
-      Cast(b.ReinterpretCast<Narrow>(), a, mode, count);
-      Done();
-      Cast(c, b.ReinterpretCast<Narrow>(), RoundMode::CAST_NONE, count);
-      Emit(count);
-    }
-  }
-
-  GlobalTensor<float> y;
-  int emitted = 0;
-};
 
 const std::initializer_list<RoundMode> kModes = {RoundMode::CAST_RINT, RoundMode::CAST_ROUND,
                                                  RoundMode::CAST_FLOOR, RoundMode::CAST_CEIL,
@@ -54,12 +14,19 @@ KERNEL(round_to_half) {
   t.Set(t.a, {2049, -2049, 2051, 65520});
   t.RoundTrip<half>(kModes, 4);
   t.RoundTrip<half>({RoundMode::CAST_ODD}, 3);
+  // Gives: 2048, -2048, 2052, inf
+  // Gives: 2050, -2050, 2052, inf
+  // Gives: 2048, -2050, 2050, 65504
+  // Gives: 2050, -2048, 2052, inf
+  // Gives: 2048, -2048, 2050, 65504
+  // Gives: 2050, -2050, 2050
 }
 
 KERNEL(round_to_bfloat16) {
   Probe t(args);
   t.Set(t.a, {257, -257, 259});
   t.RoundTrip<bfloat16_t>(kModes, 3);
+  // Gives: 256, -256, 260, 258, -258, 260, 256, -258, 258, 258, -256, 260, 256, -256, 258
 }
 
 KERNEL(round_to_integer) {
@@ -74,6 +41,8 @@ KERNEL(round_to_integer) {
     Cast(t.c, t.b.ReinterpretCast<int32_t>(), mode, 1);
     t.Emit(1);
   }
+  // Gives: 2, -2, 4, 3, -3, 4, 2, -3, 3, 3, -2, 4, 2, -2, 3, 2, -2, 4
+  // Gives: *(2 ** 24 + step for step in (0, 2, 0, 2, 0))
 }
 
 KERNEL(gather_counts_bytes) {
@@ -84,6 +53,7 @@ KERNEL(gather_counts_bytes) {
   t.Done();
   Gather(t.c, t.a, offsets, 32, 2);
   t.Emit(3);
+  // Gives: 19, 9, -1
 }
 
 KERNEL(shifts_fill_with_zeros) {
@@ -101,6 +71,7 @@ KERNEL(shifts_fill_with_zeros) {
   t.Done();
   Cast(t.c, t.b.ReinterpretCast<int32_t>(), RoundMode::CAST_NONE, 1);
   t.Emit(1);
+  // Gives: 6, 2
 }
 
 KERNEL(approximations) {
@@ -121,6 +92,7 @@ KERNEL(nan_propagates) {
   t.Emit(2);
   WholeReduceMax(t.c, t.b, 64, 1, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE);
   t.Emit(1);
+  // Gives: *[nan] * 5
 }
 
 KERNEL(multiply_adds) {
@@ -133,6 +105,7 @@ KERNEL(multiply_adds) {
   t.Emit(1);
   Axpy(t.c, t.a, 10.0f, 1);
   t.Emit(1);
+  // Gives: 3 * 5 - 1, 3 * 14 + 5, 47 + 10 * 3
 }
 
 KERNEL(unary_functions) {
@@ -142,6 +115,7 @@ KERNEL(unary_functions) {
   t.Emit(3);
   Ln(t.c, t.a, 3);
   t.Emit(3);
+  // Gives: 0, 1, 0, nan, 0, -inf
 }
 
 KERNEL(half_arithmetic_rounds_and_overflows) {
@@ -154,6 +128,7 @@ KERNEL(half_arithmetic_rounds_and_overflows) {
   t.Done();
   Cast(t.c, values, RoundMode::CAST_NONE, 2);
   t.Emit(2);
+  // Gives: 2064, inf
 }
 
 KERNEL(integers_wrap) {
@@ -165,12 +140,15 @@ KERNEL(integers_wrap) {
   t.Done();
   Cast(t.c, values, RoundMode::CAST_NONE, 1);
   t.Emit(1);
+  // Gives: -2 ** 31
 }
 
 KERNEL(masks_and_strides) {
   Probe t(args);
   Adds(t.c, t.a, 0.0f, 10, 2, {2, 0, 3, 4});
   t.Emit(48);
+  // Gives: *range(1, 9), *[-1] * 8, 1, 2, *[-1] * 6
+  // Gives: *range(33, 41), *[-1] * 8, 33, 34, *[-1] * 6
 }
 
 KERNEL(reductions) {
@@ -181,6 +159,7 @@ KERNEL(reductions) {
   t.Emit(11);
   BlockReduceMax(t.c, t.a, 1, 10, 1, 1, 8);
   t.Emit(2);
+  // Gives: 6, -1, 198, 36, 19, 198, *[-1] * 5, 548, 147, -1, 8, 10
 }
 
 KERNEL(sums_are_pairwise) {
@@ -188,6 +167,7 @@ KERNEL(sums_are_pairwise) {
   t.Set(t.a, {16777216, 0, 1, 1});
   WholeReduceSum(t.c, t.a, 4, 1, 1, 1, 8);
   t.Emit(1);
+  // Gives: 2 ** 24 + 2
 }
 
 KERNEL(padding) {
@@ -196,12 +176,14 @@ KERNEL(padding) {
   t.Emit(16);
   DataCopyPad(t.c, args.x, {1, 8, 0, 0, 0}, {true, 1, 2, 9.0f});
   t.Emit(8);
+  // Gives: 3, 4, 5, *[3] * 5, 7, 8, 9, *[7] * 5, 9, 1, 2, *[9] * 5
 }
 
 KERNEL(copy_within_ub) {
   Probe t(args);
   DataCopy(t.c, t.a[8], 8);
   t.Emit(9);
+  // Gives: *range(9, 17), -1
 }
 
 KERNEL(strided_copies) {
@@ -211,6 +193,8 @@ KERNEL(strided_copies) {
   DataCopy(t.c, args.x, DataCopyParams(2, 1, 3, 0));
   t.Done();
   DataCopy(t.y[32], t.c, DataCopyParams(2, 1, 0, 1));
+  // Gives: *range(1, 9), *range(33, 41), 1, 2, *[-1] * 6, 33, 34, *[0] * 6
+  // Gives: *range(1, 9), *[0] * 8, *range(33, 41)
 }
 
 KERNEL(reductions_of_a_count) {
@@ -219,6 +203,7 @@ KERNEL(reductions_of_a_count) {
   t.Done();
   ReduceMax(t.c[1], t.a, t.b, 131);
   t.Emit(3);
+  // Gives: 200 * 201 // 2, 131, -1
 }
 
 KERNEL(tensors_at_given_addresses) {
@@ -228,4 +213,18 @@ KERNEL(tensors_at_given_addresses) {
   SetFlag<HardEvent::MTE2_MTE3>(EVENT_ID0);
   WaitFlag<HardEvent::MTE2_MTE3>(EVENT_ID0);
   DataCopy(args.y, part, 8);
+  // Gives: *range(9, 17)
+}
+
+KERNEL(plain_arithmetic) {
+  Probe t(args);
+  t.Set(t.a, {9});
+  t.Set(t.b, {4});
+  Sub(t.c, t.a, t.b, 1), t.Emit(1);
+  Mul(t.c, t.a, t.b, 1), t.Emit(1);
+  Div(t.c, t.a, t.b, 1), t.Emit(1);
+  Maxs(t.c, t.a, 10.0f, 1), t.Emit(1);
+  Mins(t.c, t.a, 10.0f, 1), t.Emit(1);
+  Sqrt(t.c, t.a, 1), t.Emit(1);
+  // Gives: 5, 36, 2.25, 10, 9, 3
 }

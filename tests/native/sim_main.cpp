@@ -1,6 +1,7 @@
-// sim_kernels NAME BLOCKS [broken|output|as-compiled]: prints the fault, or else y.
+// sim_kernels NAME BLOCKS [broken|output|as-compiled|multicore]: prints the fault, or else y.
 // With `output`, y is an output that the kernel must write completely. With `as-compiled`, the
-// kernel is broken and the simulator lenient.
+// kernel is broken and the simulator lenient, and `multicore` adds the checks between cores to
+// that.
 #include <cstdio>
 #include <numeric>
 #include <vector>
@@ -15,8 +16,10 @@ int main(int argc, char** argv) {
   std::vector<float> x(kFloats), y(kFloats), scratch(kFloats);
   std::iota(x.begin(), x.end(), 1.0f);
   constexpr int64_t kBytes = kFloats * sizeof(float);
-  using jumar::sim::Mode;
-  jumar::sim::Simulator simulator({mode == "as-compiled" ? Mode::kAsCompiled : Mode::kStrict});
+  const bool is_lenient = mode == "as-compiled" || mode == "multicore";
+  auto options = jumar::sim::Simulator::OptionsOf(!is_lenient);
+  options.checks_multicore = mode == "multicore";
+  jumar::sim::Simulator simulator(options);
   simulator.Map("x", x.data(), kBytes, Access::kInput);
   simulator.Map("y", y.data(), kBytes, mode == "output" ? Access::kOutput : Access::kInOut);
   simulator.Map("scratch", scratch.data(), kBytes, Access::kWorkspace);
@@ -24,7 +27,7 @@ int main(int argc, char** argv) {
   args.x.SetGlobalBuffer(x.data());
   args.y.SetGlobalBuffer(y.data());
   args.scratch.SetGlobalBuffer(scratch.data());
-  args.broken = mode == "broken" || mode == "as-compiled";
+  args.broken = mode == "broken" || is_lenient;
   try {
     simulator.Launch(std::stoi(argv[2]), [&] { Kernels().at(argv[1])(args); });
     simulator.CheckOutputsWritten();

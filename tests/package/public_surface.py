@@ -12,13 +12,14 @@ import jumar
 import jumar.mindspore
 import jumar.numpy
 import jumar.reference
+import jumar.sim
 import jumar.torch
 from jumar._operators import OPERATORS
 from jumar._runtime.record import Launch
 from jumar._swap.report import Report
 from jumar._tools.cli import new_parser
 
-MODULES = jumar, jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference
+MODULES = jumar, jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference, jumar.sim
 
 
 def signature(function):

@@ -59,7 +59,7 @@ def test_the_host_cannot_read_device_memory(hazards):
 def test_the_compiler_refuses_entries_that_cann_would_misread(tmp_path, source, message):
     (tmp_path / "entries.asc").write_text(source)
     command = "sh", ROOT / "sim/cann/bin/bisheng", "--npu-arch=dav-2201", "-c", "entries.asc"
-    result = run(*command, cwd=tmp_path)
+    result = run(*command, "-DJUMAR_SIM_STRICT", cwd=tmp_path)
     assert result.returncode == 1
     assert f"entries.asc:{message}" in result.stderr
 

@@ -12,18 +12,14 @@ from tests.support import ROOT
 
 CLANG = (
     *("clang++", "-std=c++17", "-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib"),
-    *("-fsyntax-only", "-Xclang", "-fno-cuda-host-device-constexpr"),
+    *("-fsyntax-only", "-Xclang", "-fno-cuda-host-device-constexpr", "-DJUMAR_SIM_STRICT"),
     *(f"-I{ROOT}/tests/as_cuda", f"-I{ROOT}/sim/include"),
 )
 
 
 def errors_in(source, *options):
     assert shutil.which(CLANG[0]), "the tests need clang"
-    rewritten = source.with_name("rewritten.cpp")
-    subprocess.run(
-        ["sh", ROOT / "sim/cann/bin/bisheng", "--rewrite", source, rewritten], check=True
-    )
-    result = subprocess.run([*CLANG, *options, rewritten], capture_output=True, text=True)
+    result = subprocess.run([*CLANG, *options, source], capture_output=True, text=True)
     return result.stderr if result.returncode else ""
 
 

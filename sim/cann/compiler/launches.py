@@ -12,24 +12,29 @@ _TOKEN = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//[^\n]*"""
     r"|(?<!operator)<<<(?P<configuration>[^;]*?)>>>(?=\s*\()"
 )
+_NAME = re.compile(r"(?:::)?\w+(?:::\w+)*$")
+
+
+def _before_brackets(text: str, at: int) -> int:
+    """Returns where the brackets open that close just before `at`."""
+    depth = 0
+    while at > 0:
+        at -= 1
+        depth += (text[at] in ">)]") - (text[at] in "<([")
+        if depth == 0:
+            break
+    return at
 
 
 def _start_of_kernel(text: str, end: int) -> int:
-    """Returns where the name begins that ends at `end`, with its scopes and template arguments."""
-    at, depth = len(text[:end].rstrip()), 0
-    while at > 0:
-        letter = text[at - 1]
-        depth += (letter in ">)]") - (letter in "<([")
-        if depth < 0 or (depth == 0 and not (letter.isalnum() or letter in "_:<([")):
-            break
-        at -= 1
-        if depth == 0 and letter == "<":
-            at = len(text[:at].rstrip())
-        elif depth == 0 and letter == "(":
-            break
-    # A single colon ends a label, as in `case 1:kernel<<<`.
-    label = re.match(r".*(?<!:):(?!:)", re.split(r"[<(\[]", text[at:end])[0], re.DOTALL)
-    return at + (label.end() if label else 0)
+    """Returns where the kernel that ends at `end` begins, with its scopes and template arguments."""
+    at = len(text[:end].rstrip())
+    if text[at - 1] == ")":
+        return _before_brackets(text, at)
+    while text[at - 1] in ">]":
+        at = len(text[: _before_brackets(text, at)].rstrip())
+    name = _NAME.search(text, text.rfind("\n", 0, at) + 1, at)
+    return name.start() if name else at
 
 
 def rewrite(text: str) -> str:
