@@ -56,7 +56,8 @@ void SetSimulatedChip(const ascend::Chip& chip) {
 void RunOnSimulator(const Operator& op, const Call& call, void (*poll)()) {
   ascend::Chip chip = SimulatedChip();
   chip.tuning = ascend::ActiveTuning();
-  sim::Simulator simulator({sim::Mode::kStrict, nullptr, chip.ub_bytes, poll});
+  sim::Simulator simulator(
+      {sim::Mode::kStrict, nullptr, chip.ub_bytes, poll, std::nullopt, chip.cores});
   MapTensors(simulator, call);
   std::vector<std::unique_ptr<float[]>> workspaces;
   const auto allocate = [&](int64_t floats) {

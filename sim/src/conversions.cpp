@@ -131,6 +131,5 @@ const Conversion* FindConversion(Type from, Type to) {
 
 uint16_t FloatToHalfBits(float value) { return Half::Nearest(value).bits; }
 float HalfBitsToFloat(uint16_t bits) { return static_cast<float>(Half{bits}); }
-uint16_t FloatToBFloat16Bits(float value) { return BFloat16::Nearest(value).bits; }
 
 }  // namespace jumar::sim

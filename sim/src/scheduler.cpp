@@ -17,10 +17,10 @@ void Scheduler::Run() {
   if (error_) std::rethrow_exception(error_);
 }
 
-bool Scheduler::WaitUntil(const std::function<bool()>& is_ready) {
+bool Scheduler::WaitUntil(const std::function<bool()>& is_ready, bool can_go_on) {
   if (is_ready()) return true;
   const int64_t core = turn_;
-  waiting_[core] = &is_ready;
+  waiting_[core] = {&is_ready, can_go_on};
   PassTurn();
   AwaitTurn(core);
   waiting_.erase(core);
@@ -39,8 +39,8 @@ void Scheduler::Work(int64_t core) {
 }
 
 int64_t Scheduler::ChooseNext() {
-  for (const auto& [core, is_ready] : waiting_) {
-    if (error_ || (*is_ready)()) return core;
+  for (const auto& [core, wait] : waiting_) {
+    if (error_ || (*wait.is_ready)()) return core;
   }
   const auto idle_core = static_cast<int64_t>(threads_.size()) + 1;
   if (!error_ && next_block_ < blocks_ && idle_core < cores_) {
@@ -50,6 +50,12 @@ int64_t Scheduler::ChooseNext() {
     } catch (const std::system_error&) {
       error_ = std::current_exception();
     }
+  }
+  // The cores that can go on take turns, so that one which polls does not starve another.
+  auto next = waiting_.upper_bound(turn_);
+  for (size_t tried = 0; tried < waiting_.size(); ++tried, ++next) {
+    if (next == waiting_.end()) next = waiting_.begin();
+    if (next->second.can_go_on) return next->first;
   }
   // If a core still waits, it wakes to find that it would wait for ever.
   return waiting_.empty() ? kNobody : waiting_.begin()->first;

@@ -26,11 +26,17 @@ class Scheduler {
   // Throws whatever the first block to fail threw.
   void Run();
 
-  // A block calls this. It returns false if no block is left that could make `is_ready` true.
-  bool WaitUntil(const std::function<bool()>& is_ready);
+  // A block calls this. It returns false if no block is left that could make `is_ready` true. A
+  // block that `can_go_on` even then is woken before any other, because it may yet end their wait.
+  bool WaitUntil(const std::function<bool()>& is_ready, bool can_go_on = false);
 
  private:
   static constexpr int64_t kNobody = -1;
+
+  struct Wait {
+    const std::function<bool()>* is_ready;
+    bool can_go_on;
+  };
 
   void Work(int64_t core);
   int64_t ChooseNext();
@@ -47,7 +53,7 @@ class Scheduler {
 
   // Only the core whose turn it is touches these.
   int64_t next_block_ = 0;
-  std::map<int64_t, const std::function<bool()>*> waiting_;
+  std::map<int64_t, Wait> waiting_;
   std::vector<std::thread> threads_;
   std::exception_ptr error_;
 };

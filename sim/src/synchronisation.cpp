@@ -69,7 +69,7 @@ void Core::LetOthersRunIfPolling(const Global& tensor, int64_t offset, const Ori
   }
   polling.addresses.insert(reinterpret_cast<uintptr_t>(tensor.base) + tensor.offset + offset);
   if (++polling.reads % kReadsOfATurn != 0) return;
-  if (scheduler.WaitUntil([&] { return memory.WriteCount() != polling.writes_seen; })) return;
+  if (scheduler.WaitUntil([&] { return memory.WriteCount() != polling.writes_seen; }, true)) return;
   if (polling.reads < kMostReads) return;
   Fail(Check::kDeadlock, origin,
        Text("has read the same few addresses ", kMostReads, " times, and no core changes them"),

@@ -148,3 +148,33 @@ KERNEL(scalar_conversions) {
   t.Emit(8);
   // Gives: 260, -2, 3, 2, 63, 64, 2, 0
 }
+
+KERNEL(constants_round_as_the_vector_unit_does) {
+  Probe t(args);
+  static_assert(half(1).bits == 0x3c00 && bfloat16_t(-2.0).bits == 0xc000);
+  const std::initializer_list<double> values = {
+      -0.0,  0x1p-25, 0x1.8p-24,   0x1.ffep-15, 2049,      2051, 65519,
+      65520, -1e30,   0x1.01p-130, 0x1.ffp127,  -INFINITY, NAN};
+  t.Set(t.a, values);
+  Cast(As<half>(t.b), t.a, RoundMode::CAST_RINT, values.size());
+  Cast(As<bfloat16_t>(t.b)[16], t.a, RoundMode::CAST_RINT, values.size());
+  t.Done();
+  int index = 0, equal = 0;
+  for (const double value : values) {
+    equal += As<uint16_t>(t.b).GetValue(index) == half(value).bits;
+    equal += As<uint16_t>(t.b).GetValue(16 + index++) == bfloat16_t(value).bits;
+  }
+  t.Set(t.c, {double(equal)});
+  t.Emit(1);
+  // Gives: 2 * 13
+}
+
+KERNEL(instruction_through_a_pointer) {
+  using Floats = const LocalTensor<float>&;
+  void (*const instruction)(Floats, Floats, Floats, uint64_t, uint8_t, const BinaryRepeatParams&) =
+      Sub;
+  Probe t(args);
+  instruction(t.c, t.a, t.b, 2, 1, {});
+  t.Emit(3);
+  // Gives: 0, 1, -1
+}

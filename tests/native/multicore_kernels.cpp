@@ -112,6 +112,14 @@ KERNEL(polling_for_a_value_that_never_comes_cores) {
   // Gives: 9
 }
 
+KERNEL(many_reads_of_one_value_are_no_deadlock_cores) {
+  float sum = 0;
+  for (int k = 0; k < 3000 * GetBlockIdx(); ++k) sum += args.x.GetValue(1);
+  SyncAll();
+  if (GetBlockIdx() == 1) args.y.SetValue(0, sum);
+  // Gives: 6000
+}
+
 KERNEL(equal_values_from_two_cores) {
   Bench t(args);
   // Stops on core 1: race

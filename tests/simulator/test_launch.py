@@ -135,6 +135,11 @@ def test_arguments_that_do_not_fit_are_refused(options, error, message):
         scale(**options)
 
 
+def test_a_misspelt_field_is_refused():
+    with pytest.raises(ValueError, match="Settings has no field 'mood'"):
+        launch(FILE, X, None, None, 0, {"mood": 1}, kernel="scale<half>")
+
+
 def test_it_must_be_told_which_kernel():
     with pytest.raises(ValueError, match="kernel must be one of scaling::scale, staggered"):
         launch(FILE)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,6 +17,10 @@ from jumar._toolchains import sources
 from jumar.sim._arguments import Argument
 
 _MOST_ERROR_LINES = 40
+_UNKNOWN_STRUCT = "a dict needs its struct. Cure: name it with tiling_struct."
+_UNKNOWN_FIELD = re.compile(
+    r"jumar_launch\.asc:.*\{aka '(?:struct )?(.+?)'\} has no member named (.*)"
+)
 
 
 def _simulated_cann() -> Path:
@@ -38,6 +43,8 @@ class Source:
         result = subprocess.run(command, capture_output=True, env=environment, cwd=folder)
         if result.returncode != 0:
             lines = result.stderr.decode(errors="replace").splitlines()
+            if unknown := next(filter(None, map(_UNKNOWN_FIELD.search, lines)), None):
+                raise ValueError(f"{unknown[1]} has no field {unknown[2]}")
             if len(lines) > _MOST_ERROR_LINES:
                 lines[_MOST_ERROR_LINES - 2 : -1] = ["..."]
             raise CompileError("\n".join([f"{self.file} does not compile:", *lines]))
@@ -92,7 +99,9 @@ def main_function(kernel: str, arguments: Sequence[Argument], tiling_struct: str
         if argument.has_fields:
             types = f"std::decay_t<decltype(jumar_sim_kernel)>, {index}, {tiling_struct or 'void'}"
             lines += [
-                f"  {{ ::jumar::sim::StructOf<{types}> tiling{{}};",
+                f"  {{ using JumarSimStruct = ::jumar::sim::StructOf<{types}>;",
+                f'    static_assert(!std::is_void_v<JumarSimStruct>, "{_UNKNOWN_STRUCT}");',
+                "    JumarSimStruct tiling{};",
                 *(
                     f'    jumar_sim_job.Fill({index}, "{it}", tiling.{it});'
                     for it in argument.numbers

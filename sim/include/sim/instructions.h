@@ -177,6 +177,5 @@ void Dump(const Global&, uint32_t label, int64_t elements, int64_t columns, Site
 
 uint16_t FloatToHalfBits(float);
 float HalfBitsToFloat(uint16_t);
-uint16_t FloatToBFloat16Bits(float);
 
 }  // namespace jumar::sim

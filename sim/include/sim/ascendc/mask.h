@@ -41,19 +41,22 @@ void Synchronise(Site site) {
 namespace AscendC {
 
 struct BinaryRepeatParams {
-  BinaryRepeatParams() = default;
+  BinaryRepeatParams(JUMAR_SIM_SITE) : site(site) {}
   BinaryRepeatParams(jumar::sim::Field8 dst_block, jumar::sim::Field8 src0_block,
                      jumar::sim::Field8 src1_block, jumar::sim::Field8 dst_repeat,
-                     jumar::sim::Field8 src0_repeat, jumar::sim::Field8 src1_repeat)
+                     jumar::sim::Field8 src0_repeat, jumar::sim::Field8 src1_repeat, JUMAR_SIM_SITE)
       : dstBlkStride(dst_block),
         src0BlkStride(src0_block),
         src1BlkStride(src1_block),
         dstRepStride(dst_repeat),
         src0RepStride(src0_repeat),
-        src1RepStride(src1_repeat) {}
+        src1RepStride(src1_repeat),
+        site(site) {}
 
   int64_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
   int64_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+  jumar::sim::Site
+      site;  // A call through a pointer cannot record its own line, and reports this one.
 };
 
 struct UnaryRepeatParams {

@@ -31,7 +31,16 @@
                        {b.handle, p.src1BlkStride, p.src1RepStride}});                             \
   }
 
-#define JUMAR_SIM_DECLARE_Binary(Name) JUMAR_SIM_BINARY(Name, T, class T)
+// Kernels take pointers to these, and so need the vendor's own signature. A call cannot deduce
+// `Void`, so only a pointer finds this overload.
+#define JUMAR_SIM_DECLARE_Binary(Name)                                                   \
+  JUMAR_SIM_BINARY(Name, T, class T)                                                     \
+  template <class T, bool kSetsMask = true, class Void>                                  \
+  Void Name(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, \
+            uint64_t mask, uint8_t repeats, const BinaryRepeatParams& p) {               \
+    Name<T, kSetsMask>(dst, a, b, mask, repeats, p, p.site);                             \
+  }
+
 #define JUMAR_SIM_DECLARE_WideningBinary(Name) JUMAR_SIM_BINARY(Name, U, class T, class U)
 
 // The count form takes any type, and counts 16-bit words of it.

@@ -32,12 +32,33 @@
 #define JUMAR_SIM_STRICT 0
 #endif
 
+namespace jumar::sim {
+
+// Rounds to a 16-bit float with this many bits of fraction. It uses only arithmetic, so that a
+// kernel can have constants of those types.
+constexpr uint16_t NearestBits(double value, int fraction_bits) {
+  const int one = 1 << fraction_bits, infinity = 0x8000 - one;
+  if (value != value) return static_cast<uint16_t>(infinity | one / 2);
+  const int sign = __builtin_copysign(1.0, value) < 0 ? 0x8000 : 0;
+  double size = sign ? -value : value;
+  int exponent = infinity / one / 2;
+  for (; size >= 2 && exponent * one < infinity; size /= 2) ++exponent;
+  for (; size < 1 && exponent > 1; size *= 2) --exponent;
+  if (exponent * one >= infinity) return static_cast<uint16_t>(sign | infinity);
+  const int below = static_cast<int>(size * one);
+  const double rest = size * one - below;
+  const int units = below + (rest > 0.5 || (rest == 0.5 && below % 2 == 1));
+  return static_cast<uint16_t>(sign | ((exponent - 1) * one + units));
+}
+
+}  // namespace jumar::sim
+
 // The scalar unit has no 16-bit arithmetic, and cannot convert bfloat16. CANN's compiler accepts
 // both in a branch that it removes, so only the strict mode refuses them.
 struct half {
   half() = default;
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
-  half(Number value) : bits(jumar::sim::FloatToHalfBits(static_cast<float>(value))) {}
+  constexpr half(Number value) : bits(jumar::sim::NearestBits(value, 10)) {}
 #if JUMAR_SIM_STRICT
   explicit
 #endif
@@ -51,7 +72,7 @@ struct half {
 struct bfloat16_t {
   bfloat16_t() = default;
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
-  bfloat16_t(Number value) : bits(jumar::sim::FloatToBFloat16Bits(static_cast<float>(value))) {}
+  constexpr bfloat16_t(Number value) : bits(jumar::sim::NearestBits(value, 7)) {}
 #if !JUMAR_SIM_STRICT
   operator float() const { return Widened(); }
 #endif
