@@ -176,7 +176,8 @@ REGISTER_TILING_DATA_CLASS(PickOne, PickTiling)
 PROJECT_KERNEL = """
 #include "kernel_operator.h"
 constexpr int HALF_OF_THEM = 0;
-extern "C" __global__ __aicore__ void pick_one(GM_ADDR inputX, GM_ADDR y, GM_ADDR work, GM_ADDR tiling) {
+extern "C" __global__ __aicore__ void pick_one(
+    GM_ADDR inputX, GM_ADDR y, GM_ADDR work, GM_ADDR tiling) {
   GET_TILING_DATA(data, tiling);
   AscendC::SetSysWorkspace(work);
   AscendC::GlobalTensor<DTYPE_INPUT_X> from, kept;

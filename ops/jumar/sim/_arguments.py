@@ -18,7 +18,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 class Out:
-    """An output, which starts as garbage. It is a fault if the kernel leaves any of it unwritten."""
+    """An output, which starts as garbage. It is a fault to leave any of it unwritten."""
 
     def __init__(self, shape: int | Sequence[int], dtype: DTypeLike) -> None:
         self._array = garbage(shape, dtype)

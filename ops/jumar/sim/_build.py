@@ -88,7 +88,7 @@ class Source:
 
 
 def main_function(kernel: str, arguments: Sequence[Argument], tiling_struct: str | None) -> str:
-    """Returns the C++ that fills in the structs and starts the kernel. It holds none of the values."""
+    """Returns the C++ that fills in the structs and starts the kernel. It holds no values."""
     lines = [
         '#undef main\n#include "sim/job.h"',
         "int main(int, char** jumar_sim_words) {",

@@ -1,6 +1,6 @@
 """Hands a launch to its program through a folder, and reads back what came of it.
 
-The kernel runs in a process of its own, so that it cannot crash Python. In the folder, `job` has the
+The kernel runs in a process of its own, so it cannot crash Python. In the folder, `job` has the
 settings and the numbers as words, and each array is a file named after its argument's position.
 The program adds `faults` and `profile`, or else `refusal`. sim/runner/job.cpp is its side.
 """

@@ -31,7 +31,7 @@ _READ = re.compile(r"ReadTiling<\s*([\w:]+)\s*>\(")
 
 
 def dtype_macros(arguments: Iterable[Argument], given: Mapping[str, object]) -> dict[str, object]:
-    """Returns DTYPE_X for each array x, and ORIG_DTYPE_X for each of those, beside the given macros."""
+    """Returns DTYPE_X and ORIG_DTYPE_X for each array x, beside the given macros."""
     macros: dict[str, object] = {"JUMAR_SIM_DTYPE_NUMBERS": 1}
     for argument in arguments:
         is_tensor = argument.kind == "input" or argument.is_result

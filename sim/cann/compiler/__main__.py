@@ -21,7 +21,7 @@ _MISSING = re.compile(
     r"error: .*(not a member|no member named|not declared|not been declared|undeclared"
     r"|no matching|does not name a)(.*)"
 )
-# CANN's compiler finds a call such as ReduceSum<float>(...) by its arguments' namespace. GCC does so
+# CANN's compiler finds a call like ReduceSum<float>(...) by its arguments' namespace. GCC does so
 # only in C++20, which is slower to compile and refuses some C++17.
 _FOUND_BY_ARGUMENTS = re.compile(r"was not declared in this scope; did you mean 'AscendC::")
 _CUBE = re.compile(r"error: .*(Matmul|matmul|Mmad|LoadData|Fixpipe|__cube__|REGIST_MATMUL)")
@@ -55,7 +55,8 @@ def _host_compiler(*arguments: str | Path) -> None:
 def _compile_for_device(line: CommandLine, path: str, output: str, scratch: Path) -> None:
     if line.architecture != _ARCHITECTURE:
         raise BuildError(
-            f"bisheng: error: the simulator needs --npu-arch={_ARCHITECTURE}, got '{line.architecture}'"
+            f"bisheng: error: the simulator needs --npu-arch={_ARCHITECTURE}, "
+            f"got '{line.architecture}'"
         )
     text = Path(path).read_bytes().decode(errors="replace")
     if line.is_strict and (fault := entries.misread_entry(text)):

@@ -27,7 +27,7 @@ def _before_brackets(text: str, at: int) -> int:
 
 
 def _start_of_kernel(text: str, end: int) -> int:
-    """Returns where the kernel that ends at `end` begins, with its scopes and template arguments."""
+    """Returns the start of the kernel that ends at `end`, with scopes and template arguments."""
     at = len(text[:end].rstrip())
     if text[at - 1] == ")":
         return _before_brackets(text, at)

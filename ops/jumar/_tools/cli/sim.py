@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--check-multicore",
         action="store_true",
-        help="stop at stale scalar caches, and at SyncAll in a vector-only kernel; --strict does too",
+        help="stop at stale scalar caches and at SyncAll in a vector-only kernel, like --strict",
     )
     parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
 

@@ -9,7 +9,8 @@
 namespace jumar::sim {
 
 // `call` calls an operator's entry with its inputs, outputs, workspace and tiling.
-int RegisterEntry(const char* type, size_t variant, void (*call)(uint8_t* const* addresses), bool is_strict);
+int RegisterEntry(const char* type, size_t variant, void (*call)(uint8_t* const* addresses),
+                  bool is_strict);
 
 inline gert::RuntimeAttrs::Value AttributeOf(int64_t value) { return {value}; }
 inline gert::RuntimeAttrs::Value AttributeOf(bool value) { return {{}, value}; }
