@@ -28,6 +28,18 @@ Attributes = tuple[Any, ...]
 Options = tuple[tuple[str, Any], ...]
 
 
+class StandardNodes(Protocol):
+    """The operations that each ONNX exporter needs in a form of its own.
+
+    `turn_pairs` makes neighbours (a, b) into (-b, a), and `rank` counts the last axes.
+    """
+
+    def turn_pairs(self, x: Any) -> Any: ...
+    def gelu(self, x: Any, approximate: str) -> Any: ...
+    def softmax(self, x: Any, axis: int) -> Any: ...
+    def layer_norm(self, x: Any, rank: int, weight: Any, bias: Any, eps: float) -> Any: ...
+
+
 class Arrays(Protocol):
     """The array operations that formulas use, beside arithmetic. Each framework has a module.
 
@@ -36,6 +48,10 @@ class Arrays(Protocol):
     axis of booleans, and on the host it raises IndexError for a label that is out of range.
     `round` takes a tie to the even integer. `as_integers` also saturates, and gives 0 for NaN.
     """
+
+    @property
+    def standard(self) -> StandardNodes | None:
+        """This is set during an export. A formula then takes its usual form, which runtimes fuse."""
 
     def cast(self, x: Any, dtype: str) -> Any: ...
     def rounded(self, x: Any, dtype: str) -> Any: ...

@@ -25,6 +25,8 @@ def _probability(arrays: Arrays, x: Any, approximate: str) -> Any:
 
 
 def gelu(arrays: Arrays, x: Any, approximate: str) -> Any:
+    if arrays.standard is not None:
+        return arrays.standard.gelu(x, approximate)
     x = arrays.at_least(x, -_LIMIT)
     return x * _probability(arrays, arrays.at_most(x, _LIMIT), approximate)
 

@@ -92,6 +92,9 @@ def _options(
 
 def _normalise(arrays: Arrays, x: Any, axes: tuple[int, ...], eps: float, centred: bool) -> Tensors:
     """Returns (x - mean) * rstd, and rstd."""
+    if arrays.standard is not None:  # No exported formula needs rstd.
+        x = x - arrays.mean(x, axes) if centred else x
+        return x / arrays.sqrt(arrays.mean(x * x, axes) + eps), None
     if centred:
         # The second mean removes the rounding error of the first.
         x = x - arrays.constant(arrays.mean(x, axes))
@@ -137,11 +140,15 @@ def _formula(
     if residual is not None:
         x = arrays.rounded(x + residual, sum_dtype)
         total = x
-    normalised = _normalise(arrays, x, axes, eps, centred)[0]
-    if rounded_to is not None:
-        normalised = arrays.rounded(normalised, rounded_to)
     weight, bias = along_axes(weight, x, axes, weight_offset), along_axes(bias, x, axes, 0.0)
-    y = _affine(normalised, weight, bias)
+    is_plain = centred and rounded_to is None
+    if arrays.standard is not None and is_plain and axes[-1] in (-1, x.ndim - 1):
+        y = arrays.standard.layer_norm(x, len(axes), weight, bias, eps)
+    else:
+        normalised = _normalise(arrays, x, axes, eps, centred)[0]
+        if rounded_to is not None:
+            normalised = arrays.rounded(normalised, rounded_to)
+        y = _affine(normalised, weight, bias)
     return y if approximate is None else gelu(arrays, y, approximate), total
 
 

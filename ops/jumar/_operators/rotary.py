@@ -56,6 +56,8 @@ def _quarter_turn(arrays: Arrays, x: Any, interleaved: bool) -> Any:
     half = x.shape[-1] // 2
     if not interleaved:
         return arrays.join((-x[..., half:], x[..., :half]))
+    if arrays.standard is not None:
+        return arrays.standard.turn_pairs(x)
     pairs = x.reshape(tuple(x.shape[:-1]) + (half, 2))  # noqa: RUF005
     return arrays.join((-pairs[..., 1:], pairs[..., :1])).reshape(x.shape)
 

@@ -14,6 +14,8 @@ def _infer(x: Spec, dim: int, dtype: str | None) -> Specs:
 
 
 def _formula(arrays: Arrays, x: Any, dim: int) -> Any:
+    if arrays.standard is not None and x.ndim:
+        return arrays.standard.softmax(x, dim)
     axes = (dim,) if x.ndim else ()
     terms = arrays.exp(x - arrays.constant(arrays.largest(x, axes)))
     return terms / arrays.total(terms, axes, True)

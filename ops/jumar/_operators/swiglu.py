@@ -17,7 +17,8 @@ MLP_SHAPES = (
 
 
 def silu(arrays: Arrays, x: Any) -> Any:
-    x = arrays.at_least(x, -_LIMIT)
+    if arrays.standard is None:
+        x = arrays.at_least(x, -_LIMIT)
     return x * arrays.sigmoid(x)
 
 

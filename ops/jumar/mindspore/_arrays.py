@@ -8,6 +8,7 @@ from mindspore import Tensor, Type, ops
 
 magnitude, sqrt, log, where = ops.abs, ops.sqrt, ops.log, ops.where
 erfc, sigmoid, constant, round = ops.erfc, ops.sigmoid, ops.stop_gradient, ops.round
+standard = None
 
 
 @ops.constexpr

@@ -9,7 +9,7 @@ import threading
 import time
 import traceback
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import mindspore
 from mindspore import Tensor, nn, ops
@@ -108,16 +108,21 @@ class CompileTimePrimitive(ops.PrimitiveWithInfer):
         return {"dtype": None, "shape": None, "value": self.value_in_graph(*args)}
 
 
-def current_compilation() -> tuple[int, bool]:
-    """Returns the thread that asked for this compilation, and whether it is for the graph engine.
+class Compilation(NamedTuple):
+    thread: int  # This thread asked for it.
+    is_for_graph_engine: bool
+    is_for_onnx: bool
 
-    MindSpore infers the branches of a graph on threads of its own, while the caller waits.
-    """
+
+def current_compilation() -> Compilation:
+    """MindSpore infers the branches of a graph on threads of its own, while the caller waits."""
     for thread, stack in sys._current_frames().items():
         for frame, _ in traceback.walk_stack(stack):
             if frame.f_code.co_name == "compile" and frame.f_globals is vars(_api):
-                return thread, _asks_for_graph_engine(frame.f_locals.get("jit_config_dict") or {})
-    return 0, _asks_for_graph_engine({})
+                config, phase = map(frame.f_locals.get, ("jit_config_dict", "phase"))
+                is_for_onnx = str(phase).startswith("export.onnx")
+                return Compilation(thread, _asks_for_graph_engine(config or {}), is_for_onnx)
+    return Compilation(0, _asks_for_graph_engine({}), False)
 
 
 def _asks_for_graph_engine(config: dict[str, Any]) -> bool:

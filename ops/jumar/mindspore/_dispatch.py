@@ -17,7 +17,7 @@ from jumar._operators.call import cast_each, converted, prepare
 from jumar._runtime import record
 from jumar._runtime.backend import choice, name_in_thread
 from jumar._toolchains.cuda import loading
-from jumar.mindspore import _arrays, _compat
+from jumar.mindspore import _arrays, _compat, _onnx
 from jumar.mindspore._ascend import chain_for, custom_kernel
 from jumar.mindspore._custom import Target, forward_kernel
 from jumar.mindspore._storage import require_values
@@ -29,7 +29,8 @@ UNKNOWN_SIZE, UNKNOWN_RANK = -1, -2
 
 # A plan has the first tensor's conversion, the number of returned results, the route, and what
 # that route needs. "aot" needs an op, its arguments before and after the tensors, and whether its
-# result is a scalar. "ascend" needs a chain. "reference" needs a formula and the results' dtypes.
+# result is a scalar. "ascend" needs a chain. "reference" and "onnx" need a formula and the
+# results' dtypes.
 Plan = tuple[str | None, int, str, Any]
 
 
@@ -131,7 +132,10 @@ class _Planner(_compat.CompileTimePrimitive):
             _abstract_value(operator, attribute, abstract)
             for attribute, abstract in zip(operator.attributes, attributes, strict=True)
         )
-        thread, in_graph_engine = _compat.current_compilation()
+        thread, in_graph_engine, is_for_onnx = _compat.current_compilation()
+        if is_for_onnx:
+            conversion, returned, _, formula = _plan_call(operator, specs, values, "reference")
+            return conversion, returned, "onnx", formula
         plan = _plan_call(
             operator, specs, values, name_in_thread(thread) if thread else choice.name
         )
@@ -170,9 +174,11 @@ _planner = _Planner("JumarPlan")
 def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
     conversion, returned, route, plan = _planner(key, *tensors, *attributes)
     tensors = converted(_arrays, tensors, conversion)
-    if route == "reference":
+    if route in ("reference", "onnx"):
         formula, dtypes = plan
-        outputs = cast_each(_arrays, formula(_arrays, tensors), dtypes)
+        outputs = cast_each(
+            _arrays, formula(_onnx if route == "onnx" else _arrays, tensors), dtypes
+        )
     elif route == "ascend":
         cell, places, constants, casts = plan
         values = tensors + constants

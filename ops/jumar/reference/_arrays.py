@@ -14,6 +14,7 @@ Array = NDArray[Any]
 magnitude, sqrt, exp = np.abs, np.sqrt, np.exp
 log, where, round = np.log, np.where, np.rint
 erfc = np.vectorize(math.erfc, otypes=[np.float64])
+standard = None
 
 
 def dtype_named(name: str) -> np.dtype[Any]:

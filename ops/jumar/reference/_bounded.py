@@ -211,6 +211,7 @@ class BoundedArrays:
     coarse_fits: bool
     # Such a kernel may also take a mean only once, and a backward pass reads the saved one.
     coarse_means: bool
+    standard: None = None
 
     def cast(self, x: Any, dtype: str) -> Bounded:
         return _bounded(x) if dtype == "float64" else self.rounded(x, dtype)

@@ -9,6 +9,7 @@ from jumar.torch import _compat
 magnitude, sqrt, exp = torch.abs, torch.sqrt, torch.exp
 log, where, round = torch.log, torch.where, torch.round
 erfc, sigmoid = torch.erfc, torch.sigmoid
+standard = None
 
 
 def cast(x: Tensor, dtype: str) -> Tensor:

@@ -73,6 +73,7 @@ is_autocast_enabled = torch._C.is_autocast_enabled
 is_any_autocast_enabled = torch._C._is_any_autocast_enabled
 _dispatch_depth = torch._C._len_torch_dispatch_stack
 _function_depth = torch._C._len_torch_function_stack
+_is_tracing = torch._C._is_tracing
 
 # Something may be watching the dispatcher if one of these functions returns true, or if one of
 # these module variables does not have its usual value.
@@ -80,7 +81,7 @@ WATCHERS = (
     _dispatch_depth,
     torch._C._is_torch_function_mode_enabled,
     torch._C._are_functorch_transforms_active,
-    torch._C._is_tracing,
+    _is_tracing,
 )
 WATCHER_FLAGS = (
     (vars(forward_ad), "_current_level", -1),
@@ -94,9 +95,14 @@ def is_transformed() -> bool:
 
 
 def has_foreign_modes() -> bool:
-    """Says whether a mode that is not torch's own may be changing what operators compute."""
-    if not (_dispatch_depth() or _function_depth()):
+    """Says whether an export to ONNX, or a mode that is not torch's own, is watching operators.
+
+    Such a mode may change what they compute, and the export should be the unswapped model's.
+    """
+    if not (_dispatch_depth() or _function_depth() or _is_tracing()):
         return False
+    if is_writing_onnx():
+        return True
     modes = [torch._C._get_dispatch_stack_at(place) for place in range(_dispatch_depth())]
     modes += [torch._C._get_function_stack_at(place) for place in range(_function_depth())]
     return any(
@@ -287,6 +293,12 @@ def is_exporting() -> bool:
     tracer = sys.modules.get("torch._dynamo.symbolic_convert")
     translator = tracer and getattr(tracer.tls, "current_tx", None)
     return torch.compiler.is_exporting() or bool(translator and translator.export)
+
+
+@constant_result
+def is_writing_onnx() -> bool:
+    """Dynamo takes the public function to be false, even in an export. It is also slow."""
+    return (_is_tracing() or is_tracing_graph()) and torch.onnx.is_in_onnx_export()
 
 
 def is_tracing_graph() -> bool:

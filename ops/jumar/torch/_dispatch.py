@@ -13,7 +13,7 @@ from jumar import _core
 from jumar._operators import DECLARED, Attributes, Operator, Tensors
 from jumar._runtime.backend import choice
 from jumar._runtime.native import Adapter, Bound, bind
-from jumar.torch import _compat
+from jumar.torch import _compat, _onnx
 from jumar.torch._devices import Outputs, run_if_plain
 from jumar.torch._kernel_ops import frozen
 from jumar.torch._layout import permuted, permuted_back
@@ -122,6 +122,10 @@ def _forward_transposed(operator: Operator, tensors: Tensors, attributes: Attrib
 
 
 def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes) -> Any:
+    if torch.jit.is_tracing() and _compat.is_writing_onnx():
+        # The exporter that is built on TorchScript does not look inside an operator.
+        with _onnx.without_tracer_warnings():
+            return compute(operator, tensors, operator.parse(attributes, dtype_name), choice.name)
     # torch.compile traces `compute` itself. Its cache is keyed by the traced graph, and would
     # outlive an upgrade of Jumar if that graph showed only the public operator.
     traced = (

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from jumar._operators import Attributes, Operator, Tensors, arguments, registry
-from jumar._operators.call import Call, converted, prepare
+from jumar._operators.call import Call, cast_each, converted, prepare
 from jumar._runtime.backend import check_name, choice
-from jumar.torch import _arrays, _compat, _reference
+from jumar.torch import _arrays, _compat, _onnx, _reference
 from jumar.torch._compat import is_transformed
 from jumar.torch._devices import is_plain
 from jumar.torch._distributed import is_distributed, on_shards
@@ -80,6 +80,10 @@ def _in_memory_order(call: Call, tensors: Tensors, backend: str) -> Tensors | No
 def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backend: str) -> Tensors:
     x, layout = tensors[0], operator.layout
     call = prepare(operator, specs_of(tensors), attributes)
+    if _compat.is_writing_onnx():
+        formula = call.rounding_formula(call.working_dtype())
+        exact = formula(_onnx, converted(_onnx, tensors, call.conversion))
+        return cast_each(_onnx, exact, call.result_dtypes)
     are_distributed = all(t is None or is_distributed(t) for t in tensors)
     if are_distributed and layout.whole_axes and x.ndim and call.is_aligned():
         return on_shards(
