@@ -8,6 +8,7 @@ import pytest
 from jumar._toolchains import custom_sources, sources
 from jumar._tools.cli import main
 from jumar._tools.cli.operators import custom_named
+from tests.custom.mixed import mixed
 from tests.support import ROOT
 
 CLANG = (
@@ -40,13 +41,20 @@ def test_the_entries_of_our_operator_project(copy):
     assert errors_in(copy / "kernels/entries.cpp") == ""
 
 
-def test_the_kernel_of_a_new_project(copy, tmp_path):
-    assert main(["new", str(tmp_path / "probed")]) == 0
-    (operator,) = custom_named(str(tmp_path / "probed/probed.py"))
+def assert_its_entries_are_device_code(operator, copy):
     custom_sources.stage(operator.custom, copy)
     custom = copy / "framework/custom"
     for entry in ("launch.asc", "aclnn/entry.cpp"):
         assert errors_in(custom / entry, f"-I{copy}/own", f"-I{custom}") == ""
+
+
+def test_the_kernel_of_a_new_project(copy, tmp_path):
+    assert main(["new", str(tmp_path / "probed")]) == 0
+    assert_its_entries_are_device_code(*custom_named(str(tmp_path / "probed/probed.py")), copy)
+
+
+def test_an_operator_with_a_workspace_and_two_launches(copy):
+    assert_its_entries_are_device_code(mixed._declaration, copy)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def _compile(custom: CustomOperator, output: Path) -> None:
     options = ["-fPIC", "-fvisibility=hidden", "-Iown", "-Iop_host/include"]
     options += [f"-fmacro-prefix-map=own/={custom.folder.name.replace('=', '_')}/"]
     compile_kernel = [
-        *("sh", "cann/bin/bisheng", "--npu-arch=dav-2201", *options),
+        *("sh", "cann/bin/bisheng", "--npu-arch=dav-2201", "-DJUMAR_SIM_STRICT", *options),
         *("-include", "sim/simulator_as_stream.h", "-c", "framework/custom/launch.asc"),
         "-olaunch.o",
     ]
