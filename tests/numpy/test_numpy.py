@@ -1,8 +1,8 @@
 """jumar.numpy against NumPy. The suite "numpy" runs this on the NPU too."""
 
-import copy
 import itertools
 import operator
+import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -254,7 +254,6 @@ REFUSALS = [
     ("i * 0.5", TypeError, "for int32 and float is float64"),
     ("f / np.sqrt(2.0)", TypeError, "for float32 and float64 is float64"),
     ("i + 2**31", OverflowError, "2147483648 is out of bounds for int32"),
-    ("i.sum()", TypeError, "sum: the dtype must be float32 or float16"),
     ("i @ i", TypeError, "matmul: the arrays must be float32 or float16"),
     ("jnp.softmax(i)", TypeError, "softmax: x must be one of float32"),
     ("jnp.softmax(f, dtype='bfloat16')", TypeError, "for float32 and float16, not bfloat16"),
@@ -270,24 +269,46 @@ REFUSALS = [
     ("jnp.add(f, f, i)", TypeError, "add: out must be float32, got int32"),
     ("jnp.add(1, 2)", TypeError, "add: a must be a jumar.numpy.Array, got int"),
     ("f + 1j", TypeError, "add: b must be a jumar.numpy.Array, got complex"),
-    ("np.sin(f)", TypeError, "does not support numpy.sin"),
     ("np.add.reduce(f)", TypeError, "does not support numpy.add.reduce"),
     ("np.add(f, f, where=True)", TypeError, "does not support the argument where"),
-    ("np.concatenate([f, f])", TypeError, "does not support numpy.concatenate"),
-    ("f[0]", TypeError, "does not support indexing"),
-    ("list(f)", TypeError, "does not support indexing"),
-    ("f == f", TypeError, "does not support comparisons"),
-    ("bool(f)", TypeError, "does not support conversion to a Python value"),
-    ("copy.deepcopy(f)", TypeError, "does not support pickling or copying"),
-    ("jnp.asarray(np.ones(3))", TypeError, "float16, int8, int32 or int64, got float64"),
+    ("jnp.asarray(np.ones(3))", TypeError, "int8, int32, int64 or bool, got float64"),
     ("jnp.asarray([128], 'int8')", OverflowError, "out of bounds for int8"),
     ("jnp.asarray([2.0**63], 'int64')", OverflowError, "out of bounds for int64"),
-    ("jnp.ones(3, 'int8') + jnp.ones(3, 'int8')", TypeError, "does not support add of int8"),
-    ("f * jnp.ones(3, 'int8')", TypeError, "does not support multiply of int8"),
-    ("jnp.ones(3, 'int64').sum()", TypeError, "must be float32 or float16, got int64"),
     ("f @ jnp.ones(3, 'int8')", TypeError, "must be float32 or float16, got int8"),
     ("jnp.asarray([2**31])", OverflowError, "out of bounds for int32"),
-    ("jnp.asarray(i, 'float32')", TypeError, "int32 cannot become float32"),
+    ("jnp.asarray(f, 'int32')", TypeError, "float32 cannot become int32 unchecked"),
+    ("i.mean()", TypeError, "mean: the dtype must be float32 or float16, got int32"),
+    ("i.var()", TypeError, "var: NumPy's result for int32 is float64"),
+    ("np.exp(i)", TypeError, "exp: NumPy's result for int32 is float64"),
+    ("i < 0.5", TypeError, "less: NumPy's result for int32 and float is float64"),
+    ("i ** (i - 1)", ValueError, "cannot be raised to a negative integer"),
+    ("i & i", TypeError, "does not support bitwise_and of int32. Cure: call .numpy()"),
+    ("i // 2", TypeError, "does not support // and %. Cure: call .numpy()"),
+    ("(f > 0) - (f > 0)", TypeError, "does not subtract bools"),
+    ("-(f > 0)", TypeError, "does not negate bools"),
+    ("np.sort(f)", TypeError, "does not support numpy.sort. Cure: call .numpy()"),
+    ("np.max(f, initial=0)", TypeError, "does not support this call of numpy."),
+    ("np.where(f)", TypeError, "does not support this call of numpy.where"),
+    ("jnp.sort", AttributeError, "no attribute 'sort'. Cure: call .numpy()"),
+    ("jnp.random.shuffle", AttributeError, "no attribute 'shuffle'. Cure: call .numpy()"),
+    ("f.cumsum", AttributeError, "no attribute 'cumsum'. Cure: call .numpy()"),
+    ("f[f > 0]", TypeError, "does not support indexing by arrays or masks. Cure: call .numpy()"),
+    ("f[[0, 1]]", TypeError, "does not support indexing by arrays or masks"),
+    ("f[True]", TypeError, "does not support indexing by arrays or masks"),
+    ("f[2]", IndexError, "index 2 is out of bounds for axis 0 with size 2"),
+    ("f[0, 0, 0]", IndexError, "too many indices"),
+    ("f[0.0]", IndexError, "an index must be an int, a slice, ... or None, got 0.0"),
+    ("f.__setitem__(0, f)", ValueError, "the shape (2, 3) does not broadcast to (3,)"),
+    ("i.__setitem__(0, 2**31)", OverflowError, "out of bounds for int32"),
+    ("bool(f)", ValueError, "only one element can become a Python value, got shape (2, 3)"),
+    ("list(f.sum())", TypeError, "no axes"),
+    ("f.max((0, 0))", ValueError, "max: axis must not repeat"),
+    ("f.argmin(2)", IndexError, "argmin: axis must be from -2 to 1, got 2"),
+    ("f[:0].max()", ValueError, "zero-size array"),
+    ("f.transpose(0, 0)", ValueError, "transpose: axes must name each of 2 axes once"),
+    ("np.concatenate([f, f.T])", ValueError, "the shapes (2, 3) and (3, 2) differ beside axis 0"),
+    ("np.stack([f, f[0]])", ValueError, "stack: the arrays must have one shape"),
+    ("pickle.dumps(f)", TypeError, "does not support pickling"),
     ("jnp.zeros(-1)", ValueError, "zeros: shape must have up to 32 sizes, none negative"),
     ("jnp.zeros(2.0)", TypeError, "zeros: shape must be an int or ints"),
     ("jnp.empty(2**58)", MemoryError, ""),
@@ -298,7 +319,7 @@ REFUSALS = [
 
 @pytest.mark.parametrize(("expression", "error", "message"), REFUSALS, ids=[r[0] for r in REFUSALS])
 def test_what_is_refused(expression, error, message):
-    names = {"np": np, "jnp": jnp, "copy": copy}
+    names = {"np": np, "jnp": jnp, "pickle": pickle}
     names |= {"f": jnp.zeros((2, 3)), "i": jnp.zeros((2, 3), "int32")}
     with pytest.raises(error, match=re.escape(message) or None):
         eval(expression, names)

@@ -20,6 +20,7 @@ from jumar._swap.report import Report
 from jumar._tools.cli import new_parser
 
 MODULES = jumar, jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference, jumar.sim
+MODULES += (jumar.numpy.random,)
 
 
 def signature(function):
@@ -45,7 +46,9 @@ def names():
             path = f"{module.__name__}.{name}"
             if name.startswith("_"):
                 continue
-            if inspect.isclass(value):
+            if inspect.isclass(value) and value.__module__ == "numpy":
+                yield path
+            elif inspect.isclass(value):
                 yield from members(path, value)
             else:
                 yield path + (signature(value) if callable(value) else "")

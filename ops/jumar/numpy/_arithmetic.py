@@ -11,18 +11,17 @@ from jumar._operators.dtypes import ABSENT, CODES
 from jumar._runtime.backend import choice
 from jumar.numpy._array import (
     ARITHMETIC_DTYPES,
+    BOOL,
     FLOAT16,
     FLOAT32,
     INT32,
     Array,
     device_of,
     implements,
-    unsupported,
     wrap,
 )
 from jumar.numpy._devices import CPU
-
-Term = Array | float | np.number[Any]
+from jumar.numpy._terms import Term, Terms, number_as
 
 # These are the codes of a result's dtype. The kernel itself knows that integers give integers.
 _CODES = {FLOAT32: CODES["float32"], FLOAT16: CODES["float16"], INT32: ABSENT}
@@ -31,38 +30,14 @@ _BETWEEN_ARRAYS = {
     for name, operator in DECLARED.items()
     if operator.numpy_only
 }
+# CANN computes for the other integers. Its sum and difference take a factor for the second term.
+_BUILTINS = {"add": ("Add", np.int64(1)), "subtract": ("Sub", np.int64(1)), "multiply": ("Mul",)}
 
 
 @lru_cache(maxsize=1024)
 def _kernel(name: str, swapped: bool, dtype: np.dtype[Any], number: str) -> _core.Kernel:
     """The number is in hexadecimal, because -0.0 would be the same key as 0.0."""
     return _core.Kernel(name, [swapped, _CODES[dtype]], [float.fromhex(number)])
-
-
-def _result_dtype(name: str, x: np.dtype[Any], other: Any) -> np.dtype[Any]:
-    dtype: np.dtype[Any]
-    for term in (x, other.dtype) if isinstance(other, Array) else (x,):
-        if term not in ARITHMETIC_DTYPES:
-            raise unsupported(f"{name} of {term}")
-    if isinstance(other, (Array, np.generic)):
-        dtype = np.promote_types(x, other.dtype)
-    else:  # A Python number has a kind and no width.
-        dtype = np.dtype("float64") if x == INT32 and isinstance(other, float) else x
-    if name == "divide" and dtype.kind != "f":
-        dtype = np.dtype("float64")
-    if dtype not in (FLOAT32, FLOAT16, INT32):
-        raise TypeError(
-            f"{name}: NumPy's result for {x} and {getattr(other, 'dtype', type(other).__name__)} "
-            f"is {dtype}, which jumar.numpy does not have. "
-            "Cure: use float32 arrays, and Python's numbers."
-        )
-    return dtype
-
-
-def _number(name: str, value: Any, dtype: np.dtype[Any]) -> float:
-    if dtype == INT32 and not -(2**31) <= value < 2**31:
-        raise OverflowError(f"{name}: {value} is out of bounds for int32")
-    return float(dtype.type(value))
 
 
 def run_kernel(
@@ -104,29 +79,26 @@ def _combine(name: str, a: Any, b: Any, out: Array | None) -> Array:
         (result,) = a._device.run(DECLARED[name], _BETWEEN_ARRAYS[name], inputs, 1, None)
         return wrap(a._device, result)
 
-    # NumPy hands its own scalars to a ufunc as arrays of no axes.
-    a, b = (t[()] if isinstance(t, np.ndarray) and t.ndim == 0 else t for t in (a, b))
-    named = {
-        key: t for key, t in (("a", a), ("b", b)) if not isinstance(t, (int, float, np.number))
-    }
-    device_of(name, **(named or {"a": a}), **({} if out is None else {"out": out}))
-    swapped = "a" not in named
-    x, other = (b, a) if swapped else (a, b)
-    dtype, shape = _result_dtype(name, x.dtype, other), x.shape
-    if not isinstance(other, Array):
-        other = _number(name, other, dtype)
-    elif other.shape != shape:
-        try:
-            shape = np.broadcast_shapes(shape, other.shape)
-        except ValueError:
-            raise ValueError(
-                f"{name}: the shapes {shape} and {other.shape} do not broadcast"
-            ) from None
+    terms = Terms(name, out, a=a, b=b)
+    dtype = terms.dtype(is_inexact=name == "divide")
+    if dtype not in ARITHMETIC_DTYPES:
+        if (name, dtype) == ("subtract", BOOL):
+            raise TypeError("subtract: NumPy does not subtract bools. Cure: use the ^ operator.")
+        builtin, *alpha = _BUILTINS[name]
+        if dtype == BOOL:
+            builtin, alpha = "LogicalOr" if name == "add" else "LogicalAnd", []
+        return terms.compute(getattr(np, name), builtin, dtype, dtype, *alpha)
+    swapped = not isinstance(a, Array)
+    x, other = (
+        (t if t.dtype in ARITHMETIC_DTYPES else t.astype(dtype))
+        if isinstance(t, Array)
+        else float(number_as(name, t, dtype))
+        for t in terms.values[:: -1 if swapped else 1]
+    )
+    assert isinstance(x, Array)
     if out is not None:
-        if out.shape != shape:
-            raise ValueError(f"{name}: out must have the shape {shape}, got {out.shape}")
         if out.dtype != dtype and (out.dtype, dtype) != (FLOAT16, FLOAT32):
-            raise TypeError(f"{name}: out must be {dtype}, got {out.dtype}")
+            return terms.stored(run_kernel(name, x, other, dtype, swapped))
         dtype = out.dtype
     return run_kernel(name, x, other, dtype, swapped, out)
 
@@ -151,15 +123,24 @@ def divide(a: Term, b: Term, out: Array | None = None) -> Array:
     return _combine("divide", a, b, out)
 
 
+@implements(np.negative)
+def negative(x: Array, out: Array | None = None) -> Array:
+    device_of("negative", x=x)
+    if x.dtype == BOOL:
+        raise TypeError("negative: NumPy does not negate bools. Cure: use the ~ operator.")
+    return multiply(x, -1, out)
+
+
 def converted(function: str, x: Array, dtype: np.dtype[Any]) -> Array:
+    """Unlike `astype`, it refuses what could lose a value unnoticed."""
     if dtype == x.dtype:
         return x
-    if "i" in (dtype.kind, x.dtype.kind):
+    if dtype.kind == "i" and not np.can_cast(x.dtype, dtype):
         raise TypeError(
-            f"{function}: {x.dtype} cannot become {dtype} on a device. "
-            "Cure: convert it with .numpy().astype."
+            f"{function}: {x.dtype} cannot become {dtype} unchecked. Cure: call .astype."
         )
-    return run_kernel("multiply", x, 1.0, dtype)
+    is_between_floats = dtype.kind == x.dtype.kind == "f"
+    return run_kernel("multiply", x, 1.0, dtype) if is_between_floats else x.astype(dtype)
 
 
 @implements(np.matmul)
@@ -167,8 +148,10 @@ def matmul(a: Array, b: Array) -> Array:
     """Uses the vendor's operator on an NPU, and NumPy on the CPU. An array has one to six axes."""
     device = device_of("matmul", a=a, b=b)
     for x in (a, b):
-        if x.dtype.kind == "i":
-            raise TypeError(f"matmul: the arrays must be float32 or float16, got {x.dtype}")
+        if x.dtype.kind != "f":
+            raise TypeError(
+                f"matmul: the arrays must be float32 or float16, got {x.dtype}. Cure: call .astype."
+            )
     if not (1 <= a.ndim <= 6 and 1 <= b.ndim <= 6):
         raise ValueError(f"matmul: each array must have 1 to 6 axes, got {a.shape} and {b.shape}")
     left, right = (1, *a.shape)[a.ndim > 1 :], b.shape + (1,) * (b.ndim == 1)
@@ -181,8 +164,8 @@ def matmul(a: Array, b: Array) -> Array:
         raise mismatch from None
     dtype, shape = np.promote_types(a.dtype, b.dtype), (*batch, left[-2], right[-1])
     if a.size and b.size:
-        first, second = (converted("matmul", x, dtype)._data for x in (a, b))
-        product = device.matmul(first.reshape(left), second.reshape(right), shape)
+        first, second = (converted("matmul", x, dtype) for x in (a, b))
+        product = device.matmul(first.reshape(left)._data, second.reshape(right)._data, shape)
     else:
         product = device.zeros(shape, dtype)
     remaining = left[-2:-1] * (a.ndim > 1) + right[-1:] * (b.ndim > 1)

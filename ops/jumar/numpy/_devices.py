@@ -1,4 +1,4 @@
-"""Opens the devices that hold arrays. `Cpu` has the same methods as `Npu`."""
+"""Opens the devices that hold arrays. `Cpu` has the methods of `Npu`, apart from CANN's own."""
 
 import os
 import re
@@ -28,6 +28,25 @@ class Cpu:
 
     def download(self, array: Array) -> Array:
         return array.view()  # Otherwise a change to its `shape` would change ours.
+
+    def assign(self, to: Array, source: Array) -> None:
+        with np.errstate(all="ignore"):
+            np.copyto(to, source, "unsafe")
+
+    def fill(self, to: Array, value: np.generic) -> None:
+        to[...] = value
+
+    def is_contiguous(self, array: Array) -> bool:
+        return bool(array.flags.c_contiguous)
+
+    def index(self, array: Array, key: tuple[Any, ...]) -> Array:
+        return array[(*key, ...)]  # The ellipsis keeps one element from becoming a scalar.
+
+    def transpose(self, array: Array, axes: tuple[int, ...]) -> Array:
+        return array.transpose(axes)
+
+    def reshape(self, array: Array, shape: Any) -> Array:
+        return array.reshape(shape)
 
     def run(
         self,

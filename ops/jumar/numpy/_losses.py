@@ -1,18 +1,18 @@
-"""The public loss functions. An Array has no slices or comparisons, so those use the host."""
-
-import numpy as np
+"""The public loss functions."""
 
 from jumar._operators.cross_entropy import CROSS_ENTROPY
 from jumar._operators.losses import check_linear, check_reduction, chunks
 from jumar.numpy._array import Array, device_of
-from jumar.numpy._creation import asarray
 from jumar.numpy._dispatch import run
+from jumar.numpy._views import concatenate
 from jumar.reference._oracle import dtype_name, specs_of
 
 
 def _reduced(losses: Array, labels: Array, ignore_index: int, reduction: str) -> Array:
     if reduction == "mean":
-        return losses.sum() / float(np.count_nonzero(labels.numpy() != ignore_index))
+        return losses.sum() / (labels.astype("int64", copy=False) != ignore_index).sum(
+            dtype="float32"
+        )
     return losses.sum() if reduction == "sum" else losses
 
 
@@ -48,13 +48,11 @@ def linear_cross_entropy(
     attributes = CROSS_ENTROPY.parse((ignore_index, label_smoothing, softcap), dtype_name, name)
     device_of(name, x=x, weight=weight, labels=labels, **({} if bias is None else {"bias": bias}))
     check_linear(*specs_of((x, weight, labels, bias)))
-    rows, targets = x.numpy().reshape(labels.size, x.shape[-1]), labels.numpy().reshape(-1)
-    columns, losses = asarray(weight.numpy().T, device=x.device), []
+    rows, targets, losses = x.reshape(labels.size, x.shape[-1]), labels.reshape(-1), []
     for first, end in chunks(len(rows), weight.shape[0], weight.shape[1]):
-        logits = asarray(rows[first:end], device=x.device) @ columns
+        logits = rows[first:end] @ weight.T
         if bias is not None:
             logits += bias
-        tensors = logits, asarray(targets[first:end], device=x.device)
-        losses.append(run("cross_entropy", tensors, attributes).numpy())
-    joined = asarray(np.concatenate(losses).reshape(labels.shape), device=x.device)
+        losses.append(run("cross_entropy", (logits, targets[first:end]), attributes))
+    joined = concatenate(losses).reshape(labels.shape)
     return _reduced(joined, labels, ignore_index, reduction)

@@ -46,6 +46,19 @@ JUMAR_ACLNN(Slice, Ref x, int64_t dim, int64_t start, int64_t, int64_t step, Out
   out.CopyFrom(x.Slice(dim, first, out.shape.at(axis), step));
 }
 
+JUMAR_ACLNN(Flip, In x, IntArray dims, Out out) {
+  const Sizes strides = DenseStrides(x.shape);
+  Array offsets = 0, flipped = x;
+  for (size_t axis = 0; axis < x.shape.size(); ++axis) {
+    const auto is_named = [&](int64_t dim) { return Axis(dim, x.shape) == axis; };
+    const Array along = Positions(x.shape, axis);
+    const bool is_flipped = std::any_of(dims.begin(), dims.end(), is_named);
+    offsets = offsets + (is_flipped ? x.shape[axis] - 1 - along : along) * strides[axis];
+  }
+  for (int64_t k = 0; k < x.Elements(); ++k) flipped.values[k] = x.values[offsets.values[k]];
+  out.Write(flipped);
+}
+
 JUMAR_ACLNN(SplitTensor, Ref x, uint64_t, int64_t dim, TensorList parts) { Split(x, dim, parts); }
 JUMAR_ACLNN(SplitWithSize, Ref x, IntArray, int64_t dim, TensorList parts) { Split(x, dim, parts); }
 

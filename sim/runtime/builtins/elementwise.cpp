@@ -52,6 +52,8 @@ JUMAR_ACLNN(Neg, In x, Out out) { out.Write(-x); }
 JUMAR_ACLNN(Abs, In x, Out out) { out.Write(Map(x, std::fabs)); }
 JUMAR_ACLNN(Sign, In x, Out out) { out.Write((x > 0) - (x < 0)); }
 JUMAR_ACLNN(Floor, In x, Out out) { out.Write(Map(x, std::floor)); }
+JUMAR_ACLNN(Ceil, In x, Out out) { out.Write(Map(x, std::ceil)); }
+JUMAR_ACLNN(Round, In x, Out out) { out.Write(Map(x, std::nearbyint)); }
 JUMAR_ACLNN(RoundDecimals, In x, int64_t decimals, Out out) {
   const double scale = std::pow(10.0, decimals);
   out.Write(Map(x * scale, std::nearbyint) / scale);
@@ -63,6 +65,16 @@ JUMAR_ACLNN(Exp, In x, Out out) { out.Write(Exp(x)); }
 JUMAR_ACLNN(Log, In x, Out out) { out.Write(Log(x)); }
 JUMAR_ACLNN(Sin, In x, Out out) { out.Write(Map(x, std::sin)); }
 JUMAR_ACLNN(Cos, In x, Out out) { out.Write(Map(x, std::cos)); }
+JUMAR_ACLNN(Tan, In x, Out out) { out.Write(Map(x, std::tan)); }
+JUMAR_ACLNN(Asin, In x, Out out) { out.Write(Map(x, std::asin)); }
+JUMAR_ACLNN(Acos, In x, Out out) { out.Write(Map(x, std::acos)); }
+JUMAR_ACLNN(Atan, In x, Out out) { out.Write(Map(x, std::atan)); }
+JUMAR_ACLNN(Sinh, In x, Out out) { out.Write(Map(x, std::sinh)); }
+JUMAR_ACLNN(Cosh, In x, Out out) { out.Write(Map(x, std::cosh)); }
+JUMAR_ACLNN(Expm1, In x, Out out) { out.Write(Map(x, std::expm1)); }
+JUMAR_ACLNN(Log1p, In x, Out out) { out.Write(Map(x, std::log1p)); }
+JUMAR_ACLNN(Log2, In x, Out out) { out.Write(Map(x, std::log2)); }
+JUMAR_ACLNN(Log10, In x, Out out) { out.Write(Map(x, std::log10)); }
 JUMAR_ACLNN(Erf, In x, Out out) { out.Write(Map(x, std::erf)); }
 JUMAR_ACLNN(Erfc, In x, Out out) { out.Write(Map(x, std::erfc)); }
 

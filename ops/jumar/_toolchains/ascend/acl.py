@@ -1,4 +1,4 @@
-"""Binds CANN's runtime and its matrix product through ctypes."""
+"""Binds CANN's runtime and its built-in operators through ctypes."""
 
 import ctypes
 import os
@@ -13,7 +13,8 @@ HUGE_PAGES_FIRST = 0
 VECTOR_CORE_COUNT = 1
 THREAD_LEVEL = 0
 FORMAT_ND = 2
-KEEP_DTYPE = 0
+BOOL = 12
+KEEP_DTYPE = c_int8(0)
 
 REPEATED_INITIALISATION, OUT_OF_MEMORY = 100002, 207001
 
@@ -40,15 +41,18 @@ _TENSORS: dict[str, tuple[Any, ...]] = {
         *(_SIZES, c_uint64, c_int32, _SIZES, c_int64, c_int32, _SIZES, c_uint64, c_void_p),
     ),
     "aclDestroyTensor": (c_void_p,),
+    "aclCreateScalar": (c_void_p, c_int32),
+    "aclDestroyScalar": (c_void_p,),
+    "aclCreateIntArray": (_SIZES, c_uint64),
+    "aclDestroyIntArray": (c_void_p,),
 }
-_OPERATORS: dict[str, tuple[Any, ...]] = {
-    "aclnnMatmulGetWorkspaceSize": (c_void_p, c_void_p, c_void_p, c_int8, POINTER(c_uint64), _OUT),
-    "aclnnMatmul": (c_void_p, c_uint64, c_void_p, c_void_p),
+_RESULTS = {
+    "aclGetRecentErrMsg": ctypes.c_char_p,
+    **dict.fromkeys(("aclCreateTensor", "aclCreateScalar", "aclCreateIntArray"), c_void_p),
 }
-_RESULTS = {"aclGetRecentErrMsg": ctypes.c_char_p, "aclCreateTensor": c_void_p}
 
 
-def _load(files: tuple[str, ...], functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+def _load(files: tuple[str, ...], functions: dict[str, Any]) -> ctypes.CDLL:
     """Loads the first of the files that has all of the functions."""
     for file in files:
         try:
@@ -81,8 +85,12 @@ def tensors() -> ctypes.CDLL:
 
 
 @cache
-def operators() -> ctypes.CDLL:
-    return _load(("libopapi_nn.so", "libopapi.so"), _OPERATORS)
+def operator(name: str) -> tuple[Any, Any]:
+    """Returns the two phases of an aclnn operator. CANN 8.5 has a library for each family."""
+    plan = f"{name}GetWorkspaceSize"
+    functions = {plan: None, name: (c_void_p, c_uint64, c_void_p, c_void_p)}
+    library = _load(("libopapi_math.so", "libopapi_nn.so", "libopapi.so"), functions)
+    return getattr(library, plan), getattr(library, name)
 
 
 def check(status: int, doing: str) -> None:

@@ -1,4 +1,4 @@
-"""Drives an NPU with no framework: dense arrays in its memory, and our kernels on one stream."""
+"""Drives an NPU with no framework: arrays in its memory, and our kernels on one stream."""
 
 import atexit
 import ctypes
@@ -6,7 +6,7 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from ctypes import byref, c_int64, c_void_p
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -15,11 +15,11 @@ import numpy as np
 
 from jumar import _core
 from jumar._operators import Operator, Tensors
-from jumar._operators.dtypes import ACL_DATA_TYPES
-from jumar._toolchains.ascend import AscendError, acl, loading
+from jumar._toolchains.ascend import AscendError, acl, builtins, loading
 from jumar._toolchains.ascend.cann import find_cann
 from jumar._toolchains.ascend.custom_kernel import load_for_device
 from jumar._toolchains.ascend.pool import Pool
+from jumar._toolchains.ascend.views import Sizes, View, checked_shape, may_overlap, view_of
 from jumar._toolchains.buffers import BUFFERS, Buffer, Memory
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -54,6 +54,11 @@ def device_count() -> int:
     cann.require_sourced()
     count = ctypes.c_uint32()
     return count.value if acl.runtime().aclrtGetDeviceCount(byref(count)) == 0 else 0
+
+
+def _can_hold_result(into: Buffer, inputs: Tensors) -> bool:
+    overlaps = (x is not None and x is not into and may_overlap(x, into) for x in inputs)
+    return type(into) is Buffer and not any(overlaps)
 
 
 class Npu(Memory):
@@ -146,34 +151,90 @@ class Npu(Memory):
             load_for_device(operator.custom, self._index)
         elif not self._launch:
             self._load_kernels()
+        if into is not None and not _can_hold_result(into, inputs):
+            outputs = self.run(operator, kernel, inputs, wanted, None)
+            self.assign(into, outputs[0])
+            return outputs
+        if View in map(type, inputs):
+            inputs = tuple(map(self._dense, inputs))
         last_error = self._runtime.aclrtGetLastError
         # This clears the last error, which is the only way that a launch reports one.
         last_error(acl.THREAD_LEVEL)
         target = self._launch, self._cores, self._stream.value or 0, self._simulated
-        outputs = kernel.run_on_npu(BUFFERS, inputs, wanted, target, into)
+        results = kernel.run_on_npu(BUFFERS, inputs, wanted, target, into)
         acl.check(last_error(acl.THREAD_LEVEL), operator.name)
-        assert outputs is not None
-        return outputs
+        assert results is not None
+        return results
 
     @_in_its_context
-    def matmul(self, a: Buffer, b: Buffer, shape: tuple[int, ...]) -> Buffer:
-        """Runs CANN's matrix product. Each operand must have two to six axes, and not be empty."""
-        out, tensors, operators = self.empty(shape, a.dtype), acl.tensors(), acl.operators()
-        size, executor = ctypes.c_uint64(), c_void_p()
-        with ExitStack() as stack:
-            handles = []
-            for buffer in (a, b, out):
-                rank, dtype = len(buffer.shape), ACL_DATA_TYPES[buffer.dtype.name]
-                sizes, steps = (c_int64 * rank)(*buffer.shape), (c_int64 * rank)(*buffer.steps)
-                handle = tensors.aclCreateTensor(
-                    sizes, rank, dtype, steps, 0, acl.FORMAT_ND, sizes, rank, buffer.block.address
-                )
-                stack.callback(tensors.aclDestroyTensor, handle)
-                handles.append(handle)
-            plan = operators.aclnnMatmulGetWorkspaceSize
-            acl.check(plan(*handles, acl.KEEP_DTYPE, byref(size), byref(executor)), "matmul")
-            workspace = self.pool.take(size.value) if size.value else None
-            address = workspace.address if workspace else None
-            acl.check(operators.aclnnMatmul(address, size, executor, self._stream), "matmul")
-        _core.log_launch("matmul", "ascend", "aclnnMatmul", self._simulated)
+    def builtin(self, name: str, *arguments: Any) -> None:
+        """Runs CANN's operator aclnn<name>. `builtins.call` has the rules for its arguments."""
+        builtins.call(f"aclnn{name}", arguments, self._stream, self.pool.take)
+        _core.log_launch(name.lower(), "ascend", f"aclnn{name}", self._simulated)
+
+    def compute(self, name: str, shape: Sizes, dtype: np.dtype[Any], *arguments: Any) -> Buffer:
+        """Runs an operator whose last argument is its new result."""
+        out = self.empty(shape, dtype)
+        if out.nbytes:
+            passed = [self._forwards(a) if isinstance(a, View) else a for a in arguments]
+            self.builtin(name, *passed, out)
         return out
+
+    def matmul(self, a: Buffer, b: Buffer, shape: Sizes) -> Buffer:
+        """Runs CANN's matrix product. Each operand must have two to six axes, and not be empty."""
+        out = self.empty(shape, a.dtype)
+        self.builtin("Matmul", self._forwards(a), self._forwards(b), out, acl.KEEP_DTYPE)
+        return out
+
+    def _forwards(self, buffer: Buffer) -> Buffer:
+        """CANN takes no negative strides, so a view that has them is copied."""
+        if not isinstance(buffer, View) or not (axes := buffer.reversed_axes):
+            return buffer
+        return self.compute("Flip", buffer.shape, buffer.dtype, buffer.forwards(), axes)
+
+    def _copy_of(self, buffer: Buffer) -> Buffer:
+        copy = self.empty(buffer.shape, buffer.dtype)
+        self.assign(copy, buffer)
+        return copy
+
+    def _dense(self, buffer: Any) -> Any:
+        if type(buffer) is not View:
+            return buffer
+        return buffer.as_buffer() if buffer.is_dense else self._copy_of(buffer)
+
+    def download(self, buffer: Buffer) -> Any:
+        return super().download(self._dense(buffer))
+
+    def assign(self, to: Buffer, source: Buffer) -> None:
+        """Converts the source, which must broadcast to the target, and may overlap it."""
+        if not to.nbytes:
+            return
+        if source.dtype != to.dtype:
+            source = self.compute("Cast", source.shape, to.dtype, source, to.dtype)
+        elif may_overlap(to, source):
+            source = self._copy_of(source)
+        if isinstance(to, View) and to.reversed_axes:
+            whole = self.empty(to.shape, to.dtype)
+            self.assign(whole, source)
+            source = self.compute("Flip", to.shape, to.dtype, whole, to.reversed_axes)
+            to = to.forwards()
+        self.builtin("InplaceCopy", to, self._forwards(source))
+
+    def fill(self, to: Buffer, value: np.generic) -> None:
+        if to.nbytes:
+            self.builtin("InplaceFillScalar", to.forwards() if isinstance(to, View) else to, value)
+
+    def is_contiguous(self, buffer: Buffer) -> bool:
+        return view_of(buffer).is_dense
+
+    def index(self, buffer: Buffer, key: tuple[Any, ...]) -> View:
+        return view_of(buffer).indexed(key)
+
+    def transpose(self, buffer: Buffer, axes: Sizes) -> View:
+        return view_of(buffer).transposed(axes)
+
+    def reshape(self, buffer: Buffer, shape: Any) -> Buffer:
+        if not isinstance(buffer, View):
+            return buffer.reshape(shape)
+        view = buffer.reshaped(checked_shape(buffer.shape, shape))
+        return view or self._copy_of(buffer).reshape(shape)
