@@ -241,6 +241,25 @@ void RunCounted(VectorInstruction in, int64_t count, Core& core, const Origin& o
   Run(in, {false, 0, FirstLanes(count % lanes), 1}, core, origin);
 }
 
+// Copy alone keeps its repeats in the counter mode, and the count is then that of each repeat.
+void RunCountedCopy(VectorInstruction in, int64_t count, Core& core, const Origin& origin) {
+  RequireCount(count, origin);
+  CheckRepeats(in, core, origin);
+  CheckStrides(in, {false, 0, FirstLanes(count), in.extent.repeats}, core, origin);
+  Operand &to = in.destination, &from = in.sources[0];
+  const int64_t to_step = to.repeat_stride * kBlockBytes;
+  const int64_t from_step = from.repeat_stride * kBlockBytes;
+  for (Operand* operand : {&to, &from}) {
+    operand->repeat_stride = operand->block_stride * (kRepeatBytes / kBlockBytes);
+  }
+  for (int64_t repeat = 0; repeat < in.extent.repeats; ++repeat) {
+    if (repeat > 0) core.ordering.Barrier(Pipe::kVector);
+    RunCounted(in, count, core, origin);
+    to.tensor.address += to_step;
+    from.tensor.address += from_step;
+  }
+}
+
 // Compare ignores the mask, and covers whole repeats.
 void RunComparison(const VectorInstruction& in, Core& core, const Origin& origin) {
   const int64_t lanes = LanesOfRepeat(in);
@@ -297,7 +316,10 @@ void Execute(const VectorInstruction& in, Site site) {
                    "a repeat has 64 32-bit or 128 16-bit lanes; use more repeats for more");
     modes.mask = FirstLanes(extent.value);
   }
-  if (modes.is_counter_mode) return RunCounted(in, static_cast<int64_t>(modes.mask), core, origin);
+  if (modes.is_counter_mode) {
+    const auto run = in.opcode == Opcode::kCopy ? RunCountedCopy : RunCounted;
+    return run(in, static_cast<int64_t>(modes.mask), core, origin);
+  }
   CheckRepeats(in, core, origin);
   Run(in, {false, 0, modes.mask & FirstLanes(lanes), extent.repeats}, core, origin);
 }
