@@ -1,7 +1,5 @@
 #include "unified_buffer.h"
 
-#include "ranges.h"
-
 namespace jumar::sim {
 namespace {
 
@@ -34,6 +32,7 @@ void UnifiedBuffer::Reset() {
   buffers_.clear();
   fixed_end_ = 0;
   everything_ = -1;
+  if (!strict_) stored_.assign(defined_.size(), 0);
   strict_ ? MarkUndefined(0, capacity_) : Spoil(0, capacity_);
 }
 
@@ -151,15 +150,25 @@ void UnifiedBuffer::RequireFinished(Kind earlier, const Use& use, Pipe pipe, con
     const Pipe other = static_cast<Pipe>(index);
     if (latest_[earlier][index] <= ordering.Finished(other, pipe)) continue;
     const Stamp* stamps = stamps_[earlier][index].data();
+    const bool spares_stores = use.unchanged && earlier == kRead && other == Pipe::kStore;
     Stamp latest = 0;
     use.footprint.ForEachRun([&](uint64_t address, int64_t bytes) {
       const uint64_t end = BlocksOf(std::min<int64_t>(address + bytes, use.tensor->end));
       for (uint64_t block = address / kBlockBytes; block < end; ++block) {
+        if (spares_stores && KeepsStoredBytes(use, block)) continue;
         latest = std::max(latest, stamps[block]);
       }
     });
     ordering.RequireAfter(pipe, access, other, latest, earlier == kRead ? "reading" : "writing");
   }
+}
+
+bool UnifiedBuffer::KeepsStoredBytes(const Use& write, uint64_t block) const {
+  for (uint32_t bits = stored_[block]; bits != 0; bits &= bits - 1) {
+    const int64_t byte = block * kBlockBytes + __builtin_ctz(bits);
+    if (!write.unchanged->Meets(byte, byte + 1)) return false;
+  }
+  return true;
 }
 
 void UnifiedBuffer::RequireDefined(const Use& use, const Origin& origin) const {
@@ -189,6 +198,10 @@ void UnifiedBuffer::Record(Kind kind, const Use& use, Pipe pipe, Stamp stamp) {
     if (address >= limit) return;
     const int64_t end = BlocksOf(std::min(address + bytes, limit));
     std::fill(&stamps[address / kBlockBytes], &stamps[end], stamp);
+    if (strict_ || pipe != Pipe::kStore) return;
+    SplitIntoBlocks(
+        address, bytes, [&](uint64_t block, uint32_t bits) { stored_[block] |= bits; },
+        [&](uint64_t first, uint64_t last) { std::fill(&stored_[first], &stored_[last], ~0u); });
   });
 }
 

@@ -8,6 +8,7 @@
 
 #include "footprint.h"
 #include "ordering.h"
+#include "ranges.h"
 
 namespace jumar::sim {
 
@@ -44,6 +45,8 @@ class UnifiedBuffer {
   struct Use {
     const Local* tensor;
     Footprint footprint;
+    // A write gives these bytes the values that they have, so a store may still be reading them.
+    const Ranges* unchanged = nullptr;
   };
 
   struct Uses {
@@ -74,6 +77,7 @@ class UnifiedBuffer {
   };
 
   void RequireFinished(Kind earlier, const Use&, Pipe, const char* access, Ordering&) const;
+  bool KeepsStoredBytes(const Use& write, uint64_t block) const;
   void RequireDefined(const Use&, const Origin&) const;
   void Record(Kind, const Use&, Pipe, Stamp);
 
@@ -87,6 +91,8 @@ class UnifiedBuffer {
   // Each block has a bit for each byte that holds a value, and the latest stamps.
   std::vector<uint32_t> defined_;
   std::vector<Stamp> stamps_[kKinds][kPipeCount];
+  // Unless strict, each block also has a bit for each byte that any store has read.
+  std::vector<uint32_t> stored_;
   // These are the latest stamps anywhere. If they are old enough, a check can skip the blocks.
   Stamp latest_[kKinds][kPipeCount] = {};
 };

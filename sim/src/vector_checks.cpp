@@ -1,4 +1,5 @@
 // Checks that a vector instruction meets a 910B's rules, and then executes it.
+#include <cstring>
 #include <unordered_map>
 
 #include "core.h"
@@ -91,9 +92,52 @@ void CheckStrides(const VectorInstruction& in, const Coverage& coverage, const C
   for (int k = 0; k < SourcesOf(in); ++k) check(in.sources[k], 0);
 }
 
+// Calls visit(destination, source) with the addresses of each element that a Gather moves.
+template <class Visit>
+void ForEachGathered(const VectorInstruction& in, const VectorLayout& layout, const Core& core,
+                     Visit visit) {
+  const int64_t size = SizeOf(in.destination.tensor.type);
+  const int64_t base = layout.sources[0].start + *static_cast<const uint32_t*>(in.scalar);
+  for (int64_t repeat = 0; repeat < layout.destination.repeats; ++repeat) {
+    const auto* offsets =
+        reinterpret_cast<const uint32_t*>(core.ub.At(layout.sources[1].Repeat(repeat).start));
+    const int64_t to = layout.destination.Repeat(repeat).start;
+    for (int64_t i = 0; i < layout.lanes; ++i) {
+      if (layout.IsActive(i)) visit(to + i * size, base + offsets[i]);
+    }
+  }
+}
+
+// The documents forbid a Gather in place, but the vendor's kernels spread an element over its
+// neighbours with one. That works in any order, if each element that it reads stays as it is.
+bool GathersSafelyInPlace(const VectorInstruction& in, const VectorLayout& layout, const Core& core,
+                          Ranges& unchanged) {
+  const int64_t size = SizeOf(in.destination.tensor.type);
+  Ranges changed;
+  ForEachGathered(in, layout, core, [&](int64_t to, int64_t from) {
+    (to == from ? unchanged : changed).Add(to, to + size);
+  });
+  bool is_safe = true;
+  ForEachGathered(in, layout, core,
+                  [&](int64_t, int64_t from) { is_safe &= !changed.Meets(from, from + size); });
+  return is_safe;
+}
+
+// Two calls of InitOutput fill the same bytes with one value, while the first still stores them.
+bool HoldsItsValueAlready(const VectorInstruction& in, const Footprint& to, const Core& core) {
+  const int64_t size = SizeOf(in.destination.tensor.type);
+  bool holds = true;
+  to.ForEachRun([&](int64_t address, int64_t bytes) {
+    for (int64_t at = address; holds && at < address + bytes; at += size) {
+      holds = std::memcmp(core.ub.At(at), in.scalar, size) == 0;
+    }
+  });
+  return holds;
+}
+
 // A Gather counts as reading all of its source from the lowest offset to the highest.
 Footprint GatheredFrom(const VectorInstruction& in, const VectorLayout& layout, Core& core,
-                       const Origin& origin) {
+                       Ranges& unchanged, const Origin& origin) {
   const Local& source = in.sources[0].tensor;
   const int64_t size = SizeOf(source.type), base = *static_cast<const uint32_t*>(in.scalar);
   uint32_t least = UINT32_MAX, most = 0, all_bits = static_cast<uint32_t>(base);
@@ -112,7 +156,8 @@ Footprint GatheredFrom(const VectorInstruction& in, const VectorLayout& layout, 
   const Footprint gathered{source.address + base + least, most - least + size};
   core.ub.CheckAddress(source, gathered, UnifiedBuffer::kRead, size, origin);
   const Footprint& to = layout.destination;
-  if (gathered.start < to.End() && to.start < gathered.End()) {
+  if (gathered.start < to.End() && to.start < gathered.End() &&
+      !(core.AsCompiled() && GathersSafelyInPlace(in, layout, core, unchanged))) {
     core.faults.Report(Check::kOverlap, origin, "has a destination that overlaps its source",
                        "use separate tensors");
   }
@@ -170,7 +215,7 @@ void Run(const VectorInstruction& in, const Coverage& coverage, Core& core, cons
 
   core.ub.CheckAddress(in.destination.tensor, to, UnifiedBuffer::kWrite, DestinationAlignment(in),
                        origin);
-  const UnifiedBuffer::Use write{&in.destination.tensor, to};
+  UnifiedBuffer::Use write{&in.destination.tensor, to};
   UnifiedBuffer::Use reads[3];
   size_t read_count = 0;
   const bool gathers = entry.pattern == Pattern::kGather;
@@ -185,7 +230,12 @@ void Run(const VectorInstruction& in, const Coverage& coverage, Core& core, cons
   }
   if (core.Dry()) return core.recorder.Vector(in, layout, origin);
 
-  if (gathers) reads[0].footprint = GatheredFrom(in, layout, core, origin);
+  Ranges unchanged;
+  if (gathers) reads[0].footprint = GatheredFrom(in, layout, core, unchanged, origin);
+  if (core.AsCompiled() && in.opcode == Opcode::kDuplicate && HoldsItsValueAlready(in, to, core)) {
+    to.ForEachRun([&](int64_t address, int64_t bytes) { unchanged.Add(address, address + bytes); });
+  }
+  if (unchanged.begin() != unchanged.end()) write.unchanged = &unchanged;
   // The documents do not allow it, but the vendor's kernels widen from the end of the destination.
   const bool widens_in_place = core.AsCompiled() && in.opcode == Opcode::kCast &&
                                coverage.is_counted && to.start <= layout.sources[0].start &&
