@@ -73,9 +73,12 @@ Ordering::Flag& Ordering::FlagOf(Event event, int64_t id, const Origin& origin) 
 void Ordering::Set(Event event, int64_t id, const Origin& origin) {
   Flag& flag = FlagOf(event, id, origin);
   if (flag.set_by) {
-    Fail(Check::kEventMisuse, origin,
-         Text("sets ", event, " id ", id, ", which ", *flag.set_by, " set and nothing waited for"),
-         "wait first, or take a separate id from AllocEventID");
+    const std::string problem =
+        Text("sets ", event, " id ", id, ", which ", *flag.set_by, " set and nothing waited for");
+    const char* cure = "wait first, or take a separate id from AllocEventID";
+    if (!automatic_) Fail(Check::kEventMisuse, origin, problem, cure);
+    faults_.Report(Check::kEventMisuse, origin, problem, cure);
+    ++flag.surplus;
   }
   flag.set_by = origin;
   flag.clock = After(event.from);
@@ -88,7 +91,11 @@ void Ordering::Wait(Event event, int64_t id, const Origin& origin) {
     Fail(Check::kDeadlock, origin, Text("waits for ", event, " id ", id, ", which is not set"),
          "call SetFlag with the same event and id first");
   }
-  flag.set_by.reset();
+  if (flag.surplus > 0) {
+    --flag.surplus;
+  } else {
+    flag.set_by.reset();
+  }
   Join(event.to, flag.clock);
   recorder_.Flag(Step::kWaitFlag, event, id);
 }

@@ -74,6 +74,7 @@ class Ordering {
     PipeClock clock;
     std::optional<Origin> set_by;
     std::optional<Origin> allocated_by;
+    int64_t surplus = 0;  // After a fault, each further set is kept for a wait of its own.
   };
 
   // Makes `pipe` wait for `other`, if the compiler would.
