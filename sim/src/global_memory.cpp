@@ -48,6 +48,11 @@ auto GlobalMemory::Locate(const Global& tensor, int64_t offset, int64_t bytes, i
        "correct the offset, and copy a tail with DataCopyPad rather than rounding it up");
 }
 
+// The frameworks pad each tensor, so that a load may round its tail up to a block.
+int64_t GlobalMemory::SlackOf(Route route) const {
+  return strict_ || route.pipe == Pipe::kScalar ? 0 : kBlockBytes - 1;
+}
+
 Touch GlobalMemory::LatestTouch(int64_t begin, int64_t end, Pipe pipe, const Ordering& ordering) {
   const Stamp stamp = ordering.Last();
   return {begin,
@@ -97,9 +102,8 @@ const uint8_t* GlobalMemory::Peek(const Global& tensor, int64_t bytes, const Ori
 
 void GlobalMemory::Read(const Global& tensor, int64_t offset, int64_t bytes, void* to, Route route,
                         Ordering& ordering) {
-  // The frameworks pad each tensor, so that a load may round its tail up to a block.
-  const int64_t slack = strict_ || route.pipe == Pipe::kScalar ? 0 : kBlockBytes - 1;
-  const Place place = Locate(tensor, offset, bytes, slack, ordering.OriginOf(ordering.Last()));
+  const Place place =
+      Locate(tensor, offset, bytes, SlackOf(route), ordering.OriginOf(ordering.Last()));
   Region& region = place.region;
   const int64_t inside = std::clamp<int64_t>(region.bytes - place.begin, 0, bytes);
   std::memset(static_cast<uint8_t*>(to) + inside, kGarbage, bytes - inside);
@@ -126,8 +130,18 @@ void GlobalMemory::Read(const Global& tensor, int64_t offset, int64_t bytes, voi
 
 void GlobalMemory::Write(const Global& tensor, int64_t offset, int64_t bytes, const void* from,
                          Route route, Ordering& ordering) {
-  const Place place = Locate(tensor, offset, bytes, 0, ordering.OriginOf(ordering.Last()));
+  const Origin& origin = ordering.OriginOf(ordering.Last());
+  const Place place = Locate(tensor, offset, bytes, SlackOf(route), origin);
   Region& region = place.region;
+  // A tensor may be a view of a larger one, so a store cannot count on padding after it.
+  if (const int64_t excess = place.begin + bytes - region.bytes; excess > 0) {
+    faults_.Report(Check::kOutOfRange, origin,
+                   Text("writes ", excess, " bytes past the end of ", region.name, ", which has ",
+                        region.bytes),
+                   "copy a tail with DataCopyPad rather than rounding it up");
+    bytes -= excess;
+    if (bytes <= 0) return;
+  }
   const Touch write = LatestTouch(place.begin, place.begin + bytes, route.pipe, ordering);
   if (region.access == Access::kInput) {
     Fail(Check::kOutOfRange, write.origin, Text("writes to ", region.name, ", which is an input"),
