@@ -26,6 +26,7 @@ struct Argument {
   std::string name;
   std::map<std::string, std::vector<std::string>> numbers;
   std::string bytes;
+  void* address = nullptr;
 };
 
 template <class T>
@@ -143,14 +144,17 @@ void* Job::AddressOf(size_t index) {
                                                        {"inout", Access::kInOut},
                                                        {"workspace", Access::kWorkspace}};
   State& job = *state_;
-  const Argument& argument = job.arguments.at(index);
+  Argument& argument = job.arguments.at(index);
   if (argument.kind == "null") return nullptr;
+  if (argument.kind == "alias")
+    return job.arguments.at(std::stoul(NumbersOf(index, "")[0])).address;
   if (!kAccesses.count(argument.kind))
     Refuse(argument.name + " is an address, so it must be an array or None");
   const std::filesystem::path path = job.folder / std::to_string(index);
   if (argument.kind == "struct") std::ofstream(path, std::ios::binary) << argument.bytes;
   const auto bytes = static_cast<int64_t>(std::filesystem::file_size(path));
   uint8_t* address = MapFile(path, bytes);
+  argument.address = address;
   job.simulator->Map(argument.name, address, bytes, kAccesses.at(argument.kind));
   if (argument.kind == "workspace") {
     // As in an operator project, the kernel is given the part that follows the system's.

@@ -35,7 +35,8 @@ class InOut:
 
 @dataclass(frozen=True)
 class Argument:
-    # It is "input", "output", "inout", "workspace", "struct", "number" or "null".
+    # It is "input", "output", "inout", "workspace", "struct", "number", "null" or "alias".
+    # An alias has the address of an earlier argument, whose position is its number.
     kind: str
     name: str
     array: Array | None = None
@@ -126,7 +127,13 @@ def arguments_for(
     given = len(values) + (workspace is not None) + has_tiling
     if given != len(names):
         raise TypeError(f"{kernel} takes {len(names)} arguments ({', '.join(names)}), got {given}")
-    arguments = [argument_of(name, value) for name, value in zip(names, values, strict=False)]
+    arguments: list[Argument] = []
+    for name, value in zip(names, values, strict=False):
+        first = next(index for index, other in enumerate(values) if other is value)
+        if isinstance(value, (Out, InOut)) and first < len(arguments):
+            arguments.append(Argument("alias", name, arguments[first].array, {"": [str(first)]}))
+        else:
+            arguments.append(argument_of(name, value))
     if workspace is not None:
         size = count_of("workspace", workspace, 0, 2**40)
         arguments.append(Argument("workspace", names[len(values)], garbage(size, np.uint8)))

@@ -72,6 +72,7 @@ def launch(
 
     `arguments` are the kernel's, in order. An array is an input, `Out` and `InOut` mark what the
     kernel writes, None is a null address, and a struct is a dict of its fields or its bytes.
+    An `Out` or `InOut` that is given twice is one tensor, with one result.
     `workspace`, a number of bytes, and `tiling`, a struct, follow them as the last two.
 
     `kernel` picks one of several, and gives any template arguments, as in "add<half, 2>".

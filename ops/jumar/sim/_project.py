@@ -34,7 +34,7 @@ def dtype_macros(arguments: Iterable[Argument], given: Mapping[str, object]) -> 
     """Returns DTYPE_X for each array x, and ORIG_DTYPE_X for each of those, beside the given macros."""
     macros: dict[str, object] = {"JUMAR_SIM_DTYPE_NUMBERS": 1}
     for argument in arguments:
-        is_tensor = argument.kind == "input" or argument.is_result
+        is_tensor = argument.kind in ("input", "alias") or argument.is_result
         if is_tensor and argument.array is not None and argument.array.dtype.name in _TYPES:
             in_words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|\W", "_", argument.name)
             macros[f"DTYPE_{in_words.upper()}"] = _TYPES[argument.array.dtype.name][0]
