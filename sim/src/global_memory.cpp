@@ -17,7 +17,7 @@ void GlobalMemory::Map(const std::string& name, const void* address, int64_t byt
 // The pointer given to SetGlobalBuffer decides which tensor is meant, so that running off its end
 // into a neighbour is caught too. Inputs may be views of one another, and then any of them will do.
 auto GlobalMemory::Locate(const Global& tensor, int64_t offset, int64_t bytes, int64_t slack,
-                          const Origin& origin) -> Place {
+                          int64_t lead, const Origin& origin) -> Place {
   offset += tensor.offset;
   if (strict_ && tensor.limit >= 0 && offset + bytes > tensor.limit) {
     faults_.Report(Check::kOutOfRange, origin,
@@ -32,7 +32,9 @@ auto GlobalMemory::Locate(const Global& tensor, int64_t offset, int64_t bytes, i
           reinterpret_cast<intptr_t>(tensor.base) - reinterpret_cast<intptr_t>(region.address);
       if (at_end ? base != region.bytes : base < 0 || base >= region.bytes) continue;
       const int64_t begin = base + offset;
-      if (begin >= 0 && begin + bytes <= region.bytes + slack) return {region, begin};
+      // The system's own workspace lies just before the kernel's, so a load may start in it.
+      const int64_t least = region.access == Access::kWorkspace ? -lead : 0;
+      if (begin >= least && begin + bytes <= region.bytes + slack) return {region, begin};
       meant = &region;
     }
     if (meant) break;
@@ -96,15 +98,20 @@ void GlobalMemory::RequireDefined(const Region& region, const Touch& read) {
 }
 
 const uint8_t* GlobalMemory::Peek(const Global& tensor, int64_t bytes, const Origin& origin) {
-  const auto [region, begin] = Locate(tensor, 0, bytes, 0, origin);
+  const auto [region, begin] = Locate(tensor, 0, bytes, 0, 0, origin);
   return region.data + begin;
 }
 
 void GlobalMemory::Read(const Global& tensor, int64_t offset, int64_t bytes, void* to, Route route,
                         Ordering& ordering) {
-  const Place place =
-      Locate(tensor, offset, bytes, SlackOf(route), ordering.OriginOf(ordering.Last()));
+  const int64_t slack = SlackOf(route);
+  Place place = Locate(tensor, offset, bytes, slack, slack, ordering.OriginOf(ordering.Last()));
   Region& region = place.region;
+  const int64_t before = std::clamp<int64_t>(-place.begin, 0, bytes);
+  std::memset(to, kGarbage, before);
+  to = static_cast<uint8_t*>(to) + before;
+  place.begin += before;
+  bytes -= before;
   const int64_t inside = std::clamp<int64_t>(region.bytes - place.begin, 0, bytes);
   std::memset(static_cast<uint8_t*>(to) + inside, kGarbage, bytes - inside);
   if (inside == 0) return;
@@ -131,7 +138,7 @@ void GlobalMemory::Read(const Global& tensor, int64_t offset, int64_t bytes, voi
 void GlobalMemory::Write(const Global& tensor, int64_t offset, int64_t bytes, const void* from,
                          Route route, Ordering& ordering) {
   const Origin& origin = ordering.OriginOf(ordering.Last());
-  const Place place = Locate(tensor, offset, bytes, SlackOf(route), origin);
+  const Place place = Locate(tensor, offset, bytes, SlackOf(route), 0, origin);
   Region& region = place.region;
   // A tensor may be a view of a larger one, so a store cannot count on padding after it.
   if (const int64_t excess = place.begin + bytes - region.bytes; excess > 0) {

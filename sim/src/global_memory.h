@@ -75,7 +75,8 @@ class GlobalMemory {
     int64_t begin;
   };
 
-  Place Locate(const Global&, int64_t offset, int64_t bytes, int64_t slack, const Origin&);
+  Place Locate(const Global&, int64_t offset, int64_t bytes, int64_t slack, int64_t lead,
+               const Origin&);
   int64_t SlackOf(Route) const;
   Touch LatestTouch(int64_t begin, int64_t end, Pipe, const Ordering&);
   void RequireAfter(const Region&, const Touch&, bool writes, const Touch& write, Ordering&);
