@@ -177,6 +177,11 @@ void CheckOverlap(const VectorInstruction& in, const Footprint& to, const Footpr
   // A narrowing instruction reads a repeat before it writes less of it.
   const bool shrinks =
       to.start == from.start && to.bytes < from.bytes && entry.pattern != Pattern::kBrcb;
+  // The documents do not allow it, but the vendor's kernels fold a tensor towards its start. That
+  // is safe, because no block is then written before it has been read.
+  const bool may_fold = core.AsCompiled() && entry.pattern == Pattern::kElementwise &&
+                        to.bytes == from.bytes && to.block_stride > 0 &&
+                        to.block_stride <= from.block_stride;
   std::unordered_map<int64_t, int64_t> written_in;
   const auto for_each_block = [](const Footprint& footprint, auto visit) {
     footprint.ForEachRun([&](int64_t address, int64_t bytes) {
@@ -185,7 +190,8 @@ void CheckOverlap(const VectorInstruction& in, const Footprint& to, const Footpr
   };
   for (int64_t repeat = 0; repeat < to.repeats; ++repeat) {
     for_each_block(to.Repeat(repeat), [&](int64_t block) { written_in.emplace(block, repeat); });
-    const bool in_place = shrinks || to.Repeat(repeat) == from.Repeat(repeat);
+    const bool folds = may_fold && to.Repeat(repeat).start <= from.Repeat(repeat).start;
+    const bool in_place = shrinks || folds || to.Repeat(repeat) == from.Repeat(repeat);
     for_each_block(from.Repeat(repeat), [&](int64_t block) {
       const auto writer = written_in.find(block);
       if (writer == written_in.end() || (writer->second == repeat ? in_place : accumulates)) return;
