@@ -92,7 +92,9 @@ void UnifiedBuffer::CheckAddress(const Local& tensor, const Footprint& footprint
   RequireLive(tensor, origin);
   const int64_t begin = buffers_[tensor.buffer].begin;
   const bool leaves_ub = footprint.start < 0 || footprint.End() > capacity_;
-  if (leaves_ub || (footprint.End() > tensor.end && (strict_ || kind == kWrite))) {
+  // A read may round its tail up past the buffer, but one that starts there reads another's data.
+  const bool may_overrun = !strict_ && kind == kRead && footprint.start < tensor.end;
+  if (leaves_ub || (footprint.End() > tensor.end && !may_overrun)) {
     const std::string problem =
         Text("reaches byte ", footprint.End() - begin, " of a UB tensor of ", tensor.end - begin);
     const char* cure = "enlarge the buffer, or correct the offset, count or strides";
