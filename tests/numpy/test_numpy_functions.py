@@ -152,7 +152,7 @@ def test_extremes_and_truths(pair, name, keepdims, data):
     try:
         expected = np.asarray(getattr(a, name)(axis, keepdims=keepdims))
     except ValueError:
-        with pytest.raises(ValueError, match="zero-size|empty"):
+        with pytest.raises(ValueError, match=r"zero-size|empty"):
             getattr(x, name)(axis, keepdims=keepdims)
         return
     assert_close(getattr(np, name)(x, axis, keepdims=keepdims), expected, 0)

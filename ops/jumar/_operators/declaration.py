@@ -51,7 +51,7 @@ class Arrays(Protocol):
 
     @property
     def standard(self) -> StandardNodes | None:
-        """This is set during an export. A formula then takes its usual form, which runtimes fuse."""
+        """This is set in an export. A formula then takes its usual form, which runtimes fuse."""
 
     def cast(self, x: Any, dtype: str) -> Any: ...
     def rounded(self, x: Any, dtype: str) -> Any: ...

@@ -176,5 +176,5 @@ __all__ += _functions.__all__
 
 if not _TYPE_CHECKING:  # A type checker would take every name to exist.
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         raise _missing(__name__, name, _np)

@@ -31,7 +31,11 @@ _BETWEEN_ARRAYS = {
     if operator.numpy_only
 }
 # CANN computes for the other integers. Its sum and difference take a factor for the second term.
-_BUILTINS = {"add": ("Add", np.int64(1)), "subtract": ("Sub", np.int64(1)), "multiply": ("Mul",)}
+_BUILTINS: dict[str, tuple[Any, ...]] = {
+    "add": ("Add", np.int64(1)),
+    "subtract": ("Sub", np.int64(1)),
+    "multiply": ("Mul",),
+}
 
 
 @lru_cache(maxsize=1024)
@@ -92,7 +96,7 @@ def _combine(name: str, a: Any, b: Any, out: Array | None) -> Array:
     x, other = (
         (t if t.dtype in ARITHMETIC_DTYPES else t.astype(dtype))
         if isinstance(t, Array)
-        else float(number_as(name, t, dtype))
+        else number_as(name, t, dtype).item()
         for t in terms.values[:: -1 if swapped else 1]
     )
     assert isinstance(x, Array)

@@ -216,7 +216,6 @@ class Array:
     __eq__, __ne__ = _comparison(np.equal), _comparison(np.not_equal)
     __lt__, __le__ = _comparison(np.less), _comparison(np.less_equal)
     __gt__, __ge__ = _comparison(np.greater), _comparison(np.greater_equal)
-    __abs__, __invert__ = _method(np.absolute), _method(np.invert)
 
     def __matmul__(self, other: "Array") -> "Array":
         product: Array = _OURS[np.matmul](self, other)
@@ -225,6 +224,14 @@ class Array:
     def __neg__(self) -> "Array":
         negated: Array = _OURS[np.negative](self)
         return negated
+
+    def __abs__(self) -> "Array":
+        magnitude: Array = _OURS[np.absolute](self)
+        return magnitude
+
+    def __invert__(self) -> "Array":
+        inverse: Array = _OURS[np.invert](self)
+        return inverse
 
     def __pos__(self) -> "Array":
         return self.copy()
@@ -271,7 +278,7 @@ class Array:
 
     if not TYPE_CHECKING:  # A type checker would take every name to exist.
 
-        def __getattr__(self, name):
+        def __getattr__(self, name: str) -> NoReturn:
             raise missing("Array", name, np.ndarray)
 
 

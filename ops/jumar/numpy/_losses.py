@@ -10,9 +10,8 @@ from jumar.reference._oracle import dtype_name, specs_of
 
 def _reduced(losses: Array, labels: Array, ignore_index: int, reduction: str) -> Array:
     if reduction == "mean":
-        return losses.sum() / (labels.astype("int64", copy=False) != ignore_index).sum(
-            dtype="float32"
-        )
+        is_counted: Array = labels.astype("int64", copy=False) != ignore_index
+        return losses.sum() / is_counted.sum(dtype="float32")
     return losses.sum() if reduction == "sum" else losses
 
 

@@ -4,11 +4,14 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from jumar._operators import Tensors
+from jumar._operators.call import Call, cast_each, converted
 from jumar.torch._arrays import (  # noqa: F401
     as_integers,
     cast,
@@ -25,13 +28,19 @@ from jumar.torch._arrays import (  # noqa: F401
     where,
 )
 
-standard = sys.modules[__name__]
+standard: Any = sys.modules[__name__]
 at_least, at_most = torch.clamp_min, torch.clamp_max
+
+
+def forward(call: Call, tensors: Tensors) -> Tensors:
+    formula = call.rounding_formula(call.working_dtype())
+    exact = formula(standard, converted(standard, tensors, call.conversion))
+    return cast_each(standard, exact, call.result_dtypes)
 
 
 @contextmanager
 def without_tracer_warnings() -> Iterator[None]:
-    """The tracer warns of each size that a check reads, though none of those ends up in the file."""
+    """The tracer warns of each size that a check reads, though none ends up in the file."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", torch.jit.TracerWarning)
         yield

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from jumar._operators import Attributes, Operator, Tensors, arguments, registry
-from jumar._operators.call import Call, cast_each, converted, prepare
+from jumar._operators.call import Call, converted, prepare
 from jumar._runtime.backend import check_name, choice
 from jumar.torch import _arrays, _compat, _onnx, _reference
 from jumar.torch._compat import is_transformed
@@ -81,9 +81,7 @@ def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backe
     x, layout = tensors[0], operator.layout
     call = prepare(operator, specs_of(tensors), attributes)
     if _compat.is_writing_onnx():
-        formula = call.rounding_formula(call.working_dtype())
-        exact = formula(_onnx, converted(_onnx, tensors, call.conversion))
-        return cast_each(_onnx, exact, call.result_dtypes)
+        return _onnx.forward(call, tensors)
     are_distributed = all(t is None or is_distributed(t) for t in tensors)
     if are_distributed and layout.whole_axes and x.ndim and call.is_aligned():
         return on_shards(
