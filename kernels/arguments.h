@@ -14,6 +14,8 @@ struct NormForwardArgs {
   void* y;
   void* sum;
   float* stats;
+  const void* scale = nullptr;
+  const void* shift = nullptr;
 };
 
 struct NormBackwardArgs {
@@ -24,6 +26,21 @@ struct NormBackwardArgs {
   const void* bias;
   const float* stats;
   void* dx;
+  void* dweight;
+  void* dbias;
+  const void* scale = nullptr;
+  void* dscale = nullptr;
+  void* dshift = nullptr;
+};
+
+// The forward pass writes `stats` unless that is null, and the backward pass reads it.
+struct GroupNormArgs {
+  const void* x;
+  const void* weight;
+  const void* bias;
+  const void* dy;
+  float* stats;
+  void* out;  // This is y, or in the backward pass dx.
   void* dweight;
   void* dbias;
 };

@@ -17,6 +17,9 @@ enum class Activation : int32_t { kNone, kGeluErf, kGeluTanh };
 // The tensors are [rows][width][inner], and are normalised along the width. The statistics are one
 // float32 array of [2][rows][inner]: every mean, then every rstd.
 //
+// An adaptive norm has no residual, activation or inner axis. It multiplies y by 1 + scale, and
+// adds shift. Those are [rows / sample_rows][width], and either may be absent.
+//
 // The backward kernels are given s as their x, and the gradient of s as their residual.
 struct NormProblem {
   int64_t rows;
@@ -27,12 +30,17 @@ struct NormProblem {
   int64_t x_pitch;
   int64_t residual_pitch;
   int64_t dy_pitch;
+  int64_t sample_rows;  // It is 1 for a scale for each token, and 0 unless the norm is adaptive.
+  int64_t scale_pitch;
+  int64_t shift_pitch;
   DType dtype;  // x and dx have this dtype.
   DType residual_dtype;
   DType sum_dtype;  // This is the dtype of x if nothing is added to it.
   DType out_dtype;  // y and dy have this dtype.
   DType weight_dtype;
   DType bias_dtype;
+  DType scale_dtype;
+  DType shift_dtype;
   Activation activation;
   float eps;
   float weight_offset;
@@ -43,6 +51,27 @@ struct NormProblem {
   bool want_dx;
   bool want_dweight;
   bool want_dbias;
+  bool want_dscale;
+  bool want_dshift;
+};
+
+constexpr int64_t kMaxGroupChannels = 2048;
+
+// Each sample's channels form `groups` groups, which are normalised as a centred norm's lines are.
+// The tensors are dense: [samples][channels][positions], or [samples][positions][channels] if
+// `channels_last`. The statistics are one float32 array of [2][samples][groups].
+struct GroupNormProblem {
+  int64_t samples;
+  int64_t channels;
+  int64_t positions;
+  int64_t groups;
+  DType dtype;      // x and dx have this dtype.
+  DType out_dtype;  // y and dy have this dtype.
+  DType weight_dtype;
+  DType bias_dtype;
+  float eps;
+  bool channels_last;
+  bool silu;
 };
 
 // The result has the shape of the dense x[outer][n][inner], and is computed along n from x, and in

@@ -37,7 +37,7 @@ class Lines : public RowOps {
 
   // Returns the index of the tile's first line in the whole tensor.
   __aicore__ inline int64_t First(const Tile& tile) const {
-    return kAreRows ? tile.row : tile.batch * columns_ + tile.column;
+    return kAreRows ? tile.flat_row : tile.batch * columns_ + tile.column;
   }
 
   // Returns the shape of `count` per-line vectors that are packed for a copy.

@@ -61,6 +61,32 @@ struct Run {
   __aicore__ inline int32_t Size() const { return lanes * repeats; }
 };
 
+// Sets each element of dst to a constant, op that of b. The constant fills a block.
+template <Op kOp>
+__aicore__ inline void ConstantWith(const Floats& dst, const Floats& constant, const Floats& b,
+                                    int32_t n) {
+  static_assert(kOp == Op::kSub || kOp == Op::kDiv, "the other operations have a scalar form");
+  const AscendC::BinaryRepeatParams params(1, 0, 1, kRepeatBlocks, 0, kRepeatBlocks);
+  for (int32_t done = 0; done < n;) {
+    const Run run(n - done);
+    const uint64_t mask = static_cast<uint64_t>(run.lanes);
+    if constexpr (kOp == Op::kSub) {
+      AscendC::Sub(dst[done], constant, b[done], mask, run.repeats, params);
+    } else {
+      AscendC::Div(dst[done], constant, b[done], mask, run.repeats, params);
+    }
+    done += run.Size();
+  }
+  VectorBarrier();
+}
+
+// Makes `copies` rows of the first one.
+__aicore__ inline void RepeatRow(const Floats& rows, int32_t pitch, int32_t copies) {
+  for (int32_t done = 1; done < copies; done *= 2) {
+    vec::Copy(rows[done * pitch], rows, Smaller(done, copies - done) * pitch);
+  }
+}
+
 // Sets dst[r][c] = a[r][c] op per_column[c], where per_column holds `copies` equal rows.
 template <Op kOp>
 __aicore__ inline void WithColumns(const Floats& dst, const Floats& a, const Floats& per_column,
@@ -106,31 +132,32 @@ class RowOps {
   __aicore__ inline explicit RowOps(const Memory& memory)
       : sums_(memory.row_sums), blocks_(memory.row_blocks) {}
 
-  // Sets dst[r][c] = a[r][c] op per_row[r].
+  // Sets dst[r][c] = a[r][c] op per_row[skipped + r], where `skipped` is less than a block.
   template <Op kOp>
   __aicore__ inline void WithRows(const Floats& dst, const Floats& a, const Floats& per_row,
-                                  const Shape& shape) const {
-    AscendC::Brcb(blocks_, per_row, (shape.rows + kBlockFloats - 1) / kBlockFloats,
+                                  const Shape& shape, int32_t skipped = 0) const {
+    AscendC::Brcb(blocks_, per_row, (skipped + shape.rows + kBlockFloats - 1) / kBlockFloats,
                   AscendC::BrcbRepeatParams(1, kRepeatBlocks));
     VectorBarrier();
+    const Floats blocks = blocks_[skipped * kBlockFloats];
     const int32_t strips = StripsOf(shape.pitch), stride = shape.pitch / kBlockFloats;
     const bool flat = shape.pitch % kRepeatFloats == 0 &&
                       StripsOf(strips * kBlockFloats) + 3 < Smaller(strips, shape.rows);
     if (!flat && StridesReach(shape) && GoesByStrips(shape.rows, shape.pitch)) {
       for (int32_t column = 0; column < shape.pitch; column += kRepeatFloats) {
-        Repeated<kOp, true>(dst[column], a[column], blocks_,
+        Repeated<kOp, true>(dst[column], a[column], blocks,
                             Smaller(kRepeatFloats, shape.pitch - column), shape.rows,
                             {stride, stride, 1});
       }
     } else {
-      if (flat) SpreadOverStrips(shape.rows, strips);
+      if (flat) SpreadOverStrips(blocks, shape.rows, strips);
       const int32_t length = flat ? shape.Size() : shape.pitch;
       for (int32_t row = 0; row < (flat ? 1 : shape.rows); ++row) {
         for (int32_t done = 0; done < length;) {
           const Run run(length - done);
           const int32_t at = row * length + done;
           Repeated<kOp, true>(dst[at], a[at],
-                              flat ? sums_[done / kBlockFloats] : blocks_[row * kBlockFloats],
+                              flat ? sums_[done / kBlockFloats] : blocks[row * kBlockFloats],
                               run.lanes, run.repeats, {kRepeatBlocks, kRepeatBlocks, flat ? 1 : 0});
           done += run.Size();
         }
@@ -169,10 +196,11 @@ class RowOps {
 
  private:
   // Copies each row's block once for each of its strips, so that every repeat has a block.
-  __aicore__ inline void SpreadOverStrips(int32_t rows, int32_t strips) const {
+  __aicore__ inline void SpreadOverStrips(const Floats& blocks, int32_t rows,
+                                          int32_t strips) const {
     for (int32_t strip = 0; strip < strips; strip += kRepeatBlocks) {
       const uint64_t lanes = Smaller(kRepeatBlocks, strips - strip) * kBlockFloats;
-      AscendC::Copy(sums_[strip * kBlockFloats], blocks_, lanes, rows,
+      AscendC::Copy(sums_[strip * kBlockFloats], blocks, lanes, rows,
                     AscendC::CopyRepeatParams(1, 0, static_cast<uint16_t>(strips), 1));
     }
     VectorBarrier();

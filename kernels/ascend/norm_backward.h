@@ -5,24 +5,28 @@
 //
 // Only a centred norm has the first mean. n and the activation's input are recomputed in UB. Each
 // part sums its own dweight and dbias in UB, and a ReduceSum launch adds those up: no atomics, so
-// results repeat bit for bit.
+// results repeat bit for bit. An adaptive norm first takes the gradient back through its scale.
 #pragma once
 
 #include "gelu.h"
 #include "global_array.h"
+#include "modulation.h"
 #include "parameters.h"
 
 namespace jumar::ascend {
 
-template <Stage kStage>
+template <Stage kStage, bool kIsAdaptive = false>
 class NormBackward {
  public:
   // `dweights` and `dbiases` are [part][width]. `partials` holds the sums of g w and g w n
   // as [row tile][kGradientSumFields][segment][kLongTileRows]: the partial stage's only output, and
-  // an input of the final one.
+  // an input of the final one. `dscales` and `dshifts` are [row part][sample][width], or
+  // [row][width] if each token has its own.
   __aicore__ inline NormBackward(Memory& memory, const NormTiling& tiling, GM_ADDR dy, GM_ADDR dsum,
                                  GM_ADDR x, GM_ADDR weight, GM_ADDR bias, GM_ADDR stats, GM_ADDR dx,
-                                 GM_ADDR dweights, GM_ADDR dbiases, GM_ADDR partials)
+                                 GM_ADDR dweights, GM_ADDR dbiases, GM_ADDR partials,
+                                 GM_ADDR scale = nullptr, GM_ADDR dscales = nullptr,
+                                 GM_ADDR dshifts = nullptr)
       : tiling_(tiling),
         problem_(tiling.problem),
         dy_(dy, problem_.out_dtype),
@@ -33,10 +37,13 @@ class NormBackward {
         dweights_(dweights, tiling.dweights_dtype),
         dbiases_(dbiases, tiling.dbiases_dtype),
         partials_(partials, DType::kFloat32),
+        dscales_(dscales, tiling.dscales_dtype),
+        dshifts_(dshifts, tiling.dshifts_dtype),
         memory_(memory),
         lines_(memory_, tiling.grid),
         parameters_(memory_.parameters, tiling, lines_, weight, bias,
-                    HasActivation() ? problem_.bias_dtype : DType::kAbsent),
+                    HasActivation() || SumsScale() ? problem_.bias_dtype : DType::kAbsent),
+        modulation_(memory_.late_input, tiling, scale, nullptr, DType::kAbsent),
         lanes_(lines_.Lanes()),
         g_(memory_.values),
         n_(memory_.operand),
@@ -70,6 +77,7 @@ class NormBackward {
 
   __aicore__ inline void Unpack(const Tile& tile) {
     parameters_.CopyIn(tile);
+    if constexpr (kIsAdaptive) modulation_.CopyIn(tile);
     if (AddsDsum(tile)) {
       const Bytes dsum = memory_.late_input.Alloc();
       dsum_.LoadTile(dsum, tile, problem_.residual_pitch);
@@ -93,6 +101,10 @@ class NormBackward {
     scratch_ = AsFloats(memory_.output.Alloc());
     parameters_.Acquire(tile, scratch_);
     if (HasActivation()) ApplySlope(shape);
+    if constexpr (kIsAdaptive) {
+      if (tiling_.buffers.early_output != 0) SumModulation(tile);
+      modulation_.Apply(g_, scratch_, tile);
+    }
     if (SumsParameters(tile)) SumParameters(tile);
     if (problem_.want_dx && parameters_.HasWeight()) parameters_.Scale(g_, g_, shape);
     parameters_.Release(tile);
@@ -122,7 +134,7 @@ class NormBackward {
     if (SumsParameters(tile) && (!kAlongRow || tile.bottom)) {
       const Bytes slot = memory_.accumulators.DeQue();
       const int64_t panel = tile.batch * tiling_.grid.column_parts + tile.column_part;
-      const int64_t offset = kAlongRow ? tile.row_part * problem_.width + tile.column
+      const int64_t offset = kAlongRow ? PartOf(tile) * problem_.width + tile.column
                                        : panel * problem_.width + tile.row;
       const int32_t length = lines_.Length(tile.shape);
       const Shape positions = {1, length, AlignUp(length, 2 * kBlockFloats)};
@@ -136,7 +148,17 @@ class NormBackward {
   static constexpr bool kAlongRow = kStage != Stage::kColumns;
   static constexpr Along kAlong = kAlongRow ? Along::kRow : Along::kColumn;
 
-  __aicore__ inline bool HasActivation() const { return problem_.activation != Activation::kNone; }
+  __aicore__ inline bool HasActivation() const {
+    return !kIsAdaptive && problem_.activation != Activation::kNone;
+  }
+  __aicore__ inline bool SumsScale() const {
+    return kIsAdaptive && kStage != Stage::kPartial && problem_.want_dscale;
+  }
+
+  // Only an adaptive norm has several batches of rows.
+  __aicore__ inline int64_t PartOf(const Tile& tile) const {
+    return kIsAdaptive ? tile.row_part * tiling_.grid.batches + tile.batch : tile.row_part;
+  }
 
   __aicore__ inline bool HasNewLines(const Tile& tile) const {
     return kStage == Stage::kFinal || (lines_.Starts(tile) && tile.first_sweep);
@@ -151,7 +173,7 @@ class NormBackward {
   }
 
   __aicore__ inline bool AddsDsum(const Tile& tile) const {
-    return problem_.residual_dtype != DType::kAbsent && WritesDx(tile);
+    return !kIsAdaptive && problem_.residual_dtype != DType::kAbsent && WritesDx(tile);
   }
 
   __aicore__ inline bool PassesSumsOn(const Tile& tile) const {
@@ -163,24 +185,60 @@ class NormBackward {
   }
 
   __aicore__ inline int64_t PartialsOf(const Tile& tile) const {
-    return tile.row / tiling_.grid.tile_rows * PartialFloats();
+    const int64_t index = tile.row / tiling_.grid.tile_rows;
+    return (kIsAdaptive ? index * tiling_.grid.batches + tile.batch : index) * PartialFloats();
   }
 
   __aicore__ inline uint32_t DbiasStart() const {
     return problem_.want_dweight ? tiling_.buffers.accumulators / 2 : 0;
   }
 
-  __aicore__ inline void ApplySlope(const Shape& shape) {
+  // Leaves n w + b in the scratch.
+  __aicore__ inline void Affine(const Shape& shape) {
     if (parameters_.HasWeight()) {
       parameters_.Scale(scratch_, n_, shape);
     } else {
       vec::Copy(scratch_, n_, shape.Size());
     }
     if (parameters_.HasBias()) parameters_.Shift(scratch_, shape);
+  }
+
+  __aicore__ inline void ApplySlope(const Shape& shape) {
+    Affine(shape);
     Gelu(problem_.activation, DType::kFloat32, memory_.companion, memory_.temporary,
          tiling_.gelu_piece)
         .Slope(scratch_, shape.Size());
     vec::Mul(g_, g_, scratch_, shape.Size());
+  }
+
+  // The terms of dscale are g (n w + b), and those of dshift are g.
+  __aicore__ inline void SumModulation(const Tile& tile) {
+    const Shape& shape = tile.shape;
+    const bool per_token = problem_.sample_rows == 1;
+    const uint32_t bytes = tiling_.buffers.early_output;
+    const uint32_t dshift_start = problem_.want_dscale ? bytes / 2 : 0;
+    if (per_token || tile.top) modulation_sums_ = memory_.early_output.Alloc();
+    if (!per_token && tile.top) vec::Fill(AsFloats(modulation_sums_), 0.0f, bytes / sizeof(float));
+    const auto& sums = modulation_sums_;
+    if (problem_.want_dscale) {
+      const bool is_affine = parameters_.HasWeight() || parameters_.HasBias();
+      if (is_affine) Affine(shape);
+      vec::Mul(scratch_, is_affine ? scratch_ : g_, is_affine ? g_ : n_, shape.Size());
+      per_token ? vec::Narrow(sums, scratch_, dscales_.Type(), shape.Size())
+                : SumPositions(AsFloats(sums), dscales_.Type(), scratch_, tile);
+    }
+    if (problem_.want_dshift) {
+      per_token ? vec::Narrow(sums[dshift_start], g_, dshifts_.Type(), shape.Size())
+                : SumPositions(AsFloats(sums[dshift_start]), dshifts_.Type(), g_, tile);
+    }
+    if (!per_token && !tile.bottom) return;
+    memory_.early_output.EnQue();
+    const Bytes slot = memory_.early_output.DeQue();
+    const int64_t offset = (per_token ? tile.row : PartOf(tile)) * problem_.width + tile.column;
+    const Shape rows = {per_token ? shape.rows : 1, shape.columns, shape.pitch};
+    if (problem_.want_dscale) dscales_.Store(offset, slot, rows, problem_.width);
+    if (problem_.want_dshift) dshifts_.Store(offset, slot[dshift_start], rows, problem_.width);
+    memory_.early_output.Free();
   }
 
   // Along rows, the sums accumulate down a part. Down columns, each tile has different positions.
@@ -263,9 +321,12 @@ class NormBackward {
   GlobalArray dweights_;
   GlobalArray dbiases_;
   GlobalArray partials_;
+  GlobalArray dscales_;
+  GlobalArray dshifts_;
   Memory& memory_;
   Lines<kAlong> lines_;
   Parameters<kAlong> parameters_;
+  Modulation<kIsAdaptive> modulation_;
   int32_t lanes_;
   int32_t dy_start_;
   int32_t stats_start_;
@@ -276,6 +337,7 @@ class NormBackward {
   Floats mean_;  // The rstd follows the mean.
   Floats scratch_;
   Bytes accumulators_;
+  Bytes modulation_sums_;
 };
 
 }  // namespace jumar::ascend

@@ -4,6 +4,7 @@
 
 #include "gelu.h"
 #include "global_array.h"
+#include "modulation.h"
 #include "moments.h"
 #include "parameters.h"
 
@@ -12,14 +13,15 @@ namespace jumar::ascend {
 // Most calls in a model are small, and find none of the kernel in the 16 KiB instruction cache. So
 // the commonest have a specialisation, from which the compiler drops every other type and option.
 // It is for rows that fit a tile, tensors that all have `kDtype`, the usual parameters and no GELU.
-template <Stage kStage, DType kDtype = kAnyDType, bool kCentres = false, bool kAdds = false>
+template <Stage kStage, DType kDtype = kAnyDType, bool kCentres = false, bool kAdds = false,
+          bool kIsAdaptive = false>
 class Norm {
  public:
   // `partials` is [row part][kMomentFields][segment][kLongTileRows]: the partial stage's only
   // output, and an input of the final one.
   __aicore__ inline Norm(Memory& memory, const NormTiling& tiling, GM_ADDR x, GM_ADDR residual,
                          GM_ADDR weight, GM_ADDR bias, GM_ADDR y, GM_ADDR sum, GM_ADDR stats,
-                         GM_ADDR partials)
+                         GM_ADDR partials, GM_ADDR scale = nullptr, GM_ADDR shift = nullptr)
       : tiling_(tiling),
         problem_(tiling.problem),
         x_(x, problem_.dtype),
@@ -31,6 +33,7 @@ class Norm {
         memory_(memory),
         lines_(memory_, tiling.grid),
         parameters_(memory_.parameters, tiling, lines_, weight, bias, problem_.bias_dtype),
+        modulation_(memory_.late_input, tiling, scale, shift, problem_.shift_dtype),
         lanes_(lines_.Lanes()),
         values_(memory_.values),
         temporary_(memory_.temporary),
@@ -75,6 +78,9 @@ class Norm {
   __aicore__ inline void Unpack(const Tile& tile) {
     const Shape& shape = tile.shape;
     if (Writes(tile)) parameters_.CopyIn(tile);
+    if constexpr (kIsAdaptive) {
+      if (Writes(tile)) modulation_.CopyIn(tile);
+    }
     if (is_first_tile_) ResetVectors();
     const Bytes slot = memory_.input.DeQue();
     if (HasResidual()) {
@@ -133,7 +139,9 @@ class Norm {
 
   __aicore__ inline bool IsFloat32() const { return sum_.IsFloat32(); }
   __aicore__ inline bool Centres() const { return kIsGeneral ? problem_.centred : kCentres; }
-  __aicore__ inline bool HasResidual() const { return kIsGeneral ? residual_.Exists() : kAdds; }
+  __aicore__ inline bool HasResidual() const {
+    return kIsGeneral && !kIsAdaptive ? residual_.Exists() : kAdds;
+  }
   __aicore__ inline bool IsGuarded() const { return CanOverflow() && guarded_; }
 
   // Only float32 is fine enough to notice the first mean's rounding error.
@@ -281,7 +289,9 @@ class Norm {
     if (parameters_.HasWeight()) parameters_.Scale(values_, values_, shape);
     if (parameters_.HasBias()) parameters_.Shift(values_, shape);
     parameters_.Release(tile);
-    if (kIsGeneral && problem_.activation != Activation::kNone) {
+    if constexpr (kIsAdaptive) {
+      modulation_.Apply(values_, temporary_, tile);
+    } else if (kIsGeneral && problem_.activation != Activation::kNone) {
       Gelu(problem_.activation, problem_.out_dtype, memory_.companion, temporary_,
            tiling_.gelu_piece)
           .Value(values_, shape.Size());
@@ -311,6 +321,7 @@ class Norm {
   Memory& memory_;
   Lines<kAlong> lines_;
   Parameters<kAlong, kDtype, kCentres> parameters_;
+  Modulation<kIsAdaptive> modulation_;
   int32_t lanes_;
   int32_t residual_start_;
   int32_t partials_start_;

@@ -95,9 +95,7 @@ class Parameters {
     const int32_t n = positions_.pitch;
     const Floats home = AsFloats(raw), wide = Widen(array, raw, offset);
     if (offset != 0.0f || !array.IsFloat32()) vec::Copy(home, wide, n);
-    for (int32_t done = 1; done < tiling_.copies; done *= 2) {
-      vec::Copy(home[done * n], home, Smaller(done, tiling_.copies - done) * n);
-    }
+    RepeatRow(home, n, tiling_.copies);
   }
 
   InputQueue& queue_;

@@ -31,6 +31,10 @@ constexpr int32_t kLossVectors = kAxisVectors + 2;
 constexpr int32_t kGatedNormVectors = 4;
 // A gated norm leaves this many partial sums of its weight's gradient.
 constexpr int32_t kGatedNormParts = 48;
+// A GroupNorm works in this many vectors with a lane for each channel of a part, and for each
+// group.
+constexpr int32_t kChannelVectors = 8;
+constexpr int32_t kGroupVectors = 8;
 // A tile of logits has at most this many rows, whose labels the scalar unit holds.
 constexpr int32_t kMaxLossRows = 64;
 
@@ -118,6 +122,23 @@ struct NormTiling {
   // These are float32, unless one part has all the rows, so that its sums are the final gradients.
   DType dweights_dtype;
   DType dbiases_dtype;
+  DType dscales_dtype;
+  DType dshifts_dtype;
+};
+
+// A batch is a sample. A part has whole groups, or else is one segment of their positions.
+struct GroupNormTiling {
+  Grid grid;
+  Buffers buffers;
+  GroupNormProblem problem;
+  int32_t group_channels;
+  int32_t part_groups;
+  int32_t segments;
+  float inverse_size;  // This is that of a whole group.
+  bool want_stats;
+  bool want_dx;
+  bool want_dweight;
+  bool want_dbias;
 };
 
 struct AxisTiling {

@@ -31,6 +31,17 @@ JUMAR_INLINE void AddTo(float* sums, const Values& values, Piece piece) {
   Store(sums, Load(sums, Padded(piece)) + values, Padded(piece));
 }
 
+// Adds up `count` vectors that are `pitch` apart, in float64.
+JUMAR_INLINE Native AddDown(const float* partials, int64_t count, int64_t pitch) {
+  if (count == 1) return LoadNative(partials);
+  using Doubles = double __attribute__((vector_size(kLanes * 8)));
+  Doubles total{};
+  for (int64_t k = 0; k < count; ++k) {
+    total += __builtin_convertvector(LoadNative(partials + k * pitch), Doubles);
+  }
+  return __builtin_convertvector(total, Native);
+}
+
 struct Panel {
   int64_t first_row;  // This index also counts the rows of earlier matrices.
   int64_t rows;
@@ -55,16 +66,8 @@ struct Panel {
   void Sum(PerColumn* first, PerColumn* second, Body body) const {
     const int64_t padded = PaddedWidth();
     ForEachStrip(0.0f, body);
-    using Doubles = double __attribute__((vector_size(kLanes * 8)));
     for (int64_t i = 0; i < (second ? 2 : 1) * padded; i += kLanes) {
-      Native sum = LoadNative(partials + i);
-      if (rows > kBlockRows) {
-        Doubles total{};
-        for (int64_t block = 0; block < PartsOf(rows, kBlockRows); ++block) {
-          total += __builtin_convertvector(LoadNative(partials + 2 * block * padded + i), Doubles);
-        }
-        sum = __builtin_convertvector(total, Native);
-      }
+      const Native sum = AddDown(partials + i, PartsOf(rows, kBlockRows), 2 * padded);
       StoreNative(i < padded ? first->values + i : second->values + (i - padded), sum);
     }
   }

@@ -14,7 +14,13 @@
 namespace jumar::cpu {
 namespace {
 
-template <class T, class W, bool kCentred, class Act>
+// Returns the height of the bands of rows that each sum their own parameter gradients. It depends
+// on the shape alone, so the thread count does not change the result.
+inline int64_t BandRows(const NormProblem& p) {
+  return Larger(32, PartsOf(p.rows, Larger(32, Smaller(256, (1 << 17) / p.width))));
+}
+
+template <class T, class W, bool kCentred, class Act, bool kBiased = kCentred>
 struct BackwardNorm {
   static constexpr bool kHasActivation = !std::is_same_v<Act, Identity>;
   static constexpr int kCost = 5 + Act::kCost;
@@ -64,7 +70,7 @@ struct BackwardNorm {
       const int64_t at = i - begin;
       if (dweight) {
         Store(dweight + at, Fma(gradient, normalised, Load(dweight + at, piece)), piece);
-        if (kCentred) Store(dbias + at, gradient + Load(dbias + at, piece), piece);
+        if (kBiased) Store(dbias + at, gradient + Load(dbias + at, piece), piece);
       }
       const auto scaled = gradient * row.affine.Weight(i, piece);
       if (kHasActivation && saved) Store(saved + at, scaled, piece);
@@ -122,12 +128,15 @@ struct BackwardNorm {
     }
   }
 
-  // Bands of rows each sum their own parameter gradients, and these are added up at the end. The
-  // bands depend on the shape alone, so the thread count does not change the result.
+  // Stores could alias the shared object, but not a private copy, which can stay in registers.
+  __attribute__((noinline)) void RunRows(const Writer<T>& dx, int64_t begin, int64_t end,
+                                         float* dweight, float* dbias, float* saved) const {
+    BackwardNorm(*this).Rows(dx, begin, end, dweight, dbias, saved);
+  }
+
+  // The bands' sums of the parameters' gradients are added up at the end.
   void ByRows(int threads) const {
-    const int64_t most_bands = Larger(32, Smaller(256, (1 << 17) / p.width));
-    const int64_t band_rows = Larger(32, PartsOf(p.rows, most_bands));
-    const int64_t bands = PartsOf(p.rows, band_rows);
+    const int64_t band_rows = BandRows(p), bands = PartsOf(p.rows, band_rows);
     const Workers workers = WorkersFor(p.rows * p.width * kCost, threads);
     const int64_t partial_size = WantsParameters() ? PartsOf(bands * p.width, kBlock) * kBlock : 0;
     const int64_t saved_size =
@@ -142,9 +151,9 @@ struct BackwardNorm {
     ParallelFor(workers, bands, [&](int64_t begin, int64_t end, int worker) {
       const Writer<T> dx(args.dx, p.dtype, p.rows, p.width, workers);
       for (int64_t band = begin; band < end; ++band) {
-        BackwardNorm(*this).Rows(dx, band * band_rows, Smaller((band + 1) * band_rows, p.rows),
-                                 Zeroed(dweights, band), Zeroed(dbiases, band),
-                                 kHasActivation ? saved + worker * saved_size : nullptr);
+        RunRows(dx, band * band_rows, Smaller((band + 1) * band_rows, p.rows),
+                Zeroed(dweights, band), Zeroed(dbiases, band),
+                kHasActivation ? saved + worker * saved_size : nullptr);
       }
     });
     AddUpBands(p, args, dweights, dbiases, bands, threads);

@@ -1,8 +1,7 @@
 // A forward norm reads a row once for its statistics, and again from the cache for the result.
 #pragma once
 
-#include <cfloat>
-
+#include "kernels/cpu/moments.h"
 #include "kernels/cpu/norm.h"
 #include "kernels/cpu/norm_columns.h"
 #include "kernels/cpu/residual.h"
@@ -10,127 +9,7 @@
 namespace jumar::cpu {
 namespace {
 
-// Moments are taken of x * scale - pivot.
-struct Frame {
-  float scale;
-  float pivot;
-};
-
-struct RowStats {
-  float mean;
-  float rstd;
-  float offset;  // This corrects the mean's rounding error, in output units.
-};
-
-template <bool kCentred, bool kFramed, class Values>
-JUMAR_INLINE void AddMoments(Values x, int64_t begin, int64_t end, Frame frame, Accumulator& sum,
-                             Accumulator& squares) {
-  ForEachPiece(begin, end, [&](int64_t i, auto piece) JUMAR_LAMBDA {
-    auto value = Load(x + i, piece);
-    if constexpr (kFramed) value = FillPastEnd(Fma(value, frame.scale, -frame.pivot), piece);
-    if constexpr (kCentred) sum.Add(value);
-    squares.AddProduct(value, value);
-  });
-}
-
-template <bool kCentred, bool kFramed, class Values>
-JUMAR_INLINE Sums BlockMoments(Values x, int64_t begin, int64_t end, Frame frame) {
-  Accumulator sum, squares;
-  AddMoments<kCentred, kFramed>(x, begin, end, frame, sum, squares);
-  return {kCentred ? sum.Total() : 0.0f, squares.Total()};
-}
-
-template <bool kCentred, class Values>
-__attribute__((noinline)) Sums FramedMoments(Values x, int64_t width, Frame frame) {
-  return SumRow(width, [&](int64_t begin, int64_t end) JUMAR_LAMBDA {
-    return BlockMoments<kCentred, true>(x, begin, end, frame);
-  });
-}
-
-// Takes the moments again, with `moments_in(frame)`, until they are accurate. It serves a row whose
-// mean is not small beside its spread, or whose squares overflowed.
-template <class MomentsIn>
-RowStats Refine(Sums sums, int64_t width, float eps, MomentsIn moments_in) {
-  Frame frame{1.0f, 0.0f};
-  double unscale = 1;
-  if (!(sums.second <= FLT_MAX)) {
-    frame.scale = kOverflowScale;
-    unscale = 1.0 / kOverflowScale;
-    sums = moments_in(frame);
-  }
-  const double count = static_cast<double>(width);
-  double shift = sums.first / count;
-  // The second round leaves the pivot at the float nearest the mean; nothing can improve on that.
-  for (int round = 0; round < 2 && shift * sums.first > kSmallMean * sums.second; ++round) {
-    frame.pivot = static_cast<float>(frame.pivot + shift);
-    sums = moments_in(frame);
-    shift = sums.first / count;
-  }
-  double variance = sums.second / count - shift * shift;
-  if (variance < 0) variance = 0;
-  const double mean = (frame.pivot + shift) * unscale;
-  const double rstd = 1 / __builtin_sqrt(variance * unscale * unscale + eps);
-  const float rounded_mean = static_cast<float>(mean);
-  return {rounded_mean, static_cast<float>(rstd), static_cast<float>((rounded_mean - mean) * rstd)};
-}
-
-// This holds the statistics of a group of rows, with one lane for each row.
-class GroupStats {
- public:
-  JUMAR_INLINE void SetMoments(int64_t k, Sums about_zero) {
-    first_[k] = about_zero.first;
-    second_[k] = about_zero.second;
-  }
-
-  // Sets the moments of a whole group, whose rows must each fit one block.
-  template <bool kCentred, class T>
-  __attribute__((noinline)) void MeasureAll(Matrix<T> x, int64_t width) {
-    Native sums[kMaxGroup], squares[kMaxGroup];
-    for (int64_t k = 0; k < kMaxGroup; ++k) {
-      Accumulator sum, square;
-      AddMoments<kCentred, false>(x.Row(k), 0, width, {}, sum, square);
-      if (kCentred) sums[k] = sum.Lanes();
-      squares[k] = square.Lanes();
-    }
-    if (kCentred) StoreNative(first_, SumOfEach(sums));
-    StoreNative(second_, SumOfEach(squares));
-  }
-
-  // moments_in(k, frame) gives the moments of row k in another frame.
-  template <class MomentsIn>
-  JUMAR_INLINE void Finish(int64_t rows, int64_t width, float eps, MomentsIn moments_in) {
-    const float count = static_cast<float>(width);
-    NativeInts any_unfit{};
-    for (int64_t k = 0; k < rows; k += kLanes) {
-      const Native mean = LoadNative(first_ + k) / count, square = LoadNative(second_ + k) / count;
-      StoreNative(mean_ + k, mean);
-      StoreNative(rstd_ + k, 1.0f / NativeSqrt(NativeFma(-mean, mean, square) + eps));
-      StoreNative(offset_ + k, Native{});
-      const NativeInts unfit = ~((mean * mean <= kSmallMean * square) & (square <= FLT_MAX));
-      StoreBytes(unfit_ + k, unfit);
-      any_unfit |= unfit;
-    }
-    if (NativeSum((Native)any_unfit) == 0) return;
-    for (int64_t k = 0; k < rows; ++k) {
-      if (!unfit_[k]) continue;
-      const RowStats stats = Refine({first_[k], second_[k]}, width, eps,
-                                    [&](Frame frame) { return moments_in(k, frame); });
-      mean_[k] = stats.mean;
-      rstd_[k] = stats.rstd;
-      offset_[k] = stats.offset;
-    }
-  }
-
-  JUMAR_INLINE RowStats operator[](int64_t k) const { return {mean_[k], rstd_[k], offset_[k]}; }
-
- private:
-  static_assert(kMaxGroup % kLanes == 0);
-  alignas(64) float first_[kMaxGroup] = {}, second_[kMaxGroup] = {};
-  alignas(64) float mean_[kMaxGroup], rstd_[kMaxGroup], offset_[kMaxGroup];
-  alignas(64) int32_t unfit_[kMaxGroup];
-};
-
-template <class T, class W, bool kCentred, class Act>
+template <class T, class W, bool kCentred, class Act, bool kBiased = kCentred>
 struct ForwardNorm {
   NormProblem p;
   NormForwardArgs args;
@@ -162,7 +41,7 @@ struct ForwardNorm {
       n = kCentred ? Fma(n - stats.mean, stats.rstd, stats.offset) : n * stats.rstd;
       if (__builtin_expect(rounds, 0)) RoundTo(DTypeOf<T>(p.dtype), n);
       const auto weight = affine.Weight(i, piece);
-      return Act::Value(kCentred ? Fma(n, weight, affine.Bias(i, piece)) : n * weight);
+      return Act::Value(kBiased ? Fma(n, weight, affine.Bias(i, piece)) : n * weight);
     });
   }
 
@@ -170,15 +49,14 @@ struct ForwardNorm {
   bool IsWide() const { return !args.residual && p.width * BytesOf(p.weight_dtype) >= 256 << 10; }
   int64_t Group() const { return IsWide() ? 8 : GroupFor(p.width); }
 
-  JUMAR_INLINE void Rows(int64_t begin, int64_t end, Workers workers, float* spare) const {
+  JUMAR_INLINE void Rows(const Writer<T>& y, int64_t begin, int64_t end, float* spare) const {
     constexpr int64_t kPanel = 8192;
     const bool wide = IsWide();
     const int64_t width = p.width, group = Group(), panel = wide ? kPanel : width;
     const int64_t rows_on = wide ? 0 : group, columns_on = wide ? kBlock : 0;
-    const Writer<T> y(args.y, p.out_dtype, p.rows, width, workers);
     // Without an activation, the options' branches would be an eighth of the work.
     constexpr bool kHasUsualLoop = std::is_same_v<Act, Identity> && !std::is_same_v<T, Mixed>;
-    const bool usual = parameters.AreUsual(kCentred) && !args.residual && !p.round_before_weight;
+    const bool usual = parameters.AreUsual(kBiased) && !args.residual && !p.round_before_weight;
     GroupStats stats;
     for (int64_t first = begin; first < end; first += group) {
       const int64_t count = Smaller(group, end - first);
@@ -205,6 +83,12 @@ struct ForwardNorm {
         }
       }
     }
+  }
+
+  // Stores could alias the shared object, but not a private copy, which can stay in registers.
+  __attribute__((noinline)) void RunRows(const Writer<T>& y, int64_t begin, int64_t end,
+                                         float* spare) const {
+    ForwardNorm(*this).Rows(y, begin, end, spare);
   }
 
   // All threads share each row.
@@ -242,9 +126,9 @@ struct ForwardNorm {
     const Workers workers = WorkersFor(p.rows * p.width * cost, threads);
     const int64_t spare_floats = SpareFloats(args, Group() * p.width);
     const Scratch spare(Smaller(workers.count, p.rows) * spare_floats);
-    // Stores could alias the shared object, but not a private copy, which can stay in registers.
     ParallelFor(workers, p.rows, [&](int64_t begin, int64_t end, int worker) {
-      ForwardNorm(*this).Rows(begin, end, workers, spare.data + worker * spare_floats);
+      const Writer<T> y(args.y, p.out_dtype, p.rows, p.width, workers);
+      RunRows(y, begin, end, spare.data + worker * spare_floats);
     });
     return "rows";
   }

@@ -88,17 +88,22 @@ bool RunStreamed(const Op& op, const Shape& shape, const Access& access, Queue& 
 }
 
 template <class Op>
-const char* RunOnLines(const Op& op, const Shape& shape, const Access& access, Queue& queue) {
+const char* RunOnRows(const Op& op, const Shape& shape, const Access& access, Queue& queue) {
   if (FitsRegisters<Op>(shape)) {
     const Sweep sweep = PlanHeld(shape, access, Op::kPacks);
     return RunHeld(op, sweep, access, sweep.tasks, queue);
   }
-  static const char* const kNames[2][2][2] = {
-      {{"long_row/unaligned", "long_row"}, {"split_row/unaligned", "split_row"}},
-      {{"columns/unaligned", "columns"}, {"split_columns/unaligned", "split_columns"}}};
-  const bool split = shape.inner > 1 ? RunStreamed<true>(op, shape, access, queue)
-                                     : RunStreamed<false>(op, shape, access, queue);
-  return kNames[shape.inner > 1][split][access.aligned];
+  static const char* const kNames[2][2] = {{"long_row/unaligned", "long_row"},
+                                           {"split_row/unaligned", "split_row"}};
+  return kNames[RunStreamed<false>(op, shape, access, queue)][access.aligned];
+}
+
+template <class Op>
+const char* RunOnLines(const Op& op, const Shape& shape, const Access& access, Queue& queue) {
+  if (shape.inner == 1) return RunOnRows(op, shape, access, queue);
+  static const char* const kNames[2][2] = {{"columns/unaligned", "columns"},
+                                           {"split_columns/unaligned", "split_columns"}};
+  return kNames[RunStreamed<true>(op, shape, access, queue)][access.aligned];
 }
 
 }  // namespace jumar::cuda

@@ -49,6 +49,12 @@ struct NormArrays {
   }
 };
 
+// A pass that is not adaptive has this in the place of a Modulation.
+struct Unmodulated {
+  template <bool kAligned>
+  JUMAR_DEVICE void Apply(const Piece<kAligned>&, Pack&) const {}
+};
+
 inline NormArrays ArraysOf(const NormProblem& p, const void* weight, const void* bias,
                            const float* stats) {
   return {{weight, 0, p.weight_dtype},

@@ -30,12 +30,12 @@ struct GradientInputs {
             NormArrays::Statistic<kInner>(norm.rstds, piece, row)};
   }
 
-  template <bool kInner, bool kAligned>
+  template <bool kInner, bool kMayActivate = true, bool kAligned>
   JUMAR_DEVICE Terms TermsAt(const Piece<kAligned>& piece, int64_t position,
                              const Fetched& in) const {
     Terms terms{Widen(in.x, x.dtype), Widen(in.dy, dy.dtype), norm.Weight<kInner>(piece, position)};
     JUMAR_EACH(k, kPack) terms.n[k] = piece.Has(k) ? (terms.n[k] - in.mean[k]) * in.rstd[k] : 0.0f;
-    if (norm.activation != Activation::kNone) {
+    if (kMayActivate && norm.activation != Activation::kNone) {
       Pack v = norm.Bias<kInner>(piece, position);
       JUMAR_EACH(k, kPack) v[k] = fmaf(terms.n[k], terms.weight[k], v[k]);
       ScaleByGeluSlope(norm.activation, v, terms.dy);
@@ -44,14 +44,22 @@ struct GradientInputs {
   }
 };
 
+inline GradientInputs InputsOf(const NormProblem& p, const NormBackwardArgs& args) {
+  return {ArraysOf(p, args.weight, args.bias, args.stats),
+          {args.x, p.x_pitch, p.dtype},
+          {args.dy, p.dy_pitch, p.out_dtype}};
+}
+
 // With held rows, a thread has the same columns in every row, and so sums their parameters'
 // gradients on the way. Each block writes its sums as one run of `dweights` and `dbiases`.
+template <class Modulation = Unmodulated>
 struct NormBackwardPass {
   static constexpr int kPacks = 2, kMostLanes = 512;
-  static constexpr bool kWritesLines = true;
+  static constexpr bool kWritesLines = true, kIsPlain = std::is_same_v<Modulation, Unmodulated>;
   GradientInputs in;
   Array dsum, dx, dweights, dbiases;
   float inverse_width;
+  Modulation modulation = {};
 
   struct Fetched {
     GradientInputs::Fetched inputs;
@@ -73,13 +81,14 @@ struct NormBackwardPass {
                      dsum.data ? Fetch(dsum, place) : Bits{}};
     };
     const auto widen = [&](const Place& place, const Fetched& fetched) {
-      const auto terms = in.TermsAt<kInner>(place, place.position, fetched.inputs);
+      auto terms = in.TermsAt<kInner, kIsPlain>(place, place.position, fetched.inputs);
+      modulation.Apply(place, terms.dy);
       Value value{terms.n, {}, fetched.inputs.rstd, fetched.dsum};
       JUMAR_EACH(k, kPack) {
         // Past the end, an infinite parameter must not turn dy's zero into NaN.
         const float dy = place.Has(k) ? terms.dy[k] : 0.0f;
         value.g[k] = dy * terms.weight[k];
-        if constexpr (Lines::kHeld) {
+        if constexpr (Lines::kHeld && kIsPlain) {
           dweight[place.index].AddProduct(k, dy, terms.n[k]);
           dbias[place.index].terms[k] += dy;
         }
@@ -90,7 +99,7 @@ struct NormBackwardPass {
       auto values = lines.Open(fetch, widen);
       if (dx.data) WriteDx(lines, values);
     }
-    if constexpr (Lines::kHeld) {
+    if constexpr (Lines::kHeld && kIsPlain) {
       if (dweights.data) lines.SaveColumnSums(dweights, dweight);
       if (dbiases.data) lines.SaveColumnSums(dbiases, dbias);
     }
@@ -177,16 +186,16 @@ struct Bands {
   Array dweights, dbiases;
 };
 
-inline const char* HeldNormBackward(NormBackwardPass op, const NormProblem& p,
+inline const char* HeldNormBackward(NormBackwardPass<> op, const NormProblem& p,
                                     const NormBackwardArgs& args, const Access& access,
                                     Queue& queue) {
-  const Sweep sweep = PlanHeld({p.rows, p.width, 1}, access, NormBackwardPass::kPacks);
+  const Sweep sweep = PlanHeld({p.rows, p.width, 1}, access, NormBackwardPass<>::kPacks);
   if (!p.want_dweight && !p.want_dbias) return RunHeld(op, sweep, access, sweep.tasks, queue);
   // Each block writes a band, so no more blocks start than can run at once, unless a thread's
   // float32 sums would grow long.
   constexpr int64_t kMostRowsOfAThread = 128;
   const int64_t resident =
-      queue.multiprocessors * (NormBackwardPass::kMostLanes / ThreadsForHeld(sweep));
+      queue.multiprocessors * (NormBackwardPass<>::kMostLanes / ThreadsForHeld(sweep));
   const int64_t waves = CeilDiv(sweep.tasks, resident * kMostRowsOfAThread);
   const Bands bands(p, std::min(sweep.tasks, waves * resident), queue);
   op.dweights = bands.dweights;
@@ -216,17 +225,15 @@ inline const char* SumParameterGradients(const GradientInputs& in, const NormPro
 inline const char* Run(kernel::NormBackward, const NormProblem& p, const NormBackwardArgs& args,
                        Queue& queue) {
   const Shape shape{p.rows, p.width, p.inner};
-  const GradientInputs in{ArraysOf(p, args.weight, args.bias, args.stats),
-                          {args.x, p.x_pitch, p.dtype},
-                          {args.dy, p.dy_pitch, p.out_dtype}};
-  const NormBackwardPass op{in,
+  const GradientInputs in = InputsOf(p, args);
+  const NormBackwardPass<> op{in,
                             {args.dsum, p.residual_pitch, p.residual_dtype},
                             {args.dx, shape.RunLength(), p.dtype},
                             kNoArray,
                             kNoArray,
                             1.0f / static_cast<float>(p.width)};
   const Access access = AccessOf(shape, in.norm, in.x, in.dy, op.dsum, op.dx);
-  if (FitsRegisters<NormBackwardPass>(shape)) return HeldNormBackward(op, p, args, access, queue);
+  if (FitsRegisters<NormBackwardPass<>>(shape)) return HeldNormBackward(op, p, args, access, queue);
   const char* strategy = "empty";
   if (p.want_dweight || p.want_dbias) strategy = SumParameterGradients(in, p, args, queue);
   return p.want_dx ? RunOnLines(op, shape, access, queue) : strategy;

@@ -13,7 +13,7 @@ struct LineStats {
 };
 
 // Without a residual, a thread has registers for twice as much of a row.
-template <bool kMayAdd>
+template <bool kMayAdd, class Modulation = Unmodulated>
 struct NormForwardPass {
   static constexpr int kPacks = kMayAdd ? 2 : 4, kMostLanes = kMayAdd ? 1024 : 768;
   static constexpr bool kWritesLines = true;
@@ -22,6 +22,7 @@ struct NormForwardPass {
   double inverse_width;
   float eps;
   bool round_before_weight;
+  Modulation modulation;
 
   template <class Place>
   JUMAR_DEVICE Two<Bits> FetchInputs(const Place& place) const {
@@ -107,15 +108,16 @@ struct NormForwardPass {
         const Pack weight = norm.Weight<kInner>(place, place.position);
         const Pack bias = norm.Bias<kInner>(place, place.position);
         JUMAR_EACH(k, kPack) v[k] = fmaf(v[k], weight[k], bias[k]);
-        ApplyGelu(norm.activation, v);
+        if (std::is_same_v<Modulation, Unmodulated>) ApplyGelu(norm.activation, v);
+        modulation.Apply(place, v);
         Store(y, place, v);
       });
     }
   }
 };
 
-template <bool kMayAdd>
-NormForwardPass<kMayAdd> ForwardPassOf(const NormProblem& p, const NormForwardArgs& args) {
+template <bool kMayAdd, class Modulation = Unmodulated>
+NormForwardPass<kMayAdd, Modulation> ForwardPassOf(const NormProblem& p, const NormForwardArgs& args, Modulation modulation = {}) {
   const int64_t run = Shape{p.rows, p.width, p.inner}.RunLength();
   return {ArraysOf(p, args.weight, args.bias, args.stats),
           {args.x, p.x_pitch, p.dtype},
@@ -124,7 +126,7 @@ NormForwardPass<kMayAdd> ForwardPassOf(const NormProblem& p, const NormForwardAr
           {args.sum, run, p.sum_dtype},
           1.0 / static_cast<double>(p.width),
           p.eps,
-          p.round_before_weight};
+          p.round_before_weight, modulation};
 }
 
 inline const char* Run(kernel::Norm, const NormProblem& p, const NormForwardArgs& args,

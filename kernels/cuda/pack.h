@@ -65,6 +65,11 @@ JUMAR_DEVICE To BitCast(const From& from) {
 // Returns min(|v|, limit). Unlike fminf, it keeps a NaN.
 JUMAR_DEVICE float SizeUpTo(float v, float limit) { return fabsf(v) > limit ? limit : fabsf(v); }
 
+// Takes numbers that are not negative. A 64-bit division is slow, and few calls need one.
+JUMAR_DEVICE int64_t Quotient(int64_t a, int64_t b) {
+  return (a | b) >> 32 ? a / b : static_cast<uint32_t>(a) / static_cast<uint32_t>(b);
+}
+
 JUMAR_DEVICE Pack Splat(float value) {
   Pack pack;
   JUMAR_EACH(k, kPack) pack[k] = value;

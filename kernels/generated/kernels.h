@@ -23,6 +23,10 @@ enum class KernelId : int32_t {
   kCrossEntropyBackward,
   kGatedNorm,
   kGatedNormBackward,
+  kAdaptiveNorm,
+  kAdaptiveNormBackward,
+  kGroupNorm,
+  kGroupNormBackward,
   kArithmetic,
   kCustom
 };
@@ -155,6 +159,34 @@ struct GatedNormBackward {
   static constexpr bool kRunsOnCuda = true;
 };
 
+struct AdaptiveNorm {
+  using Problem = NormProblem;
+  using Args = NormForwardArgs;
+  static constexpr KernelId kId = KernelId::kAdaptiveNorm;
+  static constexpr bool kRunsOnCuda = true;
+};
+
+struct AdaptiveNormBackward {
+  using Problem = NormProblem;
+  using Args = NormBackwardArgs;
+  static constexpr KernelId kId = KernelId::kAdaptiveNormBackward;
+  static constexpr bool kRunsOnCuda = true;
+};
+
+struct GroupNorm {
+  using Problem = GroupNormProblem;
+  using Args = GroupNormArgs;
+  static constexpr KernelId kId = KernelId::kGroupNorm;
+  static constexpr bool kRunsOnCuda = true;
+};
+
+struct GroupNormBackward {
+  using Problem = GroupNormProblem;
+  using Args = GroupNormArgs;
+  static constexpr KernelId kId = KernelId::kGroupNormBackward;
+  static constexpr bool kRunsOnCuda = true;
+};
+
 struct Arithmetic {
   using Problem = ArithmeticProblem;
   using Args = ArithmeticArgs;
@@ -183,6 +215,10 @@ struct Arithmetic {
   X(CrossEntropyBackward) \
   X(GatedNorm)            \
   X(GatedNormBackward)    \
+  X(AdaptiveNorm)         \
+  X(AdaptiveNormBackward) \
+  X(GroupNorm)            \
+  X(GroupNormBackward)    \
   X(Arithmetic)
 
 // op_host/kernel_table.h makes its table from these.
@@ -212,4 +248,17 @@ struct Arithmetic {
       {"cross_entropy_backward", {"cross_entropy_backward"}, 0, 0, {}},                            \
       {"gated_norm", {"gated_norm"}, 0, 0, {}},                                                    \
       {"gated_norm_backward", {"gated_norm_backward"}, 0, 0, {}},                                  \
+      {"adaptive_norm", {"adaptive_norm"}, 0, 0, {}},                                              \
+      {"adaptive_norm_backward",                                                                   \
+       {"adaptive_norm_backward", "adaptive_norm_backward_partial",                                \
+        "adaptive_norm_backward_final"},                                                           \
+       0,                                                                                          \
+       0,                                                                                          \
+       {}},                                                                                        \
+      {"group_norm", {"group_norm_rows", "group_norm_columns"}, 0, 0, {}},                         \
+      {"group_norm_backward",                                                                      \
+       {"group_norm_backward_rows", "group_norm_backward_columns"},                                \
+       0,                                                                                          \
+       0,                                                                                          \
+       {}},                                                                                        \
       {"arithmetic", {"arithmetic"}, 0, 0, {}},

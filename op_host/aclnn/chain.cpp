@@ -22,6 +22,7 @@ void ChainBuilder::AddStep(const std::string& name, const Variant& variant,
                                   ? int64_t{RowOf(DTypeIn(variant, Slot::kResult)).acl}
                                   : attributes.at(attribute.name));
   }
+  last_step_start_ = count_;
   for (const Port& port : op.outputs) {
     step.outputs.push_back(DTypeIn(variant, port.slot));
     Name(port.name);
@@ -31,6 +32,10 @@ void ChainBuilder::AddStep(const std::string& name, const Variant& variant,
 
 void ChainBuilder::StartBackward(const std::vector<std::string>& gradients_of_results) {
   backward_ = true;
+  // A bprop sees nothing between the operands and the last step's outputs.
+  const int dropped = last_step_start_ - static_cast<int>(operands_.size());
+  for (auto& [name, place] : values_) place -= place >= last_step_start_ ? dropped : 0;
+  count_ -= dropped;
   for (const std::string& gradient : gradients_of_results) Name(gradient);
   Name("placeholder");
 }

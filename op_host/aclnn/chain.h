@@ -36,7 +36,8 @@ struct Chain {
   std::vector<Operand> operands;
   std::vector<Step> forward;
   Shape squeezed;  // The result loses these axes of size 1.
-  // These are empty if the operator has no backward kernel. Otherwise `forward` has one step.
+  // These are empty if the operator has no backward kernel. Of the forward steps' outputs, they are
+  // given only the last one's.
   std::vector<Step> backward;
   std::vector<int> gradients;  // Each operand's gradient is this value, or -1 if it has none.
 };
@@ -67,12 +68,17 @@ class ChainBuilder {
   std::vector<std::string> operands_;
   std::map<std::string, int> values_;
   int count_ = 0;
+  int last_step_start_ = 0;
   bool backward_ = false;
 };
 
 // Adds the steps that sum the value "x" from the first of `axes` to the last, and leave it as "y".
 void AddSum(ChainBuilder&, SumProblem, std::pair<int64_t, int64_t> axes, bool keepdim,
             const ascend::Chip&);
+
+// Adds the steps that sum the value `parts` over its first axis, and leave it as `total`.
+void AddUpParts(ChainBuilder&, const std::string& parts, const std::string& total, SumProblem,
+                const ascend::Chip&);
 
 // Returns the product of some sizes, or a typical one if any is unknown.
 int64_t TypicalSize(const Dims& shape, int first = 0, int last = Dims::kMaxRank);
@@ -91,6 +97,10 @@ struct NormChainOptions {
 
 std::optional<Chain> PlanNorm(const std::string& op, const NormChainOptions&, const Call&,
                               const ascend::Chip&);
+std::optional<Chain> PlanAdaptiveNorm(const std::string& op, const NormChainOptions&, const Call&,
+                                      const ascend::Chip&);
+std::optional<Chain> PlanGroupNorm(int64_t groups, bool channels_last, bool silu, double eps,
+                                   const Call&, const ascend::Chip&);
 std::optional<Chain> PlanGatedNorm(const Dims& line, ChainBuilder::Numbers attributes, const Call&,
                                    const ascend::Chip&);
 Chain PlanSum(const Dims& axes, bool keepdim, const Call&, const ascend::Chip&);
@@ -98,12 +108,28 @@ Chain PlanOneLaunch(const std::string& op, const Call&);
 
 // generated/aclnn.cpp calls these.
 template <class Declared>
-std::optional<Chain> NormChain(const Declared& a, const Call& call, const ascend::Chip& chip) {
+NormChainOptions ChainOptionsOf(const Declared& a) {
   NormChainOptions options{
       a.normalized_shape, a.begin_dim,           std::nullopt,       a.eps,
       a.weight_offset,    a.round_before_weight, Declared::kCentred, Declared::kReturnsSum};
   if constexpr (Declared::kHasGelu) options.approximate = a.approximate;
-  return PlanNorm(Declared::kName, options, call, chip);
+  return options;
+}
+
+template <class Declared>
+std::optional<Chain> NormChain(const Declared& a, const Call& call, const ascend::Chip& chip) {
+  return PlanNorm(Declared::kName, ChainOptionsOf(a), call, chip);
+}
+
+template <class Declared>
+std::optional<Chain> AdaptiveNormChain(const Declared& a, const Call& call,
+                                       const ascend::Chip& chip) {
+  return PlanAdaptiveNorm(Declared::kName, ChainOptionsOf(a), call, chip);
+}
+
+template <class Declared>
+std::optional<Chain> GroupNormChain(const Declared& a, const Call& call, const ascend::Chip& chip) {
+  return PlanGroupNorm(a.num_groups, a.channels_last, a.activation, a.eps, call, chip);
 }
 
 template <class Declared>

@@ -80,9 +80,8 @@ std::optional<Chain> PlanGatedNorm(const Dims& line, ChainBuilder::Numbers attri
   builder.StartBackward({"dy"});
   builder.AddStep("gated_rms_norm_backward", variant, attributes);
   if (weight.Present()) {
-    builder.Alias("x", "dweights");
-    AddSum(builder, {1, ascend::kGatedNormParts, width, kF32, weight_dtype}, {0, 0}, false, chip);
-    builder.Alias("dweight", "y");
+    AddUpParts(builder, "dweights", "dweight",
+               {1, ascend::kGatedNormParts, width, kF32, weight_dtype}, chip);
   }
   return builder.Finish();
 }

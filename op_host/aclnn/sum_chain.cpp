@@ -19,6 +19,13 @@ void AddSum(ChainBuilder& builder, SumProblem problem, std::pair<int64_t, int64_
   builder.AddStep("reduce_sum", {problem.dtype, problem.out_dtype}, attributes);
 }
 
+void AddUpParts(ChainBuilder& builder, const std::string& parts, const std::string& total,
+                SumProblem problem, const ascend::Chip& chip) {
+  builder.Alias("x", parts);
+  AddSum(builder, problem, {0, 0}, false, chip);
+  builder.Alias(total, "y");
+}
+
 Chain PlanSum(const Dims& listed, bool keepdim, const Call& call, const ascend::Chip& chip) {
   Dims shape = call.inputs[0].shape;
   const bool ranked = !HasUnknownRank(shape);

@@ -381,6 +381,169 @@ const Operator& GatedRmsNormBackward() {
   return op;
 }
 
+const Operator& AdaptiveLayerNorm() {
+  static const Operator op =
+      ImplementAdaptiveNorm({"adaptive_layer_norm",
+                             {{"x", Slot::kInput},
+                              {"weight", Slot::kParameter},
+                              {"bias", Slot::kParameter},
+                              {"scale", Slot::kStream},
+                              {"shift", Slot::kStream}},
+                             {{"begin_dim", Attribute::kInteger},
+                              {"axes", Attribute::kInteger},
+                              {"weight_offset", Attribute::kReal},
+                              {"eps", Attribute::kReal},
+                              {"round_before_weight", Attribute::kFlag},
+                              {"dtype", Attribute::kDType}},
+                             {{"y", Slot::kResult}, {"stats", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& AdaptiveLayerNormBackward() {
+  static const Operator op = ImplementAdaptiveNorm({"adaptive_layer_norm_backward",
+                                                    {{"dy", Slot::kResult},
+                                                     {"x", Slot::kInput},
+                                                     {"weight", Slot::kParameter},
+                                                     {"bias", Slot::kParameter},
+                                                     {"scale", Slot::kStream},
+                                                     {"stats", Slot::kFloat32},
+                                                     {"partials", Slot::kFloat32, true}},
+                                                    {{"begin_dim", Attribute::kInteger},
+                                                     {"axes", Attribute::kInteger},
+                                                     {"weight_offset", Attribute::kReal},
+                                                     {"parts", Attribute::kInteger}},
+                                                    {{"dx", Slot::kInput},
+                                                     {"dweights", Slot::kFloat32},
+                                                     {"dbiases", Slot::kFloat32},
+                                                     {"dscales", Slot::kFloat32},
+                                                     {"dshifts", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& AdaptiveLayerNormBackwardPartial() {
+  static const Operator op = ImplementAdaptiveNorm({"adaptive_layer_norm_backward_partial",
+                                                    {{"dy", Slot::kResult},
+                                                     {"x", Slot::kInput},
+                                                     {"weight", Slot::kParameter},
+                                                     {"bias", Slot::kParameter},
+                                                     {"scale", Slot::kStream},
+                                                     {"stats", Slot::kFloat32}},
+                                                    {{"begin_dim", Attribute::kInteger},
+                                                     {"axes", Attribute::kInteger},
+                                                     {"weight_offset", Attribute::kReal},
+                                                     {"parts", Attribute::kInteger}},
+                                                    {{"partials", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& AdaptiveRmsNorm() {
+  static const Operator op =
+      ImplementAdaptiveNorm({"adaptive_rms_norm",
+                             {{"x", Slot::kInput},
+                              {"weight", Slot::kParameter},
+                              {"scale", Slot::kStream},
+                              {"shift", Slot::kStream}},
+                             {{"begin_dim", Attribute::kInteger},
+                              {"axes", Attribute::kInteger},
+                              {"weight_offset", Attribute::kReal},
+                              {"eps", Attribute::kReal},
+                              {"round_before_weight", Attribute::kFlag},
+                              {"dtype", Attribute::kDType}},
+                             {{"y", Slot::kResult}, {"stats", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& AdaptiveRmsNormBackward() {
+  static const Operator op = ImplementAdaptiveNorm({"adaptive_rms_norm_backward",
+                                                    {{"dy", Slot::kResult},
+                                                     {"x", Slot::kInput},
+                                                     {"weight", Slot::kParameter},
+                                                     {"scale", Slot::kStream},
+                                                     {"stats", Slot::kFloat32},
+                                                     {"partials", Slot::kFloat32, true}},
+                                                    {{"begin_dim", Attribute::kInteger},
+                                                     {"axes", Attribute::kInteger},
+                                                     {"weight_offset", Attribute::kReal},
+                                                     {"parts", Attribute::kInteger}},
+                                                    {{"dx", Slot::kInput},
+                                                     {"dweights", Slot::kFloat32},
+                                                     {"dscales", Slot::kFloat32},
+                                                     {"dshifts", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& AdaptiveRmsNormBackwardPartial() {
+  static const Operator op = ImplementAdaptiveNorm({"adaptive_rms_norm_backward_partial",
+                                                    {{"dy", Slot::kResult},
+                                                     {"x", Slot::kInput},
+                                                     {"weight", Slot::kParameter},
+                                                     {"scale", Slot::kStream},
+                                                     {"stats", Slot::kFloat32}},
+                                                    {{"begin_dim", Attribute::kInteger},
+                                                     {"axes", Attribute::kInteger},
+                                                     {"weight_offset", Attribute::kReal},
+                                                     {"parts", Attribute::kInteger}},
+                                                    {{"partials", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& GroupNorm() {
+  static const Operator op = ImplementGroupNorm({"group_norm",
+                                                 {{"x", Slot::kInput},
+                                                  {"weight", Slot::kParameter},
+                                                  {"bias", Slot::kParameter},
+                                                  {"partials", Slot::kFloat32, true}},
+                                                 {{"num_groups", Attribute::kInteger},
+                                                  {"channels_last", Attribute::kFlag},
+                                                  {"parts", Attribute::kInteger},
+                                                  {"silu", Attribute::kFlag},
+                                                  {"eps", Attribute::kReal}},
+                                                 {{"y", Slot::kInput}, {"stats", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& GroupNormPartial() {
+  static const Operator op = ImplementGroupNorm({"group_norm_partial",
+                                                 {{"x", Slot::kInput}},
+                                                 {{"num_groups", Attribute::kInteger},
+                                                  {"channels_last", Attribute::kFlag},
+                                                  {"parts", Attribute::kInteger}},
+                                                 {{"partials", Slot::kFloat32}}});
+  return op;
+}
+
+const Operator& GroupNormBackward() {
+  static const Operator op = ImplementGroupNorm({"group_norm_backward",
+                                                 {{"dy", Slot::kInput},
+                                                  {"x", Slot::kInput},
+                                                  {"weight", Slot::kParameter},
+                                                  {"bias", Slot::kParameter},
+                                                  {"stats", Slot::kFloat32},
+                                                  {"partials", Slot::kFloat32}},
+                                                 {{"num_groups", Attribute::kInteger},
+                                                  {"channels_last", Attribute::kFlag},
+                                                  {"parts", Attribute::kInteger},
+                                                  {"silu", Attribute::kFlag}},
+                                                 {{"dx", Slot::kInput}}});
+  return op;
+}
+
+const Operator& GroupNormBackwardPartial() {
+  static const Operator op = ImplementGroupNorm(
+      {"group_norm_backward_partial",
+       {{"dy", Slot::kInput},
+        {"x", Slot::kInput},
+        {"weight", Slot::kParameter},
+        {"bias", Slot::kParameter},
+        {"stats", Slot::kFloat32}},
+       {{"num_groups", Attribute::kInteger},
+        {"channels_last", Attribute::kFlag},
+        {"parts", Attribute::kInteger},
+        {"silu", Attribute::kFlag}},
+       {{"partials", Slot::kFloat32}, {"dweights", Slot::kFloat32}, {"dbiases", Slot::kFloat32}}});
+  return op;
+}
+
 const Operator& FindAclnnOperator(std::string_view name) {
   if (name == "layer_norm") return LayerNorm();
   if (name == "layer_norm_backward") return LayerNormBackward();
@@ -412,6 +575,16 @@ const Operator& FindAclnnOperator(std::string_view name) {
   if (name == "cross_entropy_backward") return CrossEntropyBackward();
   if (name == "gated_rms_norm") return GatedRmsNorm();
   if (name == "gated_rms_norm_backward") return GatedRmsNormBackward();
+  if (name == "adaptive_layer_norm") return AdaptiveLayerNorm();
+  if (name == "adaptive_layer_norm_backward") return AdaptiveLayerNormBackward();
+  if (name == "adaptive_layer_norm_backward_partial") return AdaptiveLayerNormBackwardPartial();
+  if (name == "adaptive_rms_norm") return AdaptiveRmsNorm();
+  if (name == "adaptive_rms_norm_backward") return AdaptiveRmsNormBackward();
+  if (name == "adaptive_rms_norm_backward_partial") return AdaptiveRmsNormBackwardPartial();
+  if (name == "group_norm") return GroupNorm();
+  if (name == "group_norm_partial") return GroupNormPartial();
+  if (name == "group_norm_backward") return GroupNormBackward();
+  if (name == "group_norm_backward_partial") return GroupNormBackwardPartial();
   throw InvalidCall("there is no such aclnn operator");
 }
 
@@ -454,6 +627,15 @@ std::optional<Chain> PlanChain(std::string_view op, const Call& call, const asce
   }
   if (op == "gated_rms_norm") {
     return GatedNormChain(declared::GatedRmsNorm{call.attributes}, call, chip);
+  }
+  if (op == "adaptive_layer_norm") {
+    return AdaptiveNormChain(declared::AdaptiveLayerNorm{call.attributes}, call, chip);
+  }
+  if (op == "adaptive_rms_norm") {
+    return AdaptiveNormChain(declared::AdaptiveRmsNorm{call.attributes}, call, chip);
+  }
+  if (op == "group_norm") {
+    return GroupNormChain(declared::GroupNorm{call.attributes}, call, chip);
   }
   throw InvalidCall("this operator is not registered with CANN");
 }

@@ -137,6 +137,44 @@ struct GatedRmsNorm {
   Dims normalized_shape = read.List();
 };
 
+struct AdaptiveLayerNorm {
+  static constexpr auto kName = "adaptive_layer_norm";
+  static constexpr auto kCentred = true;
+  static constexpr auto kHasGelu = false;
+  static constexpr auto kReturnsSum = false;
+  AttributeReader read;
+  double eps = read.Real();
+  std::optional<int64_t> begin_dim = read.OptionalInteger();
+  double weight_offset = read.Real();
+  bool round_before_weight = read.Integer();
+  DType out_dtype = read.FloatingDType();
+  Dims normalized_shape = read.List();
+};
+
+struct AdaptiveRmsNorm {
+  static constexpr auto kName = "adaptive_rms_norm";
+  static constexpr auto kCentred = false;
+  static constexpr auto kHasGelu = false;
+  static constexpr auto kReturnsSum = false;
+  AttributeReader read;
+  double eps = read.Real();
+  std::optional<int64_t> begin_dim = read.OptionalInteger();
+  double weight_offset = read.Real();
+  bool round_before_weight = read.Integer();
+  DType out_dtype = read.FloatingDType();
+  Dims normalized_shape = read.List();
+};
+
+struct GroupNorm {
+  static constexpr auto kName = "group_norm";
+  AttributeReader read;
+  int64_t num_groups = read.Integer();
+  double eps = read.Real();
+  int32_t activation = read.Choice(2, "activation must be 0 or 1");
+  DType out_dtype = read.FloatingDType();
+  bool channels_last = read.Integer();
+};
+
 struct Add {
   static constexpr auto kName = "add";
   static constexpr auto kOperation = Operation::kAdd;

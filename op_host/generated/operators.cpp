@@ -1,9 +1,11 @@
 // `make generate` writes this file: see docs/architecture.md. Do not edit it.
 #include "op_host/generated/declarations.h"
+#include "op_host/operators/adaptive_norm.h"
 #include "op_host/operators/arithmetic.h"
 #include "op_host/operators/cross_entropy.h"
 #include "op_host/operators/elementwise.h"
 #include "op_host/operators/gated_norm.h"
+#include "op_host/operators/group_norm.h"
 #include "op_host/operators/norm.h"
 #include "op_host/operators/reduce_sum.h"
 #include "op_host/operators/rotary.h"
@@ -119,6 +121,43 @@ std::vector<Operator> BuiltInOperators() {
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent)),
+      OperatorOf<AdaptiveNormOperator<declared::AdaptiveLayerNorm, kernel::AdaptiveNorm>, 2>(
+          "adaptive_layer_norm", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent)),
+      OperatorOf<AdaptiveNormOperator<declared::AdaptiveLayerNorm, kernel::AdaptiveNormBackward>,
+                 5>("adaptive_layer_norm_backward",
+                    SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+                    SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+                    SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+                    SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+                    SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+                    SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+                    SetOf(DType::kFloat32)),
+      OperatorOf<AdaptiveNormOperator<declared::AdaptiveRmsNorm, kernel::AdaptiveNorm>, 2>(
+          "adaptive_rms_norm", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent)),
+      OperatorOf<AdaptiveNormOperator<declared::AdaptiveRmsNorm, kernel::AdaptiveNormBackward>, 4>(
+          "adaptive_rms_norm_backward", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32)),
+      OperatorOf<GroupNormOperator<declared::GroupNorm, kernel::GroupNorm>, 2>(
+          "group_norm", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent)),
+      OperatorOf<GroupNormOperator<declared::GroupNorm, kernel::GroupNormBackward>, 3>(
+          "group_norm_backward", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kAbsent),
+          SetOf(DType::kFloat32)),
       OperatorOf<ArithmeticOperator<declared::Add, kernel::Arithmetic>, 1>(
           "add", SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt32),
           SetOf(DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt32, DType::kAbsent)),

@@ -148,6 +148,29 @@ inline const char* WholeRowStrategy(const Grid& grid) {
   return grid.tile_rows > 1 ? "multi_row" : "single_row";
 }
 
+// A gradient that may be null, and so unwanted.
+struct Total {
+  void* data;
+  DType dtype;
+};
+
+// These are the float32 partial sums of two gradients of one size, each as [part][element]. They
+// are adjacent, so that one launch can add up both.
+class PartialSums {
+ public:
+  PartialSums(Total first, Total second, int64_t parts, int64_t elements, Planner&);
+
+  // Each is null if its gradient is.
+  float* first_sums;
+  float* second_sums;
+
+  void AddUp(Planner&) const;
+
+ private:
+  Total first_, second_;
+  int64_t parts_, elements_;
+};
+
 // A Sharing says how long rows are cut into parts for the cores.
 struct Sharing {
   int64_t tile_rows;

@@ -7,6 +7,8 @@
 //   split_row     long rows that are each shared between cores: two launches
 //   columns       channels-first data whose channels fit a tile
 //   long_columns  more channels than that: each panel of columns is read twice
+//
+// An adaptive norm's samples are the grid's batches, unless each token has its own scale.
 #include <utility>
 
 #include "op_host/tiling/common.h"
@@ -43,9 +45,12 @@ class NormTiler {
         chip_(chip),
         backward_(backward),
         constraints_(constraints),
+        rows_(p_.sample_rows > 1 ? p_.sample_rows : p_.rows),
+        batches_(p_.rows / rows_),
         knobs_(KnobsFor(chip, TuningName(), {p_.rows, p_.width, p_.inner}, p_.dtype)),
         buffers_(Chosen(knobs_.buffers, 1, 2)),
         unit_(PitchUnit({p_.dtype, p_.residual_dtype, p_.sum_dtype, p_.out_dtype})) {
+    if (IsAdaptive()) unit_ = std::max(unit_, PitchUnit({p_.scale_dtype, p_.shift_dtype}));
     if (p_.inner == 1) unit_ = RowPitchUnit(p_.width, unit_);
   }
 
@@ -66,12 +71,14 @@ class NormTiler {
         buffers_ = 1;
         most = LargestThatFits(kMaxTileRows, fits);
       }
-      const Grid grid = WholeRowGrid({p_.rows, p_.width}, unit_, std::max<int64_t>(most, 1),
-                                     WorkOf(), chip_, knobs_, PartRows());
+      Grid grid = WholeRowGrid({rows_, p_.width}, unit_, std::max<int64_t>(most, 1), WorkOf(),
+                               chip_, knobs_, PartRows());
+      grid.batches = batches_;
       Choice choice = Preferred(Stage::kWhole, {grid.tile_rows, p_.width});
       // To read x only once, the parameters stay narrow if need be, and then GELU's pieces shrink.
       const bool used_once = grid.part_rows == grid.tile_rows && choice.copies == 1;
-      if (most == 0 || used_once) choice.narrow_parameters = !backward_ || !UsesGelu(Stage::kWhole);
+      if (most == 0 || used_once)
+        choice.narrow_parameters = !backward_ || !RecomputesResult(Stage::kWhole);
       if (!Fit(choice)) choice.gelu_piece = std::min(choice.gelu_piece, kLeastGeluPiece);
       if (Fit(choice)) {
         return {WholeRowStrategy(grid), std::nullopt, Stage::kWhole, Finish(grid, choice), 0};
@@ -83,8 +90,13 @@ class NormTiler {
   }
 
  private:
+  bool IsAdaptive() const { return p_.sample_rows != 0; }
+  bool IsPerToken() const { return p_.sample_rows == 1; }
+
   std::string TuningName() const {
-    return std::string(p_.residual_dtype != DType::kAbsent ? "add_" : "") +
+    return std::string(IsAdaptive()                          ? "adaptive_"
+                       : p_.residual_dtype != DType::kAbsent ? "add_"
+                                                             : "") +
            (p_.centred ? "layer_norm" : "rms_norm") +
            (p_.activation != Activation::kNone ? "_gelu" : "") + (backward_ ? "_backward" : "");
   }
@@ -93,16 +105,38 @@ class NormTiler {
   // gradients, which saves more than a few others would.
   int64_t PartRows() const {
     constexpr int64_t kFewCores = 3;
-    if (constraints_.part_rows != 0 || knobs_.cores != 0) return constraints_.part_rows;
-    const bool has_sums = backward_ && (p_.want_dweight || p_.want_dbias);
+    if (constraints_.part_rows != 0) return constraints_.part_rows;
     const int64_t cores = CoresFor(1.0 * p_.rows * p_.width, WorkOf(), chip_, knobs_);
-    return has_sums && cores <= kFewCores ? p_.rows : 0;
+    if (batches_ > 1) return ShareSamples(cores);
+    const bool has_sums =
+        p_.want_dweight || p_.want_dbias || (!IsPerToken() && (p_.want_dscale || p_.want_dshift));
+    return has_sums && cores <= kFewCores && knobs_.cores == 0 ? p_.rows : 0;
+  }
+
+  // Returns the height of parts within the samples that gives the busiest core the least to do.
+  int64_t ShareSamples(int64_t cores) const {
+    constexpr int64_t kElementsPerPart = 8192, kMostRounds = 4;
+    int64_t best = 0, least = INT64_MAX;
+    for (int64_t rounds = 1; rounds <= kMostRounds; ++rounds) {
+      const int64_t rows = CeilDiv(rows_, std::max<int64_t>(1, rounds * cores / batches_));
+      const int64_t part = (rows + 1) * p_.width + kElementsPerPart;
+      const int64_t elements = CeilDiv(batches_ * CeilDiv(rows_, rows), cores) * part;
+      if (elements >= least) continue;
+      least = elements;
+      best = rows;
+    }
+    return best;
   }
 
   int64_t Pitch(Extents tile) const { return RoundUp(tile.columns, unit_); }
 
   bool UsesGelu(Stage stage) const {
     return p_.activation != Activation::kNone && (backward_ || stage != Stage::kPartial);
+  }
+
+  // The backward pass then needs n w + b, and so the bias too.
+  bool RecomputesResult(Stage stage) const {
+    return UsesGelu(stage) || (p_.want_dscale && stage != Stage::kPartial);
   }
 
   Work WorkOf() const {
@@ -114,6 +148,9 @@ class NormTiler {
     if (UsesGelu(Stage::kWhole)) {
       work.per_repeat += backward_ ? 38 : 17;
       work.per_tile += backward_ ? 900 : 430;
+    }
+    if (IsPerToken()) {
+      work = {work.per_repeat + 4, work.per_tile + 150, work.bytes + (2 + backward_) * bytes};
     }
     return {work.per_repeat + 4 * added, work.per_tile + 100 * added,
             work.bytes + (backward_ ? 1 : 2) * bytes * added};
@@ -154,11 +191,26 @@ class NormTiler {
     const uint32_t stats_bytes = FloatBytes(2 * lanes);
     const uint32_t sums_bytes = kBlockBytes * (backward_ ? kGradientSumFields : kMomentFields);
     const bool weight = p_.weight_dtype != DType::kAbsent && (backward_ || !partial);
-    const bool bias = p_.bias_dtype != DType::kAbsent && (backward_ ? UsesGelu(c.stage) : !partial);
+    const bool bias =
+        p_.bias_dtype != DType::kAbsent && (backward_ ? RecomputesResult(c.stage) : !partial);
     const uint32_t parameter_bytes = TileBytes(c.copies * positions);
 
     Buffers b{};
     b.input_count = b.output_count = c.buffers;
+    // Each half of a buffer is for the scale, or for the shift.
+    const auto modulation_bytes = [&](bool scale, bool shift, DType widest) {
+      return (scale + shift) * (IsPerToken() ? WholeBankRows(tile_of(widest)) : parameter_bytes);
+    };
+    if (IsAdaptive()) {
+      const bool is_wide = p_.scale_dtype == DType::kFloat32 || p_.shift_dtype == DType::kFloat32;
+      const DType widest = is_wide ? DType::kFloat32 : DType::kFloat16;
+      b.late_input = modulation_bytes(p_.scale_dtype != DType::kAbsent,
+                                      !backward_ && p_.shift_dtype != DType::kAbsent, widest);
+      if (!partial) {
+        b.early_output = modulation_bytes(p_.want_dscale, p_.want_dshift,
+                                          constraints_.part_rows ? DType::kFloat32 : widest);
+      }
+    }
     b.values = TileBytes(floats);
     b.companion = TileBytes(c.gelu_piece);
     const uint32_t narrow_bytes = WholeBankRows(
@@ -175,7 +227,7 @@ class NormTiler {
       b.temporary = (p_.activation == Activation::kGeluTanh ? 2 : 1) * b.companion;
       if (!partial) b.accumulators = (p_.want_dweight + p_.want_dbias) * parameter_bytes;
       b.input += stats_bytes;
-      if (!partial && p_.want_dx) b.late_input = tile_of(p_.residual_dtype);
+      if (!partial && p_.want_dx && !IsAdaptive()) b.late_input = tile_of(p_.residual_dtype);
       return b;
     }
     b.output = WholeBankRows(partial ? sums_bytes : tile_of(p_.out_dtype) + stats_bytes);
@@ -215,6 +267,8 @@ class NormTiler {
             choice.narrow_parameters,
             static_cast<float>(1.0 / p_.width),
             DType::kFloat32,
+            DType::kFloat32,
+            DType::kFloat32,
             DType::kFloat32};
   }
 
@@ -239,16 +293,16 @@ class NormTiler {
   // Rows share a tile so that they share the parameters. Whether a row has segments, and how many
   // rows a tile has, depend on the shape and the type of x alone.
   NormPlan LongRows(int64_t most_columns) const {
-    const SharingRules rules = backward_
-                                   ? SharingRules{30,
-                                                  12,
-                                                  0,
-                                                  p_.dtype == DType::kFloat32 ? 4 : 2,
-                                                  kMaxSegments,
-                                                  constraints_.part_rows}
-                                   : SharingRules{p_.centred ? 22.0 : 15.0, 6, 1500, kLongTileRows,
-                                                  constraints_.launches == 1 ? 1 : kMaxSegments};
-    const Extents matrix{p_.rows, p_.width};
+    const SharingRules rules =
+        backward_ ? SharingRules{30,
+                                 12,
+                                 0,
+                                 p_.dtype == DType::kFloat32 ? 4 : 2,
+                                 IsAdaptive() ? 1 : kMaxSegments,
+                                 constraints_.part_rows}
+                  : SharingRules{p_.centred ? 22.0 : 15.0, 6, 1500, kLongTileRows,
+                                 constraints_.launches == 1 || IsAdaptive() ? 1 : kMaxSegments};
+    const Extents matrix{rows_, p_.width};
     const auto [tile_rows, part_columns, segments] = ShareLongRows(matrix, rules, chip_, knobs_);
     const Extents part{tile_rows, part_columns};
     const bool swept = !backward_ && segments == 1;
@@ -264,18 +318,19 @@ class NormTiler {
       return swept ? fits(Stage::kWhole) : fits(Stage::kPartial) && fits(Stage::kFinal);
     });
     if (swept) {
-      const Grid grid = MakeGrid(1, matrix, part, tile, unit_, Sweeps::kTwo);
+      const Grid grid = MakeGrid(batches_, matrix, part, tile, unit_, Sweeps::kTwo);
       return {"long_row", std::nullopt, Stage::kWhole, Finish(grid, choose(Stage::kWhole, tile)),
               0};
     }
-    const Grid by_rows = MakeGrid(1, matrix, part, tile, unit_);
+    const Grid by_rows = MakeGrid(batches_, matrix, part, tile, unit_);
 
     NormPlan plan{segments > 1 ? "split_row" : "long_row", std::nullopt, Stage::kFinal,
                   Finish(backward_ ? ByColumns(tile) : by_rows, choose(Stage::kFinal, tile)), 0};
     if (!backward_ || p_.want_dx) {
       plan.partial = Finish(by_rows, choose(Stage::kPartial, tile));
-      plan.partial_floats = by_rows.row_parts * (backward_ ? kGradientSumFields : kMomentFields) *
-                            segments * kLongTileRows;
+      plan.partial_floats = batches_ * by_rows.row_parts *
+                            (backward_ ? kGradientSumFields : kMomentFields) * segments *
+                            kLongTileRows;
     }
     return plan;
   }
@@ -284,29 +339,22 @@ class NormTiler {
   Grid ByColumns(Extents tile) const {
     const int64_t column_tiles = CeilDiv(p_.width, tile.columns);
     const int64_t tiles_across = CeilDiv(column_tiles, chip_.cores);
-    const int64_t row_parts = chip_.cores / CeilDiv(column_tiles, tiles_across);
+    const int64_t row_parts = CeilDiv(chip_.cores / CeilDiv(column_tiles, tiles_across), batches_);
     Extents part{constraints_.part_rows, tiles_across * tile.columns};
-    if (part.rows == 0) part.rows = RoundUp(CeilDiv(p_.rows, row_parts), tile.rows);
-    return MakeGrid(1, {p_.rows, p_.width}, part, tile, unit_);
+    if (part.rows == 0) part.rows = RoundUp(CeilDiv(rows_, row_parts), tile.rows);
+    return MakeGrid(batches_, {rows_, p_.width}, part, tile, unit_);
   }
 
   const NormProblem& p_;
   const Chip& chip_;
   bool backward_;
   const NormConstraints& constraints_;
+  int64_t rows_;  // A batch has this many.
+  int64_t batches_;
   Knobs knobs_;
   int64_t buffers_;
   int32_t unit_;
 };
-
-void AddStages(KernelId kernel, const NormPlan& plan, std::initializer_list<const void*> addresses,
-               Planner& planner) {
-  if (plan.partial)
-    planner.Add(LaunchOf(kernel, Stage::kPartial, *plan.partial, planner.chip), addresses);
-  const int32_t variant =
-      kernel == KernelId::kNorm ? ForwardVariant(plan) : static_cast<int32_t>(plan.stage);
-  planner.Add(LaunchOf(kernel, variant, plan.main, planner.chip), addresses);
-}
 
 }  // namespace
 
@@ -333,58 +381,6 @@ NormPlan TileNormForward(const NormProblem& problem, const Chip& chip,
 NormPlan TileNormBackward(const NormProblem& problem, const Chip& chip,
                           const NormConstraints& constraints) {
   return NormTiler(problem, chip, true, constraints).Plan();
-}
-
-const char* AddLaunches(KernelId kernel, const NormProblem& problem, const NormForwardArgs& args,
-                        Planner& planner) {
-  const NormPlan plan = TileNormForward(problem, planner.chip);
-  AddStages(kernel, plan,
-            {args.x, args.residual, args.weight, args.bias, args.y, args.sum, args.stats,
-             planner.Workspace(plan.partial_floats)},
-            planner);
-  return plan.strategy;
-}
-
-const char* AddLaunches(KernelId kernel, const NormProblem& problem, const NormBackwardArgs& args,
-                        Planner& planner) {
-  NormPlan plan = TileNormBackward(problem, planner.chip);
-  const auto add_stages = [&](void* dweights, void* dbiases) {
-    AddStages(kernel, plan,
-              {args.dy, args.dsum, args.x, args.weight, args.bias, args.stats, args.dx, dweights,
-               dbiases, planner.Workspace(plan.partial_floats)},
-              planner);
-  };
-  const int64_t parts = ParameterSums(plan.stage, plan.main.grid);
-  if (parts == 1 && plan.stage != Stage::kColumns) {
-    plan.main.dweights_dtype = problem.weight_dtype;
-    plan.main.dbiases_dtype = problem.bias_dtype;
-    add_stages(args.dweight, args.dbias);
-    return plan.strategy;
-  }
-  // The partial sums of dweight and dbias are adjacent, so that one launch can add up both.
-  const int64_t floats = parts * problem.width;
-  float* sums = planner.Workspace((problem.want_dweight + problem.want_dbias) * floats);
-  float* dweights = problem.want_dweight ? sums : nullptr;
-  float* dbiases = problem.want_dbias ? sums + problem.want_dweight * floats : nullptr;
-  add_stages(dweights, dbiases);
-  if (dweights && dbiases && problem.width > 1) {
-    SumPlan both =
-        TileSum({2, parts, problem.width, DType::kFloat32, problem.weight_dtype}, planner.chip);
-    if (!both.rest) {
-      both.tiling.second_dtype = problem.bias_dtype;
-      planner.Add(LaunchOf(KernelId::kSum, both.along, both.tiling, planner.chip),
-                  {dweights, args.dweight, args.dbias});
-      return plan.strategy;
-    }
-  }
-  const auto add_up = [&](const float* partial, void* total, DType dtype) {
-    if (partial)
-      planner.Run(kernel::Sum{}, {1, parts, problem.width, DType::kFloat32, dtype},
-                  {partial, total});
-  };
-  add_up(dweights, args.dweight, problem.weight_dtype);
-  add_up(dbiases, args.dbias, problem.bias_dtype);
-  return plan.strategy;
 }
 
 }  // namespace jumar::ascend

@@ -157,6 +157,32 @@ SumPlan TileSum(const SumProblem& problem, const Chip& chip, int64_t part_length
   return SumTiler(problem, chip, Along::kColumn, part_length).Columns();
 }
 
+PartialSums::PartialSums(Total first, Total second, int64_t parts, int64_t elements,
+                         Planner& planner)
+    : first_(first), second_(second), parts_(parts), elements_(elements) {
+  const int64_t first_floats = first.data ? parts * elements : 0;
+  float* const sums = planner.Workspace(first_floats + (second.data ? parts * elements : 0));
+  first_sums = first.data ? sums : nullptr;
+  second_sums = second.data ? sums + first_floats : nullptr;
+}
+
+void PartialSums::AddUp(Planner& planner) const {
+  if (first_.data && second_.data && elements_ > 1) {
+    SumPlan both = TileSum({2, parts_, elements_, DType::kFloat32, first_.dtype}, planner.chip);
+    if (!both.rest) {
+      both.tiling.second_dtype = second_.dtype;
+      return planner.Add(LaunchOf(KernelId::kSum, both.along, both.tiling, planner.chip),
+                         {first_sums, first_.data, second_.data});
+    }
+  }
+  for (const auto& [sums, total] :
+       {std::pair(first_sums, first_), std::pair(second_sums, second_)}) {
+    if (!total.data) continue;
+    planner.Run(kernel::Sum{}, {1, parts_, elements_, DType::kFloat32, total.dtype},
+                {sums, total.data});
+  }
+}
+
 const char* AddLaunches(KernelId kernel, const SumProblem& problem, const SumArgs& args,
                         Planner& planner) {
   const SumPlan plan = TileSum(problem, planner.chip);

@@ -50,6 +50,10 @@ NormPlan TileNormForward(const NormProblem&, const Chip&, const NormConstraints&
 int32_t ForwardVariant(const NormPlan&);
 NormPlan TileNormBackward(const NormProblem&, const Chip&, const NormConstraints& = {});
 AxisPlan TileAlongAxis(KernelId, const AxisProblem&, const Chip&, bool one_launch = false);
+// If its sweeps are kFirstOnly, the tiling is launched again for the last one. A `parts` of 0 asks
+// for one launch, and any other for two, with at most so many segments.
+GroupNormTiling TileGroupNorm(KernelId, const GroupNormProblem&, const Chip&,
+                              std::optional<int64_t> parts = std::nullopt);
 // n may be 0. Unless `part_length` is 0, each partial sum covers that much of n.
 SumPlan TileSum(const SumProblem&, const Chip&, int64_t part_length = 0);
 
@@ -60,9 +64,20 @@ ArithmeticTiling TileArithmetic(const ArithmeticProblem&, const Chip&);
 // shape alone, because an aclnn operator's outputs do.
 int64_t PanelColumns(int64_t outer, int64_t n, int64_t inner);
 
+// Returns the length of a GroupNorm's segments, which depends on the shape and `parts` alone.
+inline int64_t SegmentLength(int64_t positions, int64_t parts) {
+  const int64_t length = std::max<int64_t>(CeilDiv(positions, parts), 1);
+  return length < 4096 ? length : RoundUp(length, 256);
+}
+
+inline Along AlongOf(const GroupNormProblem& problem) {
+  return problem.channels_last ? Along::kColumn : Along::kRow;
+}
+
 // Returns how many partial sums of each parameter's gradient a backward norm leaves.
 inline int64_t ParameterSums(Stage stage, const Grid& grid) {
-  return stage == Stage::kColumns ? grid.batches * grid.column_parts : grid.row_parts;
+  return stage == Stage::kColumns ? grid.batches * grid.column_parts
+                                  : grid.batches * grid.row_parts;
 }
 
 // Returns a launch without its addresses. The variant is a Stage, an Along, or 0.

@@ -27,20 +27,33 @@ def _function(operator: Operator, tensor_type: str, dtype_type: str) -> str:
         return text if default is ... else f"{text} = {default!r}"
 
     def tuple_of(items: tuple[Tensor | Attribute, ...]) -> str:
-        return f"({', '.join(item.name for item in items)}{',' * (len(items) == 1)})"
+        values = [
+            repr(item.default)
+            if isinstance(item, Attribute) and item.name in operator.internal
+            else item.name
+            for item in items
+        ]
+        return f"({', '.join(values)}{',' * (len(items) == 1)})"
 
-    parameters = [parameter(a) for a in operator.arguments if not a.keyword_only]
+    parameters = [parameter(a) for a in operator.public_arguments if not a.keyword_only]
     tensors_last: tuple[Tensor | Attribute, ...] = (*operator.attributes, *operator.tensors)
-    if keywords := [a for a in tensors_last if a.keyword_only]:
+    if keywords := [a for a in tensors_last if a.keyword_only and a in operator.public_arguments]:
         parameters += ["*", *map(parameter, keywords)]
-    branches = ""
-    for option in (other for other in OPERATORS.values() if other.option_of == operator.name):
-        known = {argument.name for argument in operator.arguments}
-        tensor, *flags = (a for a in option.arguments if a.name not in known)
-        assert isinstance(tensor, Tensor)
-        parameters += map(parameter, (replace(tensor, optional=True), *flags))
-        branches += f"""    if {tensor.name} is not None:
-        x = x if residual is None else x + residual
+    branches, known = "", {argument.name for argument in operator.arguments}
+    options = [other for other in OPERATORS.values() if other.option_of == operator.name]
+    # An option's own tensors lead to its operator.
+    tensors = [[t.name for t in option.tensors if t.name not in known] for option in options]
+    tests = [" or ".join(f"{name} is not None" for name in names) for names in tensors]
+    for index, option in enumerate(options):
+        extras = [a for a in option.arguments if a.name not in known]
+        parameters += [
+            parameter(replace(a, optional=True) if isinstance(a, Tensor) else a) for a in extras
+        ]
+        branches += f"    if {tests[index]}:\n"
+        for test, names in zip(tests[index + 1 :], tensors[index + 1 :], strict=True):
+            clash = f"{operator.name}: {tensors[index][0]} cannot go with {' or '.join(names)}"
+            branches += f'        if {test}:\n            raise ValueError("{clash}")\n'
+        branches += f"""        x = x if residual is None else x + residual
         return run("{option.name}", {tuple_of(option.tensors)}, {tuple_of(option.attributes)})
 """
     results = ", ".join([tensor_type] * operator.returned)

@@ -24,6 +24,7 @@ from tests.support.strategy_cases import (
     CPU_SUMS,
     FAMILY,
     NORM_DTYPES,
+    image_cases,
     language_cases,
     map_case,
     norm_case,
@@ -132,7 +133,7 @@ def test_aarch64_elementwise_operators(aarch64, case, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("case", language_cases(), ids=str)
+@pytest.mark.parametrize("case", [*language_cases(), *image_cases()], ids=str)
 def test_aarch64_language_operators(aarch64, case, dtype):
     variants = aarch64.check(replace(case, dtype=dtype))
     assert [variant.split("/")[1] for variant in variants] == [aarch64.level] * 2

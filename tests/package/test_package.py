@@ -18,6 +18,8 @@ from tests.support import ROOT, snippets
 from tests.support.environments import python
 
 PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]
+GATED = [("gate", None, True), ("gate_first", False, True)]
+ADAPTIVE = [("scale", None, True), ("shift", None, True)]
 
 
 @pytest.mark.parametrize("module", [jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference])
@@ -30,7 +32,7 @@ def test_each_function_has_its_declared_signature(module, name):
             None if getattr(a, "optional", False) else getattr(a, "default", ...),
             getattr(a, "keyword_only", False),
         )
-        for a in operator.arguments
+        for a in operator.public_arguments
     ]
     declared.sort(key=lambda argument: (argument[2], argument[2] and argument[0] == "residual"))
     parameters = inspect.signature(getattr(module, operator.function_name)).parameters.values()
@@ -39,11 +41,11 @@ def test_each_function_has_its_declared_signature(module, name):
         for p in parameters
         if p.name not in dict(operator.unreduced_by)
     ]
-    # The function of `rms_norm` also leads to the gated operator, by two keywords at its end.
-    if operator.function_name == "rms_norm":
-        assert found[-2:] == [("gate", None, True), ("gate_first", False, True)]
-        found = found[: -3 if operator.option_of else -2]  # A gate goes with no residual.
-        declared = [argument for argument in declared if not argument[0].startswith("gate")]
+    # A norm's function also leads to other operators, by keywords at its end.
+    options = {"layer_norm": ADAPTIVE, "rms_norm": GATED + ADAPTIVE}.get(operator.function_name, [])
+    assert found[len(found) - len(options) :] == options
+    left_out = {name for name, _, _ in options} | ({"residual"} if operator.option_of else set())
+    declared, found = ([a for a in each if a[0] not in left_out] for each in (declared, found))
     assert declared == found
 
 

@@ -37,14 +37,15 @@ from jumar.reference import _arrays
 from jumar.reference._oracle import dtype_name, specs_of
 from jumar.reference._truth import truths
 from tests.support.baseline import judge
-from tests.support.families import ELEMENTWISE_NAMES, NORM_NAMES
+from tests.support.families import ELEMENTWISE_NAMES, IMAGE_NAMES, NORM_NAMES
 
 ARITHMETIC = [key for key, operator in DECLARED.items() if operator.numpy_only]
 # A name that is repeated is drawn more often.
 NAMES = [*NORM_NAMES, *["reduce_sum", "softmax"] * 2, *ELEMENTWISE_NAMES, *["arithmetic"] * 2]
 # These are held to the bound alone, since NumPy has no such operator to compare them with.
 LANGUAGE_NAMES = ["rotary", "cross_entropy", "gated_rms_norm"]
-NAMES += LANGUAGE_NAMES
+BOUND_ONLY = [*LANGUAGE_NAMES, *IMAGE_NAMES]
+NAMES += [*BOUND_ONLY, "group_norm"]
 # `Drawer.call` must draw every other attribute, so that a new one cannot go untried.
 LEFT_AT_THEIR_DEFAULTS = {"round_before_weight", "residual_dtype", "number"}
 CORES, UB_BYTES = (1, 2, 3, 7, 40, 48), (65536, 100_000, 188160)
@@ -193,6 +194,36 @@ class Drawer:
             "gate_first": self.chance(0.5),
         }
 
+    def adaptive_norm(self, operator, before, line):
+        tensors, options = self.norm(DECLARED[operator.option_of], before, line, ())
+        varying = self.random.integers(len(before) + 1)
+        shape = (*before[:varying], *[1] * (len(before) - varying), *line)
+        modulation = [self.tensor(shape, self.mixed(), "normal") for _ in range(2)]
+        if self.chance(0.3):
+            modulation[self.random.integers(2)] = None
+        return [tensors[0], *tensors[2:], *modulation], options | {"begin_dim": None}
+
+    def group_norm(self, positions):
+        if self.values == "huge":  # Its squares may overflow, as docs/operators.md says.
+            self.values = "offset"
+        room = 300_000 // math.prod(positions)
+        group_channels = self.size(min(room, 512))  # The smallest UB holds no larger group.
+        groups = self.size(room // group_channels)
+        samples, channels = self.size(room // group_channels // groups), groups * group_channels
+        is_last = self.chance(0.5)
+        shape = (samples, *positions, channels) if is_last else (samples, channels, *positions)
+        parameters = [
+            self.tensor((channels,), self.mixed(), "normal") if self.chance(0.8) else None
+            for _ in range(2)
+        ]
+        return [self.tensor(shape), *parameters], {
+            "num_groups": groups,
+            "eps": self.one_of([1e-5, 1e-6, 1.0]),
+            "activation": self.one_of([None, "silu"]),
+            "out_dtype": self.mixed(),
+            "channels_last": is_last,
+        }
+
     def call(self):
         name, (before, line, after) = self.one_of(NAMES), self.folded()
         operator = DECLARED[self.one_of(ARITHMETIC) if name == "arithmetic" else name]
@@ -206,6 +237,10 @@ class Drawer:
             tensors, more = self.cross_entropy(before, math.prod(line))
         elif name == "gated_rms_norm":
             tensors, more = self.gated_norm(before, math.prod(line))
+        elif name == "group_norm":
+            tensors, more = self.group_norm(line)
+        elif name in IMAGE_NAMES:
+            tensors, more = self.adaptive_norm(operator, before, line)
         elif name == "arithmetic":
             shapes = [[1 if self.chance(0.25) else n for n in shape] for _ in range(2)]
             other = self.tensor(shapes[1], self.mixed(), "normal") if self.chance(0.8) else None
@@ -341,7 +376,7 @@ def run_case(number, strict=False):
     strict = strict or number < STRICT_CASES
     with np.errstate(all="ignore"), jumar.record() as launches:
         call = drawer.call()
-        strict = strict and call.operator.name not in LANGUAGE_NAMES
+        strict = strict and call.operator.name not in BOUND_ONLY
         before = [t if t is None else t.tobytes() for t in call.tensors]
         _core.set_simd_level(call.level)
         _core.set_simulated_chip(*call.chip)

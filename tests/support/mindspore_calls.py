@@ -90,7 +90,8 @@ class Call(nn.Cell):
 def cases_with_every_option(shape, dtype):
     """Leaves out the operators that have no backward kernel."""
     names = [name for name, operator in OPERATORS.items() if operator.backward_kernel]
-    return cases_of(names, shape, dtype)
+    # MindSpore has no channels-last tensors.
+    return [case for case in cases_of(names, shape, dtype) if "channels_last" not in case.keywords]
 
 
 class Norm(nn.Cell):

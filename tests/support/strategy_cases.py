@@ -4,7 +4,7 @@ from jumar._operators import OPERATORS
 from jumar._verify.cases import Case
 from tests.support.calls import DTYPES, NORMS
 from tests.support.environments import CUDA_ON_HOST, FRAMEWORK_ON_DEVICE
-from tests.support.families import cases_of
+from tests.support.families import IMAGE_NAMES, cases_of
 
 FAMILY = NORMS | {
     "rms": ("rms_norm", {"eps": 1e-6}),
@@ -125,4 +125,37 @@ def language_cases():
     tables = {"rotary": ROTATIONS, "cross_entropy": LOSSES, "gated_rms_norm": GATED_NORMS}
     return [
         case for name in tables for shape in tables[name] for case in cases_of([name], shape, "")
+    ]
+
+
+# Shape and groups: the forward and backward strategy on SMALL_CHIP, with the channels first and
+# then last.
+GROUP_NORMS = {
+    ((3, 30, 7, 7), 6): ("held", "held"),
+    ((8, 40, 33, 17), 2): ("swept", "swept"),
+    ((4, 3, 9001), 1): ("swept", "swept"),
+    ((1, 6, 30_011), 1): ("split", "split"),
+    ((2, 300, 5), 150): ("held", "held"),
+    ((5, 500, 3), 1): ("held", "held"),
+}
+# Shape: the forward and backward strategy on SMALL_CHIP.
+ADAPTIVE_NORMS = {
+    (3, 70, 43): ("multi_row", "multi_row"),
+    (1, 300, 128): ("multi_row", "multi_row"),
+    (9, 2, 1001): ("multi_row", "single_row"),
+    (2, 7, 6001): ("long_row", "long_row"),
+}
+
+
+def group_case(shape, groups, dtype="", **options):
+    options = (("num_groups", groups), *options.items())
+    return Case(OPERATORS["group_norm"], shape, dtype, options)
+
+
+def image_cases():
+    """Returns a case for each of those shapes and each set of options, without a dtype."""
+    flavours = {"activation": "silu"}, {"activation": "silu", "channels_last": True}, {}
+    return [
+        *(group_case(*key, **options) for key in GROUP_NORMS for options in flavours),
+        *(case for shape in ADAPTIVE_NORMS for case in cases_of(IMAGE_NAMES[:2], shape, "")),
     ]

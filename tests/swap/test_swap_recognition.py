@@ -164,11 +164,11 @@ def eps_outside(_, x):
 
 
 IMPOSTORS = {
-    "unbiased": (unbiased, "differs from layer_norm|neither"),
+    "unbiased": (unbiased, "differs from layer_norm|computes no"),
     "eps outside the root": (eps_outside, "differs from rms_norm"),
-    "only the scale": (lambda s, x: x.square().mean(-1, keepdim=True).rsqrt(), "neither"),
+    "only the scale": (lambda s, x: x.square().mean(-1, keepdim=True).rsqrt(), "computes no"),
     "slightly scaled": (lambda s, x: rms(x) * 1.0001, "differs from rms_norm"),
-    "with an activation": (lambda s, x: functional.gelu(centred(x)), "neither"),
+    "with an activation": (lambda s, x: functional.gelu(centred(x)), "computes no"),
     "clipped far out": (lambda s, x: rms(x).clamp(-50, 50), "calls clamp"),
     "dropout": (lambda s, x: functional.dropout(rms(x), 1e-9, s.training), "calls dropout"),
     "scaled in training": (lambda s, x: rms(x) * (1 + s.training), "in training"),
@@ -181,8 +181,8 @@ IMPOSTORS = {
     "Python's generator": (lambda s, x: rms(x) + 0 * random.random(), "calls random"),
     "NumPy's generator": (lambda s, x: rms(x) + 0 * np.random.rand(), "calls rand"),
     "torch's generator": (lambda s, x: rms(x) + 0 * torch.randn(1), "calls randn"),
-    "over two axes": (lambda s, x: rms(x, dim=(-2, -1)), "differs from rms_norm|neither"),
-    "an instance norm": (lambda s, x: centred(x, dim=(2, 3)), "neither"),
+    "over two axes": (lambda s, x: rms(x, dim=(-2, -1)), "differs from rms_norm|computes no"),
+    "an instance norm": (lambda s, x: centred(x, dim=(2, 3)), "computes no"),
     "only with gradients": (lambda s, x: rms(x) * (1 + torch.is_grad_enabled()), "other gradients"),
     "raises": (lambda s, x: s.missing, "could not be probed: AttributeError"),
 }

@@ -52,11 +52,13 @@ def random_options(drawer, operator, rank):
         "label_smoothing": [0.1, 1.0],
         "softcap": [2.0, 30.0],
         "gate_first": [True],
+        "activation": ["silu"],
+        "channels_last": [True],
     }
-    # The shape decides this attribute. Any other must have choices, so that none goes untried.
-    names = [a.name for a in operator.attributes if a.name != "normalized_shape"]
+    # The shape decides these attributes. Any other must have choices, so that none goes untried.
+    names = [a.name for a in operator.attributes if a.name not in ("normalized_shape", "num_groups")]
     names += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
-    if operator.name == "gated_rms_norm":  # Its kernels take only the last axes.
+    if operator.option_of:  # Its kernels take only the last axes.
         names.remove("begin_dim")
     chosen = [name for name in names if drawer.chance(0.4)]
     return tuple((name, drawer.one_of(choices[name])) for name in chosen)

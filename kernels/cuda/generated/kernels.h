@@ -1,10 +1,13 @@
 // `make generate` writes this file: see docs/architecture.md. Do not edit it.
 #pragma once
 
+#include "kernels/cuda/adaptive_norm.h"
 #include "kernels/cuda/cross_entropy.h"
 #include "kernels/cuda/gated_norm.h"
 #include "kernels/cuda/geglu.h"
 #include "kernels/cuda/gelu.h"
+#include "kernels/cuda/group_norm.h"
+#include "kernels/cuda/group_norm_backward.h"
 #include "kernels/cuda/norm_backward.h"
 #include "kernels/cuda/norm_forward.h"
 #include "kernels/cuda/rotary.h"

@@ -262,16 +262,18 @@ class Flag(Attribute):
 
 @dataclass(frozen=True)
 class Choice(Attribute):
-    choices: tuple[str, ...] = ()
+    choices: tuple[str | None, ...] = ()
 
-    schema_type = "str"
+    @property
+    def schema_type(self) -> str:
+        return "str?" if None in self.choices else "str"
 
-    def parse(self, value: Any, dtype_name: DTypeNamer) -> str:
-        if not isinstance(value, str) or value not in self.choices:
+    def parse(self, value: Any, dtype_name: DTypeNamer) -> Any:
+        if not (value is None or isinstance(value, str)) or value not in self.choices:
             raise ValueError(f"must be {' or '.join(map(repr, self.choices))}, got {value!r}")
         return value
 
-    def encode(self, value: str) -> tuple[int]:
+    def encode(self, value: str | None) -> tuple[int]:
         return (self.choices.index(value),)
 
 

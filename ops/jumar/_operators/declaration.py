@@ -133,8 +133,8 @@ class Examples:
     # This call has rarely used options, and is only checked.
     edge_case: Options = ()
     # This takes the first tensor's shape, and the options as keywords. It returns the shapes of
-    # tensors and of Shape attributes by name. Any other tensor has the first one's shape.
-    shapes: Callable[..., dict[str, Sizes]] = lambda shape, **_: {}
+    # tensors, and the attributes that follow from them, by name. Any other tensor has that shape.
+    shapes: Callable[..., dict[str, Any]] = lambda shape, **_: {}
     # This turns a shape of rows and a width into one that suits the operator.
     adapt: Callable[[Sizes], Sizes] = lambda shape: shape
     # `jumar bench --full` takes these in place of its usual shapes.
@@ -183,8 +183,10 @@ class Operator:
     autocast_like: str = ""
     # A loss's public function is written by hand, and with these keywords it is the operator alone.
     unreduced_by: Options = ()
-    # It has no function of its own. That of this operator calls it if it is given its extra tensor.
+    # It has no function of its own. That of this operator calls it if given an extra tensor.
     option_of: str = ""
+    # Only Jumar sets these attributes. The public function and torch's operator lack them.
+    internal: tuple[str, ...] = ()
     # The frameworks have their own arithmetic, so only jumar.numpy offers ours.
     numpy_only: bool = False
     # This is set if a user declared the operator.
@@ -201,6 +203,7 @@ class Operator:
         self.gradient_is_view = self.backward is Backward.VIEW
         self.tensors = tuple(a for a in self.arguments if isinstance(a, Tensor))
         self.attributes = tuple(a for a in self.arguments if isinstance(a, Attribute))
+        self.public_arguments = tuple(a for a in self.arguments if a.name not in self.internal)
         converting = [a.name for a in self.attributes if isinstance(a, DType) and a.converts_input]
         self.converting_attribute = converting[0] if converting else None
 

@@ -90,7 +90,7 @@ def _options(
     }
 
 
-def _normalise(arrays: Arrays, x: Any, axes: tuple[int, ...], eps: float, centred: bool) -> Tensors:
+def normalise(arrays: Arrays, x: Any, axes: tuple[int, ...], eps: float, centred: bool) -> Tensors:
     """Returns (x - mean) * rstd, and rstd."""
     if centred:
         # The second mean removes the rounding error of the first.
@@ -104,6 +104,14 @@ def _normalise(arrays: Arrays, x: Any, axes: tuple[int, ...], eps: float, centre
     return x / deviation, 1.0 / (deviation * scale)
 
 
+def through_norm(
+    arrays: Arrays, g: Any, normalised: Any, rstd: Any, axes: tuple[int, ...], centred: bool
+) -> Any:
+    """Takes the gradient of what `normalise` gave, and returns that of its input."""
+    dx = g - arrays.mean(g, axes) if centred else g
+    return rstd * (dx - normalised * arrays.mean(g * normalised, axes))
+
+
 def along_axes(parameter: Any, x: Any, axes: tuple[int, ...], offset: float) -> Any:
     """Returns parameter + offset, with an axis of size 1 for each that x has after `axes`."""
     if parameter is None:
@@ -114,7 +122,7 @@ def along_axes(parameter: Any, x: Any, axes: tuple[int, ...], offset: float) -> 
     return parameter if offset == 0 else parameter + offset
 
 
-def _affine(normalised: Any, weight: Any, bias: Any) -> Any:
+def affine(normalised: Any, weight: Any, bias: Any) -> Any:
     scaled = normalised if weight is None else normalised * weight
     return scaled if bias is None else scaled + bias
 
@@ -137,11 +145,11 @@ def _formula(
     if residual is not None:
         x = arrays.rounded(x + residual, sum_dtype)
         total = x
-    normalised = _normalise(arrays, x, axes, eps, centred)[0]
+    normalised = normalise(arrays, x, axes, eps, centred)[0]
     if rounded_to is not None:
         normalised = arrays.rounded(normalised, rounded_to)
     weight, bias = along_axes(weight, x, axes, weight_offset), along_axes(bias, x, axes, 0.0)
-    y = _affine(normalised, weight, bias)
+    y = affine(normalised, weight, bias)
     return y if approximate is None else gelu(arrays, y, approximate), total
 
 
@@ -159,13 +167,12 @@ def _gradient(
     approximate: str | None = None,
 ) -> Tensors:
     """Takes both roundings to be exact. Without a residual, `sum` is x itself."""
-    normalised, rstd = _normalise(arrays, sum, axes, eps, centred)
+    normalised, rstd = normalise(arrays, sum, axes, eps, centred)
     weight, bias = along_axes(weight, sum, axes, weight_offset), along_axes(bias, sum, axes, 0.0)
     if approximate is not None:
-        dy = gelu_gradient(arrays, dy, _affine(normalised, weight, bias), approximate)
+        dy = gelu_gradient(arrays, dy, affine(normalised, weight, bias), approximate)
     g = dy if weight is None else dy * weight
-    dx = g - arrays.mean(g, axes) if centred else g
-    dx = rstd * (dx - normalised * arrays.mean(g * normalised, axes))
+    dx = through_norm(arrays, g, normalised, rstd, axes, centred)
     dx = dx if dsum is None else dx + dsum
     others = tuple([a for a in range(sum.ndim) if a not in axes and a - sum.ndim not in axes])
     dweight = None if weight is None else arrays.total(dy * normalised, others, False)

@@ -44,12 +44,28 @@ _BACKWARD = Kernel(
     _STAGES,
     "NormBackwardArgs",
 )
+_ADAPTIVE_FORWARD = Kernel(
+    "adaptive_norm",
+    "adaptive_norm",
+    "Norm",
+    "x weight bias scale shift y stats",
+    args="NormForwardArgs",
+)
+_ADAPTIVE_BACKWARD = Kernel(
+    "adaptive_norm_backward",
+    "adaptive_norm",
+    "Norm",
+    "dy x weight bias scale stats dx dweights dbiases dscales dshifts partials",
+    _STAGES[:3],
+    "NormBackwardArgs",
+)
+
+
+def slots(*ports: tuple[str, Slot, bool]) -> dict[str, Slot]:
+    return {port: slot for port, slot, is_present in ports if is_present}
 
 
 def describe_norm(name: str, centred: bool, adds: bool, has_gelu: bool) -> Native:
-    def slots(*ports: tuple[str, Slot, bool]) -> dict[str, Slot]:
-        return {port: slot for port, slot, is_present in ports if is_present}
-
     parameters = slots(("weight", "Parameter", True), ("bias", "Parameter", centred))
     shared: dict[str, AttributeKind] = {"begin_dim": "Integer", "axes": "Integer"}
     if has_gelu:
@@ -99,3 +115,44 @@ def describe_norm(name: str, centred: bool, adds: bool, has_gelu: bool) -> Nativ
     flags = {"kCentred": centred, "kHasGelu": has_gelu, "kReturnsSum": adds}
     constants = {flag: str(value).lower() for flag, value in flags.items()}
     return Native("Norm", (_FORWARD, _BACKWARD), tuple(aclnn), constants)
+
+
+def describe_adaptive_norm(name: str, centred: bool) -> Native:
+    inputs = slots(
+        ("x", "Input", True), ("weight", "Parameter", True), ("bias", "Parameter", centred)
+    )
+    inputs["scale"] = "Stream"
+    saved: dict[str, Slot] = {"dy": "Result", **inputs, "stats": "Float32"}
+    shared: dict[str, AttributeKind] = {"begin_dim": "Integer", "axes": "Integer"}
+    shared["weight_offset"] = "Real"
+    attributes: dict[str, AttributeKind] = {**shared, "parts": "Integer"}
+    partials: dict[str, Slot] = {"partials": "Float32"}
+    sums = ("dweights", *["dbiases"] * centred, "dscales", "dshifts")
+    aclnn = (
+        Aclnn(
+            name,
+            _ADAPTIVE_FORWARD,
+            {**inputs, "shift": "Stream"},
+            {**shared, "eps": "Real", "round_before_weight": "Flag", "dtype": "DType"},
+            {"y": "Result", "stats": "Float32"},
+        ),
+        Aclnn(
+            f"{name}_backward",
+            _ADAPTIVE_BACKWARD,
+            saved | partials,
+            attributes,
+            {"dx": "Input", **dict.fromkeys(sums, "Float32")},
+            optional=("partials",),
+            variants=("", "_final"),
+        ),
+        Aclnn(
+            f"{name}_backward_partial",
+            _ADAPTIVE_BACKWARD,
+            saved,
+            attributes,
+            partials,
+            variants=("_partial",),
+        ),
+    )
+    constants = {"kCentred": str(centred).lower(), "kHasGelu": "false", "kReturnsSum": "false"}
+    return Native("AdaptiveNorm", (_ADAPTIVE_FORWARD, _ADAPTIVE_BACKWARD), aclnn, constants)

@@ -17,6 +17,8 @@ _FILES = (
     "rotary",
     "cross_entropy",
     "gated_norm",
+    "adaptive_norm",
+    "group_norm",
     "arithmetic",
 )
 

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 from jumar._operators import OPERATORS, Operator
 
 # A result is laid out in memory as the input is, with the normalised axes last, or contiguously.
-Layout = Literal["like_input", "rows", "contiguous"]
+# With "channels_last" it is contiguous, unless the input is in torch's format of that name.
+Layout = Literal["like_input", "rows", "contiguous", "channels_last"]
 
 
 class Arithmetic(NamedTuple):
@@ -27,6 +28,7 @@ class Norm:
     # This says whether the parameters have the normalised shape, but for axes of size 1.
     parameters_fit: bool = True
     layout: Layout = "contiguous"
+    groups: int = 0  # Unless it is 0, this is a GroupNorm, and `shape` and `axis` are its channels'.
     # The layer is known to compute this only at these ranks (None stands for all), and for these
     # dtypes of the input and the parameters.
     ranks: tuple[int, ...] | None = None
@@ -36,9 +38,15 @@ class Norm:
 
     @property
     def operator(self) -> Operator:
+        if self.groups:
+            return OPERATORS["group_norm"]
         return OPERATORS["layer_norm" if self.centred else "rms_norm"]
 
     @property
     def is_one_kernel(self) -> bool:
         """Is false for a weight per head or an RMSNorm's bias, which the framework must apply."""
         return self.parameters_fit and (self.centred or self.bias is None)
+
+    def fuses_with(self, activation: str) -> bool:
+        """Takes "silu", or a GELU's `approximate`."""
+        return self.centred and self.is_one_kernel and (activation == "silu") == bool(self.groups)

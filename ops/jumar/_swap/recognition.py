@@ -16,6 +16,7 @@ import numpy as np
 from jumar._operators import OPERATORS
 from jumar._operators.arguments import Epsilon
 from jumar._operators.dtypes import KERNEL_DTYPES
+from jumar._operators.group_norm import MOST_GROUP_CHANNELS
 from jumar._swap.norm import Arithmetic, Layout, Norm
 from jumar._swap.refusal import FailureError, RefusalError, refusing_on_failure
 from jumar._swap.snapshot import Call, Snapshot
@@ -45,6 +46,8 @@ def sample_call(snapshot: Snapshot, norm: Norm, rank: int, scale: float = 1.0) -
     line = norm.shape or (_ANY_WIDTH + rank,)
     sizes = [size for size in (2, 3, 5, 7, 11) if size not in line]
     others = [sizes[1], *[sizes[0]] * 4][: rank - len(line)]
+    if norm.groups:  # The gradient of a group of a few elements is all cancellation.
+        others = [sizes[0], sizes[3], sizes[1], sizes[0], sizes[0]][: rank - 1]
     first = norm.axis % rank
     shape = [*others[:first], *line, *others[first:]]
     if not norm.parameters_fit:
@@ -73,7 +76,11 @@ def _predict(norm: Norm, call: Call, rounds: bool = False) -> list[Array]:
     """Returns what the layer should give for the call, in float64."""
     x, axes = call.x, _axes(norm, call.x)
     tensors = (x, *[None] * (len(norm.operator.tensors) - 1))
-    attributes = (tuple(x.shape[axis] for axis in axes), norm.eps, axes[0], 0.0, rounds, None)
+    attributes: tuple[object, ...] = (
+        (norm.groups, norm.eps, None, None, False)
+        if norm.groups
+        else (tuple(x.shape[axis] for axis in axes), norm.eps, axes[0], 0.0, rounds, None)
+    )
     (normalised,) = exact(norm.operator, tensors, attributes)
     weight = _parameter(norm, call, norm.weight, 1.0) + norm.weight_offset
     y = normalised * weight + _parameter(norm, call, norm.bias, 0.0)
@@ -112,6 +119,10 @@ def _placements(snapshot: Snapshot) -> Iterator[tuple[Norm, int]]:
         inner = range(1, rank - count) if fits else ()
         for axis in (-count, *inner) if _can_hold(snapshot, rank, count, fits) else ():
             yield Norm(False, line, axis, parameters_fit=fits), rank
+    # Without parameters, the largest of a GroupNorm's settings is its number of channels.
+    counts = [line[0] for line, fits in lines if line and len(line) == 1 and fits]
+    for rank in _RANKS[:3] if counts else ():
+        yield Norm(True, (max(counts),), 1, groups=1), rank
 
 
 def _can_hold(snapshot: Snapshot, rank: int, count: int, fits: bool) -> bool:
@@ -121,6 +132,13 @@ def _can_hold(snapshot: Snapshot, rank: int, count: int, fits: bool) -> bool:
 def _formulas(snapshot: Snapshot, placed: Norm) -> Iterator[Norm]:
     names: list[str | None] = [name for name, _ in snapshot.shapes]
     roles = dict.fromkeys(itertools.permutations([*names, None, None][:2]))
+    if placed.groups and placed.shape:
+        (channels,) = placed.shape
+        counts = [value for _, value in snapshot.settings if type(value) is int]
+        for groups in dict.fromkeys([*counts, 32, *range(1, min(channels, 64) + 1), channels]):
+            if groups > 0 and channels % groups == 0 and channels <= groups * MOST_GROUP_CHANNELS:
+                yield from (replace(placed, groups=groups, weight=w, bias=b) for w, b in roles)
+        return
     for centred, (weight, bias) in itertools.product((False, True), roles):
         for offset in (0.0, 1.0) if weight else (0.0,):
             yield replace(placed, centred=centred, weight=weight, bias=bias, weight_offset=offset)
@@ -143,7 +161,7 @@ def _suggest(snapshot: Snapshot) -> tuple[Norm, int]:
             for norm in _formulas(snapshot, placed):
                 if _agree(results, _predict(norm, call), 0.01):
                     return norm, rank
-    other = RefusalError("computes neither LayerNorm nor RMSNorm")
+    other = RefusalError("computes no LayerNorm, RMSNorm or GroupNorm")
     raise refusal or (other if has_run else failure) or other
 
 
@@ -240,12 +258,28 @@ def _arithmetic_in(
     return Arithmetic(y.dtype.name, dtypes[0] != "float32" and twice < once)
 
 
+def _layout_from_channels_last(snapshot: Snapshot, call: Call) -> Layout:
+    with suppress(RefusalError), refusing_on_failure():
+        x = np.moveaxis(np.ascontiguousarray(np.moveaxis(call.x, 1, -1)), -1, 1)
+        (y,) = snapshot(call._replace(x=x))
+        if y.flags.c_contiguous and x.ndim > 3:
+            return "contiguous"
+        if np.moveaxis(y, 1, -1).flags.c_contiguous and x.ndim > 3:
+            return "channels_last"
+    return "like_input"
+
+
 def _layout(snapshot: Snapshot, norm: Norm, rank: int) -> Layout:
     """Finds the result's layout. Later code may take views, and convolutions prefer some."""
     call = sample_call(snapshot, norm, rank)
     axes, results = _axes(norm, call.x), snapshot(call)
+    if norm.groups and not results[0].flags.c_contiguous:
+        raise RefusalError("gives its result another layout than its input")
     with suppress(RefusalError), refusing_on_failure():
         results += snapshot(call._replace(x=np.asfortranarray(call.x)))
+    if norm.groups:
+        is_contiguous = all(y.flags.c_contiguous for y in results)
+        return _layout_from_channels_last(snapshot, call) if is_contiguous else "like_input"
     if all(y.flags.c_contiguous for y in results):
         return "contiguous"
     rows = [np.moveaxis(y, axes, range(-len(axes), 0)) for y in results]
@@ -303,10 +337,3 @@ def recognise_activation(snapshot: Snapshot) -> str:
             if all(_agree(found, _activation(form, call), _SAME) for found, call in pairs):
                 return form
     raise RefusalError("is neither SiLU nor GELU")
-
-
-def recognise_gelu(snapshot: Snapshot) -> str:
-    """Returns the layer's `approximate` if it is a GELU, and else refuses it."""
-    if (form := recognise_activation(snapshot)) == "silu":
-        raise RefusalError("is not a GELU")
-    return form

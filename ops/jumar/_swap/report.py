@@ -7,7 +7,7 @@ class Report:
     """Says what `swap` did, by the layers' names. It prints as a table."""
 
     swapped: tuple[str, ...]
-    fused: tuple[str, ...]  # These norms now also compute the GELU after them.
+    fused: tuple[str, ...]  # These norms now also compute the GELU or SiLU after them.
     skipped: dict[str, str]  # This gives the reason for each.
     # These two are None without example inputs.
     ran: tuple[str, ...] | None  # These swapped norms called one of our operators.
@@ -21,11 +21,14 @@ class Report:
     left: dict[str, str] = field(default_factory=dict)  # This says why such a call was left.
     _idle: tuple[str, ...] = field(default=(), compare=False)
 
+    def _activation(self, name: str) -> str:
+        return "SiLU" if self._kinds[name].endswith(" as group_norm") else "GELU"
+
     def _rows(self) -> list[tuple[str, ...]]:
         groups = defaultdict(list)
         for action, notes in (
             ("swapped", dict.fromkeys(self.swapped, "")),
-            ("fused", dict.fromkeys(self.fused, "with the GELU after it")),
+            ("fused", {name: f"with the {self._activation(name)} after it" for name in self.fused}),
             ("swapped", dict.fromkeys(self.glus, "its gated activation")),
             ("swapped", dict.fromkeys(self.rotaries, "its rotary embedding")),
             ("swapped", dict.fromkeys(self.losses, "its cross-entropy")),

@@ -27,7 +27,7 @@ from jumar._verify.runners import runner_of
 
 
 def _arguments(case: Case, tensors: Tensors, framework: Any) -> tuple[str, Tensors, Tensors]:
-    return case.operator.key, case.placed(tensors), tuple(case.keywords_in(framework).values())
+    return case.operator.key, case.placed(tensors), case.values_of(case.keywords_in(framework))
 
 
 def _acl_runner(device: int) -> Runner:

@@ -59,13 +59,28 @@ class Case:
     @property
     def keywords(self) -> dict[str, Any]:
         """These are the attributes, as keyword arguments of the NumPy function."""
-        given = self._shapes | dict(self.options)
-        return {a.name: given.get(a.name, a.default) for a in self.operator.attributes}
+        given, operator = self._shapes | dict(self.options), self.operator
+        shown = [a for a in operator.attributes if a.name in given or a.name not in operator.internal]
+        return {a.name: given.get(a.name, a.default) for a in shown}
 
     def function_in(self, front_end: Any) -> Callable[..., Any]:
         """Returns the public function, with no reduction after the operator."""
-        function: Callable[..., Any] = getattr(front_end, self.operator.function_name)
-        return partial(function, **dict(self.operator.unreduced_by))
+        operator = self.operator
+        function: Callable[..., Any] = getattr(front_end, operator.function_name)
+
+        def with_internal(*args: Any, **keywords: Any) -> Any:
+            """The public function has no keyword for an internal attribute."""
+            if keywords.keys().isdisjoint(operator.internal):
+                return function(*args, **keywords)
+            given = dict(zip([a.name for a in operator.arguments], args, strict=False)) | keywords
+            tensors = tuple(given.get(tensor.name) for tensor in operator.tensors)
+            return front_end._functions.run(operator.key, tensors, self.values_of(given))
+
+        return with_internal if operator.internal else partial(function, **dict(operator.unreduced_by))
+
+    def values_of(self, keywords: dict[str, Any]) -> Attributes:
+        """Returns a value for every attribute, in order."""
+        return tuple([keywords.get(a.name, a.default) for a in self.operator.attributes])
 
     def keywords_in(self, framework: Any) -> dict[str, Any]:
         """Returns the keywords, with the dtypes of the module torch or mindspore."""
@@ -77,7 +92,7 @@ class Case:
 
     @property
     def attributes(self) -> Attributes:
-        return self.operator.parse(tuple(self.keywords.values()), dtype_name)
+        return self.operator.parse(self.values_of(self.keywords), dtype_name)
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:

@@ -26,17 +26,17 @@ Step = tuple[ops.Custom, tuple[int, ...], tuple[Any, ...]]
 class _ChainCell(nn.Cell):
     """The graph compiler needs a name for each operand, so a chain with fewer is given padding."""
 
-    OPERANDS = 4
+    OPERANDS = 5
 
     def __init__(self, count: int, forward: Callable[[Tensors], Any], rule: Rule) -> None:
         super().__init__(auto_prefix=False)
         self.count, self.forward, self.rule = count, forward, rule
 
-    def construct(self, a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Any:
-        return self.forward((a, b, c, d)[: self.count])
+    def construct(self, a: Tensor, b: Tensor, c: Tensor, d: Tensor, e: Tensor) -> Any:
+        return self.forward((a, b, c, d, e)[: self.count])
 
-    def bprop(self, a: Tensor, b: Tensor, c: Tensor, d: Tensor, out: Any, dout: Any) -> Tensors:
-        operands = (a, b, c, d)
+    def bprop(self, a: Tensor, b: Tensor, c: Tensor, d: Tensor, e: Tensor, out: Any, dout: Any) -> Tensors:
+        operands = (a, b, c, d, e)
         return self.rule(operands[: self.count], out, dout) + operands[self.count :]
 
 

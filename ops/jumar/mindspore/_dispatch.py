@@ -62,7 +62,7 @@ def _assumed_ranks(operator: Operator, attributes: Attributes) -> list[int]:
     """Returns ranks with which the checks pass, for the tensors whose rank is not known."""
     if operator.custom:
         return [len(pattern) for pattern in operator.custom.inputs]
-    rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=0)
+    rank = max([len(value) for value in attributes if isinstance(value, tuple)], default=1)
     ranks = {Role.PARAMETER: rank, Role.INDEX: 63}
     return [ranks.get(tensor.role, 64) for tensor in operator.tensors]
 

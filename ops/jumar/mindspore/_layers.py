@@ -7,9 +7,10 @@ from mindspore.common.initializer import initializer
 
 from jumar._operators import OPERATORS
 from jumar._operators.gelu import GELU
+from jumar._operators.group_norm import parse_activation
 from jumar.mindspore import _compat
 from jumar.mindspore._dispatch import dtype_name
-from jumar.mindspore._functions import gelu, layer_norm, layer_norm_gelu, rms_norm
+from jumar.mindspore._functions import gelu, group_norm, layer_norm, layer_norm_gelu, rms_norm
 
 
 def _same_axes(cell: nn.LayerNorm, x: Tensor) -> bool:
@@ -118,5 +119,34 @@ class RMSNorm(nn.Cell):
         return f"normalized_shape={self.normalized_shape}, epsilon={self.epsilon}"
 
 
+class GroupNorm(nn.GroupNorm):
+    """`mindspore.nn.GroupNorm` on Jumar's kernels, with the same arguments and checkpoints.
+
+    With `activation="silu"`, the same kernel also computes SiLU.
+    """
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        dtype: mindspore.Type = mindspore.float32,
+        *,
+        activation: str | None = None,
+    ) -> None:
+        super().__init__(num_groups, num_channels, eps, affine, gamma_init, beta_init, dtype)
+        self.activation = parse_activation(activation)
+
+    def construct(self, x: Tensor) -> Tensor:
+        x = in_precision(self, x)
+        return group_norm(x, self.num_groups, self.gamma, self.beta, self.eps, activation=self.activation)
+
+    def extend_repr(self) -> str:
+        return f"{super().extend_repr()}, activation={self.activation!r}"
+
+
 # amp's level O1 rewrites the source of Cells, and cannot tell ours from their namesake base class.
-_compat.keep_from_rewriting(LayerNorm, LayerNormGELU, RMSNorm)
+_compat.keep_from_rewriting(GroupNorm, LayerNorm, LayerNormGELU, RMSNorm)

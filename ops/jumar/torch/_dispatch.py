@@ -11,6 +11,7 @@ from torch.compiler import is_dynamo_compiling
 
 from jumar import _core
 from jumar._operators import DECLARED, Attributes, Operator, Tensors
+from jumar._operators.group_norm import channels_last_order
 from jumar._runtime.backend import choice
 from jumar._runtime.native import Adapter, Bound, bind
 from jumar.torch import _compat
@@ -105,6 +106,8 @@ def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
             results = _forward(key, tensors, frozen(attributes))
         if results is None and DECLARED[key].tables:
             results = _forward_transposed(DECLARED[key], tensors, attributes)
+        if results is None and key == "group_norm":
+            results = _forward_channels_last(tensors, attributes)
         if results is not None:
             return results
     return _run_generally(DECLARED[key], tensors, attributes)
@@ -119,6 +122,20 @@ def _forward_transposed(operator: Operator, tensors: Tensors, attributes: Attrib
         return None
     results = _forward(operator.key, permuted(operator, tensors, _TOKENS_FIRST), attributes)
     return None if results is None else permuted_back(results, _TOKENS_FIRST)
+
+
+def _forward_channels_last(tensors: Tensors, attributes: Attributes) -> Any:
+    """Does the same for a GroupNorm's input, whose last attribute says where the channels are."""
+    x = tensors[0]
+    if type(x) is not Tensor or x.is_nested or x.layout != torch.strided:
+        return None
+    if x.ndim < 3 or x.stride(1) != 1 or x.is_contiguous() or attributes[-1]:
+        return None
+    order = channels_last_order(x.ndim)
+    if not (moved := x.permute(order)).is_contiguous():
+        return None
+    y = _forward("group_norm", (moved, *tensors[1:]), (*attributes[:-1], True))
+    return None if y is None else permuted_back(y, order)
 
 
 def _run_generally(operator: Operator, tensors: Tensors, attributes: Attributes) -> Any:

@@ -11,6 +11,7 @@ __all__ = [
     "add_rms_norm",
     "geglu",
     "gelu",
+    "group_norm",
     "layer_norm",
     "layer_norm_gelu",
     "reduce_sum",
@@ -33,8 +34,17 @@ def layer_norm(
     round_before_weight: bool = False,
     out_dtype: torch.dtype | None = None,
     residual: Tensor | None = None,
+    scale: Tensor | None = None,
+    shift: Tensor | None = None,
 ) -> Tensor:
     """(x - mean) / sqrt(variance + eps) * weight + bias, over the axes of `normalized_shape`."""
+    if scale is not None or shift is not None:
+        x = x if residual is None else x + residual
+        return run(
+            "adaptive_layer_norm",
+            (x, weight, bias, scale, shift),
+            (normalized_shape, eps, begin_dim, weight_offset, round_before_weight, out_dtype),
+        )
     return run(
         "layer_norm",
         (x, residual, weight, bias),
@@ -85,9 +95,13 @@ def rms_norm(
     residual: Tensor | None = None,
     gate: Tensor | None = None,
     gate_first: bool = False,
+    scale: Tensor | None = None,
+    shift: Tensor | None = None,
 ) -> Tensor:
     """x / sqrt(mean(x * x) + eps) * weight. As in torch, `eps=None` is float32's epsilon."""
     if gate is not None:
+        if scale is not None or shift is not None:
+            raise ValueError("rms_norm: gate cannot go with scale or shift")
         x = x if residual is None else x + residual
         return run(
             "gated_rms_norm",
@@ -101,6 +115,13 @@ def rms_norm(
                 out_dtype,
                 gate_first,
             ),
+        )
+    if scale is not None or shift is not None:
+        x = x if residual is None else x + residual
+        return run(
+            "adaptive_rms_norm",
+            (x, weight, scale, shift),
+            (normalized_shape, eps, begin_dim, weight_offset, round_before_weight, out_dtype),
         )
     return run(
         "rms_norm",
@@ -202,3 +223,16 @@ def geglu(gate: Tensor, up: Tensor, approximate: str = "none") -> Tensor:
 def rotary(x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False) -> Tensor:
     """x * cos + x, turned by a quarter in pairs, * sin. Elements past `cos` pass through."""
     return run("rotary", (x, cos, sin), (interleaved,))
+
+
+def group_norm(
+    x: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-05,
+    *,
+    activation: str | None = None,
+) -> Tensor:
+    """Normalises each group of channels, which are on axis 1. `activation` may be "silu"."""
+    return run("group_norm", (x, weight, bias), (num_groups, eps, activation, None, False))

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from jumar._operators.gelu import GELU
-from jumar.torch._functions import layer_norm, layer_norm_gelu, rms_norm
+from jumar._operators.group_norm import parse_activation
+from jumar.torch._functions import group_norm, layer_norm, layer_norm_gelu, rms_norm
 from jumar.torch._tensors import dtype_name
 
 
@@ -63,3 +64,46 @@ class RMSNorm(torch.nn.RMSNorm):
             if not (isinstance(x, Tensor) and x.is_nested):
                 return rms_norm(x, self.normalized_shape, self.weight, self.eps)
         return torch.rms_norm(x, self.normalized_shape, self.weight, self.eps)
+
+
+class GroupNorm(torch.nn.GroupNorm):
+    """`torch.nn.GroupNorm` on Jumar's kernels, with the same arguments and checkpoints.
+
+    With `activation="silu"`, the same kernel also computes `torch.nn.SiLU`.
+    """
+
+    __module__ = "jumar.torch"
+    __constants__ = [*torch.nn.GroupNorm.__constants__, "activation"]  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+        *,
+        bias: bool = True,
+        activation: str | None = None,
+    ) -> None:
+        self.activation = parse_activation(activation)
+        super().__init__(num_groups, num_channels, eps, affine, device, dtype)
+        if not bias:  # Older releases of torch lack this argument.
+            self.register_parameter("bias", None)
+
+    def reset_parameters(self) -> None:
+        for parameter, value in ((self.weight, 1.0), (self.bias, 0.0)):
+            if parameter is not None:
+                torch.nn.init.constant_(parameter, value)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not torch.jit.is_scripting():
+            return group_norm(
+                input, self.num_groups, self.weight, self.bias, self.eps, activation=self.activation
+            )
+        y = torch.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+        return y if self.activation is None else torch.nn.functional.silu(y)
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, activation={self.activation!r}"

@@ -116,8 +116,8 @@ def _schema(operator: Operator) -> str:
         default = "" if argument.default is ... else f"={argument.default!r}"
         return f"{argument.schema_type} {argument.name}{default}"
 
-    positional = [text(a) for a in operator.arguments if not a.keyword_only]
-    keywords = [text(a) for a in operator.arguments if a.keyword_only]
+    positional = [text(a) for a in operator.public_arguments if not a.keyword_only]
+    keywords = [text(a) for a in operator.public_arguments if a.keyword_only]
     inputs = ", ".join([*positional, "*", *keywords, "str? backend=None"])
     return f"{operator.key}({inputs}) -> ({', '.join(['Tensor'] * operator.returned)})"
 
@@ -151,6 +151,7 @@ def call_op(operator: Operator, tensors: Tensors, attributes: Attributes, backen
         values[argument.name] = value
     for attribute, value in zip(operator.attributes, attributes, strict=True):
         one_size = isinstance(attribute, arguments.Shape) and isinstance(value, (int, torch.SymInt))
-        values[attribute.name] = (value,) if one_size else value
+        if attribute.name not in operator.internal:
+            values[attribute.name] = (value,) if one_size else value
     # An exported program then follows the back end that is chosen when it runs.
     return _PUBLIC_OPS[operator.key](**values, backend=None if backend == "auto" else backend)

@@ -13,6 +13,7 @@ from tests.support.families import elementwise_cases, label
 from tests.support.strategy_cases import (
     FAMILY,
     NORM_DTYPES,
+    image_cases,
     language_cases,
     map_case,
     norm_case,
@@ -104,7 +105,7 @@ def test_a_held_row_does_not_depend_on_its_batch():
 
 @pytest.mark.sampled
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("case", language_cases(), ids=str)
+@pytest.mark.parametrize("case", [*language_cases(), *image_cases()], ids=str)
 def test_language_operators(case, dtype):
     launches = check_case(replace(case, dtype=dtype))
     assert [launch.op for launch in launches] == [case.operator.name, case.operator.backward_name]

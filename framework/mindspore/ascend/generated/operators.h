@@ -90,3 +90,33 @@ JUMAR_FORWARD(GatedRmsNorm, "gated_rms_norm",
 JUMAR_FORWARD(GatedRmsNormBackward, "gated_rms_norm_backward",
   (Tensor dy, Tensor x, Tensor gate, Tensor weight, double eps, double weight_offset, bool round_before_weight, bool gate_first, Tensor dx, Tensor dgate, Tensor dweights),
   (dy, x, gate, weight, eps, weight_offset, round_before_weight, gate_first, dx, dgate, dweights))
+JUMAR_FORWARD(AdaptiveLayerNorm, "adaptive_layer_norm",
+  (Tensor x, Tensor weight, Tensor bias, Tensor scale, Tensor shift, int64_t begin_dim, int64_t axes, double weight_offset, double eps, bool round_before_weight, int64_t dtype, Tensor y, Tensor stats),
+  (x, weight, bias, scale, shift, begin_dim, axes, weight_offset, eps, round_before_weight, dtype, y, stats))
+JUMAR_FORWARD(AdaptiveLayerNormBackward, "adaptive_layer_norm_backward",
+  (Tensor dy, Tensor x, Tensor weight, Tensor bias, Tensor scale, Tensor stats, Tensor partials, int64_t begin_dim, int64_t axes, double weight_offset, int64_t parts, Tensor dx, Tensor dweights, Tensor dbiases, Tensor dscales, Tensor dshifts),
+  (dy, x, weight, bias, scale, stats, partials, begin_dim, axes, weight_offset, parts, dx, dweights, dbiases, dscales, dshifts))
+JUMAR_FORWARD(AdaptiveLayerNormBackwardPartial, "adaptive_layer_norm_backward_partial",
+  (Tensor dy, Tensor x, Tensor weight, Tensor bias, Tensor scale, Tensor stats, int64_t begin_dim, int64_t axes, double weight_offset, int64_t parts, Tensor partials),
+  (dy, x, weight, bias, scale, stats, begin_dim, axes, weight_offset, parts, partials))
+JUMAR_FORWARD(AdaptiveRmsNorm, "adaptive_rms_norm",
+  (Tensor x, Tensor weight, Tensor scale, Tensor shift, int64_t begin_dim, int64_t axes, double weight_offset, double eps, bool round_before_weight, int64_t dtype, Tensor y, Tensor stats),
+  (x, weight, scale, shift, begin_dim, axes, weight_offset, eps, round_before_weight, dtype, y, stats))
+JUMAR_FORWARD(AdaptiveRmsNormBackward, "adaptive_rms_norm_backward",
+  (Tensor dy, Tensor x, Tensor weight, Tensor scale, Tensor stats, Tensor partials, int64_t begin_dim, int64_t axes, double weight_offset, int64_t parts, Tensor dx, Tensor dweights, Tensor dscales, Tensor dshifts),
+  (dy, x, weight, scale, stats, partials, begin_dim, axes, weight_offset, parts, dx, dweights, dscales, dshifts))
+JUMAR_FORWARD(AdaptiveRmsNormBackwardPartial, "adaptive_rms_norm_backward_partial",
+  (Tensor dy, Tensor x, Tensor weight, Tensor scale, Tensor stats, int64_t begin_dim, int64_t axes, double weight_offset, int64_t parts, Tensor partials),
+  (dy, x, weight, scale, stats, begin_dim, axes, weight_offset, parts, partials))
+JUMAR_FORWARD(GroupNorm, "group_norm",
+  (Tensor x, Tensor weight, Tensor bias, Tensor partials, int64_t num_groups, bool channels_last, int64_t parts, bool silu, double eps, Tensor y, Tensor stats),
+  (x, weight, bias, partials, num_groups, channels_last, parts, silu, eps, y, stats))
+JUMAR_FORWARD(GroupNormPartial, "group_norm_partial",
+  (Tensor x, int64_t num_groups, bool channels_last, int64_t parts, Tensor partials),
+  (x, num_groups, channels_last, parts, partials))
+JUMAR_FORWARD(GroupNormBackward, "group_norm_backward",
+  (Tensor dy, Tensor x, Tensor weight, Tensor bias, Tensor stats, Tensor partials, int64_t num_groups, bool channels_last, int64_t parts, bool silu, Tensor dx),
+  (dy, x, weight, bias, stats, partials, num_groups, channels_last, parts, silu, dx))
+JUMAR_FORWARD(GroupNormBackwardPartial, "group_norm_backward_partial",
+  (Tensor dy, Tensor x, Tensor weight, Tensor bias, Tensor stats, int64_t num_groups, bool channels_last, int64_t parts, bool silu, Tensor partials, Tensor dweights, Tensor dbiases),
+  (dy, x, weight, bias, stats, num_groups, channels_last, parts, silu, partials, dweights, dbiases))

@@ -18,6 +18,7 @@ from jumar._operators.arguments import Role
 from jumar._tools.bench.contenders import COPY, OURS, PEERS, Contender, Job, copy, ours
 from jumar._tools.bench.contention import Contention
 from jumar._tools.linear_loss import LinearLossCase
+from jumar._tools.peers._interface import Sample
 from jumar._verify.accuracy import judge_bound, relative_error
 from jumar._verify.cases import Case
 from jumar._verify.checks import truths_of
@@ -76,12 +77,32 @@ def _sampled_lines(job: Job) -> tuple[Any, ...]:
     return (..., lines) if axis else (lines, ...)
 
 
-def _truths(job: Job, lines: tuple[Any, ...]) -> dict[str, Truth]:
-    """Returns the truth, on those lines alone, of each array that a contender gives."""
+def _sample_of(job: Job) -> Sample:
     case = job.case
-    pairs = zip(case.tensors, job.tensors, strict=True)
-    tensors = tuple(array if tensor.is_parameter else array[lines] for tensor, array in pairs)
-    truths = list(truths_of(case, tensors, tuple(dy[lines] for dy in job.dys)).items())
+    return job.peers.sample(case) if job.peers.sample else Sample(case, _sampled_lines(job))
+
+
+def _shared_names(case: Case) -> set[str]:
+    """Names the tensors that several lines share, whose gradients are therefore sums over lines."""
+    pairs = zip(case.tensors, case.specs, strict=True)
+    first = case.specs[0].shape
+    return {t.name for t, s in pairs if t.is_parameter or (t.optional and s.shape != first)}
+
+
+def _index(job: Job, sample: Sample, name: str) -> tuple[Any, ...]:
+    """Takes the name of a tensor, a result or a gradient."""
+    for shared in _shared_names(job.case):
+        if name in (shared, f"d{shared}"):
+            return sample.others.get(shared, (...,))
+    return sample.lines
+
+
+def _truths(job: Job, sample: Sample) -> dict[str, Truth]:
+    """Returns the truth, on those lines alone, of each array that a contender gives."""
+    pairs = zip(job.case.tensors, job.tensors, strict=True)
+    tensors = tuple(array[_index(job, sample, tensor.name)] for tensor, array in pairs)
+    dys = tuple(dy[sample.lines] for dy in job.dys)
+    truths = list(truths_of(sample.case, tensors, dys).items())
     return dict(truths[len(job.dys) :] if job.backward else truths[: len(job.dys)])
 
 
@@ -139,28 +160,28 @@ def peak_bytes(call: Callable[[], Any]) -> int | None:
     return max(0, peak - before) * 1024
 
 
-def _parameter_gradients(case: Case) -> set[str]:
-    return {f"d{tensor.name}" for tensor in case.tensors if tensor.is_parameter}
+def _summed_gradients(case: Case) -> set[str]:
+    return {f"d{name}" for name in _shared_names(case)}
 
 
 def _check_ours(
-    job: Job, contender: Contender, lines: tuple[Any, ...], truths: dict[str, Truth]
+    job: Job, contender: Contender, sample: Sample, truths: dict[str, Truth]
 ) -> str:
     """Raises unless our kernels give every result or gradient rightly. Returns their variant."""
     with jumar.record() as launches:
         arrays = zip(truths, contender.read(contender.call()), strict=True)
-        summed = _parameter_gradients(job.case) & truths.keys()
-        found = {name: array[lines] for name, array in arrays if name not in summed}
+        summed = _summed_gradients(job.case) & truths.keys()
+        found = {name: array[sample.lines] for name, array in arrays if name not in summed}
     if {launch.backend for launch in launches} != {job.device.replace("npu", "ascend")}:
         raise WrongResultError(f"{job.case}: expected Jumar's kernels, but ran {launches}")
     if summed:
         # A parameter's gradient adds up all the lines, so in this call the others add zero.
         dys = tuple(np.zeros_like(dy) for dy in job.dys)
         for dy, given in zip(dys, job.dys, strict=True):
-            dy[lines] = given[lines]
+            dy[sample.lines] = given[sample.lines]
         masked = ours(replace(job, dys=dys))
         arrays = zip(truths, masked.read(masked.call()), strict=True)
-        found |= {name: array for name, array in arrays if name in summed}
+        found |= {name: array[_index(job, sample, name)] for name, array in arrays if name in summed}
     for name, truth in truths.items():
         if fault := judge_bound(found[name], truth).fault:
             raise WrongResultError(f"{job.case}: {name} {fault}")
@@ -170,20 +191,20 @@ def _check_ours(
 def _checked_contenders(
     job: Job, peer_names: Sequence[str]
 ) -> tuple[dict[str, Contender], dict[str, str], str]:
-    lines = _sampled_lines(job)
-    truths = _truths(job, lines)
+    sample = _sample_of(job)
+    truths = _truths(job, sample)
 
     def error_of(peer: Contender) -> float:
         arrays = zip(truths, peer.read(peer.call()), strict=False)
         errors = [
-            relative_error(array[lines].astype(np.float32), truths[name].value)
+            relative_error(array[sample.lines].astype(np.float32), truths[name].value)
             for name, array in arrays
-            if name not in _parameter_gradients(job.case)
+            if name not in _summed_gradients(job.case)
         ]
         return float(np.max(errors))  # Unlike Python's max, this keeps a NaN.
 
     contenders, left_out = {OURS: ours(job)}, {}
-    variant = _check_ours(job, contenders[OURS], lines, truths)
+    variant = _check_ours(job, contenders[OURS], sample, truths)
     for name in peer_names:
         try:
             if (contender := PEERS[name](job)) is None:
@@ -195,8 +216,9 @@ def _checked_contenders(
         except Exception as failure:  # Any peer may fail, such as torch.compile with no compiler.
             left_out[name] = f"failed: {type(failure).__name__}"
     # A copy is a fair floor only for a call that reads one activation and writes another like it.
-    activations = sum(tensor.role is Role.ACTIVATION for tensor in job.case.tensors)
-    if not job.backward and activations == 1 and job.dys[0].shape == job.case.shape:
+    shared = _shared_names(job.case)
+    activations = sum(t.role is Role.ACTIVATION and t.name not in shared for t in job.case.tensors)
+    if not job.backward and activations == 1 and job.dys[0].shape == job.tensors[0].shape:
         contenders[COPY] = copy(job)
     return contenders, left_out, variant
 
@@ -206,9 +228,11 @@ def _traffic_bytes(job: Job) -> int:
     inputs, outputs = (sum(array.nbytes for array in side) for side in (job.tensors, job.dys))
     if not job.backward:
         return inputs + outputs
-    operator = job.case.operator
+    operator, shared = job.case.operator, _shared_names(job.case)
     pairs = zip(operator.tensors, operator.gradient_places, strict=True)
-    passes = {slot: 1 + t.is_saved for t, slot in pairs if t.role is Role.ACTIVATION}
+    passes = {
+        slot: 1 + t.is_saved for t, slot in pairs if t.role is Role.ACTIVATION and t.name not in shared
+    }
     return inputs + 2 * outputs + sum(passes.values()) * int(job.tensors[0].nbytes)
 
 

@@ -103,7 +103,9 @@ def calls(
 
 def checked_case(operator: Operator, shape: tuple[int, ...], dtype: str, given: Options) -> Case:
     known = [a.name for a in operator.attributes]
-    known += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
+    # An example's option may also choose its tensors' shapes.
+    known += [name for each in checked_options(operator) for name, _ in each if name not in known]
+    known += [t.name for t in operator.tensors if t.keyword_only and t.name not in known]
     options = dict(given)
     if unknown := sorted(options.keys() - set(known)):
         raise CommandError(f"{operator.name} has no option {unknown[0]}, only {', '.join(known)}")

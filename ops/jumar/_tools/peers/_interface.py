@@ -10,6 +10,15 @@ from jumar._verify.cases import Case
 Expression = Callable[..., Any]
 
 
+class Sample(NamedTuple):
+    """These lines of a case are checked, since float64 would take too long over them all."""
+
+    case: Case  # It has the attributes for those lines alone.
+    # This indexes the tensors of the first one's shape, and the results. The others are whole.
+    lines: tuple[Any, ...]
+    others: dict[str, tuple[Any, ...]] = {}  # noqa: RUF012 (These are exceptions, by name.)
+
+
 class Peers(NamedTuple):
     # This takes all the arguments of Jumar's function, and computes in torch. Checks use it.
     baseline: Callable[..., Any]
@@ -23,3 +32,5 @@ class Peers(NamedTuple):
     mindspore: Callable[[Case, Any], Expression] | None
     # This gives the first tensor, in torch, the layout that it has in a model.
     arrange: Callable[[Any], Any] = lambda x: x
+    # This picks the lines that are checked, if whole samples are too large for that.
+    sample: Callable[[Case], Sample] | None = None

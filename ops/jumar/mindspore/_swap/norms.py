@@ -8,6 +8,7 @@ import mindspore
 from mindspore import Tensor, nn, ops
 
 from jumar._core import check_guard
+from jumar._operators.group_norm import MOST_GROUP_CHANNELS
 from jumar._swap.assumptions import Guard
 from jumar._swap.classes import Swapped, subclass, unswapped
 from jumar._swap.norm import Norm
@@ -16,8 +17,9 @@ from jumar._swap.recognition import recognise_norm
 from jumar._swap.refusal import RefusalError
 from jumar._swap.snapshot import Snapshot
 from jumar.mindspore import _compat
-from jumar.mindspore._functions import layer_norm, layer_norm_gelu, rms_norm
+from jumar.mindspore._functions import group_norm, layer_norm, layer_norm_gelu, rms_norm
 from jumar.mindspore._layers import (
+    GroupNorm,
     LayerNorm,
     LayerNormGELU,
     RMSNorm,
@@ -84,7 +86,7 @@ def _assumptions_hold(cell: Any) -> bool:
 class SwappedLayer(Swapped):
     """A subclass says in `_jumar_takes(x)` whether its `_jumar_apply(x, approximate)` matches.
 
-    `_jumar_apply` adds a GELU unless `approximate` is None.
+    Unless `approximate` is None, `_jumar_apply` adds a GELU, or for a GroupNorm the SiLU it names.
     """
 
     _jumar_norm: ClassVar[Norm]
@@ -131,6 +133,20 @@ class _SwappedMintLayerNorm(SwappedLayer):
         return layer_norm_gelu(x, shape, self.weight, self.bias, self.eps, approximate)
 
 
+class _SwappedGroupNorm(SwappedLayer):
+    def _jumar_takes(self: Any, x: Any) -> bool:
+        if not (isinstance(x, Tensor) and _is_ordinary_input(x) and x.ndim >= 2):
+            return False
+        return self._jumar_parameters[0] is not None or x.shape[1] == self.num_channels
+
+    def _jumar_apply(self: Any, x: Tensor, approximate: str | None) -> Tensor:
+        weight_name, bias_name = self._jumar_parameters
+        weight = None if weight_name is None else getattr(self, weight_name)
+        bias = None if bias_name is None else getattr(self, bias_name)
+        x = in_precision(self, x)
+        return group_norm(x, self.num_groups, weight, bias, self.eps, activation=approximate)
+
+
 class _SwappedByBehaviour(SwappedLayer):
     def _jumar_arithmetic(self: Any, x: Any) -> Any:
         dtype = None
@@ -155,6 +171,10 @@ class _SwappedByBehaviour(SwappedLayer):
         weight_name, bias_name = self._jumar_parameters
         weight = None if weight_name is None else getattr(self, weight_name).reshape(shape)
         bias = None if bias_name is None else getattr(self, bias_name).reshape(shape)
+        if self._jumar_groups:
+            wide = x if arithmetic[0] == x.dtype else ops.cast(x, mindspore.float32)
+            y = group_norm(wide, self._jumar_groups, weight, bias, eps, activation=approximate)
+            return ops.cast(y, arithmetic[0])
         options = {
             "begin_dim": axis,
             "weight_offset": offset,
@@ -187,7 +207,8 @@ _compat.keep_from_rewriting(SwappedLayer)
 # nn.LayerNorm computes with the primitive that it made from these, and our operator reads them
 # directly.
 _PRIMITIVES_ARGUMENTS = ("begin_norm_axis", "begin_params_axis", "epsilon")
-# Each of MindSpore's built-in layers has its mixin, its parameters, and the settings that it reads.
+_GROUP_NORM = "GroupNorm.construct"
+# Each of MindSpore's other built-in layers has its mixin, its parameters, and the settings that it reads.
 _BUILTIN = {
     "LayerNorm.construct": (
         _SwappedLayerNorm,
@@ -202,8 +223,26 @@ _BUILTIN = {
 }
 
 
+def _builtin_group_plan(snapshot: Snapshot) -> _Plan | None:
+    """`nn` and `mint.nn` each have one, and both compute in a helper method."""
+    settings, tensors = dict(snapshot.settings), dict(snapshot.shapes)
+    parameters = ("gamma", "beta") if "gamma" in tensors else ("weight", "bias")
+    groups, channels = settings.get("num_groups"), settings.get("num_channels")
+    if not (type(groups) is type(channels) is int and channels <= groups * MOST_GROUP_CHANNELS):
+        return None
+    snapshot.assume_attribute("_cal_output")
+    is_plain = snapshot.assume_plain(parameters, ("num_groups", "num_channels", "eps"))
+    if not (is_plain and snapshot.builtin_name()):
+        return None
+    weight, bias = (name if name in tensors else None for name in parameters)
+    norm = Norm(True, (channels,), 1, weight, bias, groups=groups)
+    return _Plan(_SwappedGroupNorm, norm, snapshot.assumptions.guard(weight, bias), None)
+
+
 def _builtin_plan(snapshot: Snapshot) -> _Plan | None:
     """Recognises MindSpore's layers by their unpatched code. Not all of them run on the CPU."""
+    if snapshot.builtin_name() == _GROUP_NORM:
+        return _builtin_group_plan(snapshot)
     if snapshot.builtin_name() not in _BUILTIN:
         return None
     mixin, parameters, settings = _BUILTIN[snapshot.builtin_name()]
@@ -223,8 +262,8 @@ def _examine(snapshot: Snapshot) -> _Plan:
     if plan := _builtin_plan(snapshot):
         return plan
     is_in_mindspore = snapshot.code.__globals__.get("__name__", "").startswith("mindspore.")
-    if is_in_mindspore and snapshot.code.__qualname__ not in _BUILTIN:
-        raise RefusalError("computes neither LayerNorm nor RMSNorm")
+    if is_in_mindspore and snapshot.code.__qualname__ not in (*_BUILTIN, _GROUP_NORM):
+        raise RefusalError("computes no LayerNorm, RMSNorm or GroupNorm")
     norm = recognise_norm(snapshot)
     snapshot.assumptions.refuse_names(SWITCHES)
     # MindSpore has no way to watch a Cell's calls, so a branch on a size is judged by its code.
@@ -244,7 +283,7 @@ _plan_of = ProbeCache(_examine)
 
 def norm_class(cell: nn.Cell) -> type:
     cls: Any = unswapped(type(cell))
-    if isinstance(cell, (LayerNorm, LayerNormGELU, RMSNorm)):
+    if isinstance(cell, (GroupNorm, LayerNorm, LayerNormGELU, RMSNorm)):
         raise RefusalError("is already Jumar's")
     check_plain(cell)
     plan = _plan_of(cell, snapshot_of(cell))
@@ -262,6 +301,7 @@ def norm_class(cell: nn.Cell) -> type:
         # A graph can read only tuples of constants.
         _jumar_formula=(norm.centred, norm.shape, norm.axis, norm.eps, norm.weight_offset),
         _jumar_parameters=(norm.weight, norm.bias),
+        _jumar_groups=norm.groups,
         _jumar_ranks=norm.ranks,
         _jumar_dtypes=tuple((key, tuple(value)) for key, value in norm.arithmetic.items()),
     )

@@ -1,4 +1,4 @@
-"""Fuses a LayerNorm and the GELU after it in a SequentialCell.
+"""Fuses a norm and the activation after it in a SequentialCell.
 
 The container runs its `cell_list`, and names its parameters by another collection, so only that
 list changes. MindSpore rebuilds it whenever the container is edited, which ends the fusion.
@@ -12,7 +12,7 @@ from mindspore import Tensor, nn
 from jumar._core import check_guard
 from jumar._swap.assumptions import Guard
 from jumar._swap.probing import ProbeCache
-from jumar._swap.recognition import recognise_gelu
+from jumar._swap.recognition import recognise_activation
 from jumar._swap.refusal import RefusalError
 from jumar._swap.snapshot import Snapshot
 from jumar.mindspore import _compat
@@ -20,46 +20,46 @@ from jumar.mindspore._swap.norms import Computed, SwappedLayer, has_our_construc
 from jumar.mindspore._swap.probing import SWITCHES, check_plain, snapshot_of
 
 
-class _Gelu(NamedTuple):
-    approximate: str
+class _Activation(NamedTuple):
+    form: str  # This is "silu", or a GELU's `approximate`.
     cls: type
     guard: Guard
 
 
-def _examine(snapshot: Snapshot) -> _Gelu:
-    approximate = dict(snapshot.settings).get("approximate")
-    if snapshot.builtin_name() == "GELU.construct" and approximate in ("none", "tanh"):
+def _examine(snapshot: Snapshot) -> _Activation:
+    form = dict(snapshot.settings).get("approximate")
+    if snapshot.builtin_name() == "GELU.construct" and form in ("none", "tanh"):
         snapshot.assume_attribute("approximate")
     else:
-        approximate = recognise_gelu(snapshot)
+        form = recognise_activation(snapshot)
         snapshot.assumptions.refuse_names(SWITCHES)
-    return _Gelu(approximate, snapshot.cls, snapshot.assumptions.guard())
+    return _Activation(form, snapshot.cls, snapshot.assumptions.guard())
 
 
-_gelu_of = ProbeCache(_examine)
+_activation_of = ProbeCache(_examine)
 
 
-def _gelu(cell: nn.Cell) -> _Gelu | None:
+def _activation(cell: nn.Cell) -> _Activation | None:
     try:
         check_plain(cell)
-        return _gelu_of(cell, snapshot_of(cell))
+        return _activation_of(cell, snapshot_of(cell))
     except RefusalError:
         return None
 
 
 # A guard cannot be copied or pickled, so it is kept apart from the step that it belongs to.
-_gelus: "WeakKeyDictionary[Fused, _Gelu | None]" = WeakKeyDictionary()
+_activations: "WeakKeyDictionary[Fused, _Activation | None]" = WeakKeyDictionary()
 
 
 def _is_fused(step: Any) -> bool:
-    norm, activation, gelu = step.norm, step.activation, _gelus.get(step)
+    norm, activation, known = step.norm, step.activation, _activations.get(step)
     return (
-        gelu is not None
+        known is not None
         and has_our_construct(norm)
-        and norm._jumar_norm.centred
+        and norm._jumar_norm.fuses_with(known.form)
         and norm._jumar_holds
-        and type(activation) is gelu.cls
-        and check_guard(gelu.guard, activation) is not None
+        and type(activation) is known.cls
+        and check_guard(known.guard, activation) is not None
         and _compat.is_call_just_construct(norm)
         and _compat.is_call_just_construct(activation)
     )
@@ -67,21 +67,21 @@ def _is_fused(step: Any) -> bool:
 
 class Fused(nn.Cell):
     is_fused = Computed(_is_fused)
-    approximate = Computed(lambda step: getattr(_gelus.get(step), "approximate", None))
+    form = Computed(lambda step: getattr(_activations.get(step), "form", None))
 
     def __init__(self, norm: Any, activation: nn.Cell) -> None:
         super().__init__(auto_prefix=False)
         # They are not made children, so that the parameters keep their names.
         self.__dict__.update(norm=norm, activation=activation)
-        _gelus[self] = _gelu(activation)
+        _activations[self] = _activation(activation)
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
-        _gelus[self] = _gelu(self.activation)
+        _activations[self] = _activation(self.activation)
 
     def construct(self, x: Tensor) -> Tensor:
         if self.is_fused and self.norm._jumar_takes(x):
-            return self.norm._jumar_apply(x, self.approximate)
+            return self.norm._jumar_apply(x, self.form)
         return self.activation(self.norm(x))
 
 
@@ -91,8 +91,9 @@ _compat.keep_from_rewriting(Fused)
 def fused_list(container: nn.SequentialCell) -> list[nn.Cell]:
     steps: list[Any] = []
     for cell in container.cell_list:
-        last = steps[-1] if steps else None
-        if isinstance(last, SwappedLayer) and last._jumar_norm.centred and _gelu(cell):
+        last: Any = steps[-1] if steps else None
+        is_norm = isinstance(last, SwappedLayer) and last._jumar_norm.centred
+        if is_norm and (known := _activation(cell)) and last._jumar_norm.fuses_with(known.form):
             steps[-1] = Fused(last, cell)
         else:
             steps.append(cell)

@@ -153,7 +153,7 @@ def _take_weight(match: Match, node: Any) -> bool:
     return True
 
 
-def _absorb(match: Match, node: Node) -> bool:
+def absorb(match: Match, node: Node) -> bool:
     """Extends the match by the node after its end, if the operator can do its work."""
     before, after = value_of(match.end).dtype, value_of(node).dtype
     if cast_from(node) is match.end:
@@ -175,13 +175,17 @@ def _absorb(match: Match, node: Node) -> bool:
 
 def extend(match: Match) -> None:
     """Moves the end past the casts, weight and bias that follow it."""
-    while is_tensor(user := only_user(match.end)) and _absorb(match, user):
+    while is_tensor(user := only_user(match.end)) and absorb(match, user):
         match.end = user
 
 
+def bare_match_at(node: Node) -> Match | None:
+    """The match ends at the node itself."""
+    return (_called(node) or _written_out(node)) if is_tensor(node) else None
+
+
 def match_at(node: Node) -> Match | None:
-    match = (_called(node) or _written_out(node)) if is_tensor(node) else None
-    if match is None:
+    if (match := bare_match_at(node)) is None:
         return None
     extend(match)
     user = only_user(match.end)

@@ -17,7 +17,7 @@ from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar.torch import _compat
 from jumar.torch._compat import current_checkpoint, has_foreign_modes, may_be_in_checkpoint
 from jumar.torch._compile.tracing import defer_to_pass
-from jumar.torch._layers import LayerNorm, LayerNormGELU, RMSNorm
+from jumar.torch._layers import GroupNorm, LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.checkpointing import as_in_the_forward_pass
 from jumar.torch._swap.choice import watchers
 from jumar.torch._swap.classes import (
@@ -69,32 +69,32 @@ class Caller:
         return run_original(layer, plan.original, plan.code, args, kwargs)
 
     def normalise(
-        self, layer: Any, x: Any, approximate: str | None, is_repeat: bool = False
+        self, layer: Any, x: Any, activation: str | None, is_repeat: bool = False
     ) -> Tensor | None:
-        """Adds a GELU if `approximate` is given. Returns None if the original code must run."""
+        """Also computes any `activation`. Returns None if the original code must run."""
         if not has_kernels(x) or (has_foreign_modes() and not is_repeat):
             return None
         plan: Plan | None = self.plan
         if self.plan.depends_on_device:
             plan = self.plans.get(x.device)
         if plan is None or (parameters := check_guard(plan.guard, layer)) is None:
-            y = self._examine_and_normalise(layer, x, approximate)
+            y = self._examine_and_normalise(layer, x, activation)
         else:
-            y = plan.normalise(layer, x, parameters[0], parameters[1], approximate)
+            y = plan.normalise(layer, x, parameters[0], parameters[1], activation)
             if y is None and not plan.fits(*parameters):
-                y = self._examine_and_normalise(layer, x, approximate)
+                y = self._examine_and_normalise(layer, x, activation)
         if watchers and y is not None:
             for seen in watchers:
                 seen.add(id(layer))
         return y
 
     def _examine_and_normalise(
-        self, layer: Any, x: Tensor, approximate: str | None
+        self, layer: Any, x: Tensor, activation: str | None
     ) -> Tensor | None:
         plan = self._examine_again(layer, x.device)
         if plan is None or (parameters := check_guard(plan.guard, layer)) is None:
             return None
-        return plan.normalise(layer, x, parameters[0], parameters[1], approximate)
+        return plan.normalise(layer, x, parameters[0], parameters[1], activation)
 
     def _examine_again(self, layer: Any, device: torch.device) -> Plan | None:
         """Probes the layer again. If refused it stays swapped, because the change may be undone."""
@@ -117,7 +117,7 @@ class Caller:
                 set_class(layer, _class_for(plan))
             return plan
 
-    def trace(self, layer: Any, x: Any, approximate: str | None) -> Tensor | None:
+    def trace(self, layer: Any, x: Any, activation: str | None) -> Tensor | None:
         """Does what `normalise` does, in code that Dynamo can follow."""
         if not has_kernels(x) or defer_to_pass(x) or not _holds_for_traced_layer(x.device):
             return None
@@ -131,7 +131,7 @@ class Caller:
         bias = getattr(layer, norm.bias) if norm.bias else None
         if not plan.fits(weight, bias):
             return None
-        return plan.normalise(layer, x, weight, bias, approximate)
+        return plan.normalise(layer, x, weight, bias, activation)
 
 
 @_compat.constant_result
@@ -172,7 +172,7 @@ def _likely_devices(layer: nn.Module) -> list[torch.device]:
 
 
 def norm_class(layer: nn.Module) -> type:
-    if isinstance(layer, (LayerNorm, LayerNormGELU, RMSNorm)):
+    if isinstance(layer, (GroupNorm, LayerNorm, LayerNormGELU, RMSNorm)):
         raise RefusalError("is already Jumar's")
     if nn.utils.parametrize.is_parametrized(layer):
         raise RefusalError("has a parametrized weight")

@@ -22,6 +22,7 @@ from jumar.torch._devices import is_on_kernels_device, is_plain
 from jumar.torch._dispatch import run
 from jumar.torch._distributed import is_distributed
 from jumar.torch._shapes import is_known, is_known_contiguous
+from jumar.torch._swap import group_norms
 from jumar.torch._swap.probing import rms_norm_keeps_layout, saved_inputs
 
 # These let a layer ask torch about switches that neither the probes nor the guard cover.
@@ -33,6 +34,7 @@ SWITCHES = frozenset(
 )
 
 
+_BUILTIN_NORMS = "LayerNorm.", "RMSNorm.", "GroupNorm."
 _USUAL_TYPES = nn.Parameter, Tensor, type(None)
 _ALL_SAVED = True, True, True
 
@@ -65,6 +67,8 @@ def _builtin_norm(snapshot: Snapshot) -> Norm | None:
 
     The weight's shape is not looked at, so it may be partitioned for now.
     """
+    if snapshot.builtin_name() == "GroupNorm.forward":
+        return group_norms.builtin_norm(snapshot)
     centred = {"LayerNorm.forward": True, "RMSNorm.forward": False}.get(snapshot.builtin_name())
     if centred is None:
         return None
@@ -88,7 +92,7 @@ def _saves(
     norm: Norm, snapshot: Snapshot, x_dtype: str, dtype: str | None, is_builtin: bool
 ) -> tuple[bool, ...]:
     if is_builtin:
-        return norm.centred or x_dtype == "float32", True, True
+        return norm.centred or x_dtype == "float32", True, not norm.groups
     assert norm.ranks
     call = sample_call(snapshot, norm, norm.ranks[0])
     parameters = {name: cast(p, dtype or "") for name, p in call.parameters.items()}
@@ -100,8 +104,8 @@ class Plan:
     def __init__(self, snapshot: Snapshot) -> None:
         known = _builtin_norm(snapshot)
         is_in_torch_nn = snapshot.code.__globals__.get("__name__", "").startswith("torch.nn.")
-        if is_in_torch_nn and not snapshot.code.__qualname__.startswith(("LayerNorm.", "RMSNorm.")):
-            raise RefusalError("computes neither LayerNorm nor RMSNorm")
+        if is_in_torch_nn and not snapshot.code.__qualname__.startswith(_BUILTIN_NORMS):
+            raise RefusalError("computes no LayerNorm, RMSNorm or GroupNorm")
         self.norm = norm = known or recognise_norm(snapshot)
         self.original, self.code, self.input_name = (
             snapshot.cls,
@@ -137,11 +141,13 @@ class Plan:
         )
 
     def normalise(
-        self, layer: Any, x: Tensor, weight: Any, bias: Any, approximate: str | None
+        self, layer: Any, x: Tensor, weight: Any, bias: Any, activation: str | None
     ) -> Tensor | None:
-        """Adds a GELU if `approximate` is given. Returns None if the original code must run."""
+        """Also computes any `activation`. Returns None if the original code must run."""
         norm = self.norm
-        if approximate is not None and not (norm.centred and self.is_one_kernel):
+        if activation is not None and not norm.fuses_with(activation):
+            return None
+        if norm.groups and not group_norms.takes(norm, x):
             return None
         if norm.ranks is not None and x.ndim not in norm.ranks:
             return None
@@ -168,9 +174,9 @@ class Plan:
             out_dtype = self._dtype_under_autocast(layer, x)
         saves_all = saves == _ALL_SAVED and not is_autocast
         if is_grad_enabled() and not (saves_all and x.requires_grad) and not is_compiling():
-            x, weight, bias = _copy_unsaved((x, weight, bias), saves, self.is_builtin)
+            x, weight, bias = _copy_unsaved((x, weight, bias), saves, self.is_builtin and not norm.groups)
         try:
-            y: Tensor = self._call(x, weight, bias, approximate, rounds, out_dtype)
+            y: Tensor = self._call(x, weight, bias, activation, rounds, out_dtype)
         except (TypeError, ValueError, IndexError) as error:
             # The layer's original code may take what the operator refuses, or else will say why
             # not.
@@ -193,7 +199,8 @@ class Plan:
         if self.norm.parameters_fit:
             first, count = self.norm.axis % x.ndim, len(self.norm.shape or (1,))
             whole = range(first, first + count)
-            x = x[tuple([slice(None if axis in whole else 1) for axis in range(x.ndim)])]
+            kept = 2 if self.norm.groups else 1  # torch refuses a group of one element.
+            x = x[tuple([slice(None if axis in whole else kept) for axis in range(x.ndim)])]
         with torch.no_grad():
             dtype: torch.dtype = self.code(layer, x).dtype
         return dtype
@@ -203,7 +210,7 @@ class Plan:
         x: Tensor,
         weight: Any,
         bias: Any,
-        approximate: str | None,
+        activation: str | None,
         rounds: bool,
         out_dtype: Any,
     ) -> Any:
@@ -211,6 +218,8 @@ class Plan:
         shape, begin = norm.shape or (x.shape[norm.axis],), norm.axis
         if self.reshapes:
             weight, bias = [p if p is None else p.reshape(shape) for p in (weight, bias)]
+        if norm.groups:
+            return group_norms.call(norm, x, weight, bias, activation, out_dtype)
         if not self.is_one_kernel:
             return self._call_then_scale(x, weight, bias, rounds, out_dtype)
         moves = norm.layout == "rows" and begin >= 0
@@ -219,8 +228,8 @@ class Plan:
             x = x.movedim(axes, last)
         is_usual = moves or (begin < 0 and (norm.layout != "like_input" or is_known_contiguous(x)))
         options = None if is_usual else begin, norm.weight_offset, rounds, out_dtype
-        if approximate is not None:
-            attributes = (shape, norm.eps, approximate, *options)
+        if activation is not None:
+            attributes = (shape, norm.eps, activation, *options)
             y = run("layer_norm_gelu", (x, None, weight, bias), attributes)
         else:
             tensors = (x, None, weight, bias) if norm.centred else (x, None, weight)

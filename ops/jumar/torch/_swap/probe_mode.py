@@ -30,8 +30,8 @@ _SMOOTH = VIEWS | frozenset(
     """
     add addcmul sub rsub mul div true_divide truediv rtruediv rdiv neg reciprocal pow square sqrt
     rsqrt mean sum var std var_mean std_mean norm linalg_norm linalg_vector_norm layer_norm
-    native_layer_norm rms_norm gelu silu erf erfc tanh sigmoid radd rmul iadd isub imul idiv
-    itruediv tensor ones_like zeros_like
+    native_layer_norm rms_norm group_norm gelu silu erf erfc tanh sigmoid radd rmul iadd isub imul
+    idiv itruediv tensor ones_like zeros_like
     """.split()  # noqa: SIM905
 )
 

@@ -1,4 +1,4 @@
-"""Makes an nn.Sequential give a LayerNorm and the GELU after it to one kernel.
+"""Makes an nn.Sequential give a norm and the activation after it to one kernel.
 
 Only the container changes, so each of the two still works alone, and wherever else it is used.
 """
@@ -16,7 +16,7 @@ from jumar._core import check_guard
 from jumar._swap.assumptions import Guard
 from jumar._swap.classes import bound_forwards, unswapped
 from jumar._swap.probing import ProbeCache
-from jumar._swap.recognition import recognise_gelu
+from jumar._swap.recognition import recognise_activation
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.snapshot import Snapshot
 from jumar.torch import _compat
@@ -31,28 +31,22 @@ from jumar.torch._swap.norms import SwappedNorm
 from jumar.torch._swap.probing import snapshot_of
 
 
-class _Gelu:
+class _Activation:
     def __init__(self, snapshot: Snapshot) -> None:
-        self.cls, self.approximate = snapshot.cls, recognise_gelu(snapshot)
+        # torch's SiLU may work in place, which nothing can see if the norm's result is its own.
+        is_silu = snapshot.builtin_name() == "SiLU.forward" and snapshot.assume_plain((), ("inplace",))
+        self.cls, self.form = snapshot.cls, "silu" if is_silu else recognise_activation(snapshot)
         if snapshot.assumptions.depends_on_device or snapshot.assumptions.optional_attributes():
             raise RefusalError("depends on more than its input's values")
         self.guard: Guard = snapshot.assumptions.guard()
 
 
-_gelu_of = ProbeCache(_Gelu)
+_activation_of = ProbeCache(_Activation)
 
 
 def _is_builtin(forward: Any) -> bool:
     module = getattr(forward, "__globals__", {}).get("__name__")
     return module == Sequential.__module__ and forward.__qualname__ == "Sequential.forward"
-
-
-def _can_take_gelu(layer: Any) -> bool:
-    return (
-        isinstance(layer, SwappedNorm)
-        and layer._jumar_norm.centred
-        and layer._jumar_norm.is_one_kernel
-    )
 
 
 def _has_our_forward(norm: Any) -> bool:
@@ -62,49 +56,49 @@ def _has_our_forward(norm: Any) -> bool:
 
 @_compat.constant_result
 def _holds_for_traced_pair() -> bool:
-    gelu, norm, after = map(_compat.traced_local, ("gelu", "norm", "after"))
-    return _has_our_forward(norm) and check_guard(gelu.guard, after) is not None
+    activation, norm, after = map(_compat.traced_local, ("activation", "norm", "after"))
+    return _has_our_forward(norm) and check_guard(activation.guard, after) is not None
 
 
-def _fused(gelus: tuple[_Gelu, ...], norm: Any, after: nn.Module, x: Any) -> Any:
+def _fused(activations: tuple[_Activation, ...], norm: Any, after: nn.Module, x: Any) -> Any:
     caller = getattr(type(norm), "_jumar_caller", None)
     # Hooks and overrides must see the value between the two layers.
     if caller is None or not (is_call_just_forward(norm) and is_call_just_forward(after)):
         return None
-    for gelu in gelus:
-        if type(after) is not gelu.cls:
+    for activation in activations:
+        if type(after) is not activation.cls:
             continue
         if not is_dynamo_compiling():
-            if _has_our_forward(norm) and check_guard(gelu.guard, after) is not None:
-                return caller.normalise(norm, x, gelu.approximate)
+            if _has_our_forward(norm) and check_guard(activation.guard, after) is not None:
+                return caller.normalise(norm, x, activation.form)
         elif _holds_for_traced_pair():
-            y = caller.trace(norm, x, gelu.approximate)
+            y = caller.trace(norm, x, activation.form)
             if y is not None and not _compat.is_exporting():
                 after.forward(y)  # This makes Dynamo guard on all that the activation reads.
             return y
     return None
 
 
-def _run_layers(layers: list[nn.Module], x: Any, gelus: tuple[_Gelu, ...]) -> Any:
+def _run_layers(layers: list[nn.Module], x: Any, activations: tuple[_Activation, ...]) -> Any:
     is_done = False
     for index, layer in enumerate(layers):
         if is_done:
             is_done = False
             continue
-        y = _fused(gelus, layer, layers[index + 1], x) if index + 1 < len(layers) else None
+        y = _fused(activations, layer, layers[index + 1], x) if index + 1 < len(layers) else None
         is_done = y is not None
         x = y if is_done else layer(x)
     return x
 
 
-def _gelu(layer: nn.Module | None) -> _Gelu | None:
+def _activation(layer: nn.Module | None) -> _Activation | None:
     with suppress(RefusalError), refusing_on_failure():
-        return None if layer is None else _gelu_of(layer, snapshot_of(layer))
+        return None if layer is None else _activation_of(layer, snapshot_of(layer))
     return None
 
 
 @lru_cache(maxsize=256)
-def _class_for(cls: Any, builtin: Any, gelus: tuple[_Gelu, ...]) -> type:
+def _class_for(cls: Any, builtin: Any, activations: tuple[_Activation, ...]) -> type:
     def call(container: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         code = original_forward(container, cls, builtin)
         # A hook could end a fusion before a checkpoint is recomputed, so nothing fuses there.
@@ -116,7 +110,7 @@ def _class_for(cls: Any, builtin: Any, gelus: tuple[_Gelu, ...]) -> type:
         )
         if is_checkpointed or code is not builtin or len(args) != 1 or kwargs:
             return run_original(container, cls, builtin, args, kwargs)
-        return _run_layers(list(container), args[0], gelus)
+        return _run_layers(list(container), args[0], activations)
 
     return subclass_with_forward(SwappedLayer, cls, call)
 
@@ -128,12 +122,12 @@ def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
     if not _is_builtin(cls.forward) or is_replaced:
         return type(container), []
     pairs = [
-        (norm, gelu, after)
+        (norm, activation, after)
         for norm, after in pairwise(container)
-        if _can_take_gelu(norm) and (gelu := _gelu(after))
+        if isinstance(norm, SwappedNorm) and norm._jumar_norm.centred and (activation := _activation(after)) and norm._jumar_norm.fuses_with(activation.form)
     ]
     if not pairs:
         return cls, []
-    gelus = tuple(dict.fromkeys(gelu for _, gelu, _ in pairs))
+    activations = tuple(dict.fromkeys(activation for _, activation, _ in pairs))
     fused = [norm for norm, _, after in pairs if all(map(is_call_just_forward, (norm, after)))]
-    return _class_for(cls, cls.forward, gelus), fused
+    return _class_for(cls, cls.forward, activations), fused

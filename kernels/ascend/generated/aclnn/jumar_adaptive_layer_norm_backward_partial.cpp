@@ -1,0 +1,16 @@
+// `make generate` writes this file: see docs/architecture.md. Do not edit it.
+#include "ascend/adaptive_norm.h"
+#include "ascend/enter.h"
+
+extern "C" __global__ __aicore__ void jumar_adaptive_layer_norm_backward_partial(
+    GM_ADDR dy, GM_ADDR x, GM_ADDR weight, GM_ADDR bias, GM_ADDR scale, GM_ADDR stats,
+    GM_ADDR partials, GM_ADDR workspace, GM_ADDR tiling) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+  REGISTER_TILING_DEFAULT(jumar::ascend::NormTiling);
+  GET_TILING_DATA(data, tiling);
+  if (TILING_KEY_IS(1)) {
+    jumar::ascend::Enter<jumar::ascend::AdaptiveNormBackward<jumar::ascend::Stage::kPartial>>(
+        data, dy, x, weight, bias, scale, stats, nullptr, nullptr, nullptr, nullptr, nullptr,
+        partials);
+  }
+}

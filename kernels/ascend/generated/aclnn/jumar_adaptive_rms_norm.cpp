@@ -1,0 +1,16 @@
+// `make generate` writes this file: see docs/architecture.md. Do not edit it.
+#include "ascend/adaptive_norm.h"
+#include "ascend/enter.h"
+
+extern "C" __global__ __aicore__ void jumar_adaptive_rms_norm(GM_ADDR x, GM_ADDR weight,
+                                                              GM_ADDR scale, GM_ADDR shift,
+                                                              GM_ADDR y, GM_ADDR stats,
+                                                              GM_ADDR workspace, GM_ADDR tiling) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+  REGISTER_TILING_DEFAULT(jumar::ascend::NormTiling);
+  GET_TILING_DATA(data, tiling);
+  if (TILING_KEY_IS(0)) {
+    jumar::ascend::Enter<jumar::ascend::AdaptiveNorm>(data, x, weight, nullptr, scale, shift, y,
+                                                      stats);
+  }
+}
