@@ -4,11 +4,13 @@ import argparse
 import copy
 import warnings
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 import transformers
 
+import diffusion_models
 import jumar
 from checkpoints import CHECKPOINTS, load
 from jumar._tools.bench.measure import peak_bytes, peak_device_bytes
@@ -29,9 +31,14 @@ MODELS: dict[str, Callable[[], Any]] = {
         tie_word_embeddings=True,
     ),
 }
+# Each has one workload, and random weights.
+DIFFUSION_MODELS: dict[str, tuple[str, Callable[[], diffusion_models.Model]]] = {
+    "Stable-Diffusion-VAE": ("image", diffusion_models.stable_diffusion_decoder),
+    "DiT-B/2": ("denoising", diffusion_models.dit_b),
+}
 MODES = ("eager", "compiled")
 DTYPES = ("bfloat16", "float32")
-WORKLOADS = ("training", "prefill", "decoding")
+WORKLOADS = ("training", "prefill", "decoding", "image", "denoising")
 PROMPT_LENGTH, CONTEXT_LENGTH, BATCH = 512, 64, 2
 SECONDS, LEAST_ROUNDS = 8, 7
 # These are the largest relative L2 changes of a result. bfloat16's own rounding, through all of
@@ -40,6 +47,7 @@ TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 0.1}
 
 Call = Callable[[], torch.Tensor]
 Workload = Callable[[Any, Any], Call]  # It takes the model, and what to call in its place.
+Workloads = dict[str, Workload]
 
 
 def _tokens(length: int, model: Any, batch: int = 1) -> torch.Tensor:
@@ -125,15 +133,34 @@ def _with_random_weights(name: str) -> Any:
     return getattr(transformers, CHECKPOINTS[name].head).from_config(MODELS[name]()).eval()
 
 
-def _rows(name: str, plain: Any, titles: Sequence[str], modes: Sequence[str]) -> None:
-    plain, device = plain if plain.can_generate() else plain.base_model, plain.device.type
+def _language_model(model: Any) -> tuple[Any, Workloads]:
+    if not model.can_generate():
+        return model.base_model, {"prefill": long_prompt}
+    return model, {"prefill": long_prompt, "training": training_step, "decoding": one_token}
+
+
+def _diffusion_model(name: str) -> tuple[Any, Workloads]:
+    title, make = DIFFUSION_MODELS[name]
+    module, inputs = make()
+
+    def workload(model: Any, forward: Any) -> Call:
+        weight = next(model.parameters())
+        moved = {
+            k: x.to(weight if x.is_floating_point() else weight.device) for k, x in inputs.items()
+        }
+        return lambda: forward(**moved)[0]
+
+    return module, {title: workload}
+
+
+def _rows(
+    name: str, plain: Any, workloads: Workloads, titles: Sequence[str], modes: Sequence[str]
+) -> None:
     # The weights are shared, so that neither model is luckier in where they lie.
     swapped = copy.deepcopy(plain, {id(weight): weight for weight in plain.parameters()})
-    jumar.swap(swapped, fuse_loss=True)
-    workloads: dict[str, Workload] = {"prefill": long_prompt}
-    if plain.can_generate():
-        workloads |= {"training": training_step, "decoding": one_token}
-    dtype = str(plain.dtype).removeprefix("torch.")
+    jumar.swap(swapped, fuse_loss=name in MODELS)
+    weight = next(plain.parameters())
+    device, dtype = weight.device.type, str(weight.dtype).removeprefix("torch.")
     for title in filter(workloads.__contains__, titles):
         torch.compiler.reset()
         for mode in modes:
@@ -142,13 +169,14 @@ def _rows(name: str, plain: Any, titles: Sequence[str], modes: Sequence[str]) ->
                 before, after = torch.compile(plain), torch.compile(plain, backend="jumar")
             calls = workloads[title](plain, before), workloads[title](plain, after)
             figures = _compare(*calls, device, counts=(title, mode) == ("decoding", "eager"))
-            cells = [name.split("/")[1], dtype, title, mode, *figures]
+            cells = [name.split("/")[1] if name in MODELS else name, dtype, title, mode, *figures]
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", action="append", choices=MODELS, help="all by default")
+    names = [*MODELS, *(DIFFUSION_MODELS if find_spec("diffusers") else ())]
+    parser.add_argument("--model", action="append", choices=names, help="all by default")
     parser.add_argument("--mode", action="append", choices=MODES, help="both by default")
     parser.add_argument("--dtype", action="append", choices=DTYPES, help="both by default")
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="all by default")
@@ -162,10 +190,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     print("| Model | Type | Workload | Mode | Kernel calls | Operators | Time, ms ", end="")
     print("| Speed-up | Peak, MiB |\n|---|---|---|---|---:|---:|---:|---:|---:|")
     with torch.no_grad():
-        for name in arguments.model or MODELS:
+        for name in arguments.model or names:
             for dtype in arguments.dtype or DTYPES:
-                model = make(name).to(arguments.device, getattr(torch, dtype))
-                _rows(name, model, arguments.workload or WORKLOADS, arguments.mode or MODES)
+                model, workloads = (
+                    _language_model(make(name)) if name in MODELS else _diffusion_model(name)
+                )
+                # Some of diffusers' models warn of a cast by their own method.
+                torch.nn.Module.to(model, arguments.device, getattr(torch, dtype))
+                titles = arguments.workload or WORKLOADS
+                _rows(name, model, workloads, titles, arguments.mode or MODES)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ struct ModulationGradients {
           [&](const Place& place) { return in.FetchAt<false>(place, place.run); },
           [&](const Place&, const GradientInputs::Fetched& fetched) {
             Two<Pack> terms{Widen(fetched.dy, in.dy.dtype), Widen(fetched.x, in.x.dtype)};
-            JUMAR_EACH(k, kPack) terms.second[k] = (terms.second[k] - fetched.mean[k]) * fetched.rstd[k];
+            JUMAR_EACH(k, kPack)
+            terms.second[k] = (terms.second[k] - fetched.mean[k]) * fetched.rstd[k];
             return terms;
           });
       PerLine<Sums<double, 2>, true> sums;
@@ -56,11 +57,13 @@ struct ModulationGradients {
       if (dscale.data) {
         const Pack weight = in.norm.Weight<false>(top, 0), bias = in.norm.Bias<false>(top, 0);
         lines.Save(dscale, [&](int k) {
-          return in.norm.bias.data ? fmaf(plain(k), bias[k], weighted(k) * weight[k]) : weighted(k) * weight[k];
+          return in.norm.bias.data ? fmaf(plain(k), bias[k], weighted(k) * weight[k])
+                                   : weighted(k) * weight[k];
         });
       }
       const Pack scales = scale.data ? Load(scale, top.In(top.outer)) : Splat(0.0f);
-      if (dweights.data) lines.Save(dweights, [&](int k) { return weighted(k) * (1.0f + scales[k]); });
+      if (dweights.data)
+        lines.Save(dweights, [&](int k) { return weighted(k) * (1.0f + scales[k]); });
       if (dbiases.data) lines.Save(dbiases, [&](int k) { return plain(k) * (1.0f + scales[k]); });
     }
   }
@@ -73,7 +76,8 @@ inline const char* Run(kernel::AdaptiveNorm, const NormProblem& p, const NormFor
                               p.sample_rows};
   const Shape shape{p.rows, p.width, 1};
   const auto op = ForwardPassOf<false>(p, args, modulation);
-  return RunOnRows(op, shape, AccessOf(shape, op.norm, op.x, op.y, modulation.scale, modulation.shift), queue);
+  return RunOnRows(op, shape,
+                   AccessOf(shape, op.norm, op.x, op.y, modulation.scale, modulation.shift), queue);
 }
 
 inline const char* Run(kernel::AdaptiveNormBackward, const NormProblem& p,
@@ -89,7 +93,8 @@ inline const char* Run(kernel::AdaptiveNormBackward, const NormProblem& p,
                                  {args.dshift, p.width, p.shift_dtype},
                                  bands.dweights,
                                  bands.dbiases};
-    const Access access(p.width, {in.x, in.dy, in.norm.weight, in.norm.bias, scale, op.dscale, op.dshift});
+    const Access access(p.width,
+                        {in.x, in.dy, in.norm.weight, in.norm.bias, scale, op.dscale, op.dshift});
     RunStreamed<true>(op, {bands.count, p.sample_rows, p.width}, access, queue);
     bands.AddUp(p, args, queue);
   }

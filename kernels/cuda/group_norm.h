@@ -70,7 +70,8 @@ struct GroupMoments {
       const double gain = rstd * ParameterAt(weight, channel, 1.0f);
       fields.At(F::kMean, at) = rounded;
       fields.At(F::kGain, at) = static_cast<float>(gain);
-      fields.At(F::kBias, at) = static_cast<float>((rounded - mean) * gain + ParameterAt(bias, channel, 0.0f));
+      fields.At(F::kBias, at) =
+          static_cast<float>((rounded - mean) * gain + ParameterAt(bias, channel, 0.0f));
     });
     if (!stats || !group.Leads()) return;
     stats[group.index] = rounded;
@@ -102,8 +103,8 @@ inline const char* Run(kernel::GroupNorm, const GroupNormProblem& p, const Group
   const Array x{args.x, shape.RunLength(), p.dtype}, y{args.out, shape.RunLength(), p.out_dtype};
   const Access access(shape.RunLength(), {x, y});
   const PerChannel fields(p, GroupFields::kCount, queue);
-  const char* const strategy =
-      RunOnLines(ChannelMoments{x, fields, 1.0 / static_cast<double>(p.positions)}, shape, access, queue);
+  const char* const strategy = RunOnLines(
+      ChannelMoments{x, fields, 1.0 / static_cast<double>(p.positions)}, shape, access, queue);
   RunOnGroups(GroupMoments{fields,
                            {args.weight, 0, p.weight_dtype},
                            {args.bias, 0, p.bias_dtype},

@@ -90,13 +90,16 @@ struct GroupInputGradient {
 
   template <bool kChannelsLast, bool kAligned>
   JUMAR_DEVICE void Run(const Piece<kAligned>& piece, int64_t sample) const {
-    const auto field = [&](int index) { return in.fields.For<kChannelsLast>(index, piece, sample); };
+    const auto field = [&](int index) {
+      return in.fields.For<kChannelsLast>(index, piece, sample);
+    };
     Two<Pack> v{Load(in.x, piece), Load(in.dy, piece)};
     in.ToTerms<kChannelsLast>(v, piece, sample);
     const Pack rstd = field(In::kRstd), weight = field(In::kWeight);
     const Pack plain = field(In::kPlainMean), weighted = field(In::kWeightedMean);
     JUMAR_EACH(k, kPack) {
-      v.first[k] = rstd[k] * fmaf(-v.first[k], weighted[k], fmaf(v.second[k], weight[k], -plain[k]));
+      v.first[k] =
+          rstd[k] * fmaf(-v.first[k], weighted[k], fmaf(v.second[k], weight[k], -plain[k]));
     }
     Store(dx, piece, v.first);
   }
@@ -110,13 +113,14 @@ inline const char* Run(kernel::GroupNormBackward, const GroupNormProblem& p,
   const In in{{args.x, run, p.dtype}, {args.dy, run, p.out_dtype}, {p, In::kFields, queue}, p.silu};
   const Array dx{args.out, run, p.dtype};
   const Access access(run, {in.x, in.dy, dx});
-  GroupCoefficients coefficients{in.fields,
-                                 {args.weight, 0, p.weight_dtype},
-                                 {args.bias, 0, p.bias_dtype},
-                                 args.stats,
-                                 p.samples * p.groups,
-                                 static_cast<double>(p.groups) / static_cast<double>(p.channels * p.positions),
-                                 false};
+  GroupCoefficients coefficients{
+      in.fields,
+      {args.weight, 0, p.weight_dtype},
+      {args.bias, 0, p.bias_dtype},
+      args.stats,
+      p.samples * p.groups,
+      static_cast<double>(p.groups) / static_cast<double>(p.channels * p.positions),
+      false};
   RunOnGroups(coefficients, p, queue);
   const char* const strategy = RunOnLines(ChannelGradients{in}, shape, access, queue);
   if (args.out) {
@@ -126,7 +130,8 @@ inline const char* Run(kernel::GroupNormBackward, const GroupNormProblem& p,
   }
   const auto add_up = [&](int field, void* total, DType dtype) {
     if (!total) return;
-    Run(kernel::Sum{}, {1, p.samples, p.channels, DType::kFloat32, dtype}, {in.fields.Data(field), total}, queue);
+    Run(kernel::Sum{}, {1, p.samples, p.channels, DType::kFloat32, dtype},
+        {in.fields.Data(field), total}, queue);
   };
   add_up(In::kProducts, args.dweight, p.weight_dtype);
   add_up(In::kSums, args.dbias, p.bias_dtype);

@@ -57,7 +57,8 @@ struct Group {
 
   template <class Body>
   JUMAR_DEVICE void ForEachChannel(Body body) const {
-    for (int k = threadIdx.x % kWarp; k < channels; k += kWarp) body(first + k, first_parameter + k);
+    for (int k = threadIdx.x % kWarp; k < channels; k += kWarp)
+      body(first + k, first_parameter + k);
   }
 
   // Returns the total of what add(sums, index, channel) adds for each channel.
@@ -102,7 +103,8 @@ __global__ void __launch_bounds__(kBlock)
     const int64_t index = task * kBlock + threadIdx.x, run = Quotient(index, sweep.panels);
     if (run >= sweep.outer) return;
     const int64_t first = (index - run * sweep.panels) * kPack;
-    const Piece<kAligned> piece{run, first, 1, 4, static_cast<int>(min(sweep.n - first, int64_t{kPack}))};
+    const Piece<kAligned> piece{run, first, 1, 4,
+                                static_cast<int>(min(sweep.n - first, int64_t{kPack}))};
     if (op.channels_last) {
       op.template Run<true>(piece, Quotient(run, sweep.inner));
     } else {
@@ -119,7 +121,8 @@ void RunOnPacks(const Op& op, const GroupNormProblem& p, const Access& access, c
   sweep.outer = p.samples * sweep.inner;
   sweep.panels = CeilDiv(sweep.n, kPack);
   sweep.tasks = CeilDiv(sweep.outer * sweep.panels, kBlock);
-  Submit(access.aligned ? PackKernel<Op, true> : PackKernel<Op, false>, op, sweep, sweep.tasks, kBlock, queue);
+  Submit(access.aligned ? PackKernel<Op, true> : PackKernel<Op, false>, op, sweep, sweep.tasks,
+         kBlock, queue);
 }
 
 }  // namespace jumar::cuda

@@ -227,11 +227,11 @@ inline const char* Run(kernel::NormBackward, const NormProblem& p, const NormBac
   const Shape shape{p.rows, p.width, p.inner};
   const GradientInputs in = InputsOf(p, args);
   const NormBackwardPass<> op{in,
-                            {args.dsum, p.residual_pitch, p.residual_dtype},
-                            {args.dx, shape.RunLength(), p.dtype},
-                            kNoArray,
-                            kNoArray,
-                            1.0f / static_cast<float>(p.width)};
+                              {args.dsum, p.residual_pitch, p.residual_dtype},
+                              {args.dx, shape.RunLength(), p.dtype},
+                              kNoArray,
+                              kNoArray,
+                              1.0f / static_cast<float>(p.width)};
   const Access access = AccessOf(shape, in.norm, in.x, in.dy, op.dsum, op.dx);
   if (FitsRegisters<NormBackwardPass<>>(shape)) return HeldNormBackward(op, p, args, access, queue);
   const char* strategy = "empty";

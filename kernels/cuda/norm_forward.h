@@ -117,7 +117,9 @@ struct NormForwardPass {
 };
 
 template <bool kMayAdd, class Modulation = Unmodulated>
-NormForwardPass<kMayAdd, Modulation> ForwardPassOf(const NormProblem& p, const NormForwardArgs& args, Modulation modulation = {}) {
+NormForwardPass<kMayAdd, Modulation> ForwardPassOf(const NormProblem& p,
+                                                   const NormForwardArgs& args,
+                                                   Modulation modulation = {}) {
   const int64_t run = Shape{p.rows, p.width, p.inner}.RunLength();
   return {ArraysOf(p, args.weight, args.bias, args.stats),
           {args.x, p.x_pitch, p.dtype},
@@ -126,7 +128,8 @@ NormForwardPass<kMayAdd, Modulation> ForwardPassOf(const NormProblem& p, const N
           {args.sum, run, p.sum_dtype},
           1.0 / static_cast<double>(p.width),
           p.eps,
-          p.round_before_weight, modulation};
+          p.round_before_weight,
+          modulation};
 }
 
 inline const char* Run(kernel::Norm, const NormProblem& p, const NormForwardArgs& args,

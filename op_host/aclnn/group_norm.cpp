@@ -21,7 +21,6 @@ class GroupNormLaunch {
         partial_(IndexOf(op.outputs, "partials") >= 0) {
     in_.Check();
     Require(parts_ >= 1 && parts_ <= ascend::kMaxSegments, "parts must be from 1 to 64");
-    Require(eps_ >= 0, "eps must not be negative");
   }
 
   void Infer(Tensor* outputs) const {

@@ -9,6 +9,57 @@ namespace jumar::ascend {
 namespace {
 
 constexpr int64_t kMostPartGroups = 128, kMostTileElements = 16256, kMostCopiedRows = 4095;
+constexpr int64_t kAnyLength = INT64_MAX;
+
+// Estimates a tiling's time from the instructions that kernels/ascend/matrix.h would choose.
+double GroupNormCycles(const GroupNormProblem& p, bool backward, const Grid& grid,
+                       int64_t most_cores) {
+  constexpr double kStart = 28, kBlockReduce = 73, kWholeReduce = 93;
+  constexpr double kPerPart = 1100, kPerCore = 700, kPerMerge = 1500, kSecondCode = 9000;
+  const int64_t parts = grid.batches * grid.row_parts * grid.column_parts;
+  const int64_t cores = std::min(parts, most_cores), turns = CeilDiv(parts, cores);
+  const int64_t rows = grid.tile_rows, pitch = RoundUp(grid.tile_columns, grid.pitch_unit);
+  const int64_t strips = CeilDiv(pitch, kRepeatFloats);
+  const int64_t down = CeilDiv(grid.part_rows, rows);
+  const int64_t across = CeilDiv(grid.part_columns, grid.tile_columns);
+  const double tiles = down * across, rounds = p.channels_last ? down : across;
+  const double repeats =
+      1.0 * grid.part_rows * RoundUp(grid.part_columns, grid.pitch_unit) / kRepeatFloats;
+
+  // These are the cycles of a pass over the part: a plain one, one with a value for each channel,
+  // and a sum for each channel.
+  const double plain = repeats + tiles * kStart;
+  const bool is_flat = !p.channels_last && pitch % kRepeatFloats == 0;
+  const double spreads = std::min({rows, strips, is_flat ? strips / kBlockFloats + 3 : rows});
+  const double spread = repeats * strips * kRepeatFloats / pitch + tiles * kStart * (spreads + 1);
+  const bool shrinks_twice = strips % kBlockFloats == 0 && strips > 3 * kBlockFloats;
+  const double folds = std::min(CeilDiv(strips, shrinks_twice ? 64 : 8) - 1, rows + 1);
+  const double blocks = is_flat ? 1 + shrinks_twice + (pitch != grid.tile_columns) : strips;
+  const double along_rows =
+      kBlockReduce * blocks + kStart * folds + kWholeReduce + 7 * std::min<int64_t>(rows, 16);
+  const double sum =
+      1.2 * repeats + tiles * (p.channels_last ? kStart * (std::log2(rows) + 3) : along_rows);
+
+  // L2 moves every 512-byte line that a burst touches in full.
+  const int64_t size = ElementBytes(p.dtype), burst = grid.tile_columns * size;
+  const double lines = std::max(BurstCost(burst, grid.columns * size), 256.0) / burst;
+  const double bytes = 1.0 * grid.part_rows * grid.part_columns * size *
+                       (grid.tile_columns == grid.columns ? 1 : lines);
+  const auto sweep = [&](double vector, double tensors) {
+    const double memory =
+        tensors * bytes * std::max(1 / 32.0, cores / (most_cores * kSharedBytesPerCycle));
+    return turns * (std::max(vector, memory) + 0.1 * std::min(vector, memory) + kPerPart);
+  };
+  const bool is_held = grid.sweeps == Sweeps::kOne, is_split = grid.sweeps == Sweeps::kFirstOnly;
+  const double gradient = 2 * plain + spread + p.silu * (2 * spread + 9 * plain + 4 * repeats);
+  const double first = backward ? sweep(gradient + plain + 2 * sum, 2)
+                                : sweep(2 * plain + spread + (2 + 1 / rounds) * sum, 1);
+  const double last =
+      backward ? sweep(!is_held * gradient + 3 * spread + 2 * plain, is_held ? 1 : 3)
+               : sweep(2 * plain + 3 * spread + p.silu * (3 * plain + 4 * repeats), 2 - is_held);
+  const double starts = cores * kPerCore;
+  return first + last + starts + is_split * (kSecondCode + starts / 2 + turns * kPerMerge);
+}
 
 class GroupTiler {
  public:
@@ -28,8 +79,16 @@ class GroupTiler {
     const int64_t cores = Chosen(knobs_.cores, chip_.cores, chip_.cores);
     Candidate best{};
     const auto consider = [&](int64_t groups, int64_t count) {
-      const Candidate candidate = Try(groups, std::min<int64_t>(count, kMaxSegments), cores);
-      if (candidate.cycles < best.cycles) best = candidate;
+      const int64_t segments = std::min<int64_t>(count, kMaxSegments);
+      // Rows of these lengths take few instructions to reduce.
+      for (const int64_t most_columns : {kAnyLength, 8 * kColumnUnit, 2 * kColumnUnit}) {
+        const int64_t columns = p_.channels_last || knobs_.tile_columns <= 0
+                                    ? most_columns
+                                    : RoundUp(knobs_.tile_columns, kColumnUnit);
+        const Candidate candidate = Try(groups, segments, columns, cores);
+        if (candidate.cycles < best.cycles) best = candidate;
+        if (p_.channels_last || p_.positions <= 2 * kColumnUnit) break;
+      }
     };
     for (int64_t most = std::min(p_.groups, kMostPartGroups); most >= 1;) {
       const int64_t groups = Even(p_.groups, most);
@@ -95,79 +154,42 @@ class GroupTiler {
   }
 
   // Returns no rows if none fit.
-  Extents TileOf(int64_t groups, int64_t segments, Extents part, int32_t unit) const {
+  Extents TileOf(int64_t groups, int64_t segments, Extents part, int64_t most_columns,
+                 int32_t unit) const {
     const auto fits = [&](Extents tile) {
       return tile.rows * RoundUp(tile.columns, unit) <= kMostTileElements &&
              Fits(BuffersFor(groups, segments, tile, unit), chip_);
     };
     const int64_t limit = std::min(part.rows, p_.channels_last ? kMostCopiedRows : kMaxTileRows);
-    const int64_t most_columns = Chosen(knobs_.tile_columns, part.columns, part.columns);
-    int64_t rows = LargestThatFits(Chosen(knobs_.tile_rows, limit, limit),
-                                   [&](int64_t n) { return fits({n, part.columns}); });
-    if (p_.channels_last) return {rows == 0 ? 0 : Even(part.rows, rows), part.columns};
-    if (rows == 0 || std::max(most_columns, kColumnUnit) < part.columns) {
+    const int64_t columns = std::min(part.columns, most_columns);
+    const int64_t rows = LargestThatFits(Chosen(knobs_.tile_rows, limit, limit),
+                                         [&](int64_t n) { return fits({n, columns}); });
+    if (p_.channels_last) return {rows == 0 ? 0 : Even(part.rows, rows), columns};
+    if (rows == 0) {
       if (!fits({1, kColumnUnit})) return {};
-      return LongTile(1, part.columns, std::min(most_columns, kMostTileElements), fits);
+      return LongTile(1, part.columns, std::min(columns, kMostTileElements), fits);
     }
     // A reduction of many rows writes whole blocks of lanes.
-    if (rows < kManyRows || rows == part.rows) return {Even(part.rows, rows), part.columns};
-    return {Even(part.rows, rows / kBlockFloats * kBlockFloats, kBlockFloats), part.columns};
+    if (rows < kManyRows || rows == part.rows) return {Even(part.rows, rows), columns};
+    return {Even(part.rows, rows / kBlockFloats * kBlockFloats, kBlockFloats), columns};
   }
 
   // `parts` is 0 for one launch.
-  Candidate Try(int64_t groups, int64_t parts, int64_t cores) const {
+  Candidate Try(int64_t groups, int64_t parts, int64_t most_columns, int64_t cores) const {
     const int64_t length = parts == 0 ? p_.positions : SegmentLength(p_.positions, parts);
     const auto oriented = [&](int64_t channels, int64_t positions) {
       return p_.channels_last ? Extents{positions, channels} : Extents{channels, positions};
     };
     const Extents part = oriented(groups * group_channels_, std::min(length, p_.positions));
     const int32_t unit = p_.channels_last ? unit_ : RowPitchUnit(part.columns, unit_);
-    const Extents tile = TileOf(groups, CeilDiv(p_.positions, length), part, unit);
+    const Extents tile = TileOf(groups, CeilDiv(p_.positions, length), part, most_columns, unit);
     if (tile.rows == 0) return {};
     const bool is_held = tile.rows == part.rows && tile.columns == part.columns;
     const Grid grid = MakeGrid(p_.samples, oriented(p_.channels, p_.positions), part, tile, unit,
                                parts > 0 ? Sweeps::kFirstOnly
                                : is_held ? Sweeps::kOne
                                          : Sweeps::kTwo);
-    return {groups, grid, Cycles(grid, cores)};
-  }
-
-  // The estimate was checked against the timing model.
-  double Cycles(const Grid& grid, int64_t most_cores) const {
-    constexpr double kPerInstruction = 28, kPerPart = 1100, kPerCore = 330, kPerMerge = 1500;
-    const int64_t parts = grid.batches * grid.row_parts * grid.column_parts;
-    const int64_t cores = std::min(parts, most_cores), rounds = CeilDiv(parts, cores);
-    const int64_t pitch = RoundUp(grid.tile_columns, grid.pitch_unit);
-    const int64_t tiles =
-        CeilDiv(grid.part_rows, grid.tile_rows) * CeilDiv(grid.part_columns, grid.tile_columns);
-    const double repeats =
-        1.0 * grid.part_rows * RoundUp(grid.part_columns, grid.pitch_unit) / kRepeatFloats;
-    // An operation with a value for each channel takes this many instructions.
-    const double spread = std::min<int64_t>(grid.tile_rows, CeilDiv(pitch, kRepeatFloats)) + 1;
-    const int64_t size = ElementBytes(p_.dtype);
-    const double waste =
-        grid.tile_columns == grid.columns
-            ? 1
-            : BurstCost(grid.tile_columns * size, grid.columns * size) / (grid.tile_columns * size);
-    const double bytes = 1.0 * grid.part_rows * grid.part_columns * size * waste;
-    const double slope = backward_ && p_.silu;
-    const auto sweep = [&](double per_repeat, double spreads, double instructions, double moved) {
-      const double vector =
-          repeats * per_repeat + tiles * kPerInstruction * (spreads * spread + instructions);
-      const double memory =
-          moved * bytes * std::max(1 / 32.0, cores / (most_cores * kSharedBytesPerCycle));
-      return rounds * (std::max(vector, memory) + kPerPart);
-    };
-    const double first =
-        backward_ ? sweep(7 + 15 * slope, 1 + 2 * slope, 16 + 9 * slope, 2) : sweep(7, 1, 16, 1);
-    const bool is_held = grid.sweeps == Sweeps::kOne;
-    const double again = backward_ && !is_held;
-    const double last = backward_ ? sweep(5 + again * (3 + 15 * slope), 3 + again * (1 + 2 * slope),
-                                          2 + again * (2 + 9 * slope), 1 + 2 * again)
-                                  : sweep(5 + 7 * p_.silu, 3, 2 + 3 * p_.silu, 2 - is_held);
-    const double starts = cores * kPerCore;
-    const bool is_split = grid.sweeps == Sweeps::kFirstOnly;
-    return first + last + starts + (is_split ? kLaunchCycles + starts + rounds * kPerMerge : 0);
+    return {groups, grid, GroupNormCycles(p_, backward_, grid, cores)};
   }
 
   const GroupNormProblem& p_;

@@ -204,14 +204,23 @@ void CheckArithmetic(int64_t batches, int64_t rows, int64_t columns, const Chip&
               kind == 2 ? kMaxRepeats : 4095);
 }
 
-void CheckGroupNorm(KernelId kernel, int64_t rows, int64_t positions, DType dtype, const Chip& chip) {
+void CheckGroupNorm(KernelId kernel, int64_t rows, int64_t positions, DType dtype,
+                    const Chip& chip) {
   // Only a real chip's UB holds the largest groups.
   const int64_t most = chip.ub_bytes >= 188160 ? kMaxGroupChannels : 512;
   const int64_t group_channels = SizeUpTo(std::min(rows, most));
   const int64_t groups = SizeUpTo(rows / group_channels);
-  const GroupNormProblem problem{rows / group_channels / groups, groups * group_channels, positions,
-                                 groups, dtype, static_cast<DType>(Below(3)), dtype, dtype, 0,
-                                 Below(2) == 1, Below(2) == 1};
+  const GroupNormProblem problem{rows / group_channels / groups,
+                                 groups * group_channels,
+                                 positions,
+                                 groups,
+                                 dtype,
+                                 static_cast<DType>(Below(3)),
+                                 dtype,
+                                 dtype,
+                                 0,
+                                 Below(2) == 1,
+                                 Below(2) == 1};
   const GroupNormTiling tiling = TileGroupNorm(kernel, problem, chip);
   const Grid& grid = tiling.grid;
   CheckLaunch(grid, tiling.buffers, problem.samples * problem.channels * positions, chip,
@@ -259,7 +268,8 @@ int main(int, char** argv) {
     ++counts[std::string("backward:") + CheckNorm(norm, TileNormBackward(norm, chip), chip)];
     // These tilings try many candidates, so only some trials have them.
     if (trial % 8 == 0) {
-      CheckGroupNorm(Below(2) ? KernelId::kGroupNorm : KernelId::kGroupNormBackward, rows, n, dtype, chip);
+      CheckGroupNorm(Below(2) ? KernelId::kGroupNorm : KernelId::kGroupNormBackward, rows, n, dtype,
+                     chip);
     }
     const AxisProblem axis{rows / inner, n, inner, dtype, norm.out_dtype, Below(2) == 1};
     ++counts[std::string("axis:") + CheckAlongAxis(axis, chip)];

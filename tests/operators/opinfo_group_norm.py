@@ -1,6 +1,6 @@
 """Runs torch's own OpInfo samples and reference inputs for `group_norm`, with gradients.
 
-    python -m tests.operators.opinfo_group_norm
+python -m tests.operators.opinfo_group_norm
 """
 
 import sys
@@ -34,7 +34,9 @@ def check(sample, dtype, backend):
 
     def exactly(x, groups, weight, bias, **others):
         # torch has no gradient for a bias without a weight.
-        return INFO.op(x, groups, x.new_ones(x.shape[1]) if weight is None else weight, bias, **others)
+        return INFO.op(
+            x, groups, x.new_ones(x.shape[1]) if weight is None else weight, bias, **others
+        )
 
     with jumar.backend("sim" if backend == "sim" else "auto"), jumar.record() as launches:
         results = with_gradients(call(group_norm), tensors, (dy,))

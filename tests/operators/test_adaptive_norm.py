@@ -1,4 +1,4 @@
-"""The strategies, layouts and special values of `layer_norm` and `rms_norm` with a scale or shift."""
+"""The strategies, layouts and special values of the norms with a scale or shift."""
 
 import math
 import re
@@ -156,6 +156,9 @@ def test_a_second_derivative():
     ],
 )
 def test_bad_input_is_named(keywords, message):
-    with jumar.record() as launches, pytest.raises(ValueError, match=re.escape(f"rms_norm: {message}")):
+    with (
+        jumar.record() as launches,
+        pytest.raises(ValueError, match=re.escape(f"rms_norm: {message}")),
+    ):
         rms_norm(torch.ones(2, 4), 4, **keywords)
     assert launches == []

@@ -96,7 +96,9 @@ def test_other_strides(backend, view):
     check_call("group_norm", (view(x), weight, bias), view(dy), num_groups=3)
 
 
-@pytest.mark.parametrize("wanted", [(True, False, False), (False, True, False), (False, False, True)])
+@pytest.mark.parametrize(
+    "wanted", [(True, False, False), (False, True, False), (False, False, True)]
+)
 @pytest.mark.parametrize("shape", [(2, 6, 5), (1, 2, 30_011)], ids=str)
 def test_one_gradient_alone_is_the_same(backend, shape, wanted):
     tensors, dy = call_of(shape)
@@ -126,7 +128,9 @@ def test_a_large_mean_costs_no_accuracy(backend, shape, layout):
 def test_one_large_image_uses_every_ascend_core(backward, is_last):
     from jumar._tools.timing.model import plan_of
 
-    case = group_case((1, 128, 1024, 1024), 32, "bfloat16", activation="silu", channels_last=is_last)
+    case = group_case(
+        (1, 128, 1024, 1024), 32, "bfloat16", activation="silu", channels_last=is_last
+    )
     assert [launch["cores"] for launch in plan_of(case, backward, 48).launches[:2]] == [48, 48]
 
 
@@ -197,7 +201,10 @@ def test_an_empty_input(backend, shape):
     ],
 )
 def test_bad_input_is_named(arguments, error, message):
-    with jumar.record() as launches, pytest.raises(error, match=re.escape(f"group_norm: {message}")):
+    with (
+        jumar.record() as launches,
+        pytest.raises(error, match=re.escape(f"group_norm: {message}")),
+    ):
         group_norm(**{"x": torch.ones(2, 4, 3), "num_groups": 2} | arguments)
     assert launches == []
 
@@ -208,7 +215,9 @@ def test_a_second_derivative(layout):
 
     def curvature(norm):
         def slope(x, weight, bias):
-            return torch.autograd.grad(norm(x, 2, weight, bias).square().sum(), x, create_graph=True)
+            return torch.autograd.grad(
+                norm(x, 2, weight, bias).square().sum(), x, create_graph=True
+            )
 
         return with_gradients(slope, (x, weight, bias), (dy,))
 
@@ -242,4 +251,6 @@ def test_torchs_own_samples():
     """torch's test library changes global settings as it is imported, so it gets a process."""
     result = python("-m", "tests.operators.opinfo_group_norm")
     counts = re.findall(r"(\w+): (\d+) samples pass", result.stdout)
-    assert [backend for backend, count in counts if int(count) >= 100] == ["cpu", "sim"], result.stderr
+    assert [backend for backend, count in counts if int(count) >= 100] == ["cpu", "sim"], (
+        result.stderr
+    )

@@ -158,4 +158,5 @@ def image_cases():
     return [
         *(group_case(*key, **options) for key in GROUP_NORMS for options in flavours),
         *(case for shape in ADAPTIVE_NORMS for case in cases_of(IMAGE_NAMES[:2], shape, "")),
+        *(Case(OPERATORS["adaptive_layer_norm"], shape, "") for shape in ADAPTIVE_NORMS),
     ]

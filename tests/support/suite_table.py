@@ -48,7 +48,9 @@ def _custom_operator_without(*frameworks):
 _CUSTOM = ("custom/test_custom_operator.py", "custom/test_mixed_operator.py")
 # These are written for host tensors. On a device, the `backend` fixture moves each call there.
 _TENSORS = _operators("dtypes", "layouts")
-_ARITHMETIC = _operators("numerics", "properties", "rms_norm", "softmax", "glu", "group_norm", "adaptive_norm")
+_ARITHMETIC = _operators(
+    "numerics", "properties", "rms_norm", "softmax", "glu", "group_norm", "adaptive_norm"
+)
 _CUDA_ACCURACY = (*_cuda("strategies"), *_TENSORS, *_ARITHMETIC)
 
 # The suites start in this order. The longest come first, so that both cores finish together.

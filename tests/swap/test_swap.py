@@ -134,7 +134,8 @@ def test_the_report_is_a_short_table():
         "  swapped  1  LayerNorm as layer_norm  0",
         "  swapped  9  RMSNorm as rms_norm      2, ...",
         "  fused    1  LayerNorm as layer_norm  0       with the GELU after it",
-        "  skipped  1  BatchNorm1d              11      computes no LayerNorm, RMSNorm or GroupNorm",
+        "  skipped  1  BatchNorm1d              11      "
+        "computes no LayerNorm, RMSNorm or GroupNorm",
     ]
 
 

@@ -56,7 +56,9 @@ def random_options(drawer, operator, rank):
         "channels_last": [True],
     }
     # The shape decides these attributes. Any other must have choices, so that none goes untried.
-    names = [a.name for a in operator.attributes if a.name not in ("normalized_shape", "num_groups")]
+    names = [
+        a.name for a in operator.attributes if a.name not in ("normalized_shape", "num_groups")
+    ]
     names += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
     if operator.option_of:  # Its kernels take only the last axes.
         names.remove("begin_dim")

@@ -161,6 +161,8 @@ def _adaptive(plain: Operator, centred: bool) -> Operator:
         outputs=(Tensor("y"), Tensor("stats", Role.STATISTIC)),
         layout=Layout(axes_of),
         examples=Examples(
+            # The diffusion transformers' LayerNorms have no parameters, and their RMSNorms do.
+            variants=((("weight", False), ("bias", False)) if centred else (),),
             edge_case=(("per_token", True), arithmetic),
             shapes=_example_shapes,
             adapt=_as_samples,

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from jumar._operators.arguments import Choice, DType, Epsilon, Flag, Integer, Role, Tensor
+from jumar._operators.arguments import Choice, DType, Flag, Integer, Number, Role, Tensor
 from jumar._operators.declaration import (
     Arrays,
     Definition,
@@ -195,7 +195,7 @@ GROUP_NORM = Operator(
         Integer("num_groups"),
         Tensor("weight", Role.PARAMETER, optional=True),
         Tensor("bias", Role.PARAMETER, optional=True),
-        Epsilon("eps", 1e-5),
+        Number("eps", 1e-5),  # torch takes a negative one, and its own tests pass some.
         ACTIVATION,
         DType("out_dtype", None, keyword_only=True),
         Flag("channels_last", False, keyword_only=True),

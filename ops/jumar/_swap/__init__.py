@@ -47,7 +47,7 @@ def swap(
     exclude: Exclusions = (),
     fuse_loss: bool = False,
 ) -> Report:
-    """Put a model's LayerNorms, RMSNorms and GroupNorms on Jumar's kernels, in place. Returns a report.
+    """Put a model's layer, RMS and group norms on Jumar's kernels, in place. Returns a report.
 
     In torch it does the same for gated MLPs, rotary embeddings and the cross-entropy. With
     `fuse_loss` the head is fused with the loss, and the logits are computed only if they are read.

@@ -37,7 +37,7 @@ class Framework(Protocol):
         """Returns the class for a copied or unpickled layer, or raises RefusalError."""
 
     def fuse(self, layer: Any, undo: ExitStack) -> list[Any]:
-        """Fuses a container's swapped norms with the activations after them. Returns those norms."""
+        """Fuses a container's swapped norms with their activations. Returns those norms."""
 
     def unfuse(self, layer: Any) -> None: ...
 

@@ -60,7 +60,9 @@ class Case:
     def keywords(self) -> dict[str, Any]:
         """These are the attributes, as keyword arguments of the NumPy function."""
         given, operator = self._shapes | dict(self.options), self.operator
-        shown = [a for a in operator.attributes if a.name in given or a.name not in operator.internal]
+        shown = [
+            a for a in operator.attributes if a.name in given or a.name not in operator.internal
+        ]
         return {a.name: given.get(a.name, a.default) for a in shown}
 
     def function_in(self, front_end: Any) -> Callable[..., Any]:
@@ -76,7 +78,9 @@ class Case:
             tensors = tuple(given.get(tensor.name) for tensor in operator.tensors)
             return front_end._functions.run(operator.key, tensors, self.values_of(given))
 
-        return with_internal if operator.internal else partial(function, **dict(operator.unreduced_by))
+        return (
+            with_internal if operator.internal else partial(function, **dict(operator.unreduced_by))
+        )
 
     def values_of(self, keywords: dict[str, Any]) -> Attributes:
         """Returns a value for every attribute, in order."""
@@ -96,9 +100,9 @@ class Case:
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
-        """These are the tensors that are present."""
+        """These are the tensors that are present. An option of a tensor's name can decide that."""
         options = dict(self.options)
-        return tuple(t for t in self.operator.tensors if not t.keyword_only or options.get(t.name))
+        return tuple(t for t in self.operator.tensors if options.get(t.name, not t.keyword_only))
 
     def named(self, present: Tensors) -> dict[str, Any]:
         return {tensor.name: value for tensor, value in zip(self.tensors, present, strict=True)}

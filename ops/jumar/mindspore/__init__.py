@@ -16,5 +16,12 @@ from jumar.mindspore._functions import *  # noqa: E402, F403
 from jumar.mindspore._layers import GroupNorm, LayerNorm, LayerNormGELU, RMSNorm  # noqa: E402
 from jumar.mindspore._losses import cross_entropy, linear_cross_entropy  # noqa: E402
 
-__all__ = ["GroupNorm", "LayerNorm", "LayerNormGELU", "RMSNorm", "cross_entropy", "linear_cross_entropy"]
+__all__ = [
+    "GroupNorm",
+    "LayerNorm",
+    "LayerNormGELU",
+    "RMSNorm",
+    "cross_entropy",
+    "linear_cross_entropy",
+]
 __all__ += _functions.__all__

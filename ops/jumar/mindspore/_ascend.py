@@ -35,7 +35,9 @@ class _ChainCell(nn.Cell):
     def construct(self, a: Tensor, b: Tensor, c: Tensor, d: Tensor, e: Tensor) -> Any:
         return self.forward((a, b, c, d, e)[: self.count])
 
-    def bprop(self, a: Tensor, b: Tensor, c: Tensor, d: Tensor, e: Tensor, out: Any, dout: Any) -> Tensors:
+    def bprop(
+        self, a: Tensor, b: Tensor, c: Tensor, d: Tensor, e: Tensor, out: Any, dout: Any
+    ) -> Tensors:
         operands = (a, b, c, d, e)
         return self.rule(operands[: self.count], out, dout) + operands[self.count :]
 

@@ -142,7 +142,9 @@ class GroupNorm(nn.GroupNorm):
 
     def construct(self, x: Tensor) -> Tensor:
         x = in_precision(self, x)
-        return group_norm(x, self.num_groups, self.gamma, self.beta, self.eps, activation=self.activation)
+        return group_norm(
+            x, self.num_groups, self.gamma, self.beta, self.eps, activation=self.activation
+        )
 
     def extend_repr(self) -> str:
         return f"{super().extend_repr()}, activation={self.activation!r}"

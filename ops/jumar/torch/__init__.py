@@ -18,5 +18,12 @@ from jumar.torch._functions import *  # noqa: E402, F403
 from jumar.torch._layers import GroupNorm, LayerNorm, LayerNormGELU, RMSNorm  # noqa: E402
 from jumar.torch._losses import cross_entropy, linear_cross_entropy  # noqa: E402
 
-__all__ = ["GroupNorm", "LayerNorm", "LayerNormGELU", "RMSNorm", "cross_entropy", "linear_cross_entropy"]
+__all__ = [
+    "GroupNorm",
+    "LayerNorm",
+    "LayerNormGELU",
+    "RMSNorm",
+    "cross_entropy",
+    "linear_cross_entropy",
+]
 __all__ += _functions.__all__

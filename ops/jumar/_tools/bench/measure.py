@@ -164,9 +164,7 @@ def _summed_gradients(case: Case) -> set[str]:
     return {f"d{name}" for name in _shared_names(case)}
 
 
-def _check_ours(
-    job: Job, contender: Contender, sample: Sample, truths: dict[str, Truth]
-) -> str:
+def _check_ours(job: Job, contender: Contender, sample: Sample, truths: dict[str, Truth]) -> str:
     """Raises unless our kernels give every result or gradient rightly. Returns their variant."""
     with jumar.record() as launches:
         arrays = zip(truths, contender.read(contender.call()), strict=True)
@@ -181,7 +179,9 @@ def _check_ours(
             dy[sample.lines] = given[sample.lines]
         masked = ours(replace(job, dys=dys))
         arrays = zip(truths, masked.read(masked.call()), strict=True)
-        found |= {name: array[_index(job, sample, name)] for name, array in arrays if name in summed}
+        found |= {
+            name: array[_index(job, sample, name)] for name, array in arrays if name in summed
+        }
     for name, truth in truths.items():
         if fault := judge_bound(found[name], truth).fault:
             raise WrongResultError(f"{job.case}: {name} {fault}")
@@ -231,7 +231,9 @@ def _traffic_bytes(job: Job) -> int:
     operator, shared = job.case.operator, _shared_names(job.case)
     pairs = zip(operator.tensors, operator.gradient_places, strict=True)
     passes = {
-        slot: 1 + t.is_saved for t, slot in pairs if t.role is Role.ACTIVATION and t.name not in shared
+        slot: 1 + t.is_saved
+        for t, slot in pairs
+        if t.role is Role.ACTIVATION and t.name not in shared
     }
     return inputs + 2 * outputs + sum(passes.values()) * int(job.tensors[0].nbytes)
 

@@ -25,8 +25,8 @@ _LIKE_A_COPY = frozenset(
     """
     _log_softmax _log_softmax_backward_data _softmax _softmax_backward_data _to_copy amax arange cat
     constant_pad_nd cumsum embedding_dense_backward full mean native_layer_norm
-    native_layer_norm_backward native_group_norm native_group_norm_backward ones scalar_tensor select_backward slice_backward stack sum tril triu
-    zeros
+    native_layer_norm_backward native_group_norm native_group_norm_backward ones scalar_tensor
+    select_backward slice_backward stack sum tril triu zeros
     """.split()  # noqa: SIM905
 )
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -34,27 +35,39 @@ def _is_centred(case: Case) -> bool:
     return case.operator.function_name == "layer_norm"
 
 
+def _has_parameters(case: Case) -> bool:
+    return any(tensor.is_parameter for tensor in case.tensors)
+
+
 def _ours(case: Case, function: Expression) -> Expression:
     shape = case.keywords["normalized_shape"]
-    if _is_centred(case):
-        return lambda x, w, b, scale, shift: function(x, shape, w, b, scale=scale, shift=shift)
-    return lambda x, w, scale, shift: function(x, shape, w, scale=scale, shift=shift)
+    return lambda x, *others: function(x, shape, *others[:-2], scale=others[-2], shift=others[-1])
 
 
 def _torch(case: Case) -> Expression:
     shape, eps = case.keywords["normalized_shape"], Epsilon.OF_FLOAT32
     if _is_centred(case):
-        return lambda x, w, b, scale, shift: layer_norm(x, shape, w, b) * (1 + scale) + shift
+        return lambda x, *others: layer_norm(x, shape, *others[:-2]) * (1 + others[-2]) + others[-1]
     return lambda x, w, scale, shift: rms_norm(x, shape, w, eps) * (1 + scale) + shift
 
 
 def _onnx(case: Case, node: Callable[..., Any]) -> list[Any]:
+    parameters, ones = ["weight", "bias"], []
+    if not _has_parameters(case):
+        parameters, ones = (
+            ["ones"],
+            [
+                node("Constant", [], ["wide_ones"], value_floats=[1.0] * case.shape[-1]),
+                node("CastLike", ["wide_ones", "x"], ["ones"]),
+            ],
+        )
     norm = (
-        node("LayerNormalization", ["x", "weight", "bias"], ["z"], epsilon=case.keywords["eps"])
+        node("LayerNormalization", ["x", *parameters], ["z"], epsilon=case.keywords["eps"])
         if _is_centred(case)
         else node("RMSNormalization", ["x", "weight"], ["z"], epsilon=Epsilon.OF_FLOAT32)
     )
     return [
+        *ones,
         norm,
         node("Constant", [], ["wide_one"], value_float=1.0),
         node("CastLike", ["wide_one", "scale"], ["one"]),
@@ -66,7 +79,11 @@ def _onnx(case: Case, node: Callable[..., Any]) -> list[Any]:
 
 def _mindspore(case: Case, ops: Any) -> Expression:
     norm = ops.LayerNorm(-1, -1, case.keywords["eps"])
-    return lambda x, w, b, scale, shift: norm(x, w, b)[0] * (1 + scale) + shift
+    if _has_parameters(case):
+        return lambda x, w, b, scale, shift: norm(x, w, b)[0] * (1 + scale) + shift
+    ones = ops.cast(ops.ones(case.shape[-1:]), getattr(import_module("mindspore"), case.dtype))
+    zeros = ones - ones
+    return lambda x, scale, shift: norm(x, ones, zeros)[0] * (1 + scale) + shift
 
 
 def _sample(case: Case) -> Sample:
@@ -75,10 +92,14 @@ def _sample(case: Case) -> Sample:
         return Sample(case, (...,))
     tokens = case.shape[-2]
     count = max(2, 2**17 * tokens // math.prod(case.shape))
-    return Sample(case, (..., np.unique(np.linspace(0, tokens - 1, count).astype(int)), slice(None)))
+    return Sample(
+        case, (..., np.unique(np.linspace(0, tokens - 1, count).astype(int)), slice(None))
+    )
 
 
 PEERS = {
-    f"adaptive_{plain}": Peers(partial(_baseline, plain), _ours, _torch, _onnx, mindspore, sample=_sample)
+    f"adaptive_{plain}": Peers(
+        partial(_baseline, plain), _ours, _torch, _onnx, mindspore, sample=_sample
+    )
     for plain, mindspore in (("layer_norm", _mindspore), ("rms_norm", None))
 }

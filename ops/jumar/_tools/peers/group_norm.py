@@ -28,7 +28,10 @@ def _baseline(
     wide = torch.promote_types(x.dtype, torch.float32)
     h = (x.movedim(-1, 1) if channels_last else x).to(wide).contiguous()
     ones = h.new_ones(h.shape[1])  # torch has no gradient for a bias without a weight.
-    weight, bias = ones if weight is None else weight.to(wide), None if bias is None else bias.to(wide)
+    weight, bias = (
+        ones if weight is None else weight.to(wide),
+        None if bias is None else bias.to(wide),
+    )
     y = torch.group_norm(h, num_groups, weight, bias, eps)
     y = (silu(y) if activation else y).to(out_dtype or x.dtype)
     return y.movedim(1, -1) if channels_last else y

@@ -208,7 +208,7 @@ _compat.keep_from_rewriting(SwappedLayer)
 # directly.
 _PRIMITIVES_ARGUMENTS = ("begin_norm_axis", "begin_params_axis", "epsilon")
 _GROUP_NORM = "GroupNorm.construct"
-# Each of MindSpore's other built-in layers has its mixin, its parameters, and the settings that it reads.
+# Each other built-in layer has its mixin, its parameters, and the settings that it reads.
 _BUILTIN = {
     "LayerNorm.construct": (
         _SwappedLayerNorm,

@@ -77,10 +77,10 @@ def _modulation_after(match: Match) -> _Modulation | None:
         found.shift = shift
         return found if is_shift(shift) else None
     for product, term in operands(user := only_user(node), "add"):
-        if product is node and term is not node and is_shift(term):
-            # The operator does not round the product, which a more precise sum would show.
-            if value_of(node).dtype == value_of(user).dtype:
-                found.end, found.shift = user, term
+        # The operator does not round the product, which a more precise sum would show.
+        is_as_precise = is_tensor(user) and value_of(node).dtype == value_of(user).dtype
+        if product is node and term is not node and is_shift(term) and is_as_precise:
+            found.end, found.shift = user, term
     return found
 
 
@@ -112,7 +112,9 @@ def fuse_adaptive_norm_at(node: Node) -> None:
     match, modulation = found
     dtype, total = value_of(modulation.end).dtype, unwidened(modulation.factor)
     # The same holds for 1 + scale. Taking the 1 from it again is exact.
-    sum_dtype = value_of(unwidened(modulation.views[0].args[0]) if modulation.views else total).dtype
+    sum_dtype = value_of(
+        unwidened(modulation.views[0].args[0]) if modulation.views else total
+    ).dtype
     keeps_sum = sum_dtype not in (dtype, torch.float32)
     scale, shift = total if keeps_sum else modulation.scale, unwidened(modulation.shift)
     site = Site(modulation.end, match.x, scale, *filter(None, (match.weight, match.bias, shift)))

@@ -8,9 +8,9 @@ from jumar._runtime.backend import choice
 from jumar._swap.classes import Swapped
 from jumar.torch import _compat
 from jumar.torch._compile.adaptive_norm import fuse_adaptive_norm_at
-from jumar.torch._compile.group_norm import fuse_group_norm_at
 from jumar.torch._compile.gated_norm import fuse_gated_norm_at
 from jumar.torch._compile.glu import fuse_glu_at
+from jumar.torch._compile.group_norm import fuse_group_norm_at
 from jumar.torch._compile.loss import fuse_loss_at
 from jumar.torch._compile.nodes import is_tensor, value_of
 from jumar.torch._compile.rewriting import fuse_norm_at
@@ -18,7 +18,15 @@ from jumar.torch._compile.rotary import fuse_rotary_at
 
 # A gated norm contains a gated product and a norm, so it comes before both. A norm comes last,
 # because its choice depends on whether the work after it is still Inductor's.
-_FUSIONS = (fuse_gated_norm_at, fuse_glu_at, fuse_rotary_at, fuse_loss_at, fuse_group_norm_at, fuse_adaptive_norm_at, fuse_norm_at)
+_FUSIONS = (
+    fuse_gated_norm_at,
+    fuse_glu_at,
+    fuse_rotary_at,
+    fuse_loss_at,
+    fuse_group_norm_at,
+    fuse_adaptive_norm_at,
+    fuse_norm_at,
+)
 
 
 def fuse_swapped(module: GraphModule) -> None:

@@ -45,9 +45,13 @@ def fuse_group_norm_at(node: Node) -> None:
         return
     given, groups, weight, bias, eps, _ = found
     parameters = [unwidened(p) for p in (weight, bias) if p is not None]
-    if type(groups) is not int or number(eps) is None or not all(map(is_tensor, [given, *parameters])):
+    if (
+        type(groups) is not int
+        or number(eps) is None
+        or not all(map(is_tensor, [given, *parameters]))
+    ):
         return
-    if not statically_known_true(value_of(given).shape[1] <= groups * MOST_GROUP_CHANNELS):
+    if statically_known_true(value_of(given).shape[1] > groups * MOST_GROUP_CHANNELS):
         return
     x = unwidened(given)
     dtype = value_of(x).dtype

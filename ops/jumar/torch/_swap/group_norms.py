@@ -1,4 +1,4 @@
-"""What a swapped GroupNorm does that the other norms do not. Most of it is keeping torch's layout."""
+"""What a swapped GroupNorm does that the other norms do not, such as keeping torch's layout."""
 
 import itertools
 from functools import cache
@@ -32,7 +32,15 @@ def builtin_norm(snapshot: Snapshot) -> Norm | None:
     pairs = itertools.product(KERNEL_DTYPES, (*KERNEL_DTYPES, None))
     arithmetic = dict.fromkeys(pairs, Arithmetic(None, False))
     return Norm(
-        True, None, 1, weight, bias, eps, layout="channels_last", groups=groups, arithmetic=arithmetic
+        True,
+        None,
+        1,
+        weight,
+        bias,
+        eps,
+        layout="channels_last",
+        groups=groups,
+        arithmetic=arithmetic,
     )
 
 
@@ -51,8 +59,16 @@ def _torch_keeps_channels_last(device: torch.device) -> bool:
     return _probe_layout(device)
 
 
-def _may_be_channels_last(x: Tensor) -> bool:
-    return x.ndim in (4, 5) and not is_known(x.stride(1) > x.stride(-1))
+def _looks_channels_last(x: Tensor) -> bool:
+    """This is torch's own test, in which the strides of axes of size 1 count too."""
+    if x.ndim not in (4, 5) or x.stride(1) == 0:
+        return False
+    least = 0
+    for axis in reversed(channels_last_order(x.ndim)):
+        if x.stride(axis) < least or (axis == 0 and least == x.stride(1)):
+            return False
+        least = x.stride(axis) * x.shape[axis]
+    return True
 
 
 def takes(norm: Norm, x: Tensor) -> bool:
@@ -61,26 +77,24 @@ def takes(norm: Norm, x: Tensor) -> bool:
         return False
     if norm.shape is not None and x.shape[1] != norm.shape[0]:
         return False
-    if is_known_contiguous(x) or norm.layout == "contiguous":
-        return True
-    return norm.layout == "channels_last" and (
-        not _may_be_channels_last(x) or is_known_contiguous(x.permute(channels_last_order(x.ndim)))
-    )
+    return norm.layout != "like_input" or is_known_contiguous(x)
 
 
 def call(
     norm: Norm, x: Tensor, weight: Any, bias: Any, activation: str | None, out_dtype: Any
 ) -> Tensor:
     """Takes an input for which `takes` holds."""
-    if not is_known_contiguous(x) and not (
-        norm.layout == "channels_last"
-        and _may_be_channels_last(x)
-        and _torch_keeps_channels_last(x.device)
-    ):
-        x = x.contiguous()
+    if not is_known_contiguous(x):
+        is_last = norm.layout == "channels_last" and _looks_channels_last(x)
+        if is_last and _torch_keeps_channels_last(x.device):
+            x = x.movedim(1, -1).contiguous().movedim(-1, 1)
+        else:
+            x = x.contiguous()
     # An exported graph cannot tell the operator its result's dtype, so that follows from the input.
     if out_dtype is not None and out_dtype != x.dtype:
         x = x.float()
     dtype = out_dtype and x.dtype
-    y: Tensor = run("group_norm", (x, weight, bias), (norm.groups, norm.eps, activation, dtype, False))
+    y: Tensor = run(
+        "group_norm", (x, weight, bias), (norm.groups, norm.eps, activation, dtype, False)
+    )
     return y if out_dtype is None or y.dtype == out_dtype else y.to(out_dtype)

@@ -174,7 +174,9 @@ class Plan:
             out_dtype = self._dtype_under_autocast(layer, x)
         saves_all = saves == _ALL_SAVED and not is_autocast
         if is_grad_enabled() and not (saves_all and x.requires_grad) and not is_compiling():
-            x, weight, bias = _copy_unsaved((x, weight, bias), saves, self.is_builtin and not norm.groups)
+            x, weight, bias = _copy_unsaved(
+                (x, weight, bias), saves, self.is_builtin and not norm.groups
+            )
         try:
             y: Tensor = self._call(x, weight, bias, activation, rounds, out_dtype)
         except (TypeError, ValueError, IndexError) as error:

@@ -34,7 +34,9 @@ from jumar.torch._swap.probing import snapshot_of
 class _Activation:
     def __init__(self, snapshot: Snapshot) -> None:
         # torch's SiLU may work in place, which nothing can see if the norm's result is its own.
-        is_silu = snapshot.builtin_name() == "SiLU.forward" and snapshot.assume_plain((), ("inplace",))
+        is_silu = snapshot.builtin_name() == "SiLU.forward" and snapshot.assume_plain(
+            (), ("inplace",)
+        )
         self.cls, self.form = snapshot.cls, "silu" if is_silu else recognise_activation(snapshot)
         if snapshot.assumptions.depends_on_device or snapshot.assumptions.optional_attributes():
             raise RefusalError("depends on more than its input's values")
@@ -124,7 +126,10 @@ def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
     pairs = [
         (norm, activation, after)
         for norm, after in pairwise(container)
-        if isinstance(norm, SwappedNorm) and norm._jumar_norm.centred and (activation := _activation(after)) and norm._jumar_norm.fuses_with(activation.form)
+        if isinstance(norm, SwappedNorm)
+        and norm._jumar_norm.centred
+        and (activation := _activation(after))
+        and norm._jumar_norm.fuses_with(activation.form)
     ]
     if not pairs:
         return cls, []
