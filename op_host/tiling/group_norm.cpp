@@ -77,6 +77,8 @@ class GroupTiler {
     constexpr int64_t kMostRounds = 4;
     if (parts < 0 && knobs_.segments > 0) parts = knobs_.segments > 1 ? knobs_.segments : 0;
     const int64_t cores = Chosen(knobs_.cores, chip_.cores, chip_.cores);
+    // A small problem may do best on half of the cores.
+    const bool is_small = p_.samples * p_.channels * p_.positions < (1 << 21);
     Candidate best{};
     const auto consider = [&](int64_t groups, int64_t count) {
       const int64_t segments = std::min<int64_t>(count, kMaxSegments);
@@ -94,8 +96,7 @@ class GroupTiler {
       const int64_t groups = Even(p_.groups, most);
       const int64_t strips = p_.samples * CeilDiv(p_.groups, groups);
       consider(groups, std::max<int64_t>(parts, 0));
-      for (int64_t rounds = 0; rounds <= kMostRounds && parts < 0; ++rounds) {
-        // A small problem does best on few cores.
+      for (int64_t rounds = is_small ? 0 : 1; rounds <= kMostRounds && parts < 0; ++rounds) {
         const int64_t count = (rounds == 0 ? cores / 2 : rounds * cores) / strips;
         if (count > 1 && p_.positions > 1) consider(groups, count);
       }

@@ -24,7 +24,7 @@ def tensors_of(shape, modulation, dtype=torch.float32):
     return {"x": x, "scale": scale, "shift": shift}, dy
 
 
-@pytest.mark.sampled(simd_level=_core.simd_level())
+@pytest.mark.sampled
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_cpu_strategies(simd_level, case, dtype):
@@ -35,6 +35,7 @@ def test_cpu_strategies(simd_level, case, dtype):
     ]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_ascend_strategies(case, dtype):
@@ -42,7 +43,8 @@ def test_ascend_strategies(case, dtype):
     with jumar.backend("sim"):
         launches = check_case(replace(case, dtype=dtype))
     assert [launch.backend for launch in launches] == ["sim", "sim"]
-    assert all(launch.variant in ADAPTIVE_NORMS[case.shape] for launch in launches)
+    # A case's options change how much fits UB, and so move the border between two strategies.
+    assert {launch.variant for launch in launches} <= set(ADAPTIVE_NORMS[case.shape])
 
 
 @both_norms

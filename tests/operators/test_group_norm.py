@@ -33,7 +33,7 @@ def call_of(shape, layout=torch.contiguous_format, dtype=torch.float32):
     return (x, *torch.randn(2, shape[1], dtype=dtype)), dy
 
 
-@pytest.mark.sampled(simd_level=_core.simd_level())
+@pytest.mark.sampled
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_cpu_strategies(simd_level, case, dtype):
@@ -46,6 +46,7 @@ def test_cpu_strategies(simd_level, case, dtype):
     ]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_ascend_strategies(case, dtype):

@@ -128,15 +128,14 @@ def language_cases():
     ]
 
 
-# Shape and groups: the forward and backward strategy on SMALL_CHIP, with the channels first and
-# then last.
+# Shape and groups: the forward and backward strategy on SMALL_CHIP, in either layout.
 GROUP_NORMS = {
     ((3, 30, 7, 7), 6): ("held", "held"),
     ((8, 40, 33, 17), 2): ("swept", "swept"),
     ((4, 3, 9001), 1): ("swept", "swept"),
     ((1, 6, 30_011), 1): ("split", "split"),
-    ((2, 300, 5), 150): ("held", "held"),
-    ((5, 500, 3), 1): ("held", "held"),
+    ((2, 300, 3), 150): ("held", "held"),
+    ((5, 500, 23), 1): ("swept", "swept"),
 }
 # Shape: the forward and backward strategy on SMALL_CHIP.
 ADAPTIVE_NORMS = {
