@@ -24,6 +24,7 @@ Rows = list[list[str]]
 
 CHIP = figures_of(DEFAULT_CHIP)
 CORES = int(CHIP["cores"])
+UB_BYTES = 192 << 10
 UNTUNED = text_of({})
 # These are each operator's forward kernel, and then each backward one. An operator that has
 # shapes of its own, from real models, is shown on those instead.
@@ -84,15 +85,26 @@ def roofline_rows() -> Rows:
         return list(pool.map(lambda job: row(*job), jobs))
 
 
+def _least_traffic(case: Case, plan: _core.Plan) -> tuple[int, int]:
+    """GroupNorm must read its inputs twice if those of one group cannot stay in UB."""
+    loaded, stored = plan.traffic
+    groups = case.shape[0] * case.keywords["num_groups"] if case.name == "group_norm" else math.inf
+    return loaded * (2 if loaded / groups > UB_BYTES else 1), stored
+
+
 def model_shape_rows() -> Rows:
     """Gives the share of the roofline on those of an operator's own shapes that move 16 MB."""
 
     def cell(case: Case, backward: bool) -> str:
         cases = [replace(case, shape=shape) for shape in case.operator.examples.timed_shapes]
         plans = [plan_of(each, backward, CORES, UNTUNED) for each in cases]
-        large = [plan for plan in plans if sum(plan.traffic) >= SIZES_MB[0] * 2**20]
+        large = [
+            (plan, _least_traffic(each, plan))
+            for each, plan in zip(cases, plans, strict=True)
+            if sum(plan.traffic) >= SIZES_MB[0] * 2**20
+        ]
         cold, cached = (
-            _percentages([roofline_us(p, CHIP, how) / time_us(p, CHIP, how) for p in large])
+            _percentages([_core.copy_time_us(*least, CHIP, how) / time_us(p, CHIP, how) for p, least in large])
             for how in (COLD, _core.Conditions(code_is_cached=True))
         )
         return f"{cold} ({cached})"
@@ -125,7 +137,7 @@ def cycle_rows() -> Rows:
         name = f"`{case.label}`{' backward' * backward}"
         return [name, case.shape_text, *(f"{per_repeat * ns:.1f}" for ns in times)]
 
-    rows, heads = (8192, 4096), (1, 32, 4096, 128)
+    rows, heads, image = (8192, 4096), (1, 32, 4096, 128), (1, 128, 512, 512)
     return [
         row("layer_norm", False, rows),
         row("layer_norm", True, rows),
@@ -137,6 +149,9 @@ def cycle_rows() -> Rows:
         row("rotary", False, heads, ("interleaved", True)),
         row("cross_entropy", False, (1024, 49152)),
         row("gated_rms_norm", False, (131072, 128)),
+        row("adaptive_layer_norm", False, (1, 8192, 4096), ("weight", False), ("bias", False)),
+        row("group_norm", False, image, ("activation", "silu")),
+        row("group_norm", True, image, ("activation", "silu")),
     ]
 
 

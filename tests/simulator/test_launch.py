@@ -135,6 +135,11 @@ def test_arguments_that_do_not_fit_are_refused(options, error, message):
         scale(**options)
 
 
+def test_a_misspelt_field_is_refused():
+    with pytest.raises(ValueError, match="Settings has no field 'mood'"):
+        launch(FILE, X, None, None, 0, {"mood": 1}, kernel="scale<half>")
+
+
 def test_it_must_be_told_which_kernel():
     with pytest.raises(ValueError, match="kernel must be one of scaling::scale, staggered"):
         launch(FILE)
@@ -171,7 +176,8 @@ REGISTER_TILING_DATA_CLASS(PickOne, PickTiling)
 PROJECT_KERNEL = """
 #include "kernel_operator.h"
 constexpr int HALF_OF_THEM = 0;
-extern "C" __global__ __aicore__ void pick_one(GM_ADDR inputX, GM_ADDR y, GM_ADDR work, GM_ADDR tiling) {
+extern "C" __global__ __aicore__ void pick_one(
+    GM_ADDR inputX, GM_ADDR y, GM_ADDR work, GM_ADDR tiling) {
   GET_TILING_DATA(data, tiling);
   AscendC::SetSysWorkspace(work);
   AscendC::GlobalTensor<DTYPE_INPUT_X> from, kept;
