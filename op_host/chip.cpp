@@ -25,8 +25,11 @@ Chip DeviceChip(int64_t cores) {
     const std::string_view name = *new std::string(SocName());
     const auto row = std::find_if(std::begin(kChips), std::end(kChips),
                                   [&](const Chip& chip) { return chip.name == name; });
-    return Chip{0, (row == std::end(kChips) ? kChips : row)->ub_bytes, nullptr, name};
+    if (row == std::end(kChips)) return Chip{0, kChips->ub_bytes, nullptr, name};
+    return Chip{row->cores, row->ub_bytes, nullptr, name};
   }();
+  // A 310P reports its separate vector cores, and runs kernels on its AI cores.
+  if (known.Is310P() && known.cores > 0) cores = known.cores;
   return {cores, known.ub_bytes, ActiveTuning(), known.name};
 }
 

@@ -16,6 +16,9 @@ struct Chip {
   int64_t ub_bytes;  // A kernel may use this much UB.
   const Tuning* tuning = nullptr;
   std::string_view name = {};  // It is empty if it is not known.
+
+  // kernels/ascend/architecture.h says what this family lacks.
+  bool Is310P() const { return name.substr(0, 10) == "Ascend310P"; }
 };
 
 constexpr Chip kChips[] = {JUMAR_CHIP_ROWS};

@@ -1,4 +1,5 @@
 add_library(jumar_sim STATIC
+  src/architectures.cpp
   src/buffer_calls.cpp
   src/conversions.cpp
   src/copies.cpp

@@ -53,7 +53,7 @@ def become_pytest(name, arguments):
         variables |= NPU_VARIABLES | CANN
     elif suite.device in ("npu", "simulated npu"):
         variables |= NPU_VARIABLES
-        command = ["jumar", "sim", "--", *command]
+        command = ["jumar", "sim", *(("--chip", suite.chip) if suite.chip else ()), "--", *command]
     os.execvpe(command[0], command, environment_with(**variables, **suite.variables))
 
 

@@ -104,7 +104,12 @@ def model_shape_rows() -> Rows:
             if sum(plan.traffic) >= SIZES_MB[0] * 2**20
         ]
         cold, cached = (
-            _percentages([_core.copy_time_us(*least, CHIP, how) / time_us(p, CHIP, how) for p, least in large])
+            _percentages(
+                [
+                    _core.copy_time_us(*least, CHIP, how) / time_us(p, CHIP, how)
+                    for p, least in large
+                ]
+            )
             for how in (COLD, _core.Conditions(code_is_cached=True))
         )
         return f"{cold} ({cached})"

@@ -54,9 +54,7 @@ class TermReader {
       if (IsLoadedFor(tile)) {
         const Shape shape = LoadedShape(tile);
         const Floats column = array_.Read(memory.row_vectors, slot[start_], shape);
-        AscendC::Brcb(blocks, AsIntegers(column), static_cast<uint8_t>(shape.pitch / kBlockFloats),
-                      AscendC::BrcbRepeatParams(1, kRepeatBlocks));
-        VectorBarrier();
+        vec::FillBlocks(blocks, AsIntegers(column), shape.pitch / kBlockFloats);
       }
       const int64_t skipped = HoldsWholeColumn() ? tile.row - tile.row_part * grid_.part_rows : 0;
       RepeatBlocks(blocks[static_cast<uint32_t>(skipped * kBlockFloats)], tile.shape);
@@ -114,20 +112,16 @@ class TermReader {
   __aicore__ inline void RepeatBlocks(const Integers& blocks, const Shape& shape) const {
     const Integers tile = AsIntegers(expanded_);
     if (StridesReach(shape) && GoesByStrips(shape.rows, shape.pitch)) {
-      const AscendC::CopyRepeatParams down(1, 0, static_cast<uint16_t>(shape.pitch / kBlockFloats),
-                                           1);
       for (int32_t at = 0; at < shape.pitch; at += kRepeatFloats) {
-        const uint64_t lanes = Smaller(kRepeatFloats, shape.pitch - at);
-        AscendC::Copy(tile[at], blocks, lanes, static_cast<uint8_t>(shape.rows), down);
+        vec::StartSpreading(tile[at], blocks, Smaller(kRepeatFloats, shape.pitch - at), shape.rows,
+                            shape.pitch / kBlockFloats, 1);
       }
     } else {
-      const AscendC::CopyRepeatParams across(1, 0, kRepeatBlocks, 0);
       for (int32_t row = 0; row < shape.rows; ++row) {
         for (int32_t at = 0; at < shape.pitch;) {
           const Run run(shape.pitch - at);
-          AscendC::Copy(tile[row * shape.pitch + at], blocks[row * kBlockFloats],
-                        static_cast<uint64_t>(run.lanes), static_cast<uint8_t>(run.repeats),
-                        across);
+          vec::StartSpreading(tile[row * shape.pitch + at], blocks[row * kBlockFloats], run.lanes,
+                              run.repeats, kRepeatBlocks, 0);
           at += run.Size();
         }
       }

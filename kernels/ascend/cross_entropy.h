@@ -135,7 +135,7 @@ class CrossEntropy : LossKernel {
     if (!tile.right) return;
     const Bytes result = memory_.output.DeQue();
     const int32_t rows = tile.shape.rows, lanes = lines_.Lanes();
-    stats_.Store(tile.row, result, {2, rows, lanes}, p_.rows);
+    stats_.StoreStatistics(tile.row, result, {2, rows, lanes}, p_.rows);
     losses_.Store(tile.row, result[2 * lanes * sizeof(float)], FloatRows(1, rows));
     memory_.output.Free();
   }

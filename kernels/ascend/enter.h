@@ -11,6 +11,10 @@ namespace jumar::ascend {
 template <class Kernel, class Tiling, class... Address>
 __aicore__ inline void Enter(const Tiling& tiling, Address... addresses) {
   AscendC::InitSocState();
+#if JUMAR_IS_310P  // Its InitSocState leaves the mask as the last kernel had it.
+  AscendC::SetMaskNorm();
+  AscendC::ResetMask();
+#endif
   Memory memory(tiling.buffers);
   Kernel kernel(memory, tiling, addresses...);
   kernel.Process();

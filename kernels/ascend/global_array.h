@@ -4,6 +4,12 @@
 #include "kernel_operator.h"
 #include "vector.h"
 
+#if JUMAR_IS_310P
+#include "block_copies.h"
+#else
+#include "padded_copies.h"
+#endif
+
 namespace jumar::ascend {
 
 // Unless it is kAnyDType, `kDtype` stands in for the constructor's, and its branches fold away.
@@ -11,9 +17,7 @@ template <DType kDtype>
 class GlobalArrayOf {
  public:
   __aicore__ inline GlobalArrayOf(GM_ADDR data, DType dtype)
-      : dtype_(dtype), element_bytes_(BytesOf(dtype)) {
-    bytes_.SetGlobalBuffer(data);
-  }
+      : copies_(data), dtype_(dtype), element_bytes_(BytesOf(dtype)) {}
 
   __aicore__ inline DType Type() const { return kDtype == kAnyDType ? dtype_ : kDtype; }
   __aicore__ inline int32_t ElementSize() const {
@@ -23,20 +27,10 @@ class GlobalArrayOf {
   __aicore__ inline bool IsFloat32() const { return Type() == DType::kFloat32; }
 
   // Loads rows that are `pitch` apart. In UB each is padded with zeros, so an unaligned tail needs
-  // no padded copy of the tensor. Past two blocks, the padding is left to Read.
+  // no padded copy of the tensor. Padding that the copy does not reach is left to Read.
   __aicore__ inline void Load(const Bytes& dst, int64_t offset, const Shape& shape,
                               int64_t pitch = 0) const {
-    const int32_t room = shape.pitch * ElementSize(), padding = PaddingOf(shape);
-    const AscendC::DataCopyPadExtParams<uint8_t> pad(padding != 0, 0, static_cast<uint8_t>(padding),
-                                                     0);
-    const uint32_t spare_blocks = (room - LoadedBytes(shape)) / kBlockBytes;
-    const Bursts bursts = Plan(shape, pitch);
-    for (int32_t row = 0; row < shape.rows; row += bursts.rows) {
-      AscendC::DataCopyPad(
-          dst[row * room], bytes_[(offset + row * pitch) * ElementSize()],
-          AscendC::DataCopyExtParams(bursts.count, bursts.length, bursts.gap, spare_blocks, 0),
-          pad);
-    }
+    copies_.Load(dst, offset * ElementSize(), RowsOf(shape, pitch));
   }
 
   // Returns the loaded values as float32: in `raw` if they need no widening, or else in `spare`.
@@ -44,7 +38,7 @@ class GlobalArrayOf {
     const int32_t room = shape.pitch * ElementSize();
     const int32_t rows = room / kBlockBytes <= UINT8_MAX ? shape.rows : 1;  // A stride has 8 bits.
     constexpr int32_t kRepeatBytes = kRepeatFloats * sizeof(float);
-    for (int32_t byte = LoadedBytes(shape); byte < room; byte += kRepeatBytes) {
+    for (int32_t byte = Copies::LoadedBytes(RowsOf(shape, 0)); byte < room; byte += kRepeatBytes) {
       for (int32_t row = 0; row < shape.rows; row += rows) {
         const uint64_t lanes = Smaller(room - byte, kRepeatBytes) / sizeof(float);
         AscendC::Duplicate(AsFloats(raw[row * room + byte]), 0.0f, lanes, rows, 1,
@@ -63,14 +57,13 @@ class GlobalArrayOf {
   // Stores rows `pitch` apart, without their padding.
   __aicore__ inline void Store(int64_t offset, const Bytes& src, const Shape& shape,
                                int64_t pitch = 0) const {
-    const int32_t room = shape.pitch * ElementSize();
-    const uint32_t spare_blocks = (room - shape.columns * ElementSize()) / kBlockBytes;
-    const Bursts bursts = Plan(shape, pitch);
-    for (int32_t row = 0; row < shape.rows; row += bursts.rows) {
-      AscendC::DataCopyPad(
-          bytes_[(offset + row * pitch) * ElementSize()], src[row * room],
-          AscendC::DataCopyExtParams(bursts.count, bursts.length, spare_blocks, bursts.gap, 0));
-    }
+    copies_.Store(offset * ElementSize(), src, RowsOf(shape, pitch));
+  }
+
+  // Only a backward kernel reads statistics, and a 310P runs none.
+  __aicore__ inline void StoreStatistics(int64_t offset, const Bytes& src, const Shape& shape,
+                                         int64_t pitch) const {
+    if (!JUMAR_IS_310P) Store(offset, src, shape, pitch);
   }
 
   __aicore__ inline void LoadTile(const Bytes& dst, const Tile& tile, int64_t pitch) const {
@@ -82,36 +75,12 @@ class GlobalArrayOf {
   }
 
  private:
-  // These are the parameters of one copy instruction, which moves `rows` rows.
-  struct Bursts {
-    int32_t rows;
-    uint16_t count;
-    uint32_t length;
-    uint32_t gap;
-  };
-
-  // A copy takes at most one block of padding, and then pads on to the next block boundary.
-  __aicore__ inline int32_t PaddingOf(const Shape& shape) const {
-    return Smaller((shape.pitch - shape.columns) * ElementSize(), kBlockBytes);
+  __aicore__ inline CopiedRows RowsOf(const Shape& shape, int64_t pitch) const {
+    const int32_t size = ElementSize();
+    return {shape.rows, shape.columns * size, shape.pitch * size, pitch * size};
   }
 
-  __aicore__ inline int32_t LoadedBytes(const Shape& shape) const {
-    return AlignUp(shape.columns * ElementSize() + PaddingOf(shape), kBlockBytes);
-  }
-
-  __aicore__ inline Bursts Plan(const Shape& shape, int64_t pitch) const {
-    const int32_t rows = shape.rows, length = shape.columns * ElementSize();
-    const int64_t gap = pitch * ElementSize() - length;
-    // The instruction's gap is an unsigned 32-bit field: expanded and far-apart rows go one by one.
-    if (gap < 0 || gap > 0xffffffffLL) return {1, 1, static_cast<uint32_t>(length), 0};
-    if (gap == 0 && shape.columns == shape.pitch) {
-      return {rows, 1, static_cast<uint32_t>(rows * length), 0};
-    }
-    return {rows, static_cast<uint16_t>(rows), static_cast<uint32_t>(length),
-            static_cast<uint32_t>(gap)};
-  }
-
-  AscendC::GlobalTensor<uint8_t> bytes_;
+  Copies copies_;
   DType dtype_;
   int32_t element_bytes_;
 };

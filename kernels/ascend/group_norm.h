@@ -203,8 +203,9 @@ class GroupNorm {
     if (!tiling_.want_stats || groups_.Segment(tile) != 0) return;
     vec::Copy(AsFloats(memory_.accumulators.Alloc()), mean_, 2 * n);
     memory_.accumulators.EnQue();
-    stats_.Store(tile.batch * p_.groups + groups_.FirstGroup(tile), memory_.accumulators.DeQue(),
-                 groups_.OfGroups(2, tile), p_.samples * p_.groups);
+    stats_.StoreStatistics(tile.batch * p_.groups + groups_.FirstGroup(tile),
+                           memory_.accumulators.DeQue(), groups_.OfGroups(2, tile),
+                           p_.samples * p_.groups);
     memory_.accumulators.Free();
   }
 

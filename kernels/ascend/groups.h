@@ -166,8 +166,7 @@ class Groups : public Lines<kAlong> {
                                           int32_t divisor) {
     vec::Adds(dst, src, 0.5f, n);
     vec::Muls(dst, dst, 1.0f / static_cast<float>(divisor), n);
-    AscendC::Cast(dst, dst, AscendC::RoundMode::CAST_FLOOR, n);
-    VectorBarrier();
+    vec::Floor(dst, n);
   }
 
   // Turns indices, which it overwrites, into byte offsets that stay within `count` floats.

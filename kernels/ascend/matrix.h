@@ -136,9 +136,7 @@ class RowOps {
   template <Op kOp>
   __aicore__ inline void WithRows(const Floats& dst, const Floats& a, const Floats& per_row,
                                   const Shape& shape, int32_t skipped = 0) const {
-    AscendC::Brcb(blocks_, per_row, (skipped + shape.rows + kBlockFloats - 1) / kBlockFloats,
-                  AscendC::BrcbRepeatParams(1, kRepeatBlocks));
-    VectorBarrier();
+    vec::FillBlocks(blocks_, per_row, (skipped + shape.rows + kBlockFloats - 1) / kBlockFloats);
     const Floats blocks = blocks_[skipped * kBlockFloats];
     const int32_t strips = StripsOf(shape.pitch), stride = shape.pitch / kBlockFloats;
     const bool flat = shape.pitch % kRepeatFloats == 0 &&
@@ -167,8 +165,8 @@ class RowOps {
   }
 
   // Sets per_row[r] to the sum or maximum of row r. Block reductions shrink the rows eightfold at
-  // full speed, and keep a sum pairwise, until little is left. From kManyRows on, per_row starts on
-  // a block.
+  // full speed, and keep a sum pairwise, until little is left. For a maximum, and from kManyRows
+  // on, per_row starts on a block.
   template <Op kOp = Op::kAdd>
   __aicore__ inline void Reduce(const Floats& per_row, const Floats& tile,
                                 const Shape& shape) const {
@@ -199,9 +197,8 @@ class RowOps {
   __aicore__ inline void SpreadOverStrips(const Floats& blocks, int32_t rows,
                                           int32_t strips) const {
     for (int32_t strip = 0; strip < strips; strip += kRepeatBlocks) {
-      const uint64_t lanes = Smaller(kRepeatBlocks, strips - strip) * kBlockFloats;
-      AscendC::Copy(sums_[strip * kBlockFloats], blocks, lanes, rows,
-                    AscendC::CopyRepeatParams(1, 0, static_cast<uint16_t>(strips), 1));
+      const int32_t lanes = Smaller(kRepeatBlocks, strips - strip) * kBlockFloats;
+      vec::StartSpreading(sums_[strip * kBlockFloats], blocks, lanes, rows, strips, 1);
     }
     VectorBarrier();
   }
@@ -271,7 +268,8 @@ class RowOps {
   __aicore__ inline void ReduceStrip(const Floats& per_row, const Floats& from,
                                      const Shape& shape) const {
     const int32_t stride = shape.pitch / kBlockFloats;
-    if (shape.rows >= kManyRows) {
+    // A 310P's WholeReduceMax would store an index after each value.
+    if (shape.rows >= kManyRows || (JUMAR_IS_310P && kOp == Op::kMax)) {
       const int32_t groups = (shape.rows + kBlockFloats - 1) / kBlockFloats;
       constexpr uint32_t kMinusInfinity = 0xff800000;
       AscendC::Duplicate(blocks_.ReinterpretCast<uint32_t>(), kOp == Op::kAdd ? 0u : kMinusInfinity,
@@ -282,7 +280,7 @@ class RowOps {
       BlockReduce<kOp>(per_row, blocks_, groups, kRepeatFloats, 1, kRepeatBlocks);
     } else if constexpr (kOp == Op::kAdd) {
       AscendC::WholeReduceSum(per_row, from, shape.columns, shape.rows, 1, 1, stride);
-    } else {
+    } else if constexpr (!JUMAR_IS_310P) {
       AscendC::WholeReduceMax(per_row, from, shape.columns, shape.rows, 1, 1, stride,
                               AscendC::ReduceOrder::ORDER_ONLY_VALUE);
     }

@@ -124,8 +124,8 @@ class Norm {
     } else {
       y_.StoreTile(slot, tile, tiling_.grid.columns);
       if (SavesStats(tile)) {
-        stats_.Store(lines_.First(tile), slot[stats_start_], lines_.Vectors(2, tile.shape),
-                     problem_.rows * problem_.inner);
+        stats_.StoreStatistics(lines_.First(tile), slot[stats_start_],
+                               lines_.Vectors(2, tile.shape), problem_.rows * problem_.inner);
       }
     }
     memory_.output.Free();

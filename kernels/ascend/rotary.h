@@ -149,6 +149,7 @@ class Rotary {
   // Two 16-bit neighbours make one word, so they change places if that is rotated by half.
   __aicore__ inline void ReadPartners(const Floats& dst, const Floats& spare, const Bytes& raw,
                                       int32_t count, DType dtype) const {
+#if !JUMAR_IS_310P  // It has no shifts, so the host has it gather.
     constexpr uint32_t kHalfWord = 16;
     const AscendC::LocalTensor<uint32_t> pairs = raw.ReinterpretCast<uint32_t>();
     AscendC::ShiftLeft(spare.ReinterpretCast<uint32_t>(), pairs, kHalfWord, count / 2);
@@ -158,6 +159,7 @@ class Rotary {
     AscendC::Add(rotated, rotated, dst.ReinterpretCast<int32_t>(), count / 2);
     VectorBarrier();
     vec::Widen(dst, AsBytes(spare), dtype, count);
+#endif
   }
 
   // Gives neighbours the signs of their sines, from a word that holds -1 and 1 in float16.

@@ -47,7 +47,7 @@ struct SoftmaxFormula {
     const Floats maximum = o.Vector(kMaximum), part = o.Vector(kPart), old = o.Vector(kOld);
     o.lines.template ReduceLines<Op::kMax>(part, o.x, o.tile.shape);
     // Each rise rescales the total and adds rounding error. Rounded up, the maximum seldom rises.
-    if (!o.tile.last_sweep) vec::Ceil(part, part, count);
+    if (!o.tile.last_sweep) vec::CeilIfPossible(part, count);
     if (o.lines.Starts(o.tile)) return vec::Maxs(maximum, part, kLowest, count);
     vec::Copy(old, maximum, count);
     vec::Max(maximum, maximum, part, count);

@@ -38,6 +38,15 @@ __aicore__ inline Shape FloatRows(int32_t rows, int32_t columns) {
   return {rows, columns, AlignUp(columns, kBlockFloats)};
 }
 
+// These are the rows of one copy. Apart from the count, the fields are in bytes. A row has `room`
+// in UB, and rows are `pitch` apart in global memory.
+struct CopiedRows {
+  int32_t count;
+  int32_t length;
+  int32_t room;
+  int64_t pitch;
+};
+
 struct Tile {
   Shape shape;
   int64_t batch;

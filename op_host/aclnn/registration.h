@@ -179,7 +179,8 @@ void Declare(ops::OpDef& definition) {
   definition.AICore()
       .SetTiling(Tile<kDefinition, Tiling>)
       .AddConfig("ascend910b")
-      .AddConfig("ascend910_93");
+      .AddConfig("ascend910_93")
+      .AddConfig("ascend950");
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArg
                                {p.sizes[0] * matrix.rows, matrix.columns, p.width}, p.dtype);
   const auto pitch = static_cast<int32_t>(RoundUp(p.width, PitchUnit({p.dtype, p.table_dtype})));
   // The backward pass shifts the sines as they were loaded, so those must fill their rows in UB.
-  const bool shifts = p.interleaved && p.dtype != DType::kFloat32 &&
+  const bool shifts = p.interleaved && !chip.Is310P() && p.dtype != DType::kFloat32 &&
                       p.table_dtype != DType::kFloat32 &&
                       (!p.backward || RoundUp(p.turned, 2 * kBlockFloats) == pitch);
   const bool gathers = !shifts && (p.interleaved || p.turned / 2 % kBlockFloats != 0);

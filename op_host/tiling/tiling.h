@@ -10,6 +10,7 @@
 #include "kernels/ascend/tiling_data.h"
 #include "op_host/chip.h"
 #include "op_host/dtypes.h"
+#include "op_host/tiling/short_stores.h"
 #include "op_host/tiling/tuning.h"
 
 namespace jumar::ascend {
@@ -86,7 +87,8 @@ Launch LaunchOf(KernelId kernel, Variant variant, const Tiling& tiling, const Ch
   static_assert(offsetof(Tiling, grid) == offsetof(TilingPrefix, grid) &&
                 offsetof(Tiling, buffers) == offsetof(TilingPrefix, buffers));
   const Grid& grid = tiling.grid;
-  const int64_t blocks = std::min(chip.cores, grid.batches * grid.row_parts * grid.column_parts);
+  const int64_t cores = chip.Is310P() && MayStoreShort(tiling, variant) ? 1 : chip.cores;
+  const int64_t blocks = std::min(cores, grid.batches * grid.row_parts * grid.column_parts);
   Launch launch{kernel, static_cast<int32_t>(variant), static_cast<uint32_t>(blocks), nullptr, {},
                 {}};
   launch.SetTiling(tiling);

@@ -78,7 +78,8 @@ Job::Job(const char* folder) : state_(std::make_unique<State>()) {
   State& job = *state_;
   job.folder = folder;
   std::ifstream in(job.folder / "job");
-  Simulator::Options options = Simulator::OptionsOf(Next<bool>(in));
+  const Architecture architecture = ArchitectureNamed(Next<std::string>(in));
+  Simulator::Options options = Simulator::OptionsOf(Next<bool>(in), architecture);
   in >> options.checks_multicore >> options.cores >> job.blocks >> job.context.tiling_key >>
       job.context.is_vector_only;
   for (auto count = Next<size_t>(in); count > 0; --count) {

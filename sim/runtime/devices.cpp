@@ -30,7 +30,7 @@ const Machine& TheMachine() {
     auto* described = new Machine{};
     const char* text = std::getenv("JUMAR_SIM");
     std::istringstream(text ? text : "") >> described->chip >> described->vector_cores >>
-        described->devices >> described->cann_version;
+        described->devices >> described->cann_version >> described->npu_arch;
     if (const char* seed = std::getenv("JUMAR_SIM_ULP_SEED")) {
       described->ulp_seed = std::strtoul(seed, nullptr, 10);
     }
@@ -43,7 +43,8 @@ const Machine& TheMachine() {
 }
 
 Simulator::Options Machine::OptionsFor(bool kernel_is_strict) const {
-  Simulator::Options options = Simulator::OptionsOf(is_strict || kernel_is_strict);
+  Simulator::Options options =
+      Simulator::OptionsOf(is_strict || kernel_is_strict, ArchitectureNamed(npu_arch));
   options.ulp_seed = ulp_seed;
   options.cores = vector_cores;
   options.checks_multicore = checks_multicore;

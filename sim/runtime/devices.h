@@ -13,6 +13,7 @@ struct Machine {
   int vector_cores;
   int devices;
   std::string cann_version;
+  std::string npu_arch;
   std::optional<uint32_t> ulp_seed;
   bool is_strict;
   bool checks_multicore;

@@ -1,8 +1,7 @@
 // Checks and executes DataCopy and DataCopyPad.
 #include <cstring>
 
-#include "core.h"
-#include "vector_unit.h"
+#include "architectures.h"
 
 namespace jumar::sim {
 namespace {
@@ -41,6 +40,7 @@ Bursts CheckFields(Bursts bursts, int64_t field_limit, const Origin& origin) {
 
 Bursts CheckPaddedBursts(const Bursts& bursts, int64_t field_limit, Type type,
                          const Origin& origin) {
+  RefuseOn310P(Core::Current(), origin, "copy whole blocks with DataCopy, and the rest by itself");
   const Bursts checked = CheckFields(bursts, field_limit, origin);
   if (bursts.length % SizeOf(type) != 0) {
     Fail(Check::kMisalignment, origin, Text("has blockLen ", bursts.length, " for ", type),

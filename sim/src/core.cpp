@@ -61,8 +61,14 @@ void Poller::PollIfDue() {
   poll_();
 }
 
-Simulator::Options Simulator::OptionsOf(bool is_strict) {
-  return is_strict ? Options{} : Options{Mode::kAsCompiled, nullptr, kWholeUbBytes};
+Simulator::Options Simulator::OptionsOf(bool is_strict, Architecture architecture) {
+  Options options = is_strict ? Options{} : Options{Mode::kAsCompiled, nullptr, kWholeUbBytes};
+  options.architecture = architecture;
+  // Both of the other chips leave 248 KiB to a kernel, and only the 310P's other 8 can be reached.
+  if (architecture != Architecture::k910B) {
+    options.ub_bytes = (architecture == Architecture::k310P && !is_strict ? 256 : 248) << 10;
+  }
+  return options;
 }
 
 Simulator::Simulator(const Options& options)

@@ -30,6 +30,7 @@ struct Check {
   static constexpr const char* kIllegalCount = "illegal count";
   static constexpr const char* kStaleCache = "stale cache";
   static constexpr const char* kIrreproducible = "irreproducible";
+  static constexpr const char* kUnsupported = "unsupported";
   static constexpr const char* kAssertion = "assertion";
 };
 

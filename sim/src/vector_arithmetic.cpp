@@ -75,7 +75,23 @@ class Unit {
                   (kOpcode == Opcode::kAxpy || kOpcode == Opcode::kMulAddDst)) {
       if (run_.in.sources[0].tensor.type == Type::kHalf) return MapFrom<Half>(function);
     }
+    if constexpr (kMayFlush) {
+      if (run_.architecture == Architecture::k950) {
+        return MapFrom<T>(
+            [=](auto... operands) { return Flushed(function(Flushed(operands)...)); });
+      }
+    }
     MapFrom<T>(function);
+  }
+
+  // A 950 takes a subnormal operand or result of these instructions to be zero.
+  static constexpr bool kMayFlush = kOpcode == Opcode::kExp || kOpcode == Opcode::kLn ||
+                                    kOpcode == Opcode::kSqrt || kOpcode == Opcode::kRsqrt ||
+                                    kOpcode == Opcode::kDiv || kOpcode == Opcode::kReciprocal;
+
+  static float Flushed(float value) {
+    constexpr float kLeastNormal = std::is_same_v<T, float> ? 0x1p-126f : 0x1p-14f;
+    return std::fabs(value) < kLeastNormal ? std::copysign(0.0f, value) : value;
   }
 
   template <class From, class Function>

@@ -2,7 +2,7 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "core.h"
+#include "architectures.h"
 #include "vector_layout.h"
 
 namespace jumar::sim {
@@ -210,7 +210,12 @@ void Run(const VectorInstruction& in, const Coverage& coverage, Core& core, cons
     return;
   if (!coverage.is_counted) CheckStrides(in, coverage, core, origin);
   const Definition& entry = DefinitionOf(in.opcode);
-  const VectorLayout layout = LayOut(in, coverage);
+  VectorLayout layout = LayOut(in, coverage);
+  // A 950 also writes a result for each block that the mask leaves out.
+  if (entry.pattern == Pattern::kBlockReduce && core.options.architecture == Architecture::k950) {
+    const Coverage whole{false, 0, FirstLanes(LanesOfRepeat(in)), coverage.repeats};
+    layout.destination = LayOut(in, whole).destination;
+  }
   const Footprint& to = layout.destination;
   const bool has_int4 = in.opcode == Opcode::kCast && (in.destination.tensor.type == Type::kInt4 ||
                                                        in.sources[0].tensor.type == Type::kInt4);
@@ -258,7 +263,8 @@ void Run(const VectorInstruction& in, const Coverage& coverage, Core& core, cons
 
   core.Issue(Pipe::kVector, origin, {reads, read_count}, {&write, 1});
   core.recorder.Vector(in, layout, origin);
-  Compute({in, layout, core.ub, core.options.ulp_seed, core.dequantisation_scale.value_or(1)});
+  Compute({in, layout, core.ub, core.options.ulp_seed, core.dequantisation_scale.value_or(1),
+           core.options.architecture});
 }
 
 void RequireCount(int64_t count, const Origin& origin) {
@@ -342,6 +348,7 @@ void Execute(const VectorInstruction& in, Site site) {
   const Origin origin = core.At(entry.name, site);
   core.ub.RequireLive(in.destination.tensor, origin);
   for (int k = 0; k < SourcesOf(in); ++k) core.ub.RequireLive(in.sources[k].tensor, origin);
+  CheckArchitecture(in, core, origin);
   CheckTypes(in, core, origin);
   if (entry.pattern == Pattern::kCompare) return RunComparison(in, core, origin);
 

@@ -141,6 +141,7 @@ struct Execution {
   UnifiedBuffer& ub;
   std::optional<uint32_t> ulp_seed;
   float dequantisation_scale;
+  Architecture architecture;
 };
 
 void Compute(const Execution&);

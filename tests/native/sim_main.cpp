@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
   std::iota(x.begin(), x.end(), 1.0f);
   constexpr int64_t kBytes = kFloats * sizeof(float);
   const bool is_lenient = mode == "as-compiled" || mode == "multicore";
-  auto options = jumar::sim::Simulator::OptionsOf(!is_lenient);
+  auto options = jumar::sim::Simulator::OptionsOf(!is_lenient, jumar::sim::Architecture::k910B);
   options.checks_multicore = mode == "multicore";
   jumar::sim::Simulator simulator(options);
   simulator.Map("x", x.data(), kBytes, Access::kInput);

@@ -25,6 +25,8 @@ class Suite:
     is_slow: bool = False
     # Most suites leave out the tests that are marked slow, even in `make test-full`.
     has_slow_tests: bool = False
+    # This is for a suite on a simulated NPU that is not the default one.
+    chip: str | None = None
 
 
 def _torch_npu(*names):
@@ -51,6 +53,7 @@ _TENSORS = _operators("dtypes", "layouts")
 _ARITHMETIC = _operators(
     "numerics", "properties", "rms_norm", "softmax", "glu", "group_norm", "adaptive_norm"
 )
+_310P = "Ascend310P3"
 _CUDA_ACCURACY = (*_cuda("strategies"), *_TENSORS, *_ARITHMETIC)
 
 # The suites start in this order. The longest come first, so that both cores finish together.
@@ -102,6 +105,21 @@ SUITES = {
     ),
     "numpy": Suite("numpy", ("numpy", "device/numpy")),
     "aclnn": Suite("mindspore", ("device/mindspore/test_aclnn.py",)),
+    "310p": Suite("numpy", ("device/chips/test_310p_kernels.py",), "simulated npu", chip=_310P),
+    "310p-torch": Suite(
+        "torch_npu",
+        ("device/chips/test_310p_models.py",),
+        "simulated npu",
+        is_slow=True,
+        chip=_310P,
+    ),
+    "950": Suite(
+        "torch_npu",
+        (*_TENSORS, *_ARITHMETIC),
+        "simulated npu",
+        is_slow=True,
+        chip="Ascend950PR_9599",
+    ),
     "gpu-features": Suite("cuda", _cuda("swap", "on_gpu"), "gpu"),
     "gpu-accuracy": Suite("cuda", _CUDA_ACCURACY, "gpu"),
 }

@@ -58,7 +58,7 @@ def torch_runner(device: int, ours: bool) -> Runner:
             if ours
             else torch_baseline(case.operator.key, **case.named(tensors), **case.keywords_in(torch))
         )
-        if case.operator.backward_kernel:
+        if dys and case.operator.backward_kernel:
             results += torch.autograd.grad(
                 results, leaves, [to_torch(dy, f"npu:{device}") for dy in dys]
             )
@@ -140,16 +140,17 @@ def main() -> None:
         ours = _mindspore_runner(request["device"])
     runners = [(backend, ours)]
     measure = judge_acceptance if request["for_acceptance"] else judge_bound
+    cases = [
+        Case(**fields | {"operator": DECLARED[fields["operator"]]}) for fields in request["cases"]
+    ]
+    is_310p = request["route"] != "cuda" and loading.on_trial.is_310p
     rows = [
         asdict(row)
-        for fields, truths in zip(request["cases"], request["truths"], strict=True)
-        for row in check(
-            Case(**fields | {"operator": DECLARED[fields["operator"]]}),
-            runners,
-            vendor,
-            truths,
-            measure,
+        for case, truths in zip(cases, request["truths"], strict=True)
+        if not (
+            is_310p and any(spec and spec.dtype == "bfloat16" for spec in case.specs + case.results)
         )
+        for row in check(case, runners, vendor, truths, measure, forward_only=is_310p)
     ]
     Path(sys.argv[1]).write_text(json.dumps(rows))
 

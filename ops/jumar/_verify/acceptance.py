@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jumar._operators import DECLARED, OPERATORS, Operator
@@ -31,6 +31,7 @@ class Candidate:
     environment: Callable[[], Mapping[str, str]]
     simulated: bool = False
     custom: CustomOperator | None = None  # Without one, the library has the built-in operators.
+    has_bfloat16: bool = True
 
     @property
     def operators(self) -> list[Operator]:
@@ -95,7 +96,10 @@ class Candidate:
 
         def check(_: Path) -> None:
             notify(f"checking {self.title} on the device, once")
-            rows = self.try_out(acceptance_cases(self.route, self.operators), for_acceptance=True)
+            cases = acceptance_cases(self.route, self.operators)
+            if not self.has_bfloat16:  # Those cases have the long rows.
+                cases = [replace(c, dtype="float16") if c.dtype == "bfloat16" else c for c in cases]
+            rows = self.try_out(cases, for_acceptance=True)
             if all(row.refusal for row in rows):
                 raise RefusedError(
                     f"No shape of the check suits {self.title}: {rows[0].refusal}. "

@@ -14,7 +14,7 @@ from jumar.reference._arrays import Array
 from jumar.reference._truth import Truth, truths
 
 # A runner takes a case, its tensors and its dys. It returns the results, and then the gradients of
-# the differentiable tensors if the operator has a backward kernel.
+# the differentiable tensors if it has dys and the operator has a backward kernel.
 Runner = Callable[[Case, Tensors, Tensors], Tensors]
 Truths = dict[str, Truth]
 Errors = dict[str, float | None]  # Each is relative, in the L2 norm.
@@ -66,7 +66,7 @@ def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
     """Returns them by name, in the order of a runner's results."""
     operator, tensors = case.operator, case.placed(present)
     results, gradients = truths(
-        operator, tensors, case.attributes, dys if operator.backward_kernel else None
+        operator, tensors, case.attributes, dys if dys and operator.backward_kernel else None
     )
     returned = zip(operator.results[: operator.returned], results, strict=False)
     found = {name: truth for name, truth in returned if truth}
@@ -104,11 +104,13 @@ def check(
     vendor: Runner | None = None,
     given: Truths | None = None,
     judge: Callable[[Array, Truth], Verdict] = judge_bound,
+    forward_only: bool = False,
 ) -> Iterator[Row]:
     """A runner's name starts with the back end that it must reach."""
     if case.operator.custom and not given:
         case, given = with_truths(case)
     tensors, dys = case.inputs()
+    dys = () if forward_only else dys
     extreme = EXTREMES.get(case.values)
     known = given or truths_of(case, tensors, dys)
 

@@ -18,7 +18,7 @@ def runner_of(launch: Launch) -> Runner:
         operator, tensors = case.operator, case.placed(present)
         bound = bind(operator, case.attributes)
         outputs = launch(operator, bound.forward, tensors)
-        if bound.backward is None:
+        if bound.backward is None or not dys:
             return outputs[: operator.returned]
         inputs = operator.backward_inputs(dys, tensors, outputs)
         gradients = launch(operator, bound.backward, inputs)

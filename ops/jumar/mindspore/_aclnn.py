@@ -14,6 +14,7 @@ from jumar._operators import DECLARED
 from jumar._operators.arguments import Number
 from jumar._operators.custom import CustomOperator
 from jumar._runtime.errors import DeviceError
+from jumar._runtime.notice import notify
 from jumar._toolchains.ascend import AscendError, bridge, loading
 from jumar.mindspore import _arrays, _compat
 
@@ -48,6 +49,14 @@ def _connect(custom: CustomOperator | None, entry: str, *arguments: Any) -> load
             "Cure: source CANN's set_env.sh, and run `jumar doctor`."
         )
     return library
+
+
+@cache
+def has_operator_project() -> bool:
+    if loading.on_trial or loading.build_for_this_machine("aclnn").exists_for_chip:
+        return True
+    notify("a 310P has no kernels for MindSpore, so its own operators compute Jumar's")
+    return False
 
 
 @cache

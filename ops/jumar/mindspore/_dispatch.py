@@ -18,6 +18,7 @@ from jumar._runtime import record
 from jumar._runtime.backend import choice, name_in_thread
 from jumar._toolchains.cuda import loading
 from jumar.mindspore import _arrays, _compat, _onnx
+from jumar.mindspore._aclnn import has_operator_project
 from jumar.mindspore._ascend import chain_for, custom_kernel
 from jumar.mindspore._custom import Target, forward_kernel
 from jumar.mindspore._storage import require_values
@@ -88,6 +89,7 @@ def _plan(
     outputs, scalar = tuple(spec and spec.dtype for spec in results), not results[0].shape
     # An op's scalar result has the shape (1,), which a backward kernel would refuse.
     fits = operator.gradient_is_view or all(spec.shape for spec in results if spec)
+    fits = fits and (device != "Ascend" or backend == "reference" or has_operator_project())
     if fits and call.uses_kernel(backend, "npu" if device == "Ascend" else device.lower()):
         inputs = tuple(spec and spec.dtype for spec in call.inputs)
         if target := _aot_target(device, backend):

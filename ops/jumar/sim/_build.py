@@ -34,6 +34,7 @@ class Source:
     file: Path
     include: Sequence[Path]
     macros: Mapping[str, object]
+    npu_arch: str
     # These go before and after the file.
     prologue: str = ""
     epilogue: str = ""
@@ -55,7 +56,8 @@ class Source:
             Path(folder, "jumar_tiling_structs.h").write_text(self.prologue + "\n")
             Path(folder, "jumar_launch.asc").write_text(self.epilogue)
             return self._run(
-                *("sh", _simulated_cann() / "bin/bisheng", "--npu-arch=dav-2201", *options),
+                *("sh", _simulated_cann() / "bin/bisheng", f"--npu-arch={self.npu_arch}"),
+                *options,
                 *(f"-D{name}={value}" for name, value in self.macros.items()),
                 *(f"-I{path}" for path in (self.file.parent, *self.include)),
                 # The file may be a whole program.

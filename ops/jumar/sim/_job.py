@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jumar._toolchains.ascend.chips import Chip
 from jumar._tools.timing.chips import Figures
 from jumar._tools.timing.profile import PIPES
 from jumar.sim._arguments import Argument
@@ -33,7 +34,7 @@ _CAUSES = {
 class Job:
     arguments: Sequence[Argument]
     blocks: int
-    cores: int
+    chip: Chip
     tiling_key: int
     is_vector_only: bool
     strict: bool
@@ -41,7 +42,8 @@ class Job:
     figures: Figures  # Without any, there is no profile.
 
     def _words(self) -> Iterator[object]:
-        yield from (int(self.strict), int(self.check_multicore), self.cores, self.blocks)
+        yield self.chip.npu_arch
+        yield from (int(self.strict), int(self.check_multicore), self.chip.cores, self.blocks)
         yield from (self.tiling_key, int(self.is_vector_only), len(self.figures))
         for figure in self.figures.items():
             yield from figure
@@ -56,7 +58,7 @@ class Job:
             return None
         numbers, *untimed = (folder / "profile").read_text().splitlines()
         time_ns, ub_bytes, loaded, stored, *busy_ns = map(float, numbers.split())
-        core_ns = time_ns * min(self.blocks, self.cores)
+        core_ns = time_ns * min(self.blocks, self.chip.cores)
         shares = {pipe: ns / core_ns for pipe, ns in zip(PIPES, busy_ns, strict=True)}
         return Profile(time_ns / 1e3, shares, int(ub_bytes), int(loaded), int(stored), (*untimed,))
 

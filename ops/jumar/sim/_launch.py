@@ -18,7 +18,7 @@ from jumar.sim._run import Run
 StrPath = str | os.PathLike[str]
 
 
-def _source_of(file: StrPath, include: StrPath | Sequence[StrPath], macros: Any) -> Source:
+def _source_of(file: StrPath, include: StrPath | Sequence[StrPath], macros: Any, npu_arch: str) -> Source:
     path = Path(file).absolute()
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {path}")
@@ -31,6 +31,7 @@ def _source_of(file: StrPath, include: StrPath | Sequence[StrPath], macros: Any)
         raise TypeError(f"defines must be a dict, got {type(macros).__name__}")
     return Source(
         path, paths, {name: int(it) if isinstance(it, bool) else it for name, it in macros.items()}
+        npu_arch,
     )
 
 
@@ -87,7 +88,7 @@ def launch(
         model = chips.named(chip or chips.DEFAULT_CHIP, chips.CHIPS)
     except AscendError as error:
         raise ValueError(str(error)) from None
-    source = _source_of(file, include, {} if defines is None else defines)
+    source = _source_of(file, include, {} if defines is None else defines, model.npu_arch)
     source = replace(source, macros={"TILING_KEY_VAR": f"{tiling_key}UL", **source.macros})
     marked = source.preprocessed(*_kernels.MARK_OPTIONS)
     entry = _kernels.choose(marked, source.file.name, kernel)
@@ -101,7 +102,7 @@ def launch(
     job = Job(
         given,
         blocks,
-        model.cores,
+        model,
         tiling_key,
         entry.is_vector_only,
         strict,

@@ -15,8 +15,11 @@ from command_line import CommandLine, Source, parse
 
 _HERE = Path(__file__).resolve().parent
 _HOME = _HERE.parent
-_ARCHITECTURE = "dav-2201"
-_CHIP_MACROS = ("-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201", "-D__DAV_C220_VEC__")
+_CHIP_MACROS = {
+    "dav-2201": ("-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201", "-D__DAV_C220_VEC__"),
+    "dav-2002": ("-D__CCE_AICORE__=200", "-D__NPU_ARCH__=2002", "-D__DAV_M200__"),
+    "dav-3510": ("-D__CCE_AICORE__=310", "-D__NPU_ARCH__=3510", "-D__DAV_C310__"),
+}
 _MISSING = re.compile(
     r"error: .*(not a member|no member named|not declared|not been declared|undeclared"
     r"|no matching|does not name a)(.*)"
@@ -53,9 +56,9 @@ def _host_compiler(*arguments: str | Path) -> None:
 
 
 def _compile_for_device(line: CommandLine, path: str, output: str, scratch: Path) -> None:
-    if line.architecture != _ARCHITECTURE:
+    if line.architecture not in _CHIP_MACROS:
         raise BuildError(
-            f"bisheng: error: the simulator needs --npu-arch={_ARCHITECTURE}, "
+            f"bisheng: error: the simulator needs --npu-arch={' or '.join(_CHIP_MACROS)}, "
             f"got '{line.architecture}'"
         )
     text = Path(path).read_bytes().decode(errors="replace")
@@ -66,7 +69,7 @@ def _compile_for_device(line: CommandLine, path: str, output: str, scratch: Path
     common = ["-std=c++17", "-ffp-contract=off", "-fno-strict-aliasing", *lenient, *line.common]
     preprocess = [
         *common,
-        *_CHIP_MACROS,
+        *_CHIP_MACROS[line.architecture],
         f"-DJUMAR_SIM_VECTOR_ONLY={int(entries.are_all_vector_only(text))}",
         *("-I", str(_HERE / "include"), "-I", str(_HOME / "include")),
         *("-include", "kernel_operator.h", "-include", "assert.h", *line.preprocessor),

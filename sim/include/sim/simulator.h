@@ -43,6 +43,11 @@ enum class Mode {
   kDry,
 };
 
+enum class Architecture { k910B, k310P, k950 };
+
+// Takes the compiler's name for it, such as "dav-2201".
+Architecture ArchitectureNamed(const std::string& npu_arch);
+
 // This is what a launch is given beside its arguments.
 struct LaunchContext {
   uint64_t tiling_key = 0;
@@ -77,10 +82,11 @@ class Simulator {
     bool checks_multicore = false;
     // If this is given, a fault that the kernel can run on from is added to it and not thrown.
     std::vector<Fault>* faults = nullptr;
+    Architecture architecture = Architecture::k910B;
   };
 
   // Gives the strict mode or the as-compiled one, each with its own size of UB.
-  static Options OptionsOf(bool is_strict);
+  static Options OptionsOf(bool is_strict, Architecture);
 
   explicit Simulator(const Options&);
   ~Simulator();

@@ -75,6 +75,10 @@ class Build:
         return (CUSTOM_ROUTES if self.custom else ROUTES)[self.route]
 
     @property
+    def exists_for_chip(self) -> bool:
+        return self.route != "aclnn" or not self.cann.chip(self.chip).is_310p
+
+    @property
     def library(self) -> str:
         return f"lib/{self._route.library}"
 
@@ -104,6 +108,10 @@ class Build:
 
     def ensure(self) -> Path:
         self.cann.require_supported()
+        if not self.exists_for_chip:
+            raise AscendError(
+                f"The {self.chip} has no {self.route} route. Cure: use torch_npu or jumar.numpy."
+            )
         return build_cache.ensure(self.folder, self._make)
 
     def candidate(self, folder: Path, device: int = 0) -> Candidate:
@@ -118,6 +126,7 @@ class Build:
             cann.environment,
             cann.simulated,
             self.custom,
+            has_bfloat16=not cann.chip(self.chip).is_310p,
         )
 
     def _options(self) -> list[str]:

@@ -24,8 +24,13 @@ FOLDER = f"{platform.machine()}-linux/data/platform_config"
 class Chip(NamedTuple):
     name: str
     family: str
-    cores: int  # These are the vector cores.
+    cores: int  # These are the cores that run vector kernels.
     clock_mhz: int
+
+    @property
+    def is_310p(self) -> bool:
+        """It has only forward kernels, for float16 and float32, and no operator project."""
+        return self.family == "Ascend310P"
 
     @property
     def compute_unit(self) -> str:
@@ -40,15 +45,20 @@ class Chip(NamedTuple):
 CHIPS = [Chip(n, r["family"], int(r["cores"]), int(r["clock_mhz"])) for n, r in TABLE.items()]
 
 
+def cores_key(family: str) -> str:
+    """Names the entry of a platform file that counts the cores on which kernels are launched."""
+    return "ai_core_cnt" if family == "Ascend310P" else "vector_core_cnt"
+
+
 def _read(path: Path) -> Chip | None:
     """Reads a platform file. Returns None for a chip of a family that is not supported."""
     text = path.read_text(errors="replace")
     values = dict(re.findall(r"^(\w+)[ \t]*=[ \t]*(\S+)", text, re.MULTILINE))
     if (family := values.get("Short_SoC_version")) not in _NPU_ARCH_OF_FAMILY:
         return None
-    cores, clock = values.get("vector_core_cnt", ""), values.get("cube_freq", "")
+    cores, clock = values.get(cores_key(family), ""), values.get("cube_freq", "")
     if not (cores.isdecimal() and clock.isdecimal()):
-        raise AscendError(f"{path} lacks vector_core_cnt or cube_freq. Cure: reinstall CANN.")
+        raise AscendError(f"{path} lacks {cores_key(family)} or cube_freq. Cure: reinstall CANN.")
     return Chip(path.stem, family, int(cores), int(clock))
 
 
@@ -66,7 +76,7 @@ def named(name: str, chips: Sequence[Chip]) -> Chip:
         if name.lower() in (chip.name.lower(), chip.name.lower().removeprefix("ascend")):
             return chip
     raise AscendError(
-        f"The chip {name} is not supported. Jumar's kernels are for the 910B and the A3: "
+        f"The chip {name} is not supported. Jumar's kernels are for the 910B, A3, 310P and 950: "
         f"{', '.join(chip.name for chip in chips)}, as far as this CANN knows them. "
         "On another, JUMAR_BACKEND=reference uses the framework's operators."
     )

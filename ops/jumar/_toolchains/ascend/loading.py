@@ -19,6 +19,10 @@ class Library(NamedTuple):
     def cores(self) -> int:
         return find_cann().chip(self.chip).cores
 
+    @property
+    def is_310p(self) -> bool:
+        return find_cann().chip(self.chip).is_310p
+
 
 # The process that checks a library sets this, because it must load the library unchecked.
 on_trial: Library | None = None

@@ -23,7 +23,8 @@ def write_platform_file(home: Path, chip: Chip) -> None:
     (home / chips.FOLDER).mkdir(parents=True, exist_ok=True)
     (home / chips.FOLDER / f"{chip.name}.ini").write_text(
         f"[version]\nSoC_version={chip.name}\nShort_SoC_version={chip.family}\n\n"
-        f"[SoCInfo]\nvector_core_cnt={chip.cores}\n\n[AICoreSpec]\ncube_freq={chip.clock_mhz}\n"
+        f"[SoCInfo]\n{chips.cores_key(chip.family)}={chip.cores}\n\n"
+        f"[AICoreSpec]\ncube_freq={chip.clock_mhz}\n"
     )
 
 
@@ -68,7 +69,7 @@ def environment(
     """`checks` is "strict", "multicore", or empty to run other people's kernels as compiled."""
     chip, home = chips.named(chip_name, chips.CHIPS), ensure()
     variables = os.environ | {
-        "JUMAR_SIM": f"{chip.name} {chip.cores} {devices} {_VERSION}",
+        "JUMAR_SIM": f"{chip.name} {chip.cores} {devices} {_VERSION} {chip.npu_arch}",
         "JUMAR_SIM_CHECKS": checks,
         "JUMAR_SIM_PYTHON": sys.executable,
         "ASCEND_HOME_PATH": str(home),

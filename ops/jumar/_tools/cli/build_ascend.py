@@ -69,6 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         (r, custom) for custom in customs for r in CUSTOM_ROUTES if r in launched
     ]
     builds = [Build(route, cann, chip, custom) for route, custom in dict.fromkeys(wanted)]
+    builds = [build for build in builds if arguments.route or build.exists_for_chip]
     unchecked = {}
     for build in builds:
         build.ensure()

@@ -95,7 +95,13 @@ def _device(cann: Cann, versions: Versions) -> Iterator[Finding]:
     yield Finding("NPU", "ok", chip + (", simulated" if cann.simulated else ""))
     for route in ROUTES:
         if versions[ROUTES[route].framework] and (route != "torch_npu" or versions["torch"]):
-            yield _route(Build(route, cann, chip))
+            build = Build(route, cann, chip)
+            if build.exists_for_chip:
+                yield _route(build)
+            else:
+                yield Finding(
+                    f"{route} route", "note", "MindSpore uses its own operators on a 310P"
+                )
 
 
 def findings(versions: Versions) -> Iterator[Finding]:

@@ -16,13 +16,12 @@ from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend import AscendError, loading
 from jumar._toolchains.ascend.build import CUSTOM_ROUTES, ROUTES, Build, package_folder
 from jumar._toolchains.ascend.cann import find_cann
-from jumar._toolchains.ascend.chips import DEFAULT_CHIP
+from jumar._toolchains.ascend.chips import DEFAULT_CHIP, TABLE
 from jumar._toolchains.cuda import CudaError, toolkit
 from jumar._toolchains.cuda import loading as cuda_loading
 from jumar._tools.cli.operators import KNOWN, named, one_named
 from jumar._tools.output import CommandError
 from jumar._tools.own.gradient import backward_cases
-from jumar._tools.timing.chips import chip_names
 from jumar._verify.acceptance import Candidate
 from jumar._verify.cases import Case, checked_options, dtypes_of, oriented
 
@@ -72,7 +71,7 @@ def add_call_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("op", metavar="OP", help=KNOWN)
     add_option_argument(parser)
     parser.add_argument("--backward", action="store_true", help="the gradient's kernels instead")
-    parser.add_argument("--chip", choices=chip_names(), help=f"to model; {DEFAULT_CHIP} by default")
+    parser.add_argument("--chip", choices=list(TABLE), help=f"to model; {DEFAULT_CHIP} by default")
 
 
 def calls(
@@ -152,6 +151,7 @@ def device_builds(
     ]
     try:
         builds = [loading.build_for_this_machine(route, custom) for route in usable]
+        builds = [build for build in builds if build.exists_for_chip] or builds
         if not builds:
             find_cann()
             needed = " or ".join(ROUTES[route].framework for route in routes)

@@ -4,6 +4,7 @@ import csv
 import json
 from functools import cache
 
+from jumar._toolchains.ascend import AscendError
 from jumar._toolchains.ascend.chips import TABLE
 from jumar._toolchains.sources import ROOT
 
@@ -30,6 +31,11 @@ def chip_names() -> list[str]:
 
 def figures_of(chip: str) -> Figures:
     row = TABLE[chip]
+    if not row["hbm_gb_per_s"]:
+        raise AscendError(
+            f"Jumar has no timings for the {chip}, and does not guess. Cure: measure on the "
+            f"device with msprof, or model one of {', '.join(chip_names())}."
+        )
     figures = {name: float(row[name]) for name in ("cores", "ub_kib", "l2_mib", "hbm_gb_per_s")}
     return _shared_figures() | figures | {"clock_ghz": int(row["clock_mhz"]) / 1000}
 
