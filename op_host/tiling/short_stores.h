@@ -36,6 +36,12 @@ inline bool MayStoreShort(const SumTiling& tiling, Along along) {
   return along == Along::kRow ? LeavesFewRows(tiling.grid) : LeavesFewColumns(tiling.grid);
 }
 
+// The first of two launches stores a moment for each of a part's groups, and those may be few.
+template <class Variant>
+bool MayStoreShort(const GroupNormTiling& tiling, Variant) {
+  return tiling.grid.sweeps == Sweeps::kFirstOnly || LeavesFewColumns(tiling.grid);
+}
+
 inline bool MayStoreShort(const LossTiling& tiling, int) { return LeavesFewRows(tiling.grid); }
 
 inline bool MayStoreShort(const RotaryTiling& tiling, int) {

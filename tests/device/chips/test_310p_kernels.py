@@ -26,10 +26,11 @@ widths = st.integers(1, 70) | st.builds(
 dtypes = st.sampled_from(["float16", "float32"])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def run():
     """Allocates exactly the bytes of each tensor, so that one more is a fault."""
     npu = Npu(0)
+    jnp.ones(1) + 1  # A build that fails its check should fail here, and only once.
 
     def launch(operator, kernel, inputs):
         copies = tuple(None if array is None else npu.upload(array) for array in inputs)
