@@ -24,7 +24,6 @@ Rows = list[list[str]]
 
 CHIP = figures_of(DEFAULT_CHIP)
 CORES = int(CHIP["cores"])
-UB_BYTES = 192 << 10
 UNTUNED = text_of({})
 # These are each operator's forward kernel, and then each backward one. An operator that has
 # shapes of its own, from real models, is shown on those instead.
@@ -89,7 +88,7 @@ def _least_traffic(case: Case, plan: _core.Plan) -> tuple[int, int]:
     """GroupNorm must read its inputs twice if those of one group cannot stay in UB."""
     loaded, stored = plan.traffic
     groups = case.shape[0] * case.keywords["num_groups"] if case.name == "group_norm" else math.inf
-    return loaded * (2 if loaded / groups > UB_BYTES else 1), stored
+    return loaded * (2 if loaded / groups > 1024 * CHIP["ub_kib"] else 1), stored
 
 
 def model_shape_rows() -> Rows:
@@ -104,7 +103,12 @@ def model_shape_rows() -> Rows:
             if sum(plan.traffic) >= SIZES_MB[0] * 2**20
         ]
         cold, cached = (
-            _percentages([_core.copy_time_us(*least, CHIP, how) / time_us(p, CHIP, how) for p, least in large])
+            _percentages(
+                [
+                    _core.copy_time_us(*least, CHIP, how) / time_us(p, CHIP, how)
+                    for p, least in large
+                ]
+            )
             for how in (COLD, _core.Conditions(code_is_cached=True))
         )
         return f"{cold} ({cached})"

@@ -13,7 +13,7 @@ struct GroupFields {
 // The moments are taken in float64 about each channel's first element, as a long line's are.
 struct ChannelMoments {
   using F = GroupFields;
-  static constexpr int kPacks = 4, kMostLanes = 512;
+  static constexpr int kPacks = 2, kMostLanes = 512;
   static constexpr bool kWritesLines = false;
   Array x;
   PerChannel fields;

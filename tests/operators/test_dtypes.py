@@ -130,7 +130,7 @@ def test_float64_takes_the_reference(choice):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_every_operator_keeps_the_precision_of_float64(name):
-    case = Case(OPERATORS[name], (4, 8), "float64")
+    case = Case(OPERATORS[name], OPERATORS[name].examples.adapt((4, 8)), "float64")
     tensors, dys = case_in_torch(case)
     with jumar.record() as launches:
         results = ours(name, tensors, dys, **case.keywords)

@@ -248,7 +248,7 @@ def test_each_aclnn_operator_is_compiled_once_into_one_binary(bundle):
     script += "print(loading.build_for_this_machine('aclnn').log)"
     log = Path(simulated("python", "-c", script).stdout.strip()).read_text()
     compiled = [line for line in log.splitlines() if line.startswith("Compiling the binary")]
-    assert len(compiled) == len(list(bundle.glob("aclnn/include/aclnn_jumar_*.h"))) == 30
+    assert len(compiled) == len(list(bundle.glob("aclnn/include/aclnn_jumar_*.h"))) == 40
 
 
 def test_a_bundle_has_no_kernel_sources_and_needs_no_compiler(bundle, tmp_path):

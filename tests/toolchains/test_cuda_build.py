@@ -21,7 +21,7 @@ from tests.support.strategy_cases import map_case
 
 A100 = toolkit.Gpu(0, "NVIDIA A100", (8, 0))
 # A kernel for each operator's pass, strategy and alignment.
-KERNEL_COUNT = 60
+KERNEL_COUNT = 88
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +33,10 @@ def folder():
 
 def is_aligned(kernel):
     """The loss has one kernel for every width, which steps to each row's first aligned element."""
-    kinds = "HeldRows|Streamed|RotaryKernel|GatedNormKernel|GatedWeightKernel"
-    return "LossKernel" in kernel or re.search(rf"({kinds})ILb([01])", kernel)[2] == "1"
+    if "GroupKernel" in kernel:  # It reads only a few floats for each channel.
+        return False
+    kinds = r"(?:HeldRows|Streamed|RotaryKernel|GatedNormKernel|GatedWeightKernel)I|PackKernel\w+E"
+    return "LossKernel" in kernel or re.search(rf"(?:{kinds})Lb([01])", kernel)[1] == "1"
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
@@ -56,7 +58,7 @@ def test_aligned_kernels_move_16_bytes_at_once_and_none_uses_atomics(folder):
     for kernel, code in kernels:
         assert bool(re.search(r"ld\.global\.nc\.v4\.[ubf]32", code)) == is_aligned(kernel), kernel
         if is_aligned(kernel) and not re.search(
-            "LineSum|ParameterGradients|LossKernelILb0", kernel
+            "LineSum|ParameterGradients|ChannelMoments|ChannelGradients|LossKernelILb0", kernel
         ):
             assert re.search(r"st\.global\.v4\.[ubf]32", code), kernel
     assert not re.search(r"\b(atom|red)\.", text)

@@ -23,7 +23,7 @@ def test_every_operator_has_a_profile(profiled, operator):
     for direction in ([], ["--backward"])[: 1 + operator.backward_kernel]:
         result = profiled(operator.name, "200x512", *direction)
         assert 0 < result["roofline_us"] < result["time_us"]
-        assert result["variant"] in ("multi_row", "elementwise", "halves")
+        assert result["variant"] in ("multi_row", "elementwise", "halves", "held_channels_last")
         assert result["basis"] == "modelled"
         assert result["model_error"]["median"] > 0
         launches = result["launches"]

@@ -72,7 +72,7 @@ class Case:
 
         def with_internal(*args: Any, **keywords: Any) -> Any:
             """The public function has no keyword for an internal attribute."""
-            if keywords.keys().isdisjoint(operator.internal):
+            if not any(name in keywords for name in operator.internal):
                 return function(*args, **keywords)
             given = dict(zip([a.name for a in operator.arguments], args, strict=False)) | keywords
             tensors = tuple(given.get(tensor.name) for tensor in operator.tensors)

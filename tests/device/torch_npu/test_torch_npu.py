@@ -7,7 +7,7 @@ from torch.nn import functional
 
 import jumar
 from jumar._tools.timing.tuning_file import text_of
-from jumar.torch import gelu, layer_norm, layer_norm_gelu, reduce_sum, rms_norm, softmax
+from jumar.torch import gelu, group_norm, layer_norm, layer_norm_gelu, reduce_sum, rms_norm, softmax
 from tests.support.calls import ran, with_gradients
 
 FRACTAL_NZ = 29
@@ -51,6 +51,7 @@ def test_autocast_gives_the_dtypes_of_torchs_own(dtype):
         hidden = linear(x)
         pairs = [(layer_norm(hidden, 16), functional.layer_norm(hidden, [16]))]
         pairs += [(reduce_sum(hidden, 1), hidden.sum(1)), (softmax(hidden), hidden.softmax(1))]
+        assert group_norm(hidden, 2).dtype == functional.group_norm(hidden, 2).dtype
         assert gelu(hidden).dtype == functional.gelu(hidden).dtype
         assert rms_norm(hidden, 16).dtype == functional.rms_norm(hidden, [16]).dtype
     assert hidden.dtype == dtype
@@ -130,6 +131,36 @@ def test_the_compile_back_end(swaps):
     torch.testing.assert_close([tensor.cpu() for tensor in results], expected, rtol=1e-3, atol=1e-3)
     ops = ["rms_norm", "layer_norm_gelu", "layer_norm_gelu_backward", "rms_norm_backward"]
     assert [(launch.op, launch.backend) for launch in launches] == [(op, "ascend") for op in ops]
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_the_norms_of_image_models_are_compiled(layout):
+    torch.compiler.reset()
+
+    def block(x, scale):
+        y = torch.nn.functional.silu(torch.nn.functional.group_norm(x, 2))
+        return torch.nn.functional.layer_norm(y, (8,)) * (1 + scale)
+
+    x, dy = torch.randn(2, 2, 4, 3, 8)
+    tensors = x.contiguous(memory_format=layout), torch.randn(2, 1, 1, 8)
+    expected = with_gradients(block, tensors, dy)
+    compiled = torch.compile(block, backend="jumar", fullgraph=True)
+    with jumar.record() as launches:
+        results = with_gradients(compiled, [tensor.npu() for tensor in tensors], dy.npu())
+    torch.testing.assert_close([t.cpu() for t in results], list(expected), rtol=1e-3, atol=1e-3)
+    ops = ["group_norm", "adaptive_layer_norm"]
+    ops += [f"{op}_backward" for op in reversed(ops)]
+    assert [(launch.op, launch.backend) for launch in launches] == [(op, "ascend") for op in ops]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 3, 1, 2)], ids=["first", "last"])
+def test_a_swapped_group_norm(order):
+    norm, x = torch.nn.GroupNorm(2, 4), torch.randn(2, 4, 4, 4)
+    expected = norm(x.permute(order))
+    jumar.swap(norm.npu())
+    with jumar.record() as launches:
+        torch.testing.assert_close(norm(x.npu().permute(order)).cpu(), expected)
+    assert [(launch.op, launch.backend) for launch in launches] == [("group_norm", "ascend")]
 
 
 def test_opcheck():
