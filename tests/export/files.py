@@ -12,7 +12,8 @@ from tests.support.calls import as_tuple
 from tests.support.families import cases_of
 
 # Each is exported with this shape, and then also run with another batch.
-CASES = cases_of(OPERATORS, (2, 4, 16), "float32")
+# An ONNX tensor has no layout.
+CASES = [c for c in cases_of(OPERATORS, (2, 4, 16), "float32") if "channels_last" not in c.keywords]
 
 
 def with_batch(case, batch):

@@ -5,7 +5,7 @@
 A case is a function of its number alone, so `--first N --cases 1` repeats one. Each runs forward
 and backward on one SIMD level and on the simulator, and needs no framework.
 
-Every result must be within the bound of the accuracy policy. The first 400 cases, which the tests
+Every result must be within the bound of the accuracy policy. The first 480 cases, which the tests
 run, or with `--strict` all of them, must also pass a comparison with NumPy's float32. On a few
 values or an ill-conditioned line chance decides that. A result that misses it must then be backward
 stable: as near to the truth as a change of the inputs by 4 float32 ULP takes that, and one
@@ -49,7 +49,7 @@ NAMES += [*BOUND_ONLY, "group_norm"]
 # `Drawer.call` must draw every other attribute, so that a new one cannot go untried.
 LEFT_AT_THEIR_DEFAULTS = {"round_before_weight", "residual_dtype", "number"}
 CORES, UB_BYTES = (1, 2, 3, 7, 40, 48), (65536, 100_000, 188160)
-STRICT_CASES = 400
+STRICT_CASES = 480
 # A result that passes gets one of these verdicts. Any other verdict says what is wrong with it.
 WITHIN_BOUND, AS_ACCURATE, ONLY_STABLE = PASSING = (
     "within the bound",

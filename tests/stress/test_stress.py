@@ -19,7 +19,7 @@ from tests.support.environments import python, run
 
 
 def test_the_start_of_the_campaign():
-    counts, faults = zip(*map(campaign.run_case, range(400)), strict=True)
+    counts, faults = zip(*map(campaign.run_case, range(campaign.STRICT_CASES)), strict=True)
     assert [fault for each in faults for fault in each] == []
     totals = sum(counts, Counter())
     assert totals[campaign.WITHIN_BOUND] > 1500

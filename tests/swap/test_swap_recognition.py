@@ -298,7 +298,7 @@ def test_a_list_an_added_attribute_and_pruning_are_followed():
 
 
 def test_only_what_looks_like_a_norm_is_reported():
-    model = nn.Sequential(Custom(eps_outside), Custom(lambda s, x: x * 2), nn.GroupNorm(1, 4))
+    model = nn.Sequential(Custom(eps_outside), Custom(lambda s, x: x * 2), nn.BatchNorm1d(4))
     assert list(jumar.swap(model).skipped) == ["0", "2"]
 
 

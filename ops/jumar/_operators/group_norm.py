@@ -72,9 +72,8 @@ def _has_kernel(x: Spec, num_groups: int, channels_last: bool, **_: Any) -> bool
     return not x.shape[-1 if channels_last else 1] > num_groups * MOST_GROUP_CHANNELS
 
 
-def _grouped(x: Any, num_groups: int, axis: int) -> Any:
-    shape = tuple(x.shape)
-    return x.reshape(shape[:axis] + (num_groups, shape[axis] // num_groups) + shape[axis + 1 :])  # noqa: RUF005
+def _grouped(shape: Sizes, num_groups: int, axis: int) -> Sizes:
+    return shape[:axis] + (num_groups, shape[axis] // num_groups) + shape[axis + 1 :]  # noqa: RUF005
 
 
 def _formula(
@@ -88,9 +87,12 @@ def _formula(
     axis: int,
     axes: tuple[int, ...],
 ) -> Any:
-    normalised = normalise(arrays, _grouped(x, num_groups, axis), axes, eps, True)[0]
+    # MindSpore's exporter writes the example's sizes into a reshape, so the batch's is left open.
+    shape = tuple(x.shape) if arrays.standard is None else (-1,) + tuple(x.shape[1:])  # noqa: RUF005
+    in_groups = x.reshape(_grouped(shape, num_groups, axis))
+    normalised = normalise(arrays, in_groups, axes, eps, True)[0]
     weight, bias = along_axes(weight, x, (axis,), 0.0), along_axes(bias, x, (axis,), 0.0)
-    y = affine(normalised.reshape(x.shape), weight, bias)
+    y = affine(normalised.reshape(shape), weight, bias)
     return y if activation is None else silu(arrays, y)
 
 
@@ -106,12 +108,13 @@ def _gradient(
     axis: int,
     axes: tuple[int, ...],
 ) -> Tensors:
-    in_groups, rstd = normalise(arrays, _grouped(x, num_groups, axis), axes, eps, True)
+    grouped = _grouped(tuple(x.shape), num_groups, axis)
+    in_groups, rstd = normalise(arrays, x.reshape(grouped), axes, eps, True)
     normalised = in_groups.reshape(x.shape)
     weight, bias = along_axes(weight, x, (axis,), 0.0), along_axes(bias, x, (axis,), 0.0)
     if activation is not None:
         dy = dy * silu_slope(arrays, affine(normalised, weight, bias))
-    g = _grouped(dy if weight is None else dy * weight, num_groups, axis)
+    g = (dy if weight is None else dy * weight).reshape(grouped)
     dx = through_norm(arrays, g, in_groups, rstd, axes, True).reshape(x.shape)
     others = tuple([a for a in range(x.ndim) if a != axis])
     dweight = None if weight is None else arrays.total(dy * normalised, others, False)
