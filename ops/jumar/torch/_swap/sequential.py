@@ -123,7 +123,7 @@ def fused_class(container: Any) -> tuple[type, list[nn.Module]]:
     is_replaced = "forward" in vars(container) and not bound_forwards(container)
     if not _is_builtin(cls.forward) or is_replaced:
         return type(container), []
-    pairs = [
+    pairs: list[tuple[Any, Any, nn.Module]] = [
         (norm, activation, after)
         for norm, after in pairwise(container)
         if isinstance(norm, SwappedNorm)
