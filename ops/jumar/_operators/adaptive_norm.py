@@ -150,7 +150,7 @@ def _adaptive(plain: Operator, centred: bool) -> Operator:
     return Operator(
         name=name,
         arguments=(
-            replace(x, saved_as=None),  # type: ignore[call-arg]
+            replace(x, saved_as=None),  # type: ignore[arg-type]
             *[argument for argument in others if not argument.keyword_only],
             Tensor("scale", optional=True),
             Tensor("shift", optional=True),
