@@ -24,7 +24,8 @@ from tests.support.environments import WITH_TORCH_NPU, run, simulated
 
 # No table of Jumar's has the chip 9399.
 CHIPS = [
-    Chip("Ascend310P3", "Ascend310P", 7, 1060),
+    Chip("Ascend310B1", "Ascend310B", 1, 1250),
+    Chip("Ascend310P3", "Ascend310P", 8, 1060),
     Chip("Ascend910B", "Ascend910", 0, 900),
     Chip("Ascend910B1", "Ascend910B", 48, 1850),
     Chip("Ascend910B3", "Ascend910B", 40, 1800),
@@ -63,9 +64,8 @@ def no_cann(monkeypatch, tmp_path):
         ("8.1.RC1", ("--chip", "910B3"), "is not supported. Cure: install CANN 8.5 to 9.2"),
         ("10.0.0", ("--chip", "910B3"), "is not supported. Cure: install CANN 8.5 to 9.2"),
         ("8.5.0", (), "CANN sees no device here. Cure: name the chip"),
-        ("9.0.0", ("--chip", "Ascend310P3"), "for the 910B and the A3: Ascend910B1,"),
+        ("9.0.0", ("--chip", "Ascend310B1"), "A3, 310P and 950: Ascend310P3, Ascend910B1,"),
         ("9.0.0", ("--chip", "Ascend910B"), "The chip Ascend910B is not supported"),
-        ("9.2.0", ("--chip", "950PR_9599"), "The chip 950PR_9599 is not supported"),
         ("9.0.0", ("--chip", "910B3", "--output", "."), ". is in the way"),
     ],
 )
@@ -81,6 +81,8 @@ def test_the_chips_are_those_that_cann_describes(no_cann):
     assert found.chip("910_9399") == Chip("Ascend910_9399", "Ascend910_93", 44, 1700)
     assert Build("acl", found, "Ascend910_9399").key["chip family"] == "ascend910_93"
     assert Build("acl", found, "Ascend910B3").key["chip family"] == "ascend910b"
+    assert (found.chip("310P3").cores, found.chip("310P3").npu_arch) == (8, "dav-2002")
+    assert found.chip("950PR_9599").npu_arch == "dav-3510"
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_help_has_an_example(capsys, command):
         (("check", "layer_norm", "9999999x999999"), "out of memory"),
         (("sim",), "give a command to run"),
         (("sim", "--", "no-such-program"), "cannot run no-such-program"),
-        (("sim", "--chip", "310P3", "--", "true"), "The chip 310P3 is not supported"),
+        (("sim", "--chip", "310B1", "--", "true"), "The chip 310B1 is not supported"),
         (("sim", "--ulp-seed", "-1", "--", "true"), "expected 0 to 4294967295"),
         (("check", "--device", "cpu", "--route", "acl"), "--route is for --device ascend"),
         (("report", "--timeout", "0"), "expected 1 to"),
