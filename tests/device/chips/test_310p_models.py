@@ -8,11 +8,16 @@ import transformers
 
 import jumar
 from jumar._operators import OPERATORS
+from jumar.torch import _functions, _losses
 from tests.device.detour import take_calls_to
 from tests.support import ROOT
 from tests.support.calls import check_case
 from tests.support.families import cases_of, label
 from tiny_models import build
+
+# On this chip torch_npu compiles its operators and uses private formats, unless it is told not to.
+torch.npu.set_compile_mode(jit_compile=False)
+torch.npu.config.allow_internal_format = False
 
 
 def logits_on_the_device(model, inputs):
@@ -48,6 +53,12 @@ def test_a_swapped_qwen3_gives_the_cpus_logits():
     torch.testing.assert_close(logits, expected, rtol=0, atol=5e-3 * expected.abs().max())
 
 
+@pytest.fixture
+def on_the_device(monkeypatch):
+    take_calls_to("npu", monkeypatch)
+    monkeypatch.setattr(_losses, "run", _functions.run)
+
+
 def case_list(dtype):
     return [
         c
@@ -57,15 +68,12 @@ def case_list(dtype):
 
 
 @pytest.mark.parametrize("case", case_list("float16"), ids=label)
-def test_the_backward_pass_takes_the_formula(case, monkeypatch):
-    take_calls_to("npu", monkeypatch)
-    with torch.enable_grad():
-        launches = check_case(case)
+def test_the_backward_pass_takes_the_formula(case, on_the_device):
+    launches = check_case(case)
     expected = ["ascend"] + ["reference"] * case.operator.backward_kernel
     assert [launch.backend for launch in launches] == expected
 
 
 @pytest.mark.parametrize("case", case_list("bfloat16"), ids=label)
-def test_bfloat16_takes_the_formula(case, monkeypatch):
-    take_calls_to("npu", monkeypatch)
+def test_bfloat16_takes_the_formula(case, on_the_device):
     assert {launch.backend for launch in check_case(case)} == {"reference"}
