@@ -134,7 +134,7 @@ GROUP_NORMS = {
     ((8, 40, 33, 17), 2): ("swept", "swept"),
     ((4, 3, 9001), 1): ("swept", "swept"),
     ((1, 6, 30_011), 1): ("split", "split"),
-    ((2, 300, 3), 150): ("held", "held"),
+    ((2, 140, 3), 70): ("held", "held"),
     ((5, 500, 23), 1): ("swept", "swept"),
 }
 # Shape: the forward and backward strategy on SMALL_CHIP.
