@@ -102,8 +102,7 @@ void Simulator::Launch(int64_t blocks, const std::function<void()>& kernel, int6
   std::deque<std::pair<UnifiedBuffer, Stamp>> cores;
   Scheduler scheduler(blocks, options_.cores, [&](int64_t place, int64_t block) {
     if (place == static_cast<int64_t>(cores.size())) {
-      cores.emplace_back(
-          UnifiedBuffer(options_.ub_bytes, options_.mode != Mode::kAsCompiled, *faults_), 0);
+      cores.emplace_back(UnifiedBuffer(options_.ub_bytes, options_.mode, *faults_), 0);
     }
     auto& [ub, last_stamp] = cores[place];
     Core core(

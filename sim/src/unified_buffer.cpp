@@ -21,9 +21,10 @@ void SplitIntoBlocks(uint64_t address, uint64_t bytes, Partial partial, Whole wh
 }  // namespace
 
 // The spare block lets an instruction fetch all of an operand's last block.
-UnifiedBuffer::UnifiedBuffer(int64_t bytes, bool strict, FaultLog& faults)
+UnifiedBuffer::UnifiedBuffer(int64_t bytes, Mode mode, FaultLog& faults)
     : capacity_(bytes),
-      strict_(strict),
+      strict_(mode != Mode::kAsCompiled),
+      checks_leases_(mode == Mode::kStrict),
       faults_(faults),
       data_(new uint8_t[bytes + kBlockBytes]),
       defined_(BlocksOf(bytes) + 1) {}
@@ -81,7 +82,7 @@ void UnifiedBuffer::RequireLive(const Local& tensor, const Origin& origin) const
          "take it from AllocTensor, DeQue or TBuf::Get");
   }
   const Buffer& buffer = buffers_[tensor.buffer];
-  if (strict_ && tensor.lease != buffer.lease) {
+  if (checks_leases_ && tensor.lease != buffer.lease) {
     Fail(Check::kQueueMisuse, origin, Text("uses a tensor after ", *buffer.freed_by),
          "call FreeTensor once, after the tensor's last use");
   }

@@ -15,7 +15,7 @@ namespace jumar::sim {
 class UnifiedBuffer {
  public:
   // Unless `strict`, garbage and freed tensors may be read.
-  UnifiedBuffer(int64_t bytes, bool strict, FaultLog&);
+  UnifiedBuffer(int64_t bytes, Mode mode, FaultLog&);
 
   // Frees every buffer, for the next core.
   void Reset();
@@ -83,6 +83,7 @@ class UnifiedBuffer {
 
   int64_t capacity_;
   bool strict_;
+  bool checks_leases_;     // A dry run also times kernels that go on using a freed tensor.
   int64_t fixed_end_ = 0;  // The tensors at fixed addresses reach this far.
   int32_t everything_ = -1;
   FaultLog& faults_;
