@@ -35,7 +35,8 @@ class Sum {
   __aicore__ inline void Compute(const Tile& tile) {
     const Floats totals = memory_.temporary;
     const Bytes slot = memory_.input.DeQue();
-    Floats sums = x_.Read(memory_.values, slot, tile.shape);
+    // A sum of no rows reads nothing, because a 950 may not be given an empty instruction.
+    Floats sums = tile.shape.rows == 0 ? memory_.values : x_.Read(memory_.values, slot, tile.shape);
     if constexpr (kAlongRow) {
       rows_.Reduce(memory_.row_vectors[gathered_], sums, tile.shape);
       sums = memory_.row_vectors;

@@ -118,7 +118,7 @@ SUITES = {
         (*_TENSORS, *_ARITHMETIC),
         "simulated npu",
         is_slow=True,
-        chip="Ascend950PR_9599",
+        chip="Ascend950PR_9579",
     ),
     "gpu-features": Suite("cuda", _cuda("swap", "on_gpu"), "gpu"),
     "gpu-accuracy": Suite("cuda", _CUDA_ACCURACY, "gpu"),

@@ -18,7 +18,9 @@ from jumar.sim._run import Run
 StrPath = str | os.PathLike[str]
 
 
-def _source_of(file: StrPath, include: StrPath | Sequence[StrPath], macros: Any, npu_arch: str) -> Source:
+def _source_of(
+    file: StrPath, include: StrPath | Sequence[StrPath], macros: Any, npu_arch: str
+) -> Source:
     path = Path(file).absolute()
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {path}")
@@ -30,7 +32,9 @@ def _source_of(file: StrPath, include: StrPath | Sequence[StrPath], macros: Any,
     if not isinstance(macros, Mapping):
         raise TypeError(f"defines must be a dict, got {type(macros).__name__}")
     return Source(
-        path, paths, {name: int(it) if isinstance(it, bool) else it for name, it in macros.items()}
+        path,
+        paths,
+        {name: int(it) if isinstance(it, bool) else it for name, it in macros.items()},
         npu_arch,
     )
 
