@@ -63,12 +63,12 @@ FAULTS = {
     ),
     "float16 is truncated": (
         "kernels/ascend/vector.h",
-        "<half>(), src, AscendC::RoundMode::CAST_RINT",
+        "<half>(), src, kToNearest",
         "<half>(), src, AscendC::RoundMode::CAST_TRUNC",
     ),
     "bfloat16 ties go away from zero": (
         "kernels/ascend/vector.h",
-        "<BFloat16>(), src, AscendC::RoundMode::CAST_RINT",
+        "<BFloat16>(), src, kToNearest",
         "<BFloat16>(), src, AscendC::RoundMode::CAST_ROUND",
     ),
     "a row's tail is summed short": (
@@ -78,11 +78,11 @@ FAULTS = {
     ),
     "padding is not cleared": (
         "kernels/ascend/global_array.h",
-        "byte = LoadedBytes(shape); byte < room;",
+        "byte = Copies::LoadedBytes(RowsOf(shape, 0)); byte < room;",
         "byte = room; byte < room;",
     ),
     "a gap overflows 32 bits": (
-        "kernels/ascend/global_array.h",
+        "kernels/ascend/padded_copies.h",
         "gap < 0 || gap > 0xffffffffLL",
         "gap < 0",
     ),
