@@ -25,7 +25,6 @@ collect_ignore = DEVICE_FOLDERS if _IS_HOST else []
 _FIRST_FILES = [
     "programs",
     "cuda_build",
-    "sanitizers",
     "new_project",
     "mindspore",
     "compile_backend",

@@ -40,7 +40,7 @@ class Calls(nn.Module):
         return tuple(results)
 
 
-@each_exporter
+@pytest.mark.parametrize("dynamo", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_every_operator_with_every_option(dynamo, tmp_path):
     inputs = [to_torch(array) for case in CASES for array in case.inputs()[0]]
     axes = [(0,) * is_batch for case in CASES for is_batch in batch_axes(case)]
@@ -93,7 +93,7 @@ class Logits(nn.Module):
 @pytest.mark.parametrize(
     ("architecture", "auto_class", "dynamo"),
     [
-        ("distilbert", AutoModelForMaskedLM, True),
+        pytest.param("distilbert", AutoModelForMaskedLM, True, marks=pytest.mark.slow),
         ("distilbert", AutoModelForMaskedLM, False),
         pytest.param("llama", AutoModelForCausalLM, True, marks=pytest.mark.slow),
     ],

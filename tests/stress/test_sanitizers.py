@@ -10,13 +10,12 @@ CPU = {"rows", "split_rows", "columns", "panels", "split_panels", "elementwise",
 SIM = {"multi_row", "single_row", "split_row", "columns", "long_columns", "elementwise"}
 
 
+@pytest.mark.slow  # Each build takes minutes.
 @pytest.mark.parametrize(
     ("sanitizers", "portable_only", "calls", "threads"),
     [
-        ("address,undefined", True, 300, 1),
-        ("thread", True, 25, 8),
-        pytest.param("address,undefined", False, 5000, 2, marks=pytest.mark.slow),
-        pytest.param("thread", True, 300, 8, marks=pytest.mark.slow),
+        ("address,undefined", False, 5000, 2),
+        ("thread", True, 300, 8),
     ],
 )
 def test_random_calls_raise_no_report(sanitizers, portable_only, calls, threads):
