@@ -66,7 +66,9 @@ def test_as_compiled_it_forgives_only_what_the_compiler_mends_or_does_no_harm(na
 def test_every_check_has_a_broken_kernel():
     source = (ROOT / "sim/src/fault.h").read_text()
     names = re.search(r"struct Check \{(.*?)\}", source, re.DOTALL)[1]
-    assert set(re.findall(r'"(.*?)"', names)) == {check for _, _, check in BROKEN.values()}
+    # Only another chip can fail the last one, so test_other_chips.py has its kernels.
+    covered = {check for _, _, check in BROKEN.values()} | {"unsupported"}
+    assert set(re.findall(r'"(.*?)"', names)) == covered
 
 
 def test_a_missing_sync_names_the_other_instruction_and_the_event():

@@ -105,7 +105,9 @@ SUITES = {
     ),
     "numpy": Suite("numpy", ("numpy", "device/numpy")),
     "aclnn": Suite("mindspore", ("device/mindspore/test_aclnn.py",)),
-    "310p": Suite("numpy", ("device/chips/test_310p_kernels.py",), "simulated npu", chip=_310P),
+    "310p": Suite(
+        "numpy", ("device/chips/test_310p_kernels.py",), "simulated npu", is_slow=True, chip=_310P
+    ),
     "310p-torch": Suite(
         "torch_npu",
         ("device/chips/test_310p_models.py",),

@@ -77,11 +77,13 @@ def check_compiled(name, backend, device="cpu"):
     assert {launch.backend for launch in launches} == {backend}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_compiled_for_ascend_every_site_is_fused(name):
     check_compiled(name, "sim")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "calls"), [("vae", 14), ("dit", 5)])
 def test_the_whole_model_benchmark(name, calls, monkeypatch, capsys):
     def make():

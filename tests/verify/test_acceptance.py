@@ -124,8 +124,8 @@ from jumar._tools import trial
 
 sys.argv, check, notes = sys.argv[2:], trial.check, {{"devices": [], "vendors": []}}
 
-def watched(case, runners, vendor, *others):
-    yield from check(case, runners, vendor, *others)
+def watched(case, runners, vendor, *others, **options):
+    yield from check(case, runners, vendor, *others, **options)
     device = ctypes.c_int(-1)
     ctypes.CDLL("libascendcl.so").aclrtGetDevice(ctypes.byref(device))
     notes["devices"].append(device.value)
