@@ -19,7 +19,7 @@ from jumar._toolchains.ascend import AscendError, acl, builtins, loading
 from jumar._toolchains.ascend.cann import find_cann
 from jumar._toolchains.ascend.custom_kernel import load_for_device
 from jumar._toolchains.ascend.pool import Pool
-from jumar._toolchains.ascend.views import Sizes, View, checked_shape, may_overlap, view_of
+from jumar._toolchains.ascend.views import Sizes, View, may_overlap, view_of
 from jumar._toolchains.buffers import BUFFERS, Buffer, Memory
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -236,5 +236,5 @@ class Npu(Memory):
     def reshape(self, buffer: Buffer, shape: Any) -> Buffer:
         if not isinstance(buffer, View):
             return buffer.reshape(shape)
-        view = buffer.reshaped(checked_shape(buffer.shape, shape))
+        view = buffer.reshaped(buffer.reshape(shape).shape)
         return view or self._copy_of(buffer).reshape(shape)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from jumar._toolchains.buffers import Buffer
 
 Sizes = tuple[int, ...]
@@ -93,8 +91,3 @@ def view_of(buffer: Buffer) -> View:
 
 def may_overlap(first: Buffer, second: Buffer) -> bool:
     return first.block is second.block
-
-
-def checked_shape(old: Sizes, new: Any) -> Sizes:
-    """Resolves a size of -1, or raises as NumPy does."""
-    return np.broadcast_to(np.int8(0), old).reshape(new).shape
