@@ -140,6 +140,12 @@ def test_a_misspelt_field_is_refused():
         launch(FILE, X, None, None, 0, {"mood": 1}, kernel="scale<half>")
 
 
+def test_a_file_in_utf_16_is_refused_with_the_cure(tmp_path):
+    (tmp_path / "k.cpp").write_text("__global__ void k() {}", encoding="utf-16")
+    with pytest.raises(ValueError, match="saved as UTF-8"):
+        launch(tmp_path / "k.cpp")
+
+
 def test_it_must_be_told_which_kernel():
     with pytest.raises(ValueError, match="kernel must be one of scaling::scale, staggered"):
         launch(FILE)
@@ -162,9 +168,10 @@ def test_what_is_left_out_does_not_compile(tmp_path, body, message):
 
 
 HOST_HEADER = """
-constexpr int HALF_OF_THEM = 2;
-BEGIN_TILING_DATA_DEF(Range)
-  TILING_DATA_FIELD_DEF(int32_t, first);  // 第一个
+#define\tTWO\t2
+constexpr int HALF_OF_THEM = TWO;
+BEGIN_TILING_DATA_DEF (Range)
+\tTILING_DATA_FIELD_DEF (int32_t, first);  // 第一个
 END_TILING_DATA_DEF;
 BEGIN_TILING_DATA_DEF(PickTiling)
   TILING_DATA_FIELD_DEF_ARR(int16_t, 2 * HALF_OF_THEM, steps)

@@ -56,7 +56,7 @@ def copy_simulated_cann(home: Path) -> None:
 def digest_of(root: Path, paths: list[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
-        digest.update(f"{path}\0".encode() + (root / path).read_bytes())
+        digest.update(bytes(path) + b"\0" + (root / path).read_bytes())
     return digest.hexdigest()[:16]
 
 

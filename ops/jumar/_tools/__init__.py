@@ -1,1 +1,1 @@
-"""This is the `jumar` command, and what it runs. Nothing else in the package imports it."""
+"""This is the `jumar` command, `jumar.estimate`, and what they run."""

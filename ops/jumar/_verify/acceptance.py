@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from jumar import _core
 from jumar._operators import DECLARED, OPERATORS, Operator
 from jumar._operators.custom import CustomOperator
 from jumar._operators.registry import BUILT_IN
@@ -59,13 +60,14 @@ class Candidate:
             "custom": self.custom,
             "truths": [truths for _, truths in known],
         }
-        # The frameworks write into their working directory.
+        # The frameworks write into their working directory, so no path may depend on it.
+        tuning_file = str(Path(os.fsdecode(_core.tuning_file_path())).absolute())
         with tempfile.TemporaryDirectory(prefix="jumar-") as temporary:
             report = Path(temporary, "report.json")
             result = subprocess.run(
                 [sys.executable, "-m", "jumar._tools.trial", str(report)],
                 input=pickle.dumps(request),
-                env=self.environment(),
+                env={**self.environment(), "JUMAR_TUNING_FILE": tuning_file},
                 cwd=temporary,
                 capture_output=True,
                 check=False,

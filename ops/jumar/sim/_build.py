@@ -1,11 +1,7 @@
 """Builds the program that runs one kernel, with the simulated compiler."""
 
 import hashlib
-import os
 import re
-import shlex
-import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,10 +9,9 @@ from pathlib import Path
 
 from jumar._runtime import build_cache
 from jumar._runtime.errors import CompileError
-from jumar._toolchains import sources
+from jumar._toolchains import host_compiler, sources
 from jumar.sim._arguments import Argument
 
-_MOST_ERROR_LINES = 40
 _UNKNOWN_STRUCT = "a dict needs its struct. Cure: name it with tiling_struct."
 _UNKNOWN_FIELD = re.compile(
     r"jumar_launch\.asc:.*\{aka '(?:struct )?(.+?)'\} has no member named (.*)"
@@ -40,16 +35,12 @@ class Source:
     epilogue: str = ""
 
     def _run(self, *command: str | Path, folder: str | None = None) -> bytes:
-        environment = os.environ | {"JUMAR_SIM_PYTHON": sys.executable}
-        result = subprocess.run(command, capture_output=True, env=environment, cwd=folder)
-        if result.returncode != 0:
-            lines = result.stderr.decode(errors="replace").splitlines()
-            if unknown := next(filter(None, map(_UNKNOWN_FIELD.search, lines)), None):
-                raise ValueError(f"{unknown[1]} has no field {unknown[2]}")
-            if len(lines) > _MOST_ERROR_LINES:
-                lines[_MOST_ERROR_LINES - 2 : -1] = ["..."]
-            raise CompileError("\n".join([f"{self.file} does not compile:", *lines]))
-        return result.stdout
+        try:
+            return host_compiler.run(command, str(self.file), folder)
+        except CompileError as error:
+            if unknown := _UNKNOWN_FIELD.search(str(error)):
+                raise ValueError(f"{unknown[1]} has no field {unknown[2]}") from None
+            raise
 
     def _compile(self, *options: str | Path) -> bytes:
         with tempfile.TemporaryDirectory(prefix="jumar-") as folder:
@@ -70,7 +61,7 @@ class Source:
         return self._compile("-E", "-P", *options).decode(errors="replace")
 
     def program(self) -> Path:
-        compiler = shlex.split(os.environ.get("CXX") or "c++")
+        compiler = host_compiler.command()
 
         def build(output: Path) -> None:
             kernel = output / "kernel.o"

@@ -47,7 +47,9 @@ def choose(preprocessed: str, file: str, wanted: str | None) -> Kernel:
     """Returns the kernel, with the template arguments that `wanted` has after its name."""
     kernels = {kernel.name: kernel for kernel in kernels_in(preprocessed)}
     if not kernels:
-        raise ValueError(f"{file} defines no __global__ function")
+        raise ValueError(
+            f"{file} defines no __global__ function. Cure: give a file that does, saved as UTF-8."
+        )
     name, bracket, rest = (wanted or "").partition("<")
     matching = [it for it in kernels if not wanted or f"::{it}".endswith(f"::{name.strip()}")]
     if len(matching) != 1:

@@ -20,12 +20,15 @@ _TYPES = {
     for bits in (8, 16, 32, 64)
 }
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_DEFINITION = re.compile(r"BEGIN_TILING_DATA_DEF\(\s*(\w+)\s*\)(.*?)END_TILING_DATA_DEF", re.DOTALL)
-_FIELD = re.compile(
-    r"TILING_DATA_FIELD_DEF(?:_ARR|_STRUCT)?\(([^,]+),(?:((?:[^,()]|\([^()]*\))+),)?\s*(\w+)\s*\)"
+_DEFINITION = re.compile(
+    r"BEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)END_TILING_DATA_DEF", re.DOTALL
 )
-_CONSTANT = re.compile(r"const(?:expr)?\s[\w\s:]*?\b(\w+)\s*=([^;]+);|#\s*define\s+(\w+) +(.+)")
-_REGISTRATION = re.compile(r"REGISTER_TILING_DATA_CLASS\(\s*(\w+)\s*,\s*(\w+)\s*\)")
+_FIELD = re.compile(
+    r"TILING_DATA_FIELD_DEF(?:_ARR|_STRUCT)?\s*\("
+    r"([^,]+),(?:((?:[^,()]|\([^()]*\))+),)?\s*(\w+)\s*\)"
+)
+_CONSTANT = re.compile(r"const(?:expr)?\s[\w\s:]*?\b(\w+)\s*=([^;]+);|#\s*define\s+(\w+)[ \t]+(.+)")
+_REGISTRATION = re.compile(r"REGISTER_TILING_DATA_CLASS\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)")
 _DECLARED_DEFAULT = re.compile(r"using JumarSimTiling \[\[maybe_unused\]\] =\s*([^;]+);")
 _READ = re.compile(r"ReadTiling<\s*([\w:]+)\s*>\(")
 

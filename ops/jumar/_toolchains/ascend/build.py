@@ -23,7 +23,7 @@ from typing import NamedTuple
 from jumar._operators.custom import CustomOperator
 from jumar._runtime import build_cache
 from jumar._runtime.notice import notify
-from jumar._toolchains import custom_sources, sources
+from jumar._toolchains import custom_sources, host_compiler, sources
 from jumar._toolchains.ascend import AscendError, flags
 from jumar._toolchains.ascend.cann import SUPPORTED_RELEASES, Cann
 from jumar._toolchains.paths import plain, plain_temporary_root
@@ -144,7 +144,7 @@ class Build:
         environment = dict(self.cann.environment())
         # pip's cmake is beside Python, which need not be on the PATH.
         environment["PATH"] = f"{sysconfig.get_path('scripts')}:{environment.get('PATH', '')}"
-        for tool in ("cmake", "make", environment.get("CXX") or "c++"):
+        for tool in ("cmake", "make", host_compiler.command()[0]):
             if not shutil.which(tool, path=environment["PATH"]):
                 raise AscendError(
                     f"Building for the device needs {tool}. Cure: install it, or load a bundle "

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from jumar._toolchains import folders
 from jumar._toolchains.ascend import AscendError
 from jumar._toolchains.ascend.build import FLAGS_KEY, KEY_FILE, Build
 
@@ -14,35 +15,24 @@ _FORMAT = 1
 _MANIFEST = "bundle.json"
 
 
-def require_free(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise AscendError(f"{folder} is in the way. Cure: give a new or empty folder.")
-
-
 def write(builds: Sequence[Build], folder: Path) -> None:
-    require_free(folder)
-    folder = folder.resolve()
-    partial = folder.with_name(f".{folder.name}.{os.getpid()}.partial")
-    try:
+    with folders.creating(folder) as partial:
         for build in builds:
             shutil.copytree(build.folder, partial / build.name)
         (partial / _MANIFEST).write_text(json.dumps({"format": _FORMAT}))
-        partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 def _read(path: Path) -> dict[str, object]:
     try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        if isinstance(content := json.loads(path.read_bytes()), dict):
+            return content
+        reason = "it is not a JSON object"
     except (OSError, ValueError) as error:
-        content = error
-    if not isinstance(content, dict):
-        raise AscendError(
-            f"{VARIABLE} does not name a whole bundle: {path} cannot be read. "
-            "Cure: give a folder that `jumar build ascend --output` wrote, or unset it."
-        )
-    return content
+        reason = getattr(error, "strerror", None) or str(error)
+    raise AscendError(
+        f"{VARIABLE} does not name a whole bundle: {path} cannot be read: {reason}. "
+        "Cure: give a folder that `jumar build ascend --output` wrote, or unset it."
+    )
 
 
 def differences(built_for: dict[str, object], build: Build) -> list[str]:

@@ -123,7 +123,12 @@ def installed_chip(cann: Cann) -> str | None:
     """Asks CANN in a separate process, which may have another environment, and may crash."""
     command = [sys.executable, "-I", "-c", _ASK_FOR_CHIP]
     result = subprocess.run(
-        command, env=cann.environment(), capture_output=True, text=True, check=False
+        command,
+        env=cann.environment(),
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
     )
     answer = re.search(r"^chip (\S+)", result.stdout, re.MULTILINE)
     return answer[1] if answer else None

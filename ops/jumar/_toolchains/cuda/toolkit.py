@@ -49,7 +49,9 @@ def find_nvcc(home: Path | None = None) -> Nvcc:
             f"There is no nvcc {where}. Cure: install CUDA's toolkit, 11.8 or later, and set "
             "CUDA_HOME to its folder."
         )
-    result = subprocess.run([path, "--version"], capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        [path, "--version"], capture_output=True, text=True, errors="replace", check=False
+    )
     version = re.search(r", V((\d+)\.(\d+)\S*)", result.stdout)
     if not version or (int(version[2]), int(version[3])) < _OLDEST_RELEASE:
         problem = f"is CUDA {version[1]}" if version else "does not say its version"

@@ -1,9 +1,6 @@
 """Builds a custom operator's kernel for the simulator with the host's compiler, and loads it."""
 
-import os
-import shutil
-import subprocess
-import sys
+import re
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -11,22 +8,16 @@ from pathlib import Path
 from jumar import _core
 from jumar._operators.custom import CustomOperator
 from jumar._runtime import build_cache
-from jumar._runtime.errors import DeviceError
+from jumar._runtime.errors import CompileError
 from jumar._runtime.notice import notify
-from jumar._toolchains import custom_sources, sources
+from jumar._toolchains import custom_sources, host_compiler, sources
 from jumar._toolchains.paths import plain_temporary_root
 
 _LIBRARY = "libown.so"
 
 
-class CompileError(DeviceError):
-    """The user's source does not compile."""
-
-
 def _compile(custom: CustomOperator, output: Path) -> None:
-    compiler = os.environ.get("CXX") or "c++"
-    if not shutil.which(compiler):
-        raise DeviceError(f"Simulating {custom.name} needs {compiler}. Cure: install g++.")
+    compiler = host_compiler.require(f"Simulating {custom.name}")
     notify(f"building {custom.name} for the simulator")
     options = ["-fPIC", "-fvisibility=hidden", "-Iown", "-Iop_host/include"]
     options += [f"-fmacro-prefix-map=own/={custom.folder.name.replace('=', '_')}/"]
@@ -37,7 +28,7 @@ def _compile(custom: CustomOperator, output: Path) -> None:
     ]
     # The library gets a private simulator, because `jumar sim` has another with the same symbols.
     link: list[str | Path] = [
-        *(compiler, "-std=c++17", "-shared", *options, "framework/custom/tile.cpp", "launch.o"),
+        *(*compiler, "-std=c++17", "-shared", *options, "framework/custom/tile.cpp", "launch.o"),
         *(sources.RUNTIME, "-Wl,--exclude-libs,ALL,--no-undefined", "-o", output / _LIBRARY),
     ]
     with tempfile.TemporaryDirectory(prefix="jumar-", dir=plain_temporary_root()) as temporary:
@@ -45,17 +36,13 @@ def _compile(custom: CustomOperator, output: Path) -> None:
         sources.copy(sources.device_sources(), root)
         sources.copy_simulated_cann(root / "cann")
         custom_sources.stage(custom, root)
-        environment = os.environ | {"JUMAR_SIM_PYTHON": sys.executable}
-        for step in (compile_kernel, link):
-            result = subprocess.run(
-                step, cwd=root, env=environment, capture_output=True, check=False
-            )
-            if result.returncode != 0:
-                lines = result.stderr.decode(errors="replace").splitlines()
-                shown = lines if len(lines) <= 40 else [*lines[:38], "...", lines[-1]]
-                text = "\n".join(f" {line}" for line in shown)
-                text = text.replace(" own/", f" {custom.folder}/")
-                raise CompileError(f"{custom.name} does not compile:\n{text}")
+        try:
+            for step in (compile_kernel, link):
+                host_compiler.run(step, custom.name, root)
+        except CompileError as error:
+            # The compiler saw a copy, and the user needs the names of their own files.
+            message = re.sub(r"(?<=\s)own/", lambda _: f"{custom.folder}/", str(error))
+            raise CompileError(message) from None
 
 
 @cache

@@ -1,12 +1,11 @@
 """Links the simulated CANN's libraries: the runtime, with stubs for what else is imported."""
 
-import os
 import re
 import subprocess
 from importlib import metadata
 from pathlib import Path
 
-from jumar._toolchains import sources
+from jumar._toolchains import host_compiler, sources
 from jumar._toolchains.ascend import AscendError
 from jumar._toolchains.ascend.build import package_folder
 
@@ -46,7 +45,9 @@ _LOGGING_SYMBOL = re.compile(r"_ZN3Adx\w*|_Z13CheckLogLevelii|_Z9DlogFlushv|mmGe
 
 def _run(*command: str | Path, text: str = "") -> str:
     try:
-        result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            command, input=text, capture_output=True, text=True, errors="replace", check=False
+        )
     except FileNotFoundError:
         raise AscendError(f"The simulated device needs {command[0]}. Cure: install g++.") from None
     if result.returncode != 0:
@@ -101,9 +102,9 @@ def importers() -> dict[str, str]:
 
 
 def link(libraries: Path) -> None:
-    compiler = os.environ.get("CXX") or "c++"
+    compiler = host_compiler.command()
     _run(
-        *(compiler, "-shared", "-fPIC", "-pthread", "-x", "c++", "-", "-x", "none"),
+        *(*compiler, "-shared", "-fPIC", "-pthread", "-x", "c++", "-", "-x", "none"),
         *("-Wl,--whole-archive", sources.RUNTIME, "-Wl,--no-whole-archive", "-Wl,-Bsymbolic"),
         *("-Wl,-soname,libascendcl.so", "-o", libraries / "libascendcl.so"),
         text=_stubs(),

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import jumar
-from jumar._runtime.errors import DeviceError, RefusedError
-from jumar._toolchains.sim.custom_kernel import CompileError
+from jumar._runtime.errors import CompileError, DeviceError, RefusedError
 from jumar._tools.cli import bench, build, check, doctor, new, profile, report, run, sim, tune
 from jumar._tools.cli.streams import guarded_streams
 from jumar._tools.output import CommandError

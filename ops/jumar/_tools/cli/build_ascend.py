@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from jumar._toolchains import folders
 from jumar._toolchains.ascend import bundle
 from jumar._toolchains.ascend.build import CUSTOM_ROUTES, ROUTES, Build, package_folder
 from jumar._toolchains.ascend.cann import find_cann, installed_chip
@@ -45,7 +46,7 @@ def _check(build: Build, chip_here: str | None) -> str:
 def run(arguments: argparse.Namespace) -> int:
     customs = [operator.custom for text in arguments.files for operator in custom_named(text)]
     if arguments.output:
-        bundle.require_free(arguments.output)
+        folders.require_free(arguments.output)
     cann = find_cann(arguments.cann)
     cann.require_supported()
     chosen_chip = arguments.chip and cann.chip(arguments.chip).name

@@ -53,7 +53,7 @@ def _framework(package: str, versions: dict[str, str | None]) -> Finding:
     trace, tensor = _TRACE_TORCH if package == "torch" else "", _TENSOR_FUNCTIONS[package]
     code = _PROBE.format(package=package, tensor=tensor, prepare=prepare, trace=trace)
     probe = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=False
+        [sys.executable, "-c", code], capture_output=True, text=True, errors="replace", check=False
     )
     if probe.returncode == 0:
         return untested or Finding(

@@ -3,13 +3,11 @@
 import argparse
 import importlib.util
 import keyword
-import os
 import shlex
-import shutil
 from pathlib import Path
 
 from jumar._custom.declaration import NAME
-from jumar._toolchains import sources
+from jumar._toolchains import folders, sources
 from jumar._tools.output import CommandError, show, show_json
 
 EXAMPLE = "jumar new scale_relu"
@@ -41,18 +39,12 @@ def run(arguments: argparse.Namespace) -> int:
     folder: Path = arguments.folder
     name = folder.name
     _check_name(name)
-    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
-        raise CommandError(f"{folder} is in the way. Cure: give a new or empty folder.")
     paths = sorted(p for p in _TEMPLATE.rglob("*") if p.suffix in (".md", ".py", ".h", ".cpp"))
     files = [str(path.relative_to(_TEMPLATE)).replace(_TEMPLATE_NAME, name) for path in paths]
-    partial = folder.resolve().with_name(f".{name}.{os.getpid()}.partial")
-    try:
+    with folders.creating(folder) as partial:
         for source, file in zip(paths, files, strict=True):
             (partial / file).parent.mkdir(parents=True, exist_ok=True)
             (partial / file).write_text(source.read_text().replace(_TEMPLATE_NAME, name))
-        partial.rename(folder.resolve())
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
     if arguments.json:
         show_json({"folder": str(folder), "files": files})
     else:

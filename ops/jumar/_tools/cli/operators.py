@@ -3,6 +3,7 @@
 A bare name always means a built-in operator. A custom one is named by the file that declares it.
 """
 
+import re
 import runpy
 import sys
 import traceback
@@ -15,6 +16,8 @@ from jumar._tools import linear_loss
 from jumar._tools.output import CommandError
 
 KNOWN = f"{', '.join(BUILT_IN)}, {linear_loss.NAME}, or your own as FILE.py or FILE.py:NAME"
+# Python says these of a file that was saved as UTF-16 or GBK.
+_UNDECODABLE = re.compile("null bytes|codec can't decode")
 
 
 @cache
@@ -27,7 +30,8 @@ def _declared_in(file: Path) -> dict[str, Operator]:
             f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)
         ]
         place = f"{file}:{lines[-1]}" if lines else file
-        raise CommandError(f"{place}: {type(error).__name__}: {error}") from error
+        cure = ". Cure: save it as UTF-8." if not lines and _UNDECODABLE.search(str(error)) else ""
+        raise CommandError(f"{place}: {type(error).__name__}: {error}{cure}") from error
     found = (getattr(value, "_declaration", None) for value in variables.values())
     return {each.name: each for each in found if isinstance(each, Operator)}
 

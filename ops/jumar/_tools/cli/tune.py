@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     except tuning_file.UnusableFileError as error:
         raise CommandError(
             f"{error}. It was left as it is. "
-            "Cure: mend it or move it away, or set JUMAR_TUNING_FILE to another."
+            "Cure: mend it and save it as UTF-8, move it away, or set JUMAR_TUNING_FILE to another."
         ) from error
     except (ValueError, MemoryError) as error:
         raise CommandError(str(error) or "out of memory") from error
