@@ -15,7 +15,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 from tests.support import ROOT, native_build
-from tests.support.environments import CANN, IS_REAL_DEVICE, NPU_VARIABLES, environment_with, run
+from tests.support.environments import (
+    CANN,
+    IS_REAL_DEVICE,
+    NPU_VARIABLES,
+    SHARING_THE_MACHINE,
+    environment_with,
+    run,
+    under_asan,
+)
 from tests.support.suite_table import SUITES
 
 LOGS = ROOT / "build" / "test-logs"
@@ -26,18 +34,8 @@ HOST_WORKERS = ("-n2", "--dist=loadfile", "--no-loadscope-reorder")
 
 
 def cuda_on_host_variables():
-    """Builds the CUDA kernels for the host. AddressSanitizer must be loaded before Python."""
-    runtimes = [
-        run("c++", f"-print-file-name={name}").stdout.strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
-    # After an abort, pytest prints the line of the test that was running.
-    options = "detect_leaks=0:alloc_dealloc_mismatch=0:malloc_context_size=0:abort_on_error=1"
-    return {
-        "JUMAR_TEST_CUDA_ON_HOST": native_build.build("cuda_on_host"),
-        "LD_PRELOAD": " ".join(runtimes),
-        "ASAN_OPTIONS": options,
-    }
+    """Builds the CUDA kernels for the host."""
+    return {"JUMAR_TEST_CUDA_ON_HOST": native_build.build("cuda_on_host"), **under_asan()}
 
 
 def become_pytest(name, arguments):
@@ -83,8 +81,7 @@ def run_logged(name, slow):
                 command,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                # Idle OpenMP threads would spin on the core that another process needs.
-                env=environment_with(OMP_WAIT_POLICY="passive"),
+                env=environment_with(**SHARING_THE_MACHINE),
                 timeout=None if name == "host" else SECONDS_FOR_A_DEVICE_SUITE,
             )
         except subprocess.TimeoutExpired:

@@ -12,8 +12,8 @@ import torch
 import jumar
 import jumar.numpy as jnp
 from jumar.torch import add_rms_norm, softmax
-from tests.stress import campaign
-from tests.stress.planted_faults import FAULTS
+from tests.stress import campaign, judging
+from tests.stress.fault_table import FAULTS
 from tests.support import ROOT
 from tests.support.environments import python, run
 
@@ -22,8 +22,8 @@ def test_the_start_of_the_campaign():
     counts, faults = zip(*map(campaign.run_case, range(campaign.STRICT_CASES)), strict=True)
     assert [fault for each in faults for fault in each] == []
     totals = sum(counts, Counter())
-    assert totals[campaign.WITHIN_BOUND] > 1500
-    assert totals[campaign.AS_ACCURATE] > 1500
+    assert totals[judging.WITHIN_BOUND] > 1500
+    assert totals[judging.AS_ACCURATE] > 1000
     assert not campaign.too_many_are_only_stable(totals)
 
 

@@ -42,6 +42,13 @@ CANN = {
 IS_REAL_DEVICE = bool(CANN) and "JUMAR_SIM" not in os.environ
 # With these variables, `import torch` loads torch_npu.
 NPU_VARIABLES = {"PYTHONPATH": WITH_TORCH_NPU, "TORCH_DEVICE_BACKEND_AUTOLOAD": None}
+# These variables are for processes that run side by side. Idle OpenMP threads would spin on the
+# core that another needs, and glibc would hand freed memory back, only to fault it in again.
+SHARING_THE_MACHINE = {
+    "OMP_WAIT_POLICY": "passive",
+    "MALLOC_TRIM_THRESHOLD_": 1 << 30,
+    "MALLOC_MMAP_THRESHOLD_": 1 << 25,
+}
 
 
 def environment_with(**variables):
@@ -61,6 +68,17 @@ def run(*command, cwd=None, **variables):
         text=True,
         timeout=3000,
     )
+
+
+def under_asan():
+    """Returns the variables that load AddressSanitizer, which must come before Python."""
+    runtimes = [
+        run("c++", f"-print-file-name={name}").stdout.strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    # After an abort, pytest prints the line of the test that was running.
+    options = "detect_leaks=0:alloc_dealloc_mismatch=0:malloc_context_size=0:abort_on_error=1"
+    return {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": options}
 
 
 def python(*arguments, **options):

@@ -17,7 +17,7 @@ from jumar._toolchains.ascend import loading
 from jumar._tools.cli.check import _host_runners
 from jumar._verify.cases import Case, has_parameters
 from jumar._verify.checks import check
-from tests.stress.campaign import CORES, UB_BYTES, Drawer
+from tests.stress.drawing import CORES, UB_BYTES, Drawer
 
 
 def random_shape(drawer):

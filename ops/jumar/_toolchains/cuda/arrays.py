@@ -15,7 +15,7 @@ from jumar._toolchains.buffers import BUFFERS, Buffer, Memory
 from jumar._toolchains.cuda import CudaError
 from jumar._toolchains.cuda.loading import Library
 from jumar._verify.checks import Runner
-from jumar._verify.runners import runner_of
+from jumar._verify.runners import Launch, runner_of
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class _Memory(Memory):
         self._call("JumarCudaCopy", *map(ctypes.c_void_p, (to, source)), ctypes.c_size_t(size))
 
 
-def host_runner(library: Library, device: int) -> Runner:
+def launcher(library: Library, device: int) -> Launch:
     memory = _Memory(library, device)
 
     def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
@@ -54,4 +54,8 @@ def host_runner(library: Library, device: int) -> Runner:
         assert outputs is not None
         return tuple(None if output is None else memory.download(output) for output in outputs)
 
-    return runner_of(launch)
+    return launch
+
+
+def host_runner(library: Library, device: int) -> Runner:
+    return runner_of(launcher(library, device))

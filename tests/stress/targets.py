@@ -1,0 +1,81 @@
+"""The back ends and chips that the campaign runs on, and how each launches a kernel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from jumar import _core
+from jumar._operators.dtypes import KERNEL_DTYPES
+from jumar._runtime.host_arrays import ARRAYS
+from jumar._runtime.native import ALL_OUTPUTS
+from jumar._toolchains.ascend import pool
+from jumar._toolchains.ascend.npu import Npu
+from jumar._toolchains.cuda.arrays import launcher
+from jumar._toolchains.cuda.loading import Library
+from tests.stress.drawing import NAMES
+from tests.suites import cuda_on_host_variables
+from tests.support.environments import CUDA_ON_HOST
+
+
+@dataclass(frozen=True)
+class Target:
+    share: float  # It gets this part of the cases.
+    launchers: Callable  # This takes a call, and yields each back end's name and its launch.
+    environment: Callable  # This returns the words before the command, and its variables.
+    dtypes: tuple = KERNEL_DTYPES
+    names: tuple = tuple(NAMES)
+    has_backward: bool = True
+
+
+def on_the_host(call):
+    """Each call has a SIMD level of its own, and a 910B with its own cores and UB."""
+
+    def launch(simulate, _, kernel, inputs):
+        return kernel.run(ARRAYS, inputs, ALL_OUTPUTS, simulate)
+
+    _core.set_simd_level(call.level)
+    _core.set_simulated_chip(*call.chip)
+    yield call.level, partial(launch, False)
+    yield "sim", partial(launch, True)
+
+
+@cache
+def _npu():
+    # Each tensor gets exactly its bytes, so that the simulator stops at one more.
+    pool.rounded = lambda size: max(size, 1)
+    return Npu(0)
+
+
+def on_the_npu(_):
+    npu = _npu()
+
+    def launch(operator, kernel, inputs):
+        copies = tuple(None if array is None else npu.upload(array) for array in inputs)
+        outputs = npu.run(operator, kernel, copies, ALL_OUTPUTS, None)
+        return tuple(None if output is None else npu.download(output) for output in outputs)
+
+    yield "ascend", launch
+
+
+def on_cuda(_):
+    yield "cuda", launcher(Library(Path(CUDA_ON_HOST)), 0)
+
+
+def _simulating(chip):
+    return lambda: (("jumar", "sim", "--chip", chip, "--"), {"JUMAR_TEST_FRAMEWORK": "numpy"})
+
+
+TARGETS = {
+    "host": Target(0.8, on_the_host, lambda: ((), {})),
+    "950": Target(0.07, on_the_npu, _simulating("Ascend950PR_9579")),
+    "310p": Target(
+        0.07, on_the_npu, _simulating("Ascend310P3"), ("float32", "float16"), has_backward=False
+    ),
+    "cuda": Target(
+        0.06,
+        on_cuda,
+        lambda: ((), cuda_on_host_variables()),
+        names=tuple(name for name in NAMES if name != "arithmetic"),
+    ),
+}
