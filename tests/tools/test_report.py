@@ -59,6 +59,30 @@ def test_a_report_from_the_simulated_device(tmp_path, routes):
         assert private not in text
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("chip", "routes", "skipped", "passes"),
+    [
+        (
+            "Ascend310P3",
+            ["acl", "torch_npu", "aclnn"],
+            ["build aclnn", "time torch_npu rms_norm"],
+            [False],
+        ),
+        ("Ascend950PR_9579", ["acl"], [], [False, True]),
+    ],
+)
+def test_a_report_from_a_chip_that_is_not_modelled(tmp_path, chip, routes, skipped, passes):
+    command = "jumar", "report", *CALL, *(f"--route={route}" for route in routes), "--json"
+    result = simulated(*command, options=("--chip", chip), cwd=tmp_path)
+    assert result.returncode == 0, result.stdout
+    found = by_name(json.loads(result.stdout))
+    assert [name for name, step in found.items() if step["status"] != "passed"] == skipped
+    times = found["time acl rms_norm"]["result"]["times"]
+    assert [row["backward"] for row in times] == passes
+    assert all(row["simulated_us"] > 0 and row["modelled_cold_us"] is None for row in times)
+
+
 def test_the_plan_goes_on_past_a_failed_build_a_refusal_and_a_hang(monkeypatch):
     outcomes = {
         "build torch_npu": "failed",
@@ -187,7 +211,9 @@ def test_names_are_taken_out(monkeypatch, text, left):
         (Chip("Ascend910B3", "Ascend910B", 40, 1800), "Ascend910B3"),
         (Chip("Ascend910_9363", "Ascend910_93", 40, 1500), "Ascend910B4"),
         (Chip("Ascend910_9391", "Ascend910_93", 48, 1850), "Ascend910B1"),
+        (Chip("Ascend310P3", "Ascend310P", 8, 1060), None),
+        (Chip("Ascend950PR_9579", "Ascend950", 56, 1650), None),
     ],
 )
-def test_a_chip_that_the_model_lacks_takes_the_nearest(chip, model):
+def test_a_chip_that_the_model_lacks_takes_the_nearest_of_its_architecture(chip, model):
     assert timing.modelled_as(chip) == model

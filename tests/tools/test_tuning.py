@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import jumar
 from jumar import _core
 from jumar._tools.cli import main
-from jumar._tools.timing import judges, tuning_file
+from jumar._tools.timing import evaluators, tuning_file
 from jumar._tools.timing.model import plan_of
 from jumar._tools.timing.tuning_file import text_of
 from tests.support import ROOT
@@ -185,10 +185,10 @@ def test_the_model_does_not_replace_what_a_device_measured(path, tune, key):
 
 
 def test_a_tiling_that_computes_wrongly_is_refused(path, tune, monkeypatch):
-    def wrong(simulate, right=judges.host_runner):
+    def wrong(simulate, right=evaluators.host_runner):
         return lambda *call: tuple(result[::-1] for result in right(simulate)(*call))
 
-    monkeypatch.setattr(judges, "host_runner", wrong)
+    monkeypatch.setattr(evaluators, "host_runner", wrong)
     (outcome,) = tune(*CALL, status=1)
     assert outcome["action"] == "refused"
     assert not path.exists()

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from rich import box
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
+
+from jumar._runtime.errors import DeviceError
 
 Item = TypeVar("Item")
 
@@ -22,6 +25,21 @@ class CommandError(Exception):
     def __init__(self, message: str, status: int = 2) -> None:
         super().__init__(message)
         self.status = status
+
+
+@contextmanager
+def as_command_errors() -> Iterator[None]:
+    """A call that is refused ends the command with status 2, and a kernel's fault with 1."""
+    try:
+        yield
+    except ValueError as error:
+        raise CommandError(str(error)) from error
+    except MemoryError as error:
+        raise CommandError(f"out of memory: {error}") from error
+    except DeviceError:
+        raise
+    except RuntimeError as error:
+        raise CommandError(str(error), status=1) from error
 
 
 def require_package(package: str) -> None:

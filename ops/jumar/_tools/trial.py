@@ -147,9 +147,7 @@ def main() -> None:
     rows = [
         asdict(row)
         for case, truths in zip(cases, request["truths"], strict=True)
-        if not (
-            is_310p and any(spec and spec.dtype == "bfloat16" for spec in case.specs + case.results)
-        )
+        if not (is_310p and case.has_bfloat16)
         for row in check(case, runners, vendor, truths, measure, forward_only=is_310p)
     ]
     Path(sys.argv[1]).write_text(json.dumps(rows))

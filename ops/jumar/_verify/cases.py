@@ -44,9 +44,12 @@ class Case:
     def shape_text(self) -> str:
         return "x".join(map(str, self.shape))
 
+    @property
+    def dtype_text(self) -> str:
+        return "+".join(filter(None, (self.dtype, self.parameter_dtype)))
+
     def __str__(self) -> str:
-        dtypes = "+".join(filter(None, (self.dtype, self.parameter_dtype)))
-        return f"{self.label} {self.shape_text} {dtypes}"
+        return f"{self.label} {self.shape_text} {self.dtype_text}"
 
     @property
     def _shapes(self) -> dict[str, tuple[int, ...]]:
@@ -137,6 +140,10 @@ class Case:
     @property
     def results(self) -> Specs:
         return self.call.outputs[: self.operator.returned]
+
+    @property
+    def has_bfloat16(self) -> bool:
+        return any(spec and spec.dtype == "bfloat16" for spec in self.specs + self.results)
 
     def inputs(self, seed: int = 0, mean: float = 0.125) -> tuple[Tensors, Tensors]:
         """Returns the tensors that are present, and the results' gradients if it is built in."""

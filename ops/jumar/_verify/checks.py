@@ -143,7 +143,7 @@ def check(
         yield Row(
             case.label,
             case.shape_text,
-            "+".join(filter(None, (case.dtype, case.parameter_dtype))),
+            case.dtype_text,
             backend,
             [launch.variant.split("/")[0] for launch in launches],
             errors_of(verdicts),

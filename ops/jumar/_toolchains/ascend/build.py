@@ -75,8 +75,12 @@ class Build:
         return (CUSTOM_ROUTES if self.custom else ROUTES)[self.route]
 
     @property
+    def is_310p(self) -> bool:
+        return self.cann.chip(self.chip).is_310p
+
+    @property
     def exists_for_chip(self) -> bool:
-        return self.route != "aclnn" or not self.cann.chip(self.chip).is_310p
+        return self.route != "aclnn" or not self.is_310p
 
     @property
     def library(self) -> str:
@@ -126,7 +130,7 @@ class Build:
             cann.environment,
             cann.simulated,
             self.custom,
-            has_bfloat16=not cann.chip(self.chip).is_310p,
+            has_bfloat16=not self.is_310p,
         )
 
     def _options(self) -> list[str]:

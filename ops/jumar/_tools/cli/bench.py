@@ -11,7 +11,7 @@ from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend.autoload import import_torch
 from jumar._tools import linear_loss
 from jumar._tools.bench.contention import BUSY
-from jumar._tools.cli import selection
+from jumar._tools.cli import devices, selection
 from jumar._tools.cli.machine import describe_machine
 from jumar._tools.cli.operators import named
 from jumar._tools.output import (
@@ -40,7 +40,7 @@ _LINEAR_LOSS_SHAPES = ((1024, 576, 49152), (2048, 768, 50257))
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_arguments(parser, [*OPERATORS, linear_loss.NAME])
-    selection.add_device_argument(parser)
+    devices.add_device_argument(parser)
     parser.add_argument("--backward", action="store_true", help="time forward plus backward")
     parser.add_argument(
         "--full",
@@ -64,7 +64,7 @@ def _usable_gpu(arguments: argparse.Namespace) -> str | None:
         if arguments.device:
             raise CommandError("torch sees no GPU. Cure: install a build of torch for CUDA.")
         return None
-    if (candidate := selection.cuda_candidate(arguments)) is None:
+    if (candidate := devices.cuda_candidate(arguments)) is None:
         return None
     candidate.accept()
     return candidate.chip
@@ -96,12 +96,21 @@ def _jobs(arguments: argparse.Namespace) -> tuple[Callable[..., Any], list[tuple
     return measure.measure, jobs
 
 
+def _for_310p(jobs: list[tuple[Any, bool]]) -> list[tuple[Any, bool]]:
+    kept = [(case, False) for case, backward in jobs if not (backward or case.has_bfloat16)]
+    if kept != jobs:
+        devices.say_what_a_310p_leaves_out()
+    return kept
+
+
 def run(arguments: argparse.Namespace) -> int:
     require_package("torch")
     if arguments.plot is not None:
         check_plot_path(arguments.plot)
     device, basis = "cpu", "measured on the CPU"
-    for build in selection.device_builds(arguments, ["torch_npu"]):
+    suits_310p = not arguments.backward and set(arguments.dtype or ()) != {"bfloat16"}
+    builds = devices.npu_builds(arguments, ["torch_npu"], suits_310p=suits_310p)
+    for build in builds:
         device, basis = "npu", f"measured on the {build.chip}"
         if build.cann.simulated:
             basis = SIMULATED_BASIS
@@ -126,6 +135,8 @@ def run(arguments: argparse.Namespace) -> int:
     except (ImportError, ValueError) as error:
         raise CommandError(str(error)) from error
 
+    if any(build.is_310p for build in builds):
+        jobs = _for_310p(jobs)
     names = arguments.peer or [name for name in _PEERS if contenders.installed(name)]
     if missing := [name for name in names if not contenders.installed(name)]:
         raise CommandError(f"--peer {missing[0]} is not installed")

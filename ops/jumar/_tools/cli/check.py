@@ -1,25 +1,21 @@
 """Check every back end of this machine against float64, forward and backward."""
 
 import argparse
-import importlib
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from jumar import _core
-from jumar._operators.cross_entropy import CROSS_ENTROPY
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend import bundle
-from jumar._toolchains.ascend.autoload import import_torch
 from jumar._toolchains.ascend.build import ROUTES, Build
 from jumar._tools import linear_loss
-from jumar._tools.cli import selection
+from jumar._tools.cli import devices, linear_loss_commands, selection
 from jumar._tools.cli.operators import named, one_named
 from jumar._tools.output import (
     CommandError,
     new_table,
-    require_package,
     show,
     show_json,
     with_progress,
@@ -27,7 +23,7 @@ from jumar._tools.output import (
 from jumar._tools.own import cases as own_cases
 from jumar._tools.own.gradient import check_gradient
 from jumar._tools.own.inputs_file import cases_in
-from jumar._verify.cases import Case, checked_options, has_parameters
+from jumar._verify.cases import Case, has_parameters
 from jumar._verify.checks import Errors, Row, Runner, check
 from jumar._verify.extremes import EXTREMES
 from jumar._verify.runners import host_runner
@@ -37,15 +33,13 @@ EXAMPLE = "jumar check layer_norm 2048x4096 --dtype float16"
 _SHAPES = ((197, 100), (9, 4097), (3, 20001))
 # A GPU has other kernels for rows that vectors fill, and holds longer rows.
 _GPU_SHAPES = ((40, 1024), (8, 33000))
-# The second is cut into two chunks.
-_LINEAR_LOSS_SHAPES = ((37, 64, 1000), (300, 16, 20001))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_arguments(parser)
     selection.add_option_argument(parser)
-    selection.add_device_argument(parser)
-    selection.add_route_argument(parser)
+    devices.add_device_argument(parser)
+    devices.add_route_argument(parser)
     parser.add_argument(
         "--inputs",
         action="append",
@@ -124,28 +118,6 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
         show("The device is simulated, and its built-in operators are torch's CPU ones.")
 
 
-def _linear_loss_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build]]:
-    require_package("torch")
-    builds = selection.device_builds(arguments, ["torch_npu"])
-    import_torch()
-    import torch
-
-    from jumar._tools.linear_loss.check import check as check_loss
-
-    if builds:
-        importlib.import_module("torch_npu")
-    backends = ["cpu", "sim"] * (arguments.device in (None, "cpu")) + ["ascend"] * bool(builds)
-    if arguments.device in (None, "cuda") and torch.cuda.is_available():
-        backends += ["cuda"] * bool(selection.cuda_candidate(arguments))
-    variants = [tuple(arguments.option)] if arguments.option else checked_options(CROSS_ENTROPY)
-    cases = linear_loss.cases(
-        arguments.shapes or _LINEAR_LOSS_SHAPES, arguments.dtype or KERNEL_DTYPES, variants
-    )
-    return [
-        row for c in with_progress(cases, "Checking") for row in check_loss(c, backends)
-    ], builds
-
-
 def _cases(arguments: argparse.Namespace, on_gpu: bool) -> list[Case]:
     if arguments.inputs:
         operator = one_named(arguments.op)
@@ -177,7 +149,7 @@ def _require_checked(rows: list[Row], calls_are_chosen: bool) -> None:
 def _operator_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build]]:
     routes = list(dict.fromkeys(arguments.route or ROUTES))
     is_own = any(operator.custom for operator in named(arguments.op, True))
-    gpu = None if is_own else selection.cuda_candidate(arguments)
+    gpu = None if is_own else devices.cuda_candidate(arguments)
     cases, gradients = _cases(arguments, bool(gpu)), []
     if is_own:
         gradients = own_cases.gradient_cases(cases, bool(arguments.shapes))
@@ -185,9 +157,14 @@ def _operator_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build
             cases = own_cases.with_extremes(cases, bool(arguments.shapes))
             cases = own_cases.with_backward_kernels(cases)
     customs = dict.fromkeys(case.operator.custom for case in cases)
+    suits_310p = not all(case.has_bfloat16 for case in cases)
     builds = [
-        build for custom in customs for build in selection.device_builds(arguments, routes, custom)
+        build
+        for custom in customs
+        for build in devices.npu_builds(arguments, routes, custom, suits_310p=suits_310p)
     ]
+    if any(build.is_310p for build in builds):
+        devices.say_what_a_310p_leaves_out()
     candidates = [build.candidate(bundle.chosen(build) or build.ensure()) for build in builds]
     candidates += [gpu] if gpu else []
     rows: list[Row] = []
@@ -213,7 +190,8 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.device = "ascend"
     if arguments.inputs and (arguments.shapes or ".py" not in (arguments.op or "")):
         raise CommandError("--inputs is for your own operator, as FILE.py, and takes no SHAPE")
-    find_rows = _linear_loss_rows if arguments.op == linear_loss.NAME else _operator_rows
+    is_linear_loss = arguments.op == linear_loss.NAME
+    find_rows = linear_loss_commands.check_rows if is_linear_loss else _operator_rows
     try:
         rows, builds = find_rows(arguments)
     except MemoryError as error:

@@ -7,10 +7,9 @@ from pathlib import Path
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._toolchains.ascend.chips import DEFAULT_CHIP
 from jumar._tools import linear_loss
-from jumar._tools.cli import selection
-from jumar._tools.linear_loss.profile import profile as profile_linear_loss
+from jumar._tools.cli import linear_loss_commands, selection
 from jumar._tools.output import (
-    CommandError,
+    as_command_errors,
     check_plot_path,
     check_writable,
     new_table,
@@ -19,7 +18,7 @@ from jumar._tools.output import (
 )
 from jumar._tools.timing import timeline
 from jumar._tools.timing.advice import Advice, advise
-from jumar._tools.timing.chips import PRODUCT_SHARE, Figures, caveat, figures_of, model_error
+from jumar._tools.timing.chips import Figures, caveat, figures_of, model_error
 from jumar._tools.timing.profile import LaunchProfile, Profile, in_turn, profile
 
 EXAMPLE = "jumar profile layer_norm 2048x4096 --dtype float16 --chip Ascend910B1"
@@ -74,42 +73,10 @@ def _show(title: str, result: Profile, advice: Advice, chip: Figures) -> None:
     )
 
 
-def _run_linear_loss(arguments: argparse.Namespace) -> int:
-    case = linear_loss.LinearLossCase(arguments.shape, arguments.dtype, tuple(arguments.option))
-    if arguments.warm or arguments.trace or arguments.plot:
-        raise CommandError(
-            f"--warm, --trace and --plot are for one kernel, and {case.name} has several. "
-            "Cure: profile cross_entropy on a chunk's logits."
-        )
-    chip = arguments.chip or DEFAULT_CHIP
-    try:
-        result = profile_linear_loss(case, arguments.backward, chip)
-    except ValueError as error:
-        raise CommandError(str(error)) from error
-    total_us = result.kernels_us + result.products_us
-    if arguments.json:
-        call = {"op": case.label, "shape": case.shape_text, "dtype": case.dtype}
-        basis = {"chip": chip, "basis": "modelled", "model_error": model_error()}
-        show_json(
-            call
-            | {"backward": arguments.backward, **basis, "time_us": total_us, **result._asdict()}
-        )
-        return 0
-    show(
-        f"{case}{' with its gradients' * arguments.backward} on the {chip}: "
-        f"{total_us:.0f} us modelled.",
-        f"Jumar's kernels take {result.kernels_us:.0f} us, as cross_entropy on {result.chunks} "
-        f"chunks of up to {result.chunk_rows}x{case.shape[-1]} logits.",
-        f"The framework's matrix products take {result.products_us:.0f} us, at an assumed "
-        f"{PRODUCT_SHARE:.0%} of the chip's peak. Adding up the chunks' gradients is left out.",
-        caveat(),
-    )
-    return 0
-
-
 def run(arguments: argparse.Namespace) -> int:
     if arguments.op == linear_loss.NAME:
-        return _run_linear_loss(arguments)
+        with as_command_errors():
+            return linear_loss_commands.run_profile(arguments)
     case, kernels = selection.calls(arguments, arguments.shape, arguments.dtype)
     if arguments.trace:
         check_writable("--trace", arguments.trace)
@@ -117,17 +84,13 @@ def run(arguments: argparse.Namespace) -> int:
         check_plot_path(arguments.plot)
     name = arguments.chip or DEFAULT_CHIP
     chip, wants_timeline = figures_of(name), bool(arguments.trace or arguments.plot)
-    try:
+    with as_command_errors():
         result = in_turn(
             [
                 profile(*kernel, chip, warm=arguments.warm, timeline=wants_timeline, chip_name=name)
                 for kernel in kernels
             ]
         )
-    except ValueError as error:
-        raise CommandError(str(error)) from error
-    except RuntimeError as error:  # The simulator found a fault in the kernel.
-        raise CommandError(str(error), status=1) from error
     advice, l2 = advise(result, chip), "warm" if arguments.warm else "cold"
     title = f"{case}{' backward' * arguments.backward} on the {name}, L2 {l2}"
     if arguments.trace:

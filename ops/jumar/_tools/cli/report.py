@@ -17,7 +17,7 @@ from jumar._operators.registry import BUILT_IN
 from jumar._toolchains.ascend import AscendError
 from jumar._toolchains.ascend.build import ROUTES
 from jumar._toolchains.ascend.cann import Cann, find_cann
-from jumar._tools.cli import selection
+from jumar._tools.cli import devices, selection
 from jumar._tools.cli.machine import describe_machine
 from jumar._tools.output import (
     SIMULATED_BASIS,
@@ -51,7 +51,7 @@ def _seconds(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_arguments(parser, list(OPERATORS))
-    selection.add_route_argument(parser)
+    devices.add_route_argument(parser)
     parser.add_argument(
         "--output",
         type=Path,

@@ -16,9 +16,17 @@ from jumar._toolchains.ascend.build import ROUTES, Build
 from jumar._tools.cli import selection
 from jumar._tools.output import show_json
 from jumar._tools.report import timing
+from jumar._tools.timing.evaluators import NO_GRAPHS_ON_310P
+
+
+def _skip(reason: str) -> int:
+    show_json({"skipped": reason})
+    return 0
 
 
 def _build(build: Build) -> int:
+    if not build.exists_for_chip:
+        return _skip(f"the {build.chip} has no {build.route} route")
     # This comes first, so that the report finds the log of a build that hangs.
     show_json({"chip": build.chip, "built_for": build.key, "log": str(build.log)})
     sys.stdout.flush()
@@ -28,6 +36,8 @@ def _build(build: Build) -> int:
 
 
 def _time(build: Build, arguments: argparse.Namespace) -> int:
+    if build.is_310p and build.route == "torch_npu":
+        return _skip(NO_GRAPHS_ON_310P)
     # One operator's refusal must not cost us the times of the others.
     library = (bundle.chosen(build) or build.ensure()) / build.library
     loading.on_trial = loading.Library(library, build.chip, build.cann.simulated)
@@ -36,7 +46,9 @@ def _time(build: Build, arguments: argparse.Namespace) -> int:
     timer = timing.TIMERS[build.route](chip)
     rows: list[dict[str, Any]] = []
     for case in selection.cases(arguments, (), ()):
-        has_backward = timer.has_backward and case.operator.backward_kernel
+        if chip.is_310p and case.has_bfloat16:
+            continue
+        has_backward = timer.has_backward and case.operator.backward_kernel and not chip.is_310p
         for backward in (False, True) if has_backward else (False,):
             # If this call hangs, the log shows which it was.
             print(f"{case}{' backward' * backward}", file=sys.stderr, flush=True)

@@ -1,28 +1,19 @@
-"""Turns the arguments OP, SHAPE, --dtype, --option and --device into cases and builds."""
+"""Turns the arguments OP, SHAPE, --dtype and --option into cases."""
 
 import argparse
 import ast
 import math
-import os
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 from jumar._operators import Operator
-from jumar._operators.custom import CustomOperator
 from jumar._operators.declaration import Options
 from jumar._operators.dtypes import KERNEL_DTYPES
-from jumar._toolchains.ascend import AscendError, loading
-from jumar._toolchains.ascend.build import CUSTOM_ROUTES, ROUTES, Build, package_folder
-from jumar._toolchains.ascend.cann import find_cann
 from jumar._toolchains.ascend.chips import DEFAULT_CHIP, TABLE
-from jumar._toolchains.cuda import CudaError, toolkit
-from jumar._toolchains.cuda import loading as cuda_loading
 from jumar._tools.cli.operators import KNOWN, named, one_named
 from jumar._tools.output import CommandError
 from jumar._tools.own.gradient import backward_cases
-from jumar._verify.acceptance import Candidate
 from jumar._verify.cases import Case, checked_options, dtypes_of, oriented
 
 
@@ -117,64 +108,6 @@ def checked_case(operator: Operator, shape: tuple[int, ...], dtype: str, given: 
     if prepared.conversion or not prepared.has_kernel_dtypes():
         raise CommandError(f"{case} is not the work of Jumar's kernels alone")
     return case
-
-
-def add_device_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--device",
-        choices=("cpu", "ascend", "cuda"),
-        help="only the host's back ends, the NPU or the GPU; by default a device is used if found",
-    )
-
-
-def add_route_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--route",
-        action="append",
-        choices=ROUTES,
-        help="only this route to the NPU; may be repeated",
-    )
-
-
-def device_builds(
-    arguments: argparse.Namespace,
-    routes: Sequence[str] = tuple(ROUTES),
-    custom: CustomOperator | None = None,
-) -> list[Build]:
-    """Returns a build for each route to the NPU that `--device` allows and a framework can take."""
-    if arguments.device != "ascend" and (arguments.device or "ASCEND_HOME_PATH" not in os.environ):
-        return []
-    usable = [
-        r
-        for r in routes
-        if package_folder(ROUTES[r].framework) and (not custom or r in CUSTOM_ROUTES)
-    ]
-    try:
-        builds = [loading.build_for_this_machine(route, custom) for route in usable]
-        builds = [build for build in builds if build.exists_for_chip] or builds
-        if not builds:
-            find_cann()
-            needed = " or ".join(ROUTES[route].framework for route in routes)
-            raise AscendError(f"Using the NPU needs {needed}. Cure: install it.")
-    except AscendError as error:
-        if arguments.device:
-            raise
-        print(f"The NPU is left out. {error}", file=sys.stderr)
-        return []
-    return builds
-
-
-def cuda_candidate(arguments: argparse.Namespace) -> Candidate | None:
-    """Returns the kernels for the first GPU, built if need be, unless `--device` rules it out."""
-    if arguments.device != "cuda" and (arguments.device or not toolkit.find_gpu()):
-        return None
-    try:
-        return cuda_loading.candidate()
-    except CudaError as error:
-        if arguments.device:
-            raise
-        print(f"The GPU is left out. {error}", file=sys.stderr)
-        return None
 
 
 def cases(

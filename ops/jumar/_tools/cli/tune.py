@@ -5,13 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jumar._operators.dtypes import KERNEL_DTYPES
-from jumar._runtime.errors import DeviceError
 from jumar._toolchains.ascend.chips import DEFAULT_CHIP
-from jumar._tools.cli import selection
+from jumar._tools.cli import devices, selection
 from jumar._tools.cli.operators import one_named
 from jumar._tools.output import (
     SIMULATED_BASIS,
     CommandError,
+    as_command_errors,
     new_table,
     show,
     show_json,
@@ -19,7 +19,12 @@ from jumar._tools.output import (
 )
 from jumar._tools.timing import tuning_file
 from jumar._tools.timing.chips import caveat, model_error
-from jumar._tools.timing.judges import Device, Judge, Model
+from jumar._tools.timing.evaluators import (
+    NO_GRAPHS_ON_310P,
+    DeviceEvaluator,
+    Evaluator,
+    ModelEvaluator,
+)
 from jumar._tools.timing.tuner import Outcome, tune
 
 EXAMPLE = "jumar tune layer_norm 256x1024 8x131072 --dtype float16"
@@ -44,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="report, and store nothing")
 
 
-def _judge(arguments: argparse.Namespace) -> tuple[Judge, bool]:
+def _evaluator(arguments: argparse.Namespace) -> tuple[Evaluator, bool]:
     """Returns what will time and check the tilings, and whether that is a simulated device."""
     if arguments.chip and arguments.device == "ascend":
         raise CommandError("--chip names a chip to model. Cure: drop it, or --device ascend.")
@@ -52,10 +57,12 @@ def _judge(arguments: argparse.Namespace) -> tuple[Judge, bool]:
     if numpy_only and arguments.device == "ascend":
         raise CommandError(f"{arguments.op} is tuned only in the model. Cure: drop --device.")
     if arguments.device != "model" and not arguments.chip and not numpy_only:
-        for build in selection.device_builds(arguments, ["torch_npu"]):
+        for build in devices.npu_builds(arguments, ["torch_npu"]):
             if arguments.device or not build.cann.simulated:
-                return Device(build.chip), build.cann.simulated
-    return Model(arguments.chip or DEFAULT_CHIP), False
+                if build.is_310p:
+                    raise CommandError(f"a 310P cannot be tuned: {NO_GRAPHS_ON_310P}")
+                return DeviceEvaluator(build.chip), build.cann.simulated
+    return ModelEvaluator(arguments.chip or DEFAULT_CHIP), False
 
 
 def _show(outcomes: list[Outcome], title: str, path: Path | None) -> None:
@@ -75,37 +82,34 @@ def run(arguments: argparse.Namespace) -> int:
         for dtype in arguments.dtype or ["float16"]
         for kernel in selection.calls(arguments, shape, dtype)[1]
     ]
-    judge, simulated = _judge(arguments)
+    evaluator, simulated = _evaluator(arguments)
     path = None if arguments.dry_run or simulated else tuning_file.default_path()
     try:
         if path:
             tuning_file.read(path)  # A damaged file should fail before the search.
-        outcomes = [tune(*kernel, judge, path) for kernel in with_progress(kernels, "Tuning")]
+        with as_command_errors():
+            outcomes = [
+                tune(*kernel, evaluator, path) for kernel in with_progress(kernels, "Tuning")
+            ]
     except tuning_file.UnusableFileError as error:
         raise CommandError(
             f"{error}. It was left as it is. "
             "Cure: mend it and save it as UTF-8, move it away, or set JUMAR_TUNING_FILE to another."
         ) from error
-    except (ValueError, MemoryError) as error:
-        raise CommandError(str(error) or "out of memory") from error
-    except DeviceError:
-        raise
-    except RuntimeError as error:  # The simulator found a fault in the kernel.
-        raise CommandError(str(error), status=1) from error
 
-    modelled = judge.basis == tuning_file.MODELLED
+    modelled = evaluator.basis == tuning_file.MODELLED
     if arguments.json:
         show_json(
             {
-                "basis": "simulated" if simulated else judge.basis,
-                "chip": judge.chip,
+                "basis": "simulated" if simulated else evaluator.basis,
+                "chip": evaluator.chip,
                 "model_error": model_error() if modelled else None,
                 "file": path and str(path),
                 "cases": [asdict(outcome) for outcome in outcomes],
             }
         )
     else:
-        basis = SIMULATED_BASIS if simulated else f"{judge.basis} on the {judge.chip}"
+        basis = SIMULATED_BASIS if simulated else f"{evaluator.basis} on the {evaluator.chip}"
         _show(outcomes, f"Microseconds, {basis}", path)
         if modelled:
             show(caveat())

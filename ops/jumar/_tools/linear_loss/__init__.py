@@ -43,6 +43,10 @@ class LinearLossCase:
     def shape_text(self) -> str:
         return "x".join(map(str, self.shape))
 
+    @property
+    def has_bfloat16(self) -> bool:
+        return self.dtype == "bfloat16"
+
     def __str__(self) -> str:
         return f"{self.label} {self.shape_text} {self.dtype}"
 

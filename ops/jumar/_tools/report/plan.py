@@ -54,7 +54,7 @@ class Plan:
             yield (step := self._build(route))
             if step.status == "passed" and package_folder(framework):
                 built.append(route)
-            else:
+            elif step.status != "skipped":
                 reason = "it did not build" if step.status != "passed" else f"it needs {framework}"
                 yield Step(f"check and time {route}", "skipped", log=[reason])
         for route in built:
@@ -90,7 +90,7 @@ class Plan:
 
     def _build(self, route: str) -> Step:
         step = self._step(f"build {route}", *_WORKER, "build", route, factor=_BUILD_FACTOR)
-        if step.result and (log := Path(step.result["log"])).is_file():
+        if "log" in (step.result or ()) and (log := Path(step.result["log"])).is_file():
             step.log += steps.excerpt(log.read_text(errors="replace"))
         return step
 

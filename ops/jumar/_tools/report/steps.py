@@ -90,7 +90,8 @@ def run(name: str, command: Sequence[str], seconds: float) -> Step:
         step.result, printed = _split_json(output.read_text(errors="replace"))
         step.log = excerpt(printed + errors.read_text(errors="replace"))
         if step.exit_status == 0:
-            step.status = "passed"
+            # A step that does not apply to this device says so, with the reason.
+            step.status = "skipped" if "skipped" in (step.result or ()) else "passed"
             return step
         step.status = "timed out" if step.exit_status is None else "failed"
         # Only CANN's own log says why a kernel stopped.

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from jumar import _core
 from jumar._runtime.native import ALL_OUTPUTS, bind
-from jumar._toolchains.ascend.chips import Chip
+from jumar._toolchains.ascend.chips import CHIPS, Chip
 from jumar._toolchains.ascend.npu import Npu
 from jumar._tools import trial
 from jumar._tools.tensors import to_mindspore
 from jumar._tools.timing.chips import chip_names, figures_of
-from jumar._tools.timing.judges import Device
+from jumar._tools.timing.evaluators import DeviceEvaluator
 from jumar._tools.timing.model import COLD, plan_of, time_us
 from jumar._tools.timing.tuning_file import text_of
 from jumar._verify.cases import Case
@@ -26,6 +26,7 @@ class Timer(NamedTuple):
     method: str
     microseconds: Callable[[Case, bool], float]  # It times a case, backward if the flag is set.
     has_backward: bool = True
+    tuning: str | None = None  # The calls run under this text, or else under the tuning file.
 
 
 def _queued(call: Callable[[], Any], wait: Callable[[], Any]) -> float:
@@ -59,10 +60,11 @@ def _acl_timer(_: Chip) -> Timer:
 
 
 def _torch_timer(chip: Chip) -> Timer:
-    device = Device(chip.name)
+    evaluator, defaults = DeviceEvaluator(chip.name), text_of({})
     return Timer(
         "the device's events around replays of a graph of calls",
-        lambda case, backward: device.timer(case, backward)(text_of({})),
+        lambda case, backward: evaluator.timer(case, backward)(defaults),
+        tuning=defaults,
     )
 
 
@@ -83,25 +85,26 @@ def _mindspore_timer(_: Chip) -> Timer:
 TIMERS = {"acl": _acl_timer, "torch_npu": _torch_timer, "aclnn": _mindspore_timer}
 
 
-def modelled_as(chip: Chip) -> str:
-    """The model knows only some chips. Another takes the nearest, by cores and then by clock."""
+def modelled_as(chip: Chip) -> str | None:
+    """A chip that the model lacks takes the nearest of its architecture, by cores and by clock."""
 
-    def distance(name: str) -> tuple[float, float]:
-        figures = figures_of(name)
-        return abs(figures["cores"] - chip.cores), abs(1e3 * figures["clock_ghz"] - chip.clock_mhz)
+    def distance(other: Chip) -> tuple[bool, int, int]:
+        cores, clock = abs(other.cores - chip.cores), abs(other.clock_mhz - chip.clock_mhz)
+        return other.name != chip.name, cores, clock
 
-    return chip.name if chip.name in chip_names() else min(chip_names(), key=distance)
+    alike = [c for c in CHIPS if c.name in chip_names() and c.npu_arch == chip.npu_arch]
+    return min(alike, key=distance).name if alike else None
 
 
 def row(timer: Timer, chip: Chip, case: Case, backward: bool, simulated: bool) -> dict[str, Any]:
     """The calls repeat, so a small one finds its data in L2 and a large one does not."""
-    figures = figures_of(modelled_as(chip))
-    plan = plan_of(case, backward, chip.cores, chip=chip.name)
+    plan = plan_of(case, backward, chip.cores, timer.tuning, chip=chip.name)
+    model = modelled_as(chip)
     return {
         "call": str(case),
         "backward": backward,
         "variant": plan.variant,
         "simulated_us" if simulated else "measured_us": timer.microseconds(case, backward),
-        "modelled_warm_us": time_us(plan, figures, _WARM),
-        "modelled_cold_us": time_us(plan, figures, COLD),
+        "modelled_warm_us": time_us(plan, figures_of(model), _WARM) if model else None,
+        "modelled_cold_us": time_us(plan, figures_of(model), COLD) if model else None,
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jumar import _core
 from jumar._tools.timing import tuning_file
-from jumar._tools.timing.judges import Judge
+from jumar._tools.timing.evaluators import Evaluator
 from jumar._tools.timing.model import plan_of
 from jumar._tools.timing.search import search
 from jumar._tools.timing.tuning_file import MEASURED, Entries, text_of
@@ -26,17 +26,17 @@ class Outcome:
     faults: list[str] = field(default_factory=list)
 
 
-def tune(case: Case, backward: bool, judge: Judge, path: Path | None) -> Outcome:
+def tune(case: Case, backward: bool, evaluator: Evaluator, path: Path | None) -> Outcome:
     """Stores the best tiling in the file at `path`. Without one, it only reports."""
 
     def plan_with(entries: Entries) -> _core.Plan:
-        return plan_of(case, backward, judge.cores, text_of(entries), chip=judge.chip)
+        return plan_of(case, backward, evaluator.cores, text_of(entries), chip=evaluator.chip)
 
     def for_any_chip(key: str) -> str:
-        return f"{judge.cores}-cores {key.partition(' ')[2]}"
+        return f"{evaluator.cores}-cores {key.partition(' ')[2]}"
 
-    timer = judge.timer(case, backward)
-    found = search(case, backward, judge.cores, timer, judge.margin, judge.chip)
+    timer = evaluator.timer(case, backward)
+    found = search(case, backward, evaluator.cores, timer, evaluator.margin, evaluator.chip)
     stored = tuning_file.read(path) if path else {}
     keys = plan_with(stored).keys
     # An entry by core count may serve other chips, so an empty one overrides it and it stays.
@@ -50,13 +50,13 @@ def tune(case: Case, backward: bool, judge: Judge, path: Path | None) -> Outcome
 
     action, faults = "kept", []
     in_use = {key if key in stored else for_any_chip(key) for key in keys}
-    outranked = path and judge.basis != MEASURED and tuning_file.measured_keys(path) & in_use
-    if best_us < before_us * (1 - judge.margin) and not outranked:
-        faults = judge.faults(case, text_of(proposed))
+    outranked = path and evaluator.basis != MEASURED and tuning_file.measured_keys(path) & in_use
+    if best_us < before_us * (1 - evaluator.margin) and not outranked:
+        faults = evaluator.faults(case, text_of(proposed))
         action = "refused" if faults else "stored" if path else "found"
     if path and action == "stored":
         comment = (
-            f"{judge.basis} on the {judge.chip}: {best_us:.2f} us, "
+            f"{evaluator.basis} on the {evaluator.chip}: {best_us:.2f} us, "
             f"and by default {found.default_us:.2f}"
         )
         tuning_file.update(path, keys, added, comment)

@@ -16,8 +16,11 @@ from jumar._verify.cases import Case
 from jumar._verify.checks import Runner, check
 from jumar._verify.runners import host_runner
 
+# IsCaptureSupported, in torch_npu's AclInterface.cpp, leaves this chip out.
+NO_GRAPHS_ON_310P = "calls are timed in a captured graph, which torch_npu does not offer there"
 
-class Judge(Protocol):
+
+class Evaluator(Protocol):
     basis: str
     chip: str
     cores: int
@@ -34,7 +37,7 @@ def _faults(case: Case, backend: str, runner: Runner) -> list[str]:
     return [row.refusal] if row.refusal else row.faults
 
 
-class Model:
+class ModelEvaluator:
     basis, margin = MODELLED, 0.005
 
     def __init__(self, chip: str) -> None:
@@ -52,7 +55,7 @@ class Model:
         return _faults(case, "sim", host_runner(simulate=True))
 
 
-class Device:
+class DeviceEvaluator:
     """Times and checks on the current NPU, through torch_npu."""
 
     basis, margin = MEASURED, 0.03
