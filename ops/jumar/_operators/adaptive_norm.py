@@ -23,7 +23,9 @@ from jumar._operators.norm import (
     affine,
     along_axes,
     axes_of,
+    norm_options,
     normalise,
+    other_axes,
     through_norm,
 )
 from jumar._operators.norm_native import describe_adaptive_norm
@@ -46,11 +48,6 @@ def _infer(x: Spec, scale: Spec | None, shift: Spec | None, **others: Any) -> Sp
                 f"{name} must broadcast to the shape of x, {x.shape}, got shape {spec.shape}"
             )
     return y, stats
-
-
-def _options(plain: Operator, **arguments: Any) -> dict[str, Any]:
-    assert plain.definition.options is not None
-    return plain.definition.options(sum=None, **arguments)
 
 
 def _has_kernel(
@@ -122,7 +119,7 @@ def _gradient(
         dy = dy * (scale + 1.0)
     g = dy if weight is None else dy * weight
     dx = through_norm(arrays, g, normalised, rstd, axes, centred)
-    others = tuple([a for a in range(x.ndim) if a not in axes and a - x.ndim not in axes])
+    others = other_axes(x, axes)
     dweight = None if weight is None else arrays.total(dy * normalised, others, False)
     dbias = None if bias is None else arrays.total(dy, others, False)
     return (dx, dweight, dbias, dscale, dshift) if centred else (dx, dweight, dscale, dshift)
@@ -156,7 +153,9 @@ def _adaptive(plain: Operator, centred: bool) -> Operator:
             Tensor("shift", optional=True),
             *[argument for argument in others if argument.keyword_only],
         ),
-        definition=Definition(_formula, _gradient, _infer, partial(_options, plain), _has_kernel),
+        definition=Definition(
+            _formula, _gradient, _infer, partial(norm_options, centred), _has_kernel
+        ),
         native=describe_adaptive_norm(name, centred),
         outputs=(Tensor("y"), Tensor("stats", Role.STATISTIC)),
         layout=Layout(axes_of),

@@ -1,6 +1,6 @@
 """Prepares a call for any front end, and evaluates its formula on any framework's arrays.
 
-torch.compile traces all of this. MindSpore's graph compiler reads `evaluate` and what follows it.
+torch.compile traces all of this. MindSpore's graph compiler reads a `Formula` and what it calls.
 """
 
 from collections.abc import Callable
@@ -102,6 +102,12 @@ class Call:
             return tuple([_rounded(arrays, found[k], dtypes[k]) for k in range(len(dtypes))])
 
         return evaluate
+
+    def evaluate(self, arrays: Arrays, tensors: Tensors, with_optional: bool = False) -> Tensors:
+        """Computes the results by the formula, from tensors that have had their conversion."""
+        count = len(self.operator.results) if with_optional else self.operator.returned
+        exact = self.rounding_formula(self.working_dtype())(arrays, tensors)
+        return cast_each(arrays, exact, tuple([s and s.dtype for s in self.outputs[:count]]))
 
     def gradient(self, working_dtype: str | None) -> Formula:
         return gradient_formula(self.operator, self._options(), working_dtype)

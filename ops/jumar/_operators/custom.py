@@ -34,9 +34,8 @@ def parse_rule(rule: str) -> tuple[tuple[Pattern, ...], tuple[Pattern, ...]]:
     if rule.count("->") != 1:
         raise ValueError(f"must be like '... n, n -> ... n', got {rule!r}")
     inputs, outputs = map(_patterns, rule.split("->"))
-    if unknown := {a for p in outputs for a in p if not a.isdigit()} - {
-        a for p in inputs for a in p
-    }:
+    named = {axis for pattern in outputs for axis in pattern if not axis.isdigit()}
+    if unknown := named.difference(*inputs):
         raise ValueError(f"has the axis {min(unknown)} in a result and in no input")
     return inputs, outputs
 

@@ -126,7 +126,7 @@ class Backward(Enum):
 
 @dataclass(frozen=True)
 class Layout:
-    """How tensors may be permuted and sharded. Each function takes the attributes as keywords."""
+    """How tensors may be permuted and sharded. The first three take attributes as keywords."""
 
     # These axes must be whole on one device. Each result must have the first tensor's shape.
     whole_axes: Callable[..., tuple[int, ...]] | None = None
@@ -135,6 +135,11 @@ class Layout:
     # If they have, this returns the attributes that change when the axes are put into `order`.
     # It returns None if no attributes can describe that call.
     permuted: Callable[..., dict[str, Any] | None] = lambda order, **_: {}
+    # This is a quick guess, for torch's shortcut, from the first tensor's strides and the unparsed
+    # attributes. It returns the order in memory that models often give, and the attributes for it.
+    usual_view: Callable[[Sizes, Attributes], tuple[tuple[int, ...], Attributes] | None] | None = (
+        None
+    )
 
 
 ELEMENTWISE = Layout(whole_axes=lambda **_: (), follows_input=lambda **_: True)

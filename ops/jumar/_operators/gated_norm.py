@@ -1,6 +1,7 @@
 """RMSNorm with a SiLU gate, which `rms_norm(..., gate=)` calls."""
 
 import math
+from functools import partial
 from typing import Any
 
 from jumar._operators.arguments import BeginAxis, DType, Epsilon, Flag, Number, Role, Shape, Tensor
@@ -15,7 +16,14 @@ from jumar._operators.declaration import (
     Specs,
 )
 from jumar._operators.native import Aclnn, AttributeKind, Kernel, Native, Slot
-from jumar._operators.norm import RMS_NORM, along_axes, axes_of
+from jumar._operators.norm import (
+    RMS_NORM,
+    along_axes,
+    axes_of,
+    norm_options,
+    other_axes,
+    through_norm,
+)
 from jumar._operators.swiglu import silu, silu_slope
 
 MOST_WIDTH = 8192  # kernels/problem.h has the same limit.
@@ -25,15 +33,6 @@ def _infer(x: Spec, gate: Spec, **others: Any) -> Specs:
     if gate.shape != x.shape:
         raise ValueError(f"gate must have the shape of x, {x.shape}, got {gate.shape}")
     return RMS_NORM.definition.infer(x=x, residual=None, **others)[:1]
-
-
-def _options(
-    x: Spec, eps: float | None, round_before_weight: bool, **others: Any
-) -> dict[str, Any]:
-    if eps is None:
-        eps = 2.0**-52 if x.dtype == "float64" else Epsilon.OF_FLOAT32
-    rounded_to = x.dtype if round_before_weight else None
-    return {"axes": axes_of(**others), "eps": eps, "rounded_to": rounded_to}
 
 
 def _has_kernel(normalized_shape: Sizes, begin_dim: int | None, **_: Any) -> bool:
@@ -77,11 +76,10 @@ def _gradient(
     normalised = u * rstd
     weighted = dy if weight is None else dy * along_axes(weight, x, axes, weight_offset)
     dn = weighted if gate_first else weighted * share
-    du = rstd * (dn - normalised * arrays.mean(dn * normalised, axes))
+    du = through_norm(arrays, dn, normalised, rstd, axes, False)
     dshare = du * x if gate_first else weighted * normalised
-    others = tuple([a for a in range(x.ndim) if a not in axes and a - x.ndim not in axes])
     terms = (dy if gate_first else dy * share) * normalised
-    dweight = None if weight is None else arrays.total(terms, others, False)
+    dweight = None if weight is None else arrays.total(terms, other_axes(x, axes), False)
     return du * share if gate_first else du, dshare * silu_slope(arrays, gate), dweight
 
 
@@ -111,7 +109,7 @@ GATED_RMS_NORM = Operator(
         DType("out_dtype", None, keyword_only=True),
         Flag("gate_first", False, keyword_only=True),
     ),
-    definition=Definition(_formula, _gradient, _infer, _options, _has_kernel),
+    definition=Definition(_formula, _gradient, _infer, partial(norm_options, False), _has_kernel),
     native=Native(
         "GatedNorm",
         (_FORWARD, _BACKWARD),

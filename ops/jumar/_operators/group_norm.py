@@ -6,6 +6,7 @@ from typing import Any
 from jumar._operators.arguments import Choice, DType, Flag, Integer, Number, Role, Tensor
 from jumar._operators.declaration import (
     Arrays,
+    Attributes,
     Definition,
     Examples,
     Layout,
@@ -23,7 +24,7 @@ from jumar._operators.native import (
     Native,
     Slot,
 )
-from jumar._operators.norm import affine, along_axes, normalise, through_norm
+from jumar._operators.norm import affine, along_axes, normalise, other_axes, through_norm
 from jumar._operators.swiglu import silu, silu_slope
 
 MOST_GROUP_CHANNELS = 2048  # kernels/problem.h has the same limit.
@@ -116,7 +117,7 @@ def _gradient(
         dy = dy * silu_slope(arrays, affine(normalised, weight, bias))
     g = (dy if weight is None else dy * weight).reshape(grouped)
     dx = through_norm(arrays, g, in_groups, rstd, axes, True).reshape(x.shape)
-    others = tuple([a for a in range(x.ndim) if a != axis])
+    others = other_axes(x, (axis,))
     dweight = None if weight is None else arrays.total(dy * normalised, others, False)
     dbias = None if bias is None else arrays.total(dy, others, False)
     return dx, dweight, dbias
@@ -131,6 +132,13 @@ def _permuted(order: tuple[int, ...], **_: Any) -> dict[str, Any] | None:
     if order[0] != 0 or 1 not in (order[1], order[-1]):
         return None
     return {"channels_last": order[1] != 1}
+
+
+def _channels_last(strides: Sizes, attributes: Attributes) -> tuple[Sizes, Attributes] | None:
+    """The last attribute is `channels_last`."""
+    if len(strides) < 3 or strides[1] != 1 or attributes[-1]:
+        return None
+    return channels_last_order(len(strides)), (*attributes[:-1], True)
 
 
 def _example_shapes(shape: Sizes, channels_last: bool = False, **_: Any) -> dict[str, Any]:
@@ -211,6 +219,7 @@ GROUP_NORM = Operator(
     layout=Layout(
         follows_input=lambda channels_last, **_: not channels_last,
         permuted=_permuted,
+        usual_view=_channels_last,
     ),
     examples=Examples(
         variants=((_SILU,), (_SILU, ("channels_last", True))),

@@ -71,12 +71,12 @@ def axes_of(normalized_shape: Sizes, begin_dim: int | None, **_: Any) -> tuple[i
     return tuple(range(first, first + len(normalized_shape)))
 
 
-def _options(
+def norm_options(
     centred: bool,
     x: Spec,
-    sum: Spec | None,
     eps: float | None,
     round_before_weight: bool,
+    sum: Spec | None = None,
     **others: Any,
 ) -> dict[str, Any]:
     if eps is None:
@@ -123,6 +123,11 @@ def along_axes(parameter: Any, x: Any, axes: tuple[int, ...], offset: float) -> 
         after = x.ndim - 1 - axes[-1] % x.ndim
         parameter = parameter.reshape(tuple(parameter.shape) + (1,) * after)
     return parameter if offset == 0 else parameter + offset
+
+
+def other_axes(x: Any, axes: tuple[int, ...]) -> tuple[int, ...]:
+    """A parameter's gradient is summed over these."""
+    return tuple([a for a in range(x.ndim) if a not in axes and a - x.ndim not in axes])
 
 
 def affine(normalised: Any, weight: Any, bias: Any) -> Any:
@@ -181,7 +186,7 @@ def _gradient(
     g = dy if weight is None else dy * weight
     dx = through_norm(arrays, g, normalised, rstd, axes, centred)
     dx = dx if dsum is None else dx + dsum
-    others = tuple([a for a in range(sum.ndim) if a not in axes and a - sum.ndim not in axes])
+    others = other_axes(sum, axes)
     dweight = None if weight is None else arrays.total(dy * normalised, others, False)
     dbias = None if bias is None else arrays.total(dy, others, False)
     return (dx, dweight, dbias) if centred else (dx, dweight)
@@ -226,7 +231,7 @@ def _norm(
             DType("out_dtype", None, keyword_only=True),
             *[DType("residual_dtype", None, keyword_only=True)] * adds,
         ),
-        definition=Definition(_formula, _gradient, _infer, partial(_options, centred)),
+        definition=Definition(_formula, _gradient, _infer, partial(norm_options, centred)),
         native=describe_norm(name, centred, adds, has_gelu),
         outputs=(Tensor("y"), Tensor("sum", optional=not adds), Tensor("stats", Role.STATISTIC)),
         layout=Layout(axes_of, lambda begin_dim, **_: begin_dim is not None, _permuted),

@@ -5,6 +5,7 @@ from typing import Any
 from jumar._operators.arguments import Flag, Role, Tensor
 from jumar._operators.declaration import (
     Arrays,
+    Attributes,
     Definition,
     Examples,
     Layout,
@@ -78,6 +79,12 @@ def _gradient(arrays: Arrays, dy: Any, cos: Any, sin: Any, interleaved: bool) ->
     return _with_the_rest(arrays, turned, dy), None, None
 
 
+def _tokens_first(strides: Sizes, attributes: Attributes) -> tuple[Sizes, Attributes] | None:
+    """Attention transposes a projection's result, to put the heads before the tokens."""
+    is_transposed = len(strides) == 4 and strides[0] >= strides[2] > strides[1]
+    return ((0, 2, 1, 3), attributes) if is_transposed else None
+
+
 def _example_shapes(shape: Sizes, **_: Any) -> dict[str, Sizes]:
     """The tokens are on the last axis but one, and any earlier axes share the tables."""
     table = (*shape[-2:-1], shape[-1] // 2 * 2)
@@ -110,6 +117,7 @@ ROTARY = Operator(
     layout=Layout(
         follows_input=lambda **_: True,
         permuted=lambda order, **_: {} if order[-1] == len(order) - 1 else None,
+        usual_view=_tokens_first,
     ),
     examples=Examples(
         variants=((), (("interleaved", True),)),

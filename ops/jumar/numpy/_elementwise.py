@@ -157,11 +157,8 @@ def round(a: Array, decimals: int = 0) -> Array:
             raise unsupported("rounding integers to tens")
         return a.copy()
     scale = 10.0 ** abs(decimals)
-    result: Array = (
-        rint(a)
-        if not decimals
-        else rint(a * scale) / scale
-        if decimals > 0
-        else rint(a / scale) * scale
-    )
+    if decimals < 0:
+        result: Array = rint(a / scale) * scale
+    else:
+        result = rint(a * scale) / scale if decimals else rint(a)
     return result

@@ -50,13 +50,12 @@ def _reduce(
         return a.copy()
     if device is CPU or not a.size:  # NumPy knows what an empty reduction gives, if anything.
         values = a._data if device is CPU else np.empty(a.shape, a.dtype)
-        return wrap(device, device.upload(np.asarray(in_numpy(values, axes), a.dtype))).reshape(
-            shape
+        data = device.upload(np.asarray(in_numpy(values, axes), a.dtype))
+    else:
+        data = device.compute(
+            builtin, _shape(a, axes, True), a.dtype, a._data, axes, True, *options
         )
-    kept = _shape(a, axes, True)
-    return wrap(
-        device, device.compute(builtin, kept, a.dtype, a._data, axes, True, *options)
-    ).reshape(shape)
+    return wrap(device, data).reshape(shape)
 
 
 def _total(function: str, a: Array, axis: Axis, dtype: DTypeLike | None, keepdims: bool) -> Array:
@@ -162,15 +161,13 @@ def _place_of(
     a, along = (a.reshape(-1), 0) if axis is None else (a, axes[0])
     if device is CPU or not a.size:
         values = a._data if device is CPU else np.empty(a.shape, a.dtype)
-        return wrap(device, device.upload(np.asarray(in_numpy(values, along), INT64))).reshape(
-            shape
-        )
-    # CANN's header lists only floats for ArgMax, and does not say that a NaN wins, as in NumPy.
-    is_extreme = ((a == extreme(a, along, keepdims=True)) | (a != a)).astype(FLOAT16)
-    kept = _shape(a, (along,), True)
-    return wrap(
-        device, device.compute("ArgMax", kept, INT64, is_extreme._data, along, True)
-    ).reshape(shape)
+        data = device.upload(np.asarray(in_numpy(values, along), INT64))
+    else:
+        # CANN's header lists only floats for ArgMax, and does not say that a NaN wins, as in NumPy.
+        is_extreme = ((a == extreme(a, along, keepdims=True)) | (a != a)).astype(FLOAT16)
+        kept = _shape(a, (along,), True)
+        data = device.compute("ArgMax", kept, INT64, is_extreme._data, along, True)
+    return wrap(device, data).reshape(shape)
 
 
 @implements(np.argmax)

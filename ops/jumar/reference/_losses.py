@@ -55,14 +55,9 @@ def linear_cross_entropy(
     check_linear(*specs_of((x, weight, labels, bias)))
     rows, targets = x.reshape(labels.size, x.shape[-1]), labels.reshape(-1)
     columns, offsets = weight.astype(np.float64).T, 0 if bias is None else bias.astype(np.float64)
-    losses = [
-        run(
-            "cross_entropy",
-            (rows[a:b].astype(np.float64) @ columns + offsets, targets[a:b]),
-            attributes,
-        )
-        for a, b in chunks(len(rows), len(weight), weight.shape[1])
-    ]
-    return _reduced(
-        np.concatenate(losses).reshape(labels.shape), labels, ignore_index, reduction, x
-    )
+    losses = []
+    for first, end in chunks(len(rows), len(weight), weight.shape[1]):
+        logits = rows[first:end].astype(np.float64) @ columns + offsets
+        losses.append(run("cross_entropy", (logits, targets[first:end]), attributes))
+    joined = np.concatenate(losses).reshape(labels.shape)
+    return _reduced(joined, labels, ignore_index, reduction, x)

@@ -85,10 +85,8 @@ def by_chunks(
 def _compute(*args: Any) -> Any:
     x, weight, bias, labels, dlosses, ignore_index, smoothing, softcap, backend, wanted = args
     kernels = partial(_run_kernel, bind(CROSS_ENTROPY, (ignore_index, smoothing, softcap)), backend)
-    device = {"npu": "ascend", "cpu": "sim" if backend == "sim" else "cpu"}.get(
-        x.device.type, "cuda"
-    )
-    _core.log_launch("linear_cross_entropy", device, "chunks", False)
+    backends = {"npu": "ascend", "cuda": "cuda", "cpu": "sim" if backend == "sim" else "cpu"}
+    _core.log_launch("linear_cross_entropy", backends[x.device.type], "chunks", False)
     with torch.autocast(x.device.type, enabled=False):
         # On a device, finding the rows that count would wait for the labels.
         counted = (labels != ignore_index).nonzero()[:, 0] if x.is_cpu else labels

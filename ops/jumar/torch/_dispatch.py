@@ -11,7 +11,6 @@ from torch.compiler import is_dynamo_compiling
 
 from jumar import _core
 from jumar._operators import DECLARED, Attributes, Operator, Tensors
-from jumar._operators.group_norm import channels_last_order
 from jumar._runtime.backend import choice
 from jumar._runtime.native import Adapter, Bound, bind
 from jumar.torch import _compat, _onnx
@@ -20,8 +19,6 @@ from jumar.torch._kernel_ops import frozen
 from jumar.torch._layout import permuted, permuted_back
 from jumar.torch._ops import KERNEL_OPS, call_op, compute
 from jumar.torch._tensors import ADAPTER, dtype_name, specs_of
-
-_TOKENS_FIRST = (0, 2, 1, 3)
 
 
 class Jumar(torch.autograd.Function):
@@ -104,37 +101,30 @@ def run(key: str, tensors: Tensors, attributes: Attributes) -> Any:
         results = _forward(key, tensors, attributes)
         if results is None and list in map(type, attributes):  # A list cannot key the cache.
             results = _forward(key, tensors, frozen(attributes))
-        if results is None and DECLARED[key].tables:
-            results = _forward_transposed(DECLARED[key], tensors, attributes)
-        if results is None and key == "group_norm":
-            results = _forward_channels_last(tensors, attributes)
+        if results is None and DECLARED[key].layout.usual_view:
+            results = _forward_permuted(DECLARED[key], tensors, attributes)
         if results is not None:
             return results
     return _run_generally(DECLARED[key], tensors, attributes)
 
 
-def _forward_transposed(operator: Operator, tensors: Tensors, attributes: Attributes) -> Any:
-    """Takes attention's views of its heads to the shortcut, which needs a contiguous tensor."""
-    x = tensors[0]
-    if not all(type(t) is Tensor and not t.is_nested and t.ndim <= 4 for t in tensors):
-        return None
-    if x.ndim != 4 or x.layout != torch.strided or not x.stride(0) >= x.stride(2) > x.stride(1):
-        return None
-    results = _forward(operator.key, permuted(operator, tensors, _TOKENS_FIRST), attributes)
-    return None if results is None else permuted_back(results, _TOKENS_FIRST)
+def _is_dense(tensor: Any) -> bool:
+    return type(tensor) is Tensor and not tensor.is_nested and tensor.layout is torch.strided
 
 
-def _forward_channels_last(tensors: Tensors, attributes: Attributes) -> Any:
-    """Does the same for a GroupNorm's input, whose last attribute says where the channels are."""
-    x = tensors[0]
-    if type(x) is not Tensor or x.is_nested or x.layout != torch.strided:
+def _forward_permuted(operator: Operator, tensors: Tensors, attributes: Attributes) -> Any:
+    """Takes a permuted tensor to the shortcut, by way of a view of it that is contiguous."""
+    x, usual_view = tensors[0], operator.layout.usual_view
+    if not (usual_view and _is_dense(x)) or x.is_contiguous():
         return None
-    if x.ndim < 3 or x.stride(1) != 1 or x.is_contiguous() or attributes[-1]:
+    if (view := usual_view(x.stride(), attributes)) is None:
         return None
-    order = channels_last_order(x.ndim)
-    if not (moved := x.permute(order)).is_contiguous():
-        return None
-    y = _forward("group_norm", (moved, *tensors[1:]), (*attributes[:-1], True))
+    order, attributes = view
+    for place in operator.tables:
+        if not _is_dense(tensors[place]) or tensors[place].ndim > len(order):
+            return None
+    views = permuted(operator, tensors, order)
+    y = _forward(operator.key, views, attributes) if views[0].is_contiguous() else None
     return None if y is None else permuted_back(y, order)
 
 

@@ -26,16 +26,13 @@ def _say_once(calls: str) -> None:
 
 def _forward(bound: Bound, inputs: Tensors) -> Tensors:
     call = prepare(bound.operator, specs_of(inputs), bound.attributes)
-    results = call.rounding_formula(call.working_dtype())(_arrays, inputs)
+    results = call.evaluate(_arrays, inputs, with_optional=True)
     # The statistics are left unwritten, because no backward kernel will read them.
-    return tuple(
-        None
-        if spec is None
-        else _arrays.cast(results[k], spec.dtype)
-        if k < len(bound.operator.results)
-        else inputs[0].new_empty(spec.shape, dtype=getattr(torch, spec.dtype))
-        for k, spec in enumerate(call.outputs)
-    )
+    statistics = [
+        spec and inputs[0].new_empty(spec.shape, dtype=getattr(torch, spec.dtype))
+        for spec in call.outputs[len(results) :]
+    ]
+    return *results, *statistics
 
 
 @torch.no_grad()

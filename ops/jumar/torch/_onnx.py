@@ -10,8 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from jumar._operators import Tensors
-from jumar._operators.call import Call, cast_each, converted
 from jumar.torch._arrays import (  # noqa: F401
     as_integers,
     cast,
@@ -30,12 +28,6 @@ from jumar.torch._arrays import (  # noqa: F401
 
 standard: Any = sys.modules[__name__]
 at_least, at_most = torch.clamp_min, torch.clamp_max
-
-
-def forward(call: Call, tensors: Tensors) -> Tensors:
-    formula = call.rounding_formula(call.working_dtype())
-    exact = formula(standard, converted(standard, tensors, call.conversion))
-    return cast_each(standard, exact, call.result_dtypes)
 
 
 @contextmanager

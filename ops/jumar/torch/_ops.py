@@ -81,7 +81,7 @@ def _results(operator: Operator, tensors: Tensors, attributes: Attributes, backe
     x, layout = tensors[0], operator.layout
     call = prepare(operator, specs_of(tensors), attributes)
     if _compat.is_writing_onnx():
-        return _onnx.forward(call, tensors)
+        return call.evaluate(_onnx.standard, converted(_arrays, tensors, call.conversion))
     are_distributed = all(t is None or is_distributed(t) for t in tensors)
     if are_distributed and layout.whole_axes and x.ndim and call.is_aligned():
         return on_shards(

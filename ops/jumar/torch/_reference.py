@@ -9,9 +9,8 @@ from jumar.torch._tensors import specs_of
 
 def forward(call: Call, tensors: Tensors) -> Tensors:
     operator = call.operator
-    exact = call.rounding_formula(call.working_dtype())(_arrays, tensors)
     # The kernels' results are contiguous whatever the input's strides, and so are these.
-    results = tuple([r.contiguous() for r in cast_each(_arrays, exact, call.result_dtypes)])
+    results = tuple([r.contiguous() for r in call.evaluate(_arrays, tensors)])
     if not _compat.is_tracing_graph():
         _core.log_reference(operator.name)
         if operator.backward_kernel and (node := results[0].grad_fn) is not None:
