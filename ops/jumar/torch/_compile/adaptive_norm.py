@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from jumar.torch._compile.matching import Match, absorb, bare_match_at
 from jumar.torch._compile.nodes import (
     HALVES,
     are_equal,
@@ -20,7 +19,8 @@ from jumar.torch._compile.nodes import (
     unwidened,
     value_of,
 )
-from jumar.torch._compile.sites import Site
+from jumar.torch._compile.norm_matching import Match, absorb, bare_match_at
+from jumar.torch._compile.subgraph import Subgraph
 
 _NEW_AXES = ("getitem", "unsqueeze", "view", "reshape")
 
@@ -117,21 +117,23 @@ def fuse_adaptive_norm_at(node: Node) -> None:
     ).dtype
     keeps_sum = sum_dtype not in (dtype, torch.float32)
     scale, shift = total if keeps_sum else modulation.scale, unwidened(modulation.shift)
-    site = Site(modulation.end, match.x, scale, *filter(None, (match.weight, match.bias, shift)))
-    if site.competes_with_inductor() and site.is_small():
+    subgraph = Subgraph(
+        modulation.end, match.x, scale, *filter(None, (match.weight, match.bias, shift))
+    )
+    if subgraph.competes_with_inductor() and subgraph.is_small():
         return
 
     def build() -> Node:
-        shape = [site.call("size", match.x, axis) for axis in match.axes]
-        given = site.call("sub", site.cast(scale, torch.float32), 1) if keeps_sum else scale
+        shape = [subgraph.call("size", match.x, axis) for axis in match.axes]
+        given = subgraph.call("sub", subgraph.cast(scale, torch.float32), 1) if keeps_sum else scale
         for view in [] if keeps_sum else modulation.views:
-            given = site.call(view.target, given, *view.args[1:], **view.kwargs)
+            given = subgraph.call(view.target, given, *view.args[1:], **view.kwargs)
         parameters = {"weight": match.weight, "bias": match.bias}
-        return site.operator(
+        return subgraph.operator(
             "adaptive_layer_norm" if match.centred else "adaptive_rms_norm",
             match.x,
             shape,
-            **{name: site.call("reshape", p, shape) for name, p in parameters.items() if p},
+            **{name: subgraph.call("reshape", p, shape) for name, p in parameters.items() if p},
             eps=match.eps,
             scale=given,
             shift=shift,
@@ -140,4 +142,4 @@ def fuse_adaptive_norm_at(node: Node) -> None:
             out_dtype=dtype,
         )
 
-    site.replace(build)
+    subgraph.replace(build)

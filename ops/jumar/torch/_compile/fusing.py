@@ -13,7 +13,7 @@ from jumar.torch._compile.glu import fuse_glu_at
 from jumar.torch._compile.group_norm import fuse_group_norm_at
 from jumar.torch._compile.loss import fuse_loss_at
 from jumar.torch._compile.nodes import is_tensor, value_of
-from jumar.torch._compile.rewriting import fuse_norm_at
+from jumar.torch._compile.norm import fuse_norm_at
 from jumar.torch._compile.rotary import fuse_rotary_at
 
 # A gated norm contains a gated product and a norm, so it comes before both. A norm comes last,

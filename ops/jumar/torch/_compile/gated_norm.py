@@ -7,9 +7,9 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from jumar._operators.gated_norm import GATED_RMS_NORM
 from jumar.torch._compile.editing import ancestors
 from jumar.torch._compile.glu import product_at
-from jumar.torch._compile.matching import Match, extend, match_at
 from jumar.torch._compile.nodes import HALVES, narrowed, only_user, unwidened, value_of
-from jumar.torch._compile.sites import Site
+from jumar.torch._compile.norm_matching import Match, extend, match_at
+from jumar.torch._compile.subgraph import Subgraph
 
 
 def _gate_after(match: Match) -> Node | None:
@@ -58,18 +58,18 @@ def fuse_gated_norm_at(node: Node) -> None:
     if not (gate := unwidened(gate_after or _gate_before(match))):
         return
     weights = [match.weight] if match.weight else []
-    site = Site(match.end, match.x, gate, *weights)
-    if site.competes_with_inductor():
+    subgraph = Subgraph(match.end, match.x, gate, *weights)
+    if subgraph.competes_with_inductor():
         return
 
     def build() -> Node:
-        shape = [site.call("size", match.x, axis) for axis in match.axes]
-        return site.operator(
+        shape = [subgraph.call("size", match.x, axis) for axis in match.axes]
+        return subgraph.operator(
             "gated_rms_norm",
             match.x,
             gate,
             shape,
-            match.weight and site.call("reshape", match.weight, shape),
+            match.weight and subgraph.call("reshape", match.weight, shape),
             match.eps,
             weight_offset=match.weight_offset,
             round_before_weight=match.round_before_weight,
@@ -77,4 +77,4 @@ def fuse_gated_norm_at(node: Node) -> None:
             gate_first=gate_after is None,
         )
 
-    site.replace(build)
+    subgraph.replace(build)

@@ -18,7 +18,7 @@ from jumar.torch._compile.nodes import (
     unwidened,
     value_of,
 )
-from jumar.torch._compile.sites import Site
+from jumar.torch._compile.subgraph import Subgraph
 
 
 @dataclass
@@ -60,14 +60,14 @@ def fuse_glu_at(node: Node) -> None:
         gate, up, end = product.gate, product.up, node
     if {value_of(gate).dtype, value_of(up).dtype} != {value_of(end).dtype}:
         return
-    site, is_silu = Site(end, gate, up), product.approximate is None
+    subgraph, is_silu = Subgraph(end, gate, up), product.approximate is None
     # In float32, Inductor's SiLU is about as fast as ours.
     is_faster = not is_silu or value_of(end).dtype in HALVES
-    if site.competes_with_inductor() and (
-        not is_faster or site.is_small() or site.shares_a_loop(gate, up)
+    if subgraph.competes_with_inductor() and (
+        not is_faster or subgraph.is_small() or subgraph.shares_a_loop(gate, up)
     ):
         return
     if is_silu:
-        site.replace(lambda: site.operator("swiglu", gate, up))
+        subgraph.replace(lambda: subgraph.operator("swiglu", gate, up))
     else:
-        site.replace(lambda: site.operator("geglu", gate, up, product.approximate))
+        subgraph.replace(lambda: subgraph.operator("geglu", gate, up, product.approximate))

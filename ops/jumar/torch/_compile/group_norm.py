@@ -16,7 +16,7 @@ from jumar.torch._compile.nodes import (
     unwidened,
     value_of,
 )
-from jumar.torch._compile.sites import Site
+from jumar.torch._compile.subgraph import Subgraph
 
 _CONVOLUTIONS = ("conv2d", "conv3d", "conv_transpose2d", "conv_transpose3d")
 
@@ -32,11 +32,11 @@ def _silu_after(node: Node) -> Node | None:
     return silu
 
 
-def _is_better_left(site: Site, x: Node) -> bool:
+def _is_better_left(subgraph: Subgraph, x: Node) -> bool:
     """Around convolutions Inductor puts the channels last, and would transpose them back for us."""
     has_convolutions = any(name_of(node) in _CONVOLUTIONS for node in x.graph.nodes)
     is_transposed = has_convolutions and value_of(x).ndim > 3 and is_contiguous(x)
-    return site.competes_with_inductor() and (site.is_small() or is_transposed)
+    return subgraph.competes_with_inductor() and (subgraph.is_small() or is_transposed)
 
 
 def fuse_group_norm_at(node: Node) -> None:
@@ -61,14 +61,14 @@ def fuse_group_norm_at(node: Node) -> None:
     # The operator's result has its input's dtype, so a float32 result needs the widened input.
     if value_of(end).dtype != dtype:
         x = given
-    site = Site(end, x, *parameters)
-    if _is_better_left(site, x):
+    subgraph = Subgraph(end, x, *parameters)
+    if _is_better_left(subgraph, x):
         return
 
     def build() -> Node:
-        y = site.operator(
+        y = subgraph.operator(
             "group_norm",
-            site.call("contiguous", x) if is_contiguous(end) and not is_contiguous(x) else x,
+            subgraph.call("contiguous", x) if is_contiguous(end) and not is_contiguous(x) else x,
             groups,
             unwidened(weight),
             unwidened(bias),
@@ -76,6 +76,6 @@ def fuse_group_norm_at(node: Node) -> None:
             activation="silu" if silu else None,
         )
         # Autocast may be on where this runs, and then widens the result.
-        return site.call("to", y, value_of(end).dtype) if dtype != torch.float32 else y
+        return subgraph.call("to", y, value_of(end).dtype) if dtype != torch.float32 else y
 
-    site.replace(build)
+    subgraph.replace(build)

@@ -15,7 +15,7 @@ from jumar.torch._compile.nodes import (
     unwidened,
     value_of,
 )
-from jumar.torch._compile.sites import Site
+from jumar.torch._compile.subgraph import Subgraph
 
 _DEFAULTS = {
     **{"weight": None, "size_average": None, "ignore_index": -100, "reduce": None},
@@ -57,19 +57,19 @@ def fuse_loss_at(node: Node) -> None:
     if not is_known or reduction not in ("mean", "sum", "none") or value_of(logits).shape[1] == 0:
         return
     source = _narrowest(logits)
-    site = Site(node, source, labels)
-    if site.competes_with_inductor() and site.is_small():
+    subgraph = Subgraph(node, source, labels)
+    if subgraph.competes_with_inductor() and subgraph.is_small():
         return
 
     def build() -> Node:
-        rows = site.call("flatten", source, 0, -2)
+        rows = subgraph.call("flatten", source, 0, -2)
         options = {"ignore_index": ignored, "label_smoothing": float(smoothing)}
-        loss = site.operator("cross_entropy", rows, labels, **options)
+        loss = subgraph.operator("cross_entropy", rows, labels, **options)
         if reduction != "none":
-            loss = site.call("sum", loss)
+            loss = subgraph.call("sum", loss)
         if reduction == "mean":
-            is_counted = site.cast(site.call("ne", labels, ignored), torch.float32)
-            loss = site.call("div", loss, site.call("sum", is_counted))
-        return site.cast(loss, value_of(node).dtype)
+            is_counted = subgraph.cast(subgraph.call("ne", labels, ignored), torch.float32)
+            loss = subgraph.call("div", loss, subgraph.call("sum", is_counted))
+        return subgraph.cast(loss, value_of(node).dtype)
 
-    site.replace(build)
+    subgraph.replace(build)

@@ -18,7 +18,7 @@ from jumar.torch._compile.nodes import (
     unwidened,
     value_of,
 )
-from jumar.torch._compile.sites import Site
+from jumar.torch._compile.subgraph import Subgraph
 
 
 def _is_last_axis(node: Node, dim: Any) -> bool:
@@ -109,16 +109,16 @@ def fuse_rotary_at(node: Node) -> None:
     if not (match := _match(node)):
         return
     x, cos, sin, interleaved = match
-    site = Site(narrowed(node, value_of(x).dtype), x, cos, sin)
+    subgraph = Subgraph(narrowed(node, value_of(x).dtype), x, cos, sin)
     # Inductor turns halves about as fast as we do, and neighbours more slowly.
-    if site.competes_with_inductor() and (
-        not interleaved or site.is_small() or site.shares_a_loop(x)
+    if subgraph.competes_with_inductor() and (
+        not interleaved or subgraph.is_small() or subgraph.shares_a_loop(x)
     ):
         return
 
     def build() -> Node:
         # Tables of float32 widen the result, as they do under autocast.
-        widened = site.cast(x, value_of(site.end).dtype)
-        return site.operator("rotary", widened, cos, sin, interleaved=interleaved)
+        widened = subgraph.cast(x, value_of(subgraph.end).dtype)
+        return subgraph.operator("rotary", widened, cos, sin, interleaved=interleaved)
 
-    site.replace(build)
+    subgraph.replace(build)

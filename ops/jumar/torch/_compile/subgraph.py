@@ -32,7 +32,7 @@ def _is_stored(node: Node) -> bool:
     return not is_pointwise(node)
 
 
-class Site:
+class Subgraph:
     def __init__(self, end: Node, *inputs: Node) -> None:
         self.end, self.inputs = end, inputs
         self._inner = ancestors(end, {*inputs})

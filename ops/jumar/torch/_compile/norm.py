@@ -21,7 +21,6 @@ from jumar.torch._compile.editing import (
     readers,
     takes_any_layout,
 )
-from jumar.torch._compile.matching import Match, match_at
 from jumar.torch._compile.nodes import (
     are_equal,
     is_pointwise,
@@ -30,6 +29,7 @@ from jumar.torch._compile.nodes import (
     reads_no_values,
     value_of,
 )
+from jumar.torch._compile.norm_matching import Match, match_at
 
 
 class _Rewrite:
