@@ -10,7 +10,7 @@ from transformers.models.mamba2.modeling_mamba2 import Mamba2RMSNormGated
 from transformers.models.qwen3_next.modeling_qwen3_next import Qwen3NextRMSNormGated
 
 import jumar
-from tests.swap.sites import assert_agree, compare, kernels, leaf, swapped, trained
+from tests.swap.sites import assert_agree, compare, kernels, leaf, results, swapped, trained
 from tiny_models import build
 
 GATED_NORMS = {
@@ -52,6 +52,30 @@ def test_a_gated_norm_runs_its_own_code_where_ours_would_differ():
     norm.group_size = twin.group_size = 4
     assert not compare(norm, twin, leaf(3, 16), leaf(3, 16))
     assert list(jumar.swap(norm).skipped) == [""]
+
+
+def test_inputs_that_need_no_gradient_may_change_afterwards():
+    def run(model, x, gate):
+        def call(x, gate):
+            return model(x, gate) + gate.add_(1)
+
+        return results(model, x, gate.clone(), call=call)
+
+    norm = randomised(Qwen3NextRMSNormGated(16))
+    ran = compare(norm, swapped(norm), leaf(3, 16), torch.randn(3, 16), run=run)
+    assert ran["gated_rms_norm"] == 1
+
+
+class GateOnTheLeft(nn.RMSNorm):
+    def forward(self, x, gate):
+        return nn.functional.silu(gate) * super().forward(x)
+
+
+def test_the_result_keeps_the_layout_of_a_permuted_gate():
+    norm, x, gate = GateOnTheLeft(16, 1e-6), torch.randn(3, 16), torch.randn(16, 3).T
+    twin = swapped(norm)
+    assert compare(norm, twin, x, gate.contiguous())["gated_rms_norm"] == 1
+    assert twin(x, gate).stride() == norm(x, gate).stride()
 
 
 def test_a_gated_norm_follows_its_activation_and_eps():

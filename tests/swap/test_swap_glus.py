@@ -1,5 +1,8 @@
 """A swapped gated product gives what the layer's own code gives."""
 
+from contextlib import contextmanager
+from functools import partial
+
 import pytest
 import torch
 import transformers
@@ -13,6 +16,7 @@ from tests.swap.sites import (
     causal,
     compare,
     leaf,
+    results,
     swapped,
     trained,
 )
@@ -91,6 +95,66 @@ def test_a_gated_product_is_one_kernel(backend, form):
 def test_another_product_keeps_its_code(form):
     model = NOT_GLUS[form]()
     assert not compare(model, swapped(model), leaf(3, 8))
+
+
+class Product(nn.Module):
+    def forward(self, gate, up):
+        return functional.silu(gate) * up
+
+
+def test_the_factors_may_change_afterwards_if_the_gate_needs_no_gradient():
+    def run(model, gate, up):
+        def call(gate, up):
+            gate, up = gate.clone(), up.clone()
+            return model(gate, up) + gate.add_(1) + up.add_(1)
+
+        return results(model, gate, up, call=call)
+
+    compare(Product(), swapped(Product()), torch.randn(3, 8), leaf(3, 8), run=run)
+
+
+class CheapInInference(nn.Module):
+    def forward(self, x):
+        return functional.gelu(x) if torch.is_grad_enabled() else functional.silu(x)
+
+
+class CheapUnderAutocast(nn.Module):
+    def forward(self, x):
+        return functional.silu(x) if torch.is_autocast_enabled("cpu") else functional.gelu(x)
+
+
+class CheapByDefaultDtype(nn.Module):
+    def forward(self, x):
+        is_usual = torch.get_default_dtype() == torch.float32
+        return functional.gelu(x) if is_usual else functional.silu(x)
+
+
+@contextmanager
+def float64_by_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(
+    ("activation", "mode"),
+    [
+        (CheapInInference, torch.no_grad),
+        (CheapUnderAutocast, partial(torch.autocast, "cpu")),
+        (CheapByDefaultDtype, float64_by_default),
+    ],
+    ids=["grad mode", "autocast", "default dtype"],
+)
+@pytest.mark.parametrize(
+    "make", [Gated, lambda act: nn.Sequential(nn.LayerNorm(8), act)], ids=["gated", "after a norm"]
+)
+def test_an_activation_that_depends_on_a_mode_follows_it(make, activation, mode):
+    model, x = make(activation()), torch.randn(3, 8)
+    twin = swapped(model)
+    with mode():
+        assert_agree([twin(x)], [model(x)])
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])

@@ -13,21 +13,19 @@ Code that reads anything else that can change, such as a config object, a dict o
 refused. If an assumption stops holding, the layer is probed again, or else runs its original code.
 """
 
-import dis
 import logging
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache, partial
+from functools import partial
 from inspect import signature
-from itertools import pairwise
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jumar._swap.bytecode import names_in
 from jumar._swap.refusal import RefusalError
 
 MISSING: Any = object()
@@ -36,11 +34,6 @@ _CONSTANTS = (type(None), type(...), int, float, str, bytes, slice, range, Enum,
 _METHODS = (FunctionType, staticmethod, classmethod, property)
 # These modules' built-in functions depend on their arguments alone.
 _PURE_MODULES = ("builtins", "math", "_operator", "_warnings")
-# Probing must not run code that has effects or draws random numbers.
-_EFFECTS = re.compile(
-    r"print|open|input|exec|eval|.*seed|.*rng_state|rand.*|(standard_)?normal|uniform.*|dropout.*"
-    r"|bernoulli.*|multinomial|shuffle"
-)
 # Code that uses these names may ask a tensor for an attribute that the probe's tensors lack.
 _WAYS_TO_ASK = frozenset(("getattr", "hasattr", "vars", "AttributeError", "Exception"))
 # Code that uses these names may read its class's attributes without going through the instance.
@@ -84,47 +77,6 @@ def _bound_in(owner: Any, name: str) -> Any:
     if isinstance(owner, type):
         return class_attribute(owner, name)
     return dict.get(owner, name, MISSING)
-
-
-class _Names(NamedTuple):
-    globals: frozenset[str]
-    imports: frozenset[str]
-    attributes: frozenset[str]  # These include strings, which `getattr` may be given.
-    assigns_outside: bool
-    effect: str | None
-    compares_sizes: bool
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-@lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> _Names:
-    steps = [step for part in _nested(code) for step in dis.get_instructions(part)]
-
-    def operands(*operations: str) -> frozenset[str]:
-        values = (step.argval for step in steps if step.opname in operations)
-        return frozenset(value for value in values if isinstance(value, str))
-
-    attributes = operands("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
-    assigned = operands("STORE_GLOBAL") | operands("STORE_DEREF") & set(code.co_freevars)
-    # Only the attributes of a local object, such as autograd's context, may be assigned.
-    stores_elsewhere = any(
-        step.opname == "STORE_ATTR" and "LOAD_FAST" not in before.opname
-        for before, step in pairwise(steps)
-    )
-    return _Names(
-        operands("LOAD_GLOBAL"),
-        operands("IMPORT_NAME"),
-        attributes | {text for text in operands("LOAD_CONST") if text.isidentifier()},
-        bool(assigned) or stores_elsewhere,
-        min(filter(_EFFECTS.fullmatch, attributes | operands("LOAD_GLOBAL")), default=None),
-        bool(attributes & {"shape", "size", "numel"} and operands("COMPARE_OP")),
-    )
 
 
 class Assumptions:
@@ -258,9 +210,9 @@ class Assumptions:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             value = MISSING if cell == type(cell)() else cell.cell_contents
             yield name, self._record(cell, name, value)
-        for name in _names_in(code).globals:
+        for name in names_in(code).globals:
             yield name, self._bind(function.__globals__, name)
-        for name in _names_in(code).imports:
+        for name in names_in(code).imports:
             module = self._bind(sys.modules, name)
             # The probe's thread would wait for that import, which is waiting for the probe.
             if getattr(getattr(module, "__spec__", None), "_initializing", False):
@@ -270,7 +222,7 @@ class Assumptions:
     def _follow_function(self, function: FunctionType) -> None:
         if not self._is_new(function):
             return
-        names = _names_in(function.__code__)
+        names = names_in(function.__code__)
         if self._is_from_framework(function):
             return self._follow_framework_function(function, names.attributes)
         self.is_builtin = False

@@ -256,8 +256,6 @@ def redirected(
     for wrapper in reversed(wrappers):
         pairs = zip(wrapper.__code__.co_freevars, wrapper.__closure__ or (), strict=True)
         held = [n for n, cell in pairs if cell != CellType() and cell.cell_contents is function]
-        function, made = (
-            wrapper,
-            _copy_of(wrapper, wrapper.__code__, dict.fromkeys(held, CellType(made))),
-        )
+        made = _copy_of(wrapper, wrapper.__code__, dict.fromkeys(held, CellType(made)))
+        function = wrapper
     return made

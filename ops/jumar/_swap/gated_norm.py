@@ -11,6 +11,7 @@ import numpy as np
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._operators.gated_norm import GATED_RMS_NORM, MOST_WIDTH
 from jumar._swap.norm import Arithmetic
+from jumar._swap.recognition import SAME, SAME_GRADIENT, agree
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.snapshot import Call, Snapshot
 from jumar._verify.accuracy import relative_error
@@ -18,8 +19,6 @@ from jumar.reference import _arrays
 from jumar.reference._arrays import Array, cast
 from jumar.reference._oracle import exact, exact_gradients
 
-# These are a little above float32's noise.
-_SAME, _SAME_GRADIENT = 3e-6, 1e-4
 _LEADING_SIZES = ((3, 5), (3,), (2, 3, 5))
 
 
@@ -62,12 +61,8 @@ def _predict(norm: GatedNorm, call: Call, rounds: bool = False) -> list[Array]:
 
 
 def _holds(snapshot: Snapshot, norm: GatedNorm, call: Call) -> bool:
-    pairs = zip(snapshot(call), _predict(norm, call), strict=True)
-    return all(
-        found.shape == value.shape
-        and relative_error(found, value) <= (_SAME_GRADIENT if k else _SAME)
-        for k, (found, value) in enumerate(pairs)
-    )
+    (y, *gradients), (value, *expected) = snapshot(call), _predict(norm, call)
+    return agree([y], [value], SAME) and agree(gradients, expected, SAME_GRADIENT)
 
 
 def _holds_everywhere(snapshot: Snapshot, norm: GatedNorm, leading: tuple[int, ...]) -> bool:
@@ -82,18 +77,13 @@ def _holds_everywhere(snapshot: Snapshot, norm: GatedNorm, leading: tuple[int, .
 def _arithmetic(snapshot: Snapshot, norm: GatedNorm, call: Call) -> Arithmetic | None:
     with suppress(RefusalError), refusing_on_failure():
         (y,) = snapshot(call)
-        used = {
-            call.x.dtype,
-            y.dtype,
-            call.parameters[norm.weight].dtype,
-            getattr(call.gate, "dtype", None),
-        }
-        ulp = max(float(ml_dtypes.finfo(dtype).eps) for dtype in used)
+        used = call.x, call.gate, call.parameters[norm.weight], y
+        ulp = max(float(ml_dtypes.finfo(array.dtype).eps) for array in used if array is not None)
         once, twice = (
             relative_error(y, _arrays.rounded(_predict(norm, call, rounds)[0], y.dtype.name))
             for rounds in (False, True)
         )
-        if y.dtype.name in KERNEL_DTYPES and once <= max(2 * ulp, _SAME):
+        if y.dtype.name in KERNEL_DTYPES and once <= max(2 * ulp, SAME):
             return Arithmetic(y.dtype.name, twice < once)
     return None
 

@@ -28,9 +28,8 @@ class Norm:
     # This says whether the parameters have the normalised shape, but for axes of size 1.
     parameters_fit: bool = True
     layout: Layout = "contiguous"
-    groups: int = (
-        0  # Unless it is 0, this is a GroupNorm, and `shape` and `axis` are its channels'.
-    )
+    # Unless this is 0, the layer is a GroupNorm, and `shape` and `axis` are its channels'.
+    groups: int = 0
     # The layer is known to compute this only at these ranks (None stands for all), and for these
     # dtypes of the input and the parameters.
     ranks: tuple[int, ...] | None = None

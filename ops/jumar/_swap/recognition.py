@@ -1,4 +1,4 @@
-"""Finds out what a layer computes, by comparing its results with the operators' formulas.
+"""Finds out which norm a layer computes, by comparing its results with the operators' formulas.
 
 A rough probe suggests a formula. It counts only once it also holds at the scales that expose eps
 and clipping, in training, and for the gradients. Each rank and pair of dtypes is then tried alone.
@@ -13,7 +13,6 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 
-from jumar._operators import OPERATORS
 from jumar._operators.arguments import Epsilon
 from jumar._operators.dtypes import KERNEL_DTYPES
 from jumar._operators.group_norm import MOST_GROUP_CHANNELS
@@ -30,11 +29,11 @@ _RANKS = (4, 3, 5, 2, 6, 1)
 _ANY_WIDTH = 24
 # This is a little above float32's noise. An unbiased variance is further off, even at the largest
 # width.
-_SAME = 3e-6
-_SAME_GRADIENT = 1e-4
+SAME = 3e-6
+SAME_GRADIENT = 1e-4
 
 
-def _normal(shape: tuple[int, ...], seed: int) -> Array:
+def normal(shape: tuple[int, ...], seed: int) -> Array:
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
@@ -53,8 +52,8 @@ def sample_call(snapshot: Snapshot, norm: Norm, rank: int, scale: float = 1.0) -
     if not norm.parameters_fit:
         heads = snapshot.shapes[0][1]
         shape = [*others[: rank - len(heads)], *heads]
-    x = (_normal(tuple(shape), 0) + np.float32(0.5)) * np.float32(scale)
-    parameters = {name: _normal(size, 1 + k) for k, (name, size) in enumerate(snapshot.shapes)}
+    x = (normal(tuple(shape), 0) + np.float32(0.5)) * np.float32(scale)
+    parameters = {name: normal(size, 1 + k) for k, (name, size) in enumerate(snapshot.shapes)}
     return Call(x, parameters, known_sizes=norm.shape or ())
 
 
@@ -96,7 +95,7 @@ def _predict(norm: Norm, call: Call, rounds: bool = False) -> list[Array]:
     return [y, dx, *gradients]
 
 
-def _agree(results: list[Array], expected: list[Array], tolerance: float) -> bool:
+def agree(results: list[Array], expected: list[Array], tolerance: float) -> bool:
     return all(
         result.shape == value.shape and relative_error(result, value) <= tolerance
         for result, value in zip(results, expected, strict=True)
@@ -159,7 +158,7 @@ def _suggest(snapshot: Snapshot) -> tuple[Norm, int]:
         else:
             has_run = True
             for norm in _formulas(snapshot, placed):
-                if _agree(results, _predict(norm, call), 0.01):
+                if agree(results, _predict(norm, call), 0.01):
                     return norm, rank
     other = RefusalError("computes no LayerNorm, RMSNorm or GroupNorm")
     raise refusal or (other if has_run else failure) or other
@@ -174,12 +173,12 @@ def _eps(snapshot: Snapshot, norm: Norm, rank: int) -> float:
         float(np.linalg.norm(y.astype(np.float64)))
         for y in (snapshot(call)[0], *_predict(norm, call), *_predict(replace(norm, eps=1.0), call))
     )
-    if math.isclose(size, without_eps, rel_tol=_SAME):
+    if math.isclose(size, without_eps, rel_tol=SAME):
         return 0.0
     measured = (with_one / size) ** 2
     known = [value for _, value in snapshot.settings if type(value) is float]
     for value in (*known, Epsilon.OF_FLOAT32):
-        if math.isclose(value, measured, rel_tol=_SAME):
+        if math.isclose(value, measured, rel_tol=SAME):
             return value
     return float(f"{measured:.5g}")
 
@@ -194,18 +193,18 @@ def _verify(snapshot: Snapshot, norm: Norm, rank: int) -> None:
     root_eps = math.sqrt(norm.eps) or 1e-3
     for training, scale in itertools.product(_modes(snapshot), (1.0, 1e9, root_eps, root_eps / 30)):
         call = sample_call(snapshot, norm, rank, scale)._replace(training=training)
-        if not _agree(snapshot(call), _predict(norm, call), _SAME):
+        if not agree(snapshot(call), _predict(norm, call), SAME):
             where = "in training" if training else f"on inputs of size {scale:.0e}"
             raise RefusalError(f"differs from {norm.operator.name} {where}")
     call = sample_call(snapshot, norm, rank)
     call.x.flat[0] = 1e3
     call.parameters.update({name: 1e6 * values for name, values in call.parameters.items()})
-    if not _agree(snapshot(call), _predict(norm, call), _SAME):
+    if not agree(snapshot(call), _predict(norm, call), SAME):
         raise RefusalError(f"differs from {norm.operator.name} where its results are large")
     call = sample_call(snapshot, norm, rank)
     for training in _modes(snapshot):
-        call = call._replace(dy=_normal(call.x.shape, 9), training=training)
-        if not _agree(snapshot(call), _predict(norm, call), _SAME_GRADIENT):
+        call = call._replace(dy=normal(call.x.shape, 9), training=training)
+        if not agree(snapshot(call), _predict(norm, call), SAME_GRADIENT):
             raise RefusalError(f"has other gradients than {norm.operator.name}")
 
 
@@ -234,9 +233,9 @@ def _arithmetic_in(
     assert norm.eps is not None
     root_eps = math.sqrt(norm.eps)
     # A layer may square in float16, which is coarse at the first of these sizes, and fine above.
-    coarse = [(max(root_eps, 1e-3), 0.05), (max(root_eps, 0.02), _SAME)]
-    scales = coarse if dtypes[0] == "float16" else [(max(root_eps, 1e-9), _SAME)]
-    for scale, tolerance in (*scales, (1.0, _SAME)):
+    coarse = [(max(root_eps, 1e-3), 0.05), (max(root_eps, 0.02), SAME)]
+    scales = coarse if dtypes[0] == "float16" else [(max(root_eps, 1e-9), SAME)]
+    for scale, tolerance in (*scales, (1.0, SAME)):
         call = sample_call(snapshot, norm, rank, scale)._replace(training=training)
         parameters = {name: cast(p, dtypes[1] or "") for name, p in call.parameters.items()}
         call = call._replace(x=cast(call.x, dtypes[0]), parameters=parameters)
@@ -249,7 +248,7 @@ def _arithmetic_in(
             return None
         used = filter(None, (*dtypes, y.dtype.name))
         ulp = max(float(ml_dtypes.finfo(_arrays.dtype_named(dtype)).eps) for dtype in used)
-        if not _agree([y], _predict(norm, call), max(2 * ulp, tolerance)):
+        if not agree([y], _predict(norm, call), max(2 * ulp, tolerance)):
             return None
     once, twice = (
         relative_error(y, _arrays.rounded(_predict(norm, call, rounds)[0], y.dtype.name))
@@ -307,33 +306,3 @@ def recognise_norm(snapshot: Snapshot) -> Norm:
         ranks=tuple(r for r in sorted(_RANKS) if r == rank or _holds_at(snapshot, norm, r)),
         arithmetic={p: found for p in pairs if (found := _arithmetic(snapshot, norm, rank, p))},
     )
-
-
-def _activation(form: str, call: Call) -> list[Array]:
-    """Returns its values and its gradient, as those of a gated product with ones."""
-    operator = OPERATORS["swiglu" if form == "silu" else "geglu"]
-    tensors, attributes = (call.x, np.ones_like(call.x)), () if form == "silu" else (form,)
-    gradients = exact_gradients(operator, (call.dy,), tensors, attributes)
-    return [*exact(operator, tensors, attributes), gradients[0]]
-
-
-def recognise_activation(snapshot: Snapshot) -> str:
-    """Returns "silu", or a GELU's `approximate`. It refuses any other layer."""
-    values = np.linspace(-12, 12, 210, dtype=np.float32)
-    calls = [
-        Call(values.reshape(shape) * np.float32(scale), {}, training, _normal(shape, 0))
-        for shape, scale, training in (
-            ((2, 3, 5, 7), 0.25, True),
-            ((14, 15), 1, False),
-            ((2, 7, 15), 1e4, False),
-        )
-    ]
-    with refusing_on_failure():
-        results = [snapshot(call) for call in calls]
-        (half,) = snapshot(Call(cast(values, "float16"), {}))
-    if not snapshot.shapes and half.dtype.name == "float16":
-        for form in ("none", "tanh", "silu"):
-            pairs = zip(results, calls, strict=True)
-            if all(_agree(found, _activation(form, call), _SAME) for found, call in pairs):
-                return form
-    raise RefusalError("is neither SiLU nor GELU")

@@ -94,7 +94,7 @@ def is_transformed() -> bool:
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
-def has_foreign_modes() -> bool:
+def needs_original_operators() -> bool:
     """Says whether an export to ONNX, or a mode that is not torch's own, is watching operators.
 
     Such a mode may change what they compute, and the export should be the unswapped model's.

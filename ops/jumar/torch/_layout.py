@@ -18,6 +18,11 @@ def memory_order(x: Tensor) -> tuple[int, ...]:
     return tuple(order)
 
 
+def is_permuted(x: Tensor) -> bool:
+    """torch's elementwise results follow the order of such a tensor's axes, and ours do not."""
+    return not x.is_contiguous() and memory_order(x) != tuple(range(x.ndim))
+
+
 def permuted(operator: Operator, tensors: Tensors, order: tuple[int, ...]) -> Tensors:
     views = []
     for argument, tensor in zip(operator.tensors, tensors, strict=True):

@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary
 from mindspore import Tensor, nn
 
 from jumar._core import check_guard
+from jumar._swap.activation import recognise_activation
 from jumar._swap.assumptions import Guard
 from jumar._swap.probing import ProbeCache
-from jumar._swap.recognition import recognise_activation
 from jumar._swap.refusal import RefusalError
 from jumar._swap.snapshot import Snapshot
 from jumar.mindspore import _compat

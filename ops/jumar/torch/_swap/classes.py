@@ -1,4 +1,4 @@
-"""Makes the subclasses that swapped torch layers get, and handles patches of their `forward`."""
+"""Makes the subclasses that swapped torch layers get, and handles patches of their methods."""
 
 import functools
 from collections.abc import Callable
@@ -16,49 +16,49 @@ Call = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 _in_patches: ContextVar[frozenset[int]] = ContextVar("in_patches", default=frozenset())
 
 
-def _new_forward(call: Call, original: Any) -> Any:
-    """Returns a `forward` with the signature, source and globals of the original class's.
+def _new_method(original: type, name: str, call: Call) -> Any:
+    """Returns a method with the signature, source and globals of the original class's.
 
     TorchScript compiles those. Each has a new code object, because torch.compile caches by that.
     """
     replaced_code: list[Any] = []
 
-    def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if replaced_code:
             return replaced_code[0](self, *args, **kwargs)
         return call(self, args, kwargs)
 
-    namespace = getattr(original.forward, "__globals__", {})
-    function = FunctionType(forward.__code__.replace(), namespace, closure=forward.__closure__)
-    functools.update_wrapper(function, original.forward)
+    theirs, code = getattr(original, name), method.__code__.replace(co_name=name)
+    function = FunctionType(code, getattr(theirs, "__globals__", {}), closure=method.__closure__)
+    functools.update_wrapper(function, theirs)
     function.__dict__["_jumar_replaced_code"] = replaced_code
     return function
 
 
 class SwappedLayer(Swapped):
-    _jumar_call: ClassVar[Any]
+    # Each method that is named here runs `call(layer, args, kwargs)`.
+    _jumar_calls: ClassVar[dict[str, Call]] = {}
 
     @classmethod
     def _jumar_before_patch(cls, name: str, value: Any) -> Any:
-        """A patch often calls the `forward` that it found here, or later puts that back.
+        """A patch often calls the method that it found here, or later puts that back.
 
-        So that `forward` now runs the code which the patch replaces, and this class gets a new one.
+        So that method now runs the code which the patch replaces, and this class gets a new one.
         """
-        if name != "forward" or "forward" not in vars(cls):
+        if name not in cls._jumar_calls:
             return value
-        original: Any = cls._jumar_original
-        vars(cls)["forward"]._jumar_replaced_code.append(original.forward)
-        type.__setattr__(cls, "forward", _new_forward(cls._jumar_call, original))
+        original = cls._jumar_original
+        vars(cls)[name]._jumar_replaced_code.append(getattr(original, name))
+        type.__setattr__(cls, name, _new_method(original, name, cls._jumar_calls[name]))
         is_ours = isinstance(value, FunctionType) and value.__code__.co_filename == __file__
         return value._jumar_replaced_code[0] if is_ours and value._jumar_replaced_code else value
 
 
-def subclass_with_forward(
-    mixin: type[SwappedLayer], original: type, call: Call, **members: Any
+def subclass_with_methods(
+    mixin: type[SwappedLayer], original: type, calls: dict[str, Call], **members: Any
 ) -> type:
-    """Makes a swapped class whose `forward` is `call(layer, args, kwargs)`."""
-    forward = _new_forward(call, original)
-    return subclass(mixin, original, forward=forward, _jumar_call=staticmethod(call), **members)
+    methods = {name: _new_method(original, name, call) for name, call in calls.items()}
+    return subclass(mixin, original, _jumar_calls=calls, **methods, **members)
 
 
 def original_forward(layer: Any, original: Any, probed_code: Any) -> Any:

@@ -19,7 +19,7 @@ from torch.nn import functional
 
 from jumar.torch import _compat
 from jumar.torch._losses import cross_entropy, linear_cross_entropy
-from jumar.torch._swap.plan import has_kernels
+from jumar.torch._swap.choice import has_kernels
 
 Step = Callable[[Tensor], Tensor]
 
@@ -80,7 +80,7 @@ class DeferredLogits(Tensor):
             with _compat.without_subclasses():
                 return func(*args, **kwargs)
         result = None
-        if is_pending and first.source.can_fuse and not _compat.has_foreign_modes():
+        if is_pending and first.source.can_fuse and not _compat.needs_original_operators():
             with _compat.without_subclasses():
                 if func is functional.cross_entropy:
                     result = _loss(**_bound(args, kwargs))

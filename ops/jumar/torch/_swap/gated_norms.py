@@ -11,15 +11,13 @@ from torch.compiler import is_compiling
 from jumar._core import check_guard
 from jumar._swap.gated_norm import recognise_gated_norm, sample_call, with_dtypes
 from jumar._swap.probing import ProbeCache
-from jumar._swap.refusal import RefusalError
 from jumar._swap.snapshot import Snapshot
 from jumar.torch import _compat
 from jumar.torch._dispatch import run
-from jumar.torch._layout import memory_order
-from jumar.torch._swap.choice import on_kernel
-from jumar.torch._swap.classes import SwappedLayer, run_original, subclass_with_forward
-from jumar.torch._swap.plan import SWITCHES, has_kernels
-from jumar.torch._swap.probing import saved_inputs, snapshot_of
+from jumar.torch._layout import is_permuted
+from jumar.torch._swap.choice import has_kernels, on_kernel
+from jumar.torch._swap.classes import SwappedLayer, run_original, subclass_with_methods
+from jumar.torch._swap.probing import require_only_values, saved_inputs, snapshot_of
 
 
 class GatedPlan:
@@ -34,11 +32,8 @@ class GatedPlan:
             saves = tuple(name in saved for name in ("", "(gate)", self.norm.weight))
             key = tuple(getattr(torch, name) for name in dtypes)
             self.by_dtypes[key] = getattr(torch, out_dtype or ""), rounds, saves
-        assumptions = snapshot.assumptions
-        assumptions.refuse_names(SWITCHES | {"is_autocast_enabled"})
-        if assumptions.depends_on_device or assumptions.optional_attributes():
-            raise RefusalError("depends on more than its inputs' values")
-        self.guard = assumptions.guard(self.norm.weight)
+        require_only_values(snapshot.assumptions)
+        self.guard = snapshot.assumptions.guard(self.norm.weight)
 
     def normalise(self, layer: Any, x: Any, gate: Any) -> Tensor | None:
         tensors = x, gate, *(check_guard(self.guard, layer) or [None])
@@ -55,8 +50,7 @@ class GatedPlan:
             or tensors[2].shape != line
         ):
             return None
-        # The layer's result would follow a permuted input, and ours is contiguous.
-        if not x.is_contiguous() and memory_order(x) != tuple(range(x.ndim)):
+        if is_permuted(x) or is_permuted(gate):
             return None
         out_dtype, rounds, saves = found
         if _compat.is_any_autocast_enabled():
@@ -65,6 +59,9 @@ class GatedPlan:
                 out_dtype = self.code(layer, x[row], gate[row]).dtype
         if torch.is_grad_enabled() and any(t.requires_grad for t in tensors):
             # The model is free to change in place what the layer's own backward pass does not read.
+            # The probe saw what that is only when both inputs need their gradients.
+            if not (x.requires_grad and gate.requires_grad):
+                saves = False, False, False
             tensors = tuple(
                 t if is_saved else t.clone() for t, is_saved in zip(tensors, saves, strict=True)
             )
@@ -72,10 +69,8 @@ class GatedPlan:
         return y
 
     def forward(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        given, y = (
-            dict(zip(self.names, args, strict=False)) | kwargs if not is_compiling() else {},
-            None,
-        )
+        given = {} if is_compiling() else dict(zip(self.names, args, strict=False)) | kwargs
+        y = None
         if len(args) + len(kwargs) == 2 and given.keys() == set(self.names):
             attempt = functools.partial(self.normalise, layer, *map(given.get, self.names))
             y = on_kernel(layer, "gated_rms_norm", attempt)
@@ -87,8 +82,8 @@ _plan_of = ProbeCache(GatedPlan, input_count=2)
 
 @functools.lru_cache(maxsize=256)
 def _class_for(plan: GatedPlan) -> type:
-    return subclass_with_forward(
-        SwappedLayer, plan.original, plan.forward, _jumar_operator="gated_rms_norm"
+    return subclass_with_methods(
+        SwappedLayer, plan.original, {"forward": plan.forward}, _jumar_operator="gated_rms_norm"
     )
 
 

@@ -12,29 +12,24 @@ from torch.compiler import is_compiling
 
 from jumar._core import check_guard, log_reference
 from jumar._runtime.backend import backend, choice
+from jumar._swap.activation import gated_operator, recognise_activation
 from jumar._swap.probing import ProbeCache
-from jumar._swap.recognition import recognise_activation
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.snapshot import Snapshot
 from jumar.torch import _compat
 from jumar.torch._dispatch import run
-from jumar.torch._layout import memory_order
-from jumar.torch._swap.choice import on_kernel
-from jumar.torch._swap.plan import SWITCHES, has_kernels
-from jumar.torch._swap.probing import snapshot_of
+from jumar.torch._layout import is_permuted
+from jumar.torch._swap.choice import has_kernels, on_kernel
+from jumar.torch._swap.probing import require_only_values, snapshot_of
 from jumar.torch._tensors import FLOATS
 
 
 class Activation:
     def __init__(self, snapshot: Snapshot) -> None:
         self.cls, form = snapshot.cls, recognise_activation(snapshot)
-        self.operator = "swiglu" if form == "silu" else "geglu"
-        self.attributes: tuple[str, ...] = () if form == "silu" else (form,)
-        assumptions = snapshot.assumptions
-        assumptions.refuse_names(SWITCHES)
-        if assumptions.depends_on_device or assumptions.optional_attributes():
-            raise RefusalError("depends on more than its input's values")
-        self.guard = assumptions.guard()
+        self.operator, self.attributes = gated_operator(form)
+        require_only_values(snapshot.assumptions)
+        self.guard = snapshot.assumptions.guard()
         # Autocast may have a rule for one of the activation's steps, which differs by device.
         self.keeps_dtype: dict[tuple[str, torch.dtype], bool] = {}
 
@@ -97,13 +92,8 @@ def _keeps_dtype(activation: Activation, activate: Any, gate: Tensor) -> bool:
     return activation.keeps_dtype[key]
 
 
-def _is_permuted(tensor: Tensor) -> bool:
-    """torch's product has its first operand's order of axes in memory, and ours is contiguous."""
-    return not tensor.is_contiguous() and memory_order(tensor) != tuple(range(tensor.ndim))
-
-
 def _defer(function: Any, gate: Any, keywords: dict[str, Any]) -> _Gate | None:
-    if not has_kernels(gate) or gate.dtype not in FLOATS or _is_permuted(gate):
+    if not has_kernels(gate) or gate.dtype not in FLOATS or is_permuted(gate):
         return None
     if isinstance(function, nn.Module) and not _compat.is_call_just_forward(function):
         return None
@@ -140,9 +130,12 @@ def multiply(left: Any, right: Any) -> Any:
                 "Cure: give that layer to `exclude` of jumar.swap."
             )
     deferred, up = (left, right) if type(left) is _Gate else (right, left)
-    if type(deferred) is _Gate and has_kernels(up) and not (up is left and _is_permuted(up)):
+    if type(deferred) is _Gate and has_kernels(up) and not (up is left and is_permuted(up)):
         gate, activation = deferred.gate, deferred.activation
-        if up.shape == gate.shape and up.dtype == gate.dtype and up.device == gate.device:
+        # For the gradient of `up` alone torch saves neither, so the model is free to change them.
+        saves_both = gate.requires_grad or not (up.requires_grad and torch.is_grad_enabled())
+        fits = up.shape == gate.shape and up.dtype == gate.dtype and up.device == gate.device
+        if fits and saves_both:
             if deferred.backend == choice.name:
                 return run(activation.operator, (gate, up), activation.attributes)
             with backend(deferred.backend):  # A checkpoint repeats its forward pass's choice.

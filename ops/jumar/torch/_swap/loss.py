@@ -13,7 +13,7 @@ from torch.nn import functional
 from jumar._swap.refusal import RefusalError
 from jumar.torch import _compat
 from jumar.torch._losses import autocast_for_linear
-from jumar.torch._swap.choice import on_kernel
+from jumar.torch._swap.choice import has_kernels, on_kernel
 from jumar.torch._swap.deferred import (
     DeferredLogits,
     Source,
@@ -22,7 +22,6 @@ from jumar.torch._swap.deferred import (
     made_real,
     unwrapped,
 )
-from jumar.torch._swap.plan import has_kernels
 from jumar.torch._tensors import FLOATS
 
 _PLAIN_PARAMETERS = nn.Parameter, Tensor, _compat.FakeTensor

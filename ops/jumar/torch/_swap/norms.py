@@ -15,19 +15,19 @@ from jumar._swap.classes import LOCK, bound_forwards, set_class, unswapped
 from jumar._swap.norm import Norm
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar.torch import _compat
-from jumar.torch._compat import current_checkpoint, has_foreign_modes, may_be_in_checkpoint
+from jumar.torch._compat import current_checkpoint, may_be_in_checkpoint, needs_original_operators
 from jumar.torch._compile.tracing import defer_to_pass
 from jumar.torch._layers import GroupNorm, LayerNorm, LayerNormGELU, RMSNorm
 from jumar.torch._swap.checkpointing import as_in_the_forward_pass
-from jumar.torch._swap.choice import watchers
+from jumar.torch._swap.choice import has_kernels, watchers
 from jumar.torch._swap.classes import (
     SwappedLayer,
     original_forward,
     run_original,
-    subclass_with_forward,
+    subclass_with_methods,
 )
 from jumar.torch._swap.gated_norms import gated_norm_class
-from jumar.torch._swap.plan import Plan, has_kernels, plan_of
+from jumar.torch._swap.plan import Plan, plan_of
 from jumar.torch._swap.probing import HOST, snapshot_of
 
 
@@ -72,7 +72,7 @@ class Caller:
         self, layer: Any, x: Any, activation: str | None, is_repeat: bool = False
     ) -> Tensor | None:
         """Also computes any `activation`. Returns None if the original code must run."""
-        if not has_kernels(x) or (has_foreign_modes() and not is_repeat):
+        if not has_kernels(x) or (needs_original_operators() and not is_repeat):
             return None
         plan: Plan | None = self.plan
         if self.plan.depends_on_device:
@@ -150,7 +150,7 @@ def _holds_for_traced_layer(device: torch.device) -> bool:
 def _class_for(plan: Plan) -> type:
     caller = Caller(plan)
     members = {"_jumar_norm": plan.norm, "_jumar_caller": caller}
-    return subclass_with_forward(SwappedNorm, plan.original, caller.forward, **members)
+    return subclass_with_methods(SwappedNorm, plan.original, {"forward": caller.forward}, **members)
 
 
 def _plan_on(layer: nn.Module, device: torch.device) -> Plan:

@@ -18,21 +18,11 @@ from jumar._swap.snapshot import Snapshot
 from jumar.reference._arrays import cast
 from jumar.torch import _compat
 from jumar.torch._compat import is_any_autocast_enabled
-from jumar.torch._devices import is_on_kernels_device, is_plain
 from jumar.torch._dispatch import run
-from jumar.torch._distributed import is_distributed
 from jumar.torch._shapes import is_known, is_known_contiguous
 from jumar.torch._swap import group_norms
-from jumar.torch._swap.probing import rms_norm_keeps_layout, saved_inputs
-
-# These let a layer ask torch about switches that neither the probes nor the guard cover.
-SWITCHES = frozenset(
-    """
-    backends distributed get_default_dtype get_float32_matmul_precision is_in_onnx_export is_tracing
-    is_inference_mode_enabled are_deterministic_algorithms_enabled
-    """.split()  # noqa: SIM905
-)
-
+from jumar.torch._swap.choice import is_ordinary
+from jumar.torch._swap.probing import SWITCHES, autocast_names, rms_norm_keeps_layout, saved_inputs
 
 _BUILTIN_NORMS = "LayerNorm.", "RMSNorm.", "GroupNorm."
 _USUAL_TYPES = nn.Parameter, Tensor, type(None)
@@ -45,21 +35,6 @@ class _ForDtypes(NamedTuple):
     out_dtype: torch.dtype | None
     rounds: bool
     saves: tuple[bool, ...]  # Its backward pass reads x, the weight and the bias themselves.
-
-
-def _is_ordinary(tensor: Any) -> bool:
-    """A subclass, such as a quantised weight, may give torch's norm another meaning."""
-    if type(tensor) is nn.Parameter:
-        return True
-    return isinstance(tensor, Tensor) and (is_plain(tensor) or is_distributed(tensor))
-
-
-def has_kernels(x: Any) -> bool:
-    return (
-        (type(x) is Tensor or _is_ordinary(x))
-        and (x.is_cpu or is_on_kernels_device(x))
-        and not x.is_nested
-    )
 
 
 def _builtin_norm(snapshot: Snapshot) -> Norm | None:
@@ -107,11 +82,8 @@ class Plan:
         if is_in_torch_nn and not snapshot.code.__qualname__.startswith(_BUILTIN_NORMS):
             raise RefusalError("computes no LayerNorm, RMSNorm or GroupNorm")
         self.norm = norm = known or recognise_norm(snapshot)
-        self.original, self.code, self.input_name = (
-            snapshot.cls,
-            snapshot.code,
-            snapshot.input_name(),
-        )
+        self.original, self.code = snapshot.cls, snapshot.code
+        self.input_name = snapshot.input_name()
         self.name, self.is_one_kernel = norm.operator.name, norm.is_one_kernel
         self.is_builtin = known is not None
         self.keeps_channels_last = self.is_builtin and not norm.centred
@@ -127,7 +99,7 @@ class Plan:
         }
         assumptions = snapshot.assumptions
         assumptions.refuse_names(SWITCHES)
-        self.asks_about_autocast = any("autocast_" in name for name in assumptions.names)
+        self.asks_about_autocast = bool(autocast_names(assumptions))
         self.optional_attributes = assumptions.optional_attributes()
         self.depends_on_device = assumptions.depends_on_device
         self.guard = assumptions.guard(norm.weight, norm.bias)
@@ -153,9 +125,9 @@ class Plan:
             return None
         if self.keeps_channels_last and x.ndim > 3 and not is_known(x.stride(1) >= x.stride(-1)):
             return None
-        if type(weight) not in _USUAL_TYPES and not _is_ordinary(weight):
+        if type(weight) not in _USUAL_TYPES and not is_ordinary(weight):
             return None
-        if type(bias) not in _USUAL_TYPES and not _is_ordinary(bias):
+        if type(bias) not in _USUAL_TYPES and not is_ordinary(bias):
             return None
         # The operator itself refuses another shape, unless the parameters are reshaped for it.
         if (self.reshapes or not self.is_one_kernel) and not self.fits(weight, bias):
@@ -180,8 +152,7 @@ class Plan:
         try:
             y: Tensor = self._call(x, weight, bias, activation, rounds, out_dtype)
         except (TypeError, ValueError, IndexError) as error:
-            # The layer's original code may take what the operator refuses, or else will say why
-            # not.
+            # The layer's own code may take what the operator refuses, or else will say why not.
             if not is_from_signal_handler(error):
                 return None
             raise

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import Module
 
-from jumar._swap.assumptions import Traits
+from jumar._swap.assumptions import Assumptions, Traits
 from jumar._swap.refusal import RefusalError
 from jumar._swap.snapshot import Call, Snapshot, snapshot_from
 from jumar.reference._arrays import Array, cast
@@ -28,6 +28,15 @@ TORCH = Traits(
     tensor=Tensor,
     constants=(torch.dtype, torch.device, torch.memory_format),
 )
+# These let a layer ask torch about switches that neither the probes nor the guard cover.
+SWITCHES = frozenset(
+    """
+    backends distributed get_default_dtype get_float32_matmul_precision is_in_onnx_export is_tracing
+    is_inference_mode_enabled are_deterministic_algorithms_enabled
+    """.split()  # noqa: SIM905
+)
+
+
 HOST = torch.device("cpu")
 _THREAD = "jumar probe"
 
@@ -128,6 +137,18 @@ def saved_inputs(snapshot: Snapshot, call: Call) -> set[str]:
 def rms_norm_keeps_layout() -> bool:
     """Older releases of torch lay out the result as the input is, and newer ones contiguously."""
     return in_a_thread(lambda: not torch.rms_norm(torch.ones(2, 3).T, [2]).is_contiguous())
+
+
+def autocast_names(assumptions: Assumptions) -> frozenset[str]:
+    """Lists the ways in which the code asks about autocast, which is off in a probe."""
+    return frozenset(name for name in assumptions.names if "autocast_" in name)
+
+
+def require_only_values(assumptions: Assumptions) -> None:
+    """Refuses code whose result could depend on anything but its inputs and what is guarded."""
+    assumptions.refuse_names(SWITCHES | autocast_names(assumptions))
+    if assumptions.depends_on_device or assumptions.optional_attributes():
+        raise RefusalError("depends on more than its inputs' values")
 
 
 def snapshot_of(layer: nn.Module, device: torch.device = HOST) -> Snapshot:

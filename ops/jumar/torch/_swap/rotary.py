@@ -13,15 +13,14 @@ from torch.compiler import is_compiling
 
 from jumar._core import check_guard
 from jumar._operators import Spec
-from jumar._swap.assumptions import Guard
+from jumar._swap.assumptions import Assumptions, Guard
 from jumar._swap.classes import LOCK
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar.torch._compat import is_call_just_forward
 from jumar.torch._dispatch import run
-from jumar.torch._swap.choice import on_kernel
-from jumar.torch._swap.plan import has_kernels
-from jumar.torch._swap.probing import HOST, in_a_thread
-from jumar.torch._swap.rotary_probe import Arguments, Rotation, new_assumptions, recognise_rotation
+from jumar.torch._swap.choice import has_kernels, on_kernel
+from jumar.torch._swap.probing import HOST, TORCH, in_a_thread
+from jumar.torch._swap.rotary_probe import Arguments, Rotation, recognise_rotation
 from jumar.torch._tensors import FLOATS
 
 _CONSTANTS = (type(None), bool, int, float, str)
@@ -47,19 +46,15 @@ def _shrunk(arguments: Arguments) -> Arguments:
     small = dict(zip(leading, free, strict=False)) | {1: 1}
     if len(leading) > len(free) or 0 in leading or any(spec.shape[-1] > 1024 for spec in specs):
         raise RefusalError("is given tensors that cannot be probed")
-    return tuple(
-        (
-            name,
-            v._replace(shape=(*(small[size] for size in v.shape[:-1]), v.shape[-1]))
-            if isinstance(v, Spec)
-            else v,
-        )
-        for name, v in arguments
-    )
+
+    def shrunk(spec: Spec) -> Spec:
+        return Spec((*(small[size] for size in spec.shape[:-1]), spec.shape[-1]), spec.dtype)
+
+    return tuple((name, shrunk(v) if isinstance(v, Spec) else v) for name, v in arguments)
 
 
 def _probe(function: Any, arguments: Arguments, device: torch.device) -> Finding:
-    assumptions = new_assumptions()
+    assumptions = Assumptions(TORCH, nn.Module)
     try:
         with warnings.catch_warnings(), refusing_on_failure():
             warnings.simplefilter("ignore")
@@ -69,20 +64,17 @@ def _probe(function: Any, arguments: Arguments, device: torch.device) -> Finding
     return rotation.guard, rotation
 
 
+def _spec_or_constant(kind: Any, value: Any) -> Any:
+    is_tensor = isinstance(kind, torch.Size)
+    return Spec(tuple(kind), str(value).removeprefix("torch.")) if is_tensor else value
+
+
 @lru_cache(maxsize=1024)
 def _shrunk_call(
     function: Any, given: Arguments, device: torch.device
 ) -> tuple[Arguments, list[Finding]]:
     """A tensor is given as its shape and dtype, and a constant as its type and value."""
-    arguments = _shrunk(
-        tuple(
-            (
-                name,
-                Spec(tuple(a), str(b).removeprefix("torch.")) if isinstance(a, torch.Size) else b,
-            )
-            for name, (a, b) in given
-        )
-    )
+    arguments = _shrunk(tuple((name, _spec_or_constant(*pair)) for name, pair in given))
     return arguments, _findings(function, arguments, device)
 
 

@@ -10,7 +10,7 @@ from inspect import signature
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from jumar._operators import Spec
 from jumar._operators.call import prepare
@@ -18,9 +18,8 @@ from jumar._operators.rotary import ROTARY
 from jumar._swap.assumptions import Assumptions, Guard
 from jumar._swap.refusal import RefusalError
 from jumar.torch import _arrays, _compat
-from jumar.torch._swap.plan import SWITCHES
 from jumar.torch._swap.probe_mode import VIEWS, ProbeMode
-from jumar.torch._swap.probing import TORCH
+from jumar.torch._swap.probing import SWITCHES, autocast_names
 from jumar.torch._tensors import specs_of
 
 _OPERATIONS = VIEWS | frozenset(
@@ -122,7 +121,7 @@ def recognise_rotation(
     function: Any, arguments: Arguments, device: torch.device, assumptions: Assumptions
 ) -> Rotation:
     assumptions.follow(function.__name__, function)
-    assumptions.refuse_names(SWITCHES | {"is_autocast_enabled", "is_grad_enabled"})
+    assumptions.refuse_names(SWITCHES | autocast_names(assumptions) | {"is_grad_enabled"})
     names: list[str | None] = list(signature(function).parameters)
     places = [k for k, (_, value) in enumerate(arguments) if isinstance(value, Spec)]
     places.sort(key=lambda k: names.index(arguments[k][0]) if arguments[k][0] in names else k)
@@ -157,7 +156,3 @@ def recognise_rotation(
             dtypes = tuple(y.dtype for y in results)
             return Rotation(dialect, container, dtypes, layouts, assumptions.guard())
     raise RefusalError("computes no rotary embedding that Jumar knows")
-
-
-def new_assumptions() -> Assumptions:
-    return Assumptions(TORCH, nn.Module)

@@ -13,10 +13,10 @@ from torch.compiler import is_dynamo_compiling
 from torch.nn.modules.container import Sequential
 
 from jumar._core import check_guard
+from jumar._swap.activation import recognise_activation
 from jumar._swap.assumptions import Guard
 from jumar._swap.classes import bound_forwards, unswapped
 from jumar._swap.probing import ProbeCache
-from jumar._swap.recognition import recognise_activation
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar._swap.snapshot import Snapshot
 from jumar.torch import _compat
@@ -25,10 +25,10 @@ from jumar.torch._swap.classes import (
     SwappedLayer,
     original_forward,
     run_original,
-    subclass_with_forward,
+    subclass_with_methods,
 )
 from jumar.torch._swap.norms import SwappedNorm
-from jumar.torch._swap.probing import snapshot_of
+from jumar.torch._swap.probing import require_only_values, snapshot_of
 
 
 class _Activation:
@@ -38,8 +38,7 @@ class _Activation:
             (), ("inplace",)
         )
         self.cls, self.form = snapshot.cls, "silu" if is_silu else recognise_activation(snapshot)
-        if snapshot.assumptions.depends_on_device or snapshot.assumptions.optional_attributes():
-            raise RefusalError("depends on more than its input's values")
+        require_only_values(snapshot.assumptions)
         self.guard: Guard = snapshot.assumptions.guard()
 
 
@@ -114,7 +113,7 @@ def _class_for(cls: Any, builtin: Any, activations: tuple[_Activation, ...]) -> 
             return run_original(container, cls, builtin, args, kwargs)
         return _run_layers(list(container), args[0], activations)
 
-    return subclass_with_forward(SwappedLayer, cls, call)
+    return subclass_with_methods(SwappedLayer, cls, {"forward": call})
 
 
 def fused_class(container: Any) -> tuple[type, list[nn.Module]]:

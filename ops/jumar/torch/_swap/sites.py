@@ -12,7 +12,7 @@ from torch.compiler import is_compiling
 from jumar._swap import call_sites
 from jumar._swap.assumptions import class_attribute
 from jumar._swap.call_sites import Site
-from jumar._swap.classes import bound_forwards, subclass, unswapped
+from jumar._swap.classes import bound_forwards, unswapped
 from jumar._swap.framework import Sites
 from jumar._swap.refusal import RefusalError, refusing_on_failure
 from jumar.torch import _compat
@@ -21,7 +21,7 @@ from jumar.torch._swap.classes import (
     SwappedLayer,
     original_forward,
     run_original,
-    subclass_with_forward,
+    subclass_with_methods,
 )
 
 _HANDLERS: dict[str, Callable[..., Any]] = {
@@ -51,22 +51,10 @@ class _Method(NamedTuple):
 class SwappedSites(SwappedLayer):
     _jumar_fuses_loss: ClassVar[bool] = False
     _jumar_excluded: ClassVar[tuple[str, ...]] = ()
-    # Each of these makes a new copy of a redirected method other than `forward`.
-    _jumar_methods: ClassVar[dict[str, Callable[[], Any]]] = {}
 
     def _jumar_turn_off(self) -> None:
         """Restores a layer from whose class another has been derived, as FSDP2 does."""
         vars(self)[_IS_RESTORED] = True
-
-    @classmethod
-    def _jumar_before_patch(cls, name: str, value: Any) -> Any:
-        """Treats a patch of any redirected method as one of `forward` is treated."""
-        if name not in cls._jumar_methods:
-            return super()._jumar_before_patch(name, value)
-        vars(cls)[name]._jumar_replaced_code.append(getattr(cls._jumar_original, name))
-        type.__setattr__(cls, name, cls._jumar_methods[name]())
-        is_ours = isinstance(value, FunctionType) and value.__code__.co_filename == __file__
-        return value._jumar_replaced_code[0] if is_ours and value._jumar_replaced_code else value
 
     def __getstate__(self) -> Any:
         state = super().__getstate__()
@@ -217,33 +205,14 @@ def _caller(cls: Any, method: _Method) -> Callable[[Any, Any, Any], Any]:
     return call
 
 
-def _as_method(function: Any, call: Callable[[Any, Any, Any], Any]) -> Any:
-    replaced_code: list[Any] = []
-
-    @functools.wraps(function)
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if replaced_code:
-            return replaced_code[0](self, *args, **kwargs)
-        return call(self, args, kwargs)
-
-    vars(method)["_jumar_replaced_code"] = replaced_code
-    return method
-
-
 @functools.lru_cache(maxsize=256)
 def _class_for(
     cls: type, methods: tuple[_Method, ...], fuses_loss: bool, excluded: tuple[str, ...]
 ) -> type:
-    callers = {method.name: _caller(cls, method) for method in methods}
-    forward = callers.pop("forward", None)
-    others = [method for method in methods if method.name in callers]
-    makers = {m.name: functools.partial(_as_method, m.function, callers[m.name]) for m in others}
-    members = {name: make() for name, make in makers.items()} | {"_jumar_methods": makers}
+    calls = {method.name: _caller(cls, method) for method in methods}
     # transformers looks up what a model can record by the text of its class.
-    members |= {_FUSES_LOSS: fuses_loss, _EXCLUDED: excluded, "__qualname__": cls.__qualname__}
-    if forward:
-        return subclass_with_forward(SwappedSites, cls, forward, **members)
-    return subclass(SwappedSites, cls, **members)
+    members = {_FUSES_LOSS: fuses_loss, _EXCLUDED: excluded, "__qualname__": cls.__qualname__}
+    return subclass_with_methods(SwappedSites, cls, calls, **members)
 
 
 def _find(layer: nn.Module, fuse_loss: bool, excluded: set[int]) -> Sites:
