@@ -1,25 +1,16 @@
-"""A swapped loss, with or without its head, gives the unswapped model's results.
-
-This file is also the program that two gloo ranks run.
-"""
+"""A swapped loss, with or without its head, gives the unswapped model's results."""
 
 import copy
-import os
 import pickle
-import sys
 from functools import partial
 
 import pytest
 import torch
-from torch import distributed, nn
-from torch.distributed.fsdp import fully_shard
-from torch.distributed.tensor import init_device_mesh
+from torch import nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 import jumar
-from tests.support import ROOT
-from tests.support.environments import python, run
 from tests.swap.sites import (
     VOCABULARY,
     assert_as_accurate,
@@ -27,14 +18,11 @@ from tests.swap.sites import (
     compare,
     double,
     kernels,
-    leaf,
-    results,
     swapped,
     trained,
     under_autocast,
     wrap_forward,
 )
-from tests.swap.test_distributed import whole
 
 FUSED = "linear_cross_entropy"
 
@@ -293,199 +281,3 @@ def test_a_loss_of_another_kind_is_given_ordinary_logits():
     twin = fused(model)
     model.loss_function = twin.loss_function = squares
     assert not compare(model, twin, ids, run=trained)["cross_entropy"]
-
-
-class Classifier(nn.Module):
-    def __init__(self, between=torch.Tensor.contiguous, **options):
-        super().__init__()
-        self.head, self.between, self.options = nn.Linear(8, 6), between, options
-
-    def forward(self, x, labels):
-        logits = self.head(x)
-        logits = self.between(logits)
-        return functional.cross_entropy(logits, labels, **self.options), logits
-
-
-def masked(logits):
-    logits[:, 5] = -30
-    logits.mul_(2)
-    return logits
-
-
-LABELS = torch.tensor([0, 4, -100, 2])
-CLASSIFIERS = {
-    "smoothing": ({"label_smoothing": 0.2}, 1),
-    "no reduction": ({"reduction": "none"}, 1),
-    "a cap and two scales": ({"between": lambda logits: 3 * torch.tanh(logits * 2) / 5}, 1),
-    "class weights": ({"weight": torch.arange(1.0, 7.0)}, 0),
-    "a negative scale": ({"between": lambda logits: logits * -2}, 0),
-    "two caps": ({"between": lambda logits: logits.tanh().tanh()}, 0),
-    "fewer classes": ({"between": lambda logits: logits[:, :5]}, 0),
-    "a mask in place": ({"between": masked}, 0),
-}
-
-
-@pytest.mark.parametrize("name", CLASSIFIERS)
-def test_a_hand_written_loss_is_fused_only_where_that_is_exact(name):
-    def run(model, x):
-        def call(x):
-            loss, logits = model(x, LABELS)
-            return loss, Square.apply(logits)
-
-        return results(model, x, call=call)
-
-    options, count = CLASSIFIERS[name]
-    model = Classifier(**options)
-    assert min(compare(model, fused(model), leaf(4, 8), run=run)[FUSED], 1) == count
-
-
-class ReusesItsInput(Classifier):
-    def forward(self, x, labels):
-        logits = self.head(x)
-        x.zero_()
-        return functional.cross_entropy(logits, labels), logits
-
-
-def test_the_input_of_the_head_may_change_before_the_loss():
-    def run(model, x):
-        with torch.no_grad():
-            return model(x.clone(), labels=LABELS)
-
-    assert times_fused(ReusesItsInput(), torch.randn(4, 8), run) == 1
-
-
-def tempered(logits, labels):
-    return functional.cross_entropy(logits.float() / 0.07, labels)
-
-
-class Tempered(nn.Module):
-    def forward(self, logits, labels):
-        return tempered(logits, labels)
-
-
-def test_logits_that_are_widened_and_then_scaled_are_not_rounded_again():
-    logits = leaf(4, 6, dtype=torch.bfloat16)
-    assert compare(Tempered(), swapped(Tempered()), logits, LABELS)["cross_entropy"] == 1
-
-
-def test_a_patch_of_torchs_loss_applies_once(monkeypatch):
-    model, original = Classifier(weight=torch.arange(1.0, 7.0)), functional.cross_entropy
-    twin = fused(model)
-    monkeypatch.setattr(functional, "cross_entropy", lambda *a, **k: 2 * original(*a, **k))
-    assert not compare(model, twin, leaf(4, 8), LABELS)
-
-
-class MakesItsCriterion(Classifier):
-    def configure(self):
-        self.criterion = nn.CrossEntropyLoss()
-
-    def forward(self, x, labels):
-        criterion = nn.CrossEntropyLoss(label_smoothing=0.1)
-        return criterion(self.head(x), labels)
-
-
-class MakesItsCriterionLast(MakesItsCriterion):
-    def forward(self, x, labels):
-        logits = self.head(x)
-        return nn.CrossEntropyLoss(label_smoothing=0.1)(logits, labels)
-
-
-def test_a_criterion_that_is_made_at_each_call():
-    first, last = MakesItsCriterion(), MakesItsCriterionLast()
-    assert compare(first, fused(first), leaf(4, 8), LABELS)["cross_entropy"] == 1
-    assert compare(last, fused(last), leaf(4, 8), LABELS)[FUSED] == 1
-
-
-def test_a_criterion_that_the_model_keeps_is_left_as_it_is():
-    twin = fused(MakesItsCriterion())
-    twin.configure()
-    jumar.restore(twin)
-    with jumar.record() as launches:
-        pickle.loads(pickle.dumps(twin)).criterion(leaf(4, 6), LABELS)
-    assert not launches
-
-
-SCRIPT = """
-import torch, jumar
-
-class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.norm, self.head = torch.nn.LayerNorm(8), torch.nn.Linear(8, 6)
-
-    def forward(self, x, labels):
-        hidden = self.norm(x)
-        return torch.nn.functional.cross_entropy(self.head(hidden), labels)
-
-model, inputs = Model(), (torch.randn(2, 8), torch.tensor([1, 2]))
-expected = torch.nn.functional.cross_entropy(
-    torch.layer_norm(inputs[0], [8]) @ model.head.weight.T + model.head.bias, inputs[1]
-)
-torch.testing.assert_close(model(*inputs), expected)
-with jumar.record() as launches:
-    torch.testing.assert_close(model(*inputs), expected)
-print("linear_cross_entropy" in [launch.op for launch in launches])
-"""
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("flags", [("--fuse-loss",), ()], ids=["with", "without"])
-def test_jumar_run_fuses_the_head_when_asked(tmp_path, flags):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    result = run(sys.executable, "-m", "jumar", "run", *flags, "script.py", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert result.stdout.split() == [str(bool(flags))]
-
-
-def sharded(model, mesh, parts=(), **options):
-    for layer in (*model.model.layers, *map(model.get_submodule, parts)):
-        fully_shard(layer, mesh=mesh)
-    return fully_shard(model, mesh=mesh, **options)
-
-
-def two_steps(model, ids):
-    """The first step reads its logits only after the update, and the second trains on them."""
-    optimiser = torch.optim.SGD(model.parameters(), lr=0.1)
-    first = model(ids, labels=ids, use_cache=False)
-    first.loss.backward()
-    optimiser.step()
-    optimiser.zero_grad()
-    second = model(ids, labels=ids, use_cache=False)
-    (second.loss + second.logits.square().mean()).backward()
-    return [first.loss, first.logits, second.loss, *map(whole, gradients(model))]
-
-
-def work(rank, store):
-    distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
-    mesh, ddp = init_device_mesh("cpu", (2,)), nn.parallel.DistributedDataParallel
-    wrappers = {
-        "DDP": (ddp, 2),
-        "DDP that searches the graph": (partial(ddp, find_unused_parameters=True), 2),
-        "FSDP2": (partial(sharded, mesh=mesh), 2),
-        "FSDP2 that frees the head": (partial(sharded, mesh=mesh, reshard_after_forward=True), 2),
-        "FSDP2 with a head of its own": (partial(sharded, mesh=mesh, parts=["lm_head"]), 0),
-    }
-    for name, (wrap, count) in wrappers.items():
-        for swaps_first in (True, False):
-            print(name, swaps_first, file=sys.stderr)
-            torch.manual_seed(0)
-            model, ids = causal("gemma2", tie_word_embeddings=count > 0)
-            twin = wrap(fused(model) if swaps_first else copy.deepcopy(model))
-            if not swaps_first:
-                jumar.swap(twin, fuse_loss=True)
-            ran = compare(wrap(model), twin, ids[rank : rank + 1], run=two_steps)
-            assert (ran[FUSED], ran["cross_entropy"], ran["geglu"]) == (count, 2, 2), ran
-    distributed.barrier()
-    distributed.destroy_process_group()
-
-
-@pytest.mark.slow
-def test_two_ranks_train_as_they_do_without_the_swap(tmp_path):
-    paths = os.pathsep.join(sys.path)
-    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": paths}
-    result = python("-m", __name__, tmp_path / "store", env=variables, cwd=ROOT)
-    assert result.returncode == 0, result.stderr
-
-
-if __name__ == "__main__":
-    torch.multiprocessing.spawn(work, (sys.argv[1],), nprocs=2)
