@@ -1,13 +1,16 @@
 """A user's files as editors save them, and the compiler as users name it."""
 
 import codecs
+import subprocess
 import sys
 
 import pytest
 
+from jumar._runtime.errors import RefusedError
 from jumar._toolchains import host_compiler
 from jumar._toolchains.ascend import AscendError, bundle
 from jumar._tools.cli import main
+from jumar._verify.acceptance import Candidate
 from jumar.sim import CompileError
 from tests.support.environments import run
 
@@ -54,3 +57,15 @@ def test_a_bundles_manifest_is_read_or_its_fault_is_named(tmp_path, monkeypatch,
     monkeypatch.setenv(bundle.VARIABLE, str(tmp_path))
     with pytest.raises(AscendError, match=message):
         bundle.chosen(None)
+
+
+def test_the_check_on_a_device_finds_a_tuning_file_with_a_relative_path(tmp_path, monkeypatch):
+    def name_the_file(command, env, **_):
+        return subprocess.CompletedProcess(command, 1, b"", env["JUMAR_TUNING_FILE"].encode())
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JUMAR_TUNING_FILE", "tuning.txt")
+    monkeypatch.setattr(subprocess, "run", name_the_file)
+    with pytest.raises(RefusedError) as refusal:
+        Candidate("acl", tmp_path, {}, "Ascend910B1", 0, dict).try_out([])
+    assert str(refusal.value).splitlines()[-1] == str(tmp_path / "tuning.txt")

@@ -70,7 +70,7 @@ def npu_builds(
             needed = " or ".join(ROUTES[route].framework for route in routes)
             raise AscendError(f"Using the NPU needs {needed}. Cure: install it.")
         if builds[0].is_310p and not suits_310p:
-            raise AscendError(f"{_LIMITS_OF_310P}. Cure: ask for those, or give --device cpu.")
+            raise AscendError(f"{_LIMITS_OF_310P}, and this needs others. Cure: use --device cpu.")
     except AscendError as error:
         _leave_out(arguments, "NPU", error)
         return []
