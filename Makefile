@@ -63,15 +63,10 @@ format: $(VENV)/dev-packages
 	@$(BIN)/clang-format -i $(CXX_FILES)
 
 bench: $(VENV)/dev-ready
-	$(BIN)/jumar bench --full --plot docs/speed.png
-	$(BIN)/python benchmarks/shape_sweep.py
-	$(BIN)/python benchmarks/simulator_speed.py
-	$(BIN)/python benchmarks/whole_models.py
-	$(BIN)/jumar bench linear_cross_entropy --full --backward
-	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/cpu_report.py
 
 model: $(VENV)/dev-ready
-	$(BIN)/python benchmarks/ascend/report.py
+	PYTHONPATH=benchmarks $(BIN)/python benchmarks/ascend/report.py
 
 # The steps come in order of how much they tell, and a failed one does not stop the rest.
 gpu: gpu-build

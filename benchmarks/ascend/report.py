@@ -1,10 +1,9 @@
-"""Regenerates the timing model's validation, and the comparison of our Ascend kernels, in docs/.
+"""Regenerates the timing model's validation, and the comparison of our Ascend kernels, in the manual.
 
 Everything here is modelled, so it gives the same figures on any machine.
 """
 
 import json
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -14,22 +13,9 @@ import in_production
 import production
 import validation
 from jumar._tools.timing.chips import ERROR_FILE, caveat
+from pages import FIGURES, preformatted, put, table
 
-DOCS = validation.ROOT / "docs"
 _SOURCES = {"benchmarks": validation.published, "production": validation.from_production}
-
-
-def table(header: Sequence[str], rows: comparison.Rows) -> str:
-    lines = ["| " + " | ".join(cells) + " |" for cells in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
-
-
-def put(page: str, name: str, text: str) -> None:
-    """Replaces what stands between <!-- name --> and <!-- end -->."""
-    path, marker = DOCS / page, f"<!-- {name} -->\n"
-    before, _, rest = path.read_text().partition(marker)
-    path.write_text(f"{before}{marker}{text}\n{rest[rest.index('<!-- end -->') :]}")
-    print(f"\n{name}\n{text}", flush=True)
 
 
 def _validate() -> dict[tuple[str, str], list[validation.Prediction]]:
@@ -48,11 +34,11 @@ def _validate() -> dict[tuple[str, str], list[validation.Prediction]]:
     for (source, use), predictions in found.items():
         columns = ("size", "family") if source == "production" else ("family",)
         rows = validation.error_rows(predictions, *columns)
-        put("timing.md", f"{source} {use.replace('_', ' ')}", table(header, rows))
+        put("timing-model.md", f"{source} {use.replace('_', ' ')}", table(header, rows))
     calibration, held_out = (
         found["benchmarks", use] + found["production", use] for use in ("calibration", "held_out")
     )
-    validation.plot(calibration, held_out, DOCS / "timing.png")
+    validation.plot(calibration, held_out, FIGURES / "timing.png")
     return found
 
 
@@ -70,7 +56,11 @@ def _compare_with_production(replicas: list[validation.Prediction]) -> None:
         "Vendor, measured",
         "Ours, modelled",
     ]
-    put(page, "production rows", table([*header, "Ratio"], in_production.detail_rows(contests)))
+    put(
+        "ascend-cases.md",
+        "production rows",
+        table([*header, "Ratio"], in_production.detail_rows(contests)),
+    )
     operators = [f"`{op}`" for op in in_production.by_operator(contests)]
     put(
         page,
@@ -85,8 +75,8 @@ def main() -> None:
     _compare_with_production(
         predictions["production", "calibration"] + predictions["production", "held_out"]
     )
-    put("estimate.md", "training", f"```text\n{estimates.training()}\n```")
-    put("estimate.md", "decoding", f"```text\n{estimates.decoding()}\n```")
+    put("ascend-speed.md", "training", preformatted(estimates.training()))
+    put("ascend-speed.md", "decoding", preformatted(estimates.decoding()))
 
     page, contests = "ascend-speed.md", comparison.contests()
     put(page, "caveat", caveat())
@@ -94,8 +84,8 @@ def main() -> None:
     header += ["Code cached", "Both modelled"]
     put(page, "vendor", table(header, comparison.vendor_summary_rows(contests, held_out)))
     header = ["Operator", "Shape", "Type", "Source", "Vendor, measured", "Ours, modelled", "Ratio"]
-    put(page, "counted", table(header, comparison.vendor_rows(contests, counted=True)))
-    put(page, "apart", table(header, comparison.vendor_rows(contests, counted=False)))
+    put("ascend-cases.md", "counted", table(header, comparison.vendor_rows(contests, counted=True)))
+    put("ascend-cases.md", "apart", table(header, comparison.vendor_rows(contests, counted=False)))
     sizes = [f"{kind}, {size} MB" for kind in comparison.WIDTHS for size in comparison.SIZES_MB]
     put(page, "roofline", table(["Operator", "Type", *sizes], comparison.roofline_rows()))
     header = ["Operator", "bfloat16", "Its backward pass", "float32", "Its backward pass"]

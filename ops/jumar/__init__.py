@@ -17,7 +17,7 @@ from jumar._toolchains.ascend.bridge import announce as _announce
 from jumar._tools.estimate import estimate
 
 __all__ = ["backend", "estimate", "operator", "record", "restore", "swap"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _announce()
 

@@ -9,6 +9,7 @@ import pytest
 
 from jumar._tools.cli import main
 from tests.support import ROOT, environments
+from tests.support.pages import blocks, on_one_line
 
 
 @pytest.fixture(scope="module")
@@ -33,20 +34,10 @@ def shell(tmp_path_factory):
             "sh", "-ec", script, cwd=folder, JUMAR_TUNING_FILE=tuning, PYTHONPATH=None
         )
         assert result.returncode == status, result.stdout[-4000:] + result.stderr[-4000:]
-        return " ".join((result.stdout + result.stderr).split())
+        return on_one_line(result.stdout + result.stderr)
 
     assert str(venv) in run("python -c 'import jumar; print(jumar.__file__)'", venv)
     return run
-
-
-def blocks(page):
-    """Each block's language and text, and the words before it."""
-    return [
-        (language, text, words)
-        for words, language, text in re.findall(
-            r"(.*?)```(\w+)\n(.*?)```", page.read_text(), re.DOTALL
-        )
-    ]
 
 
 def as_command(language, text):
@@ -93,7 +84,7 @@ def apply_diff(project, diff):
 
 
 def test_the_tutorial(shell, tmp_path):
-    (_, start, _), *steps = blocks(ROOT / "docs/custom-operator.md")
+    (_, start, _), *steps = blocks(ROOT / "docs/write-a-kernel.md")
     project, output, changed = Path(shell(f"{start}pwd", tmp_path).split()[-1]), "", None
     for language, text, words in steps:
         if replaced := re.search(r"Replace `(\S+)`:\s*$", words):
@@ -108,7 +99,7 @@ def test_the_tutorial(shell, tmp_path):
             if changed:  # a mistake, and what the simulator says to it
                 output = shell("jumar check rms_quant.py", project, status=1)
                 changed[0].write_text(changed[1])
-            assert " ".join(text.split()) in output
+            assert on_one_line(text) in output
 
 
 @pytest.mark.parametrize(

@@ -32,14 +32,6 @@ print("softmax", jumar.mindspore.softmax(x).asnumpy()[1] > 0.7)
     assert ("Cure: `import jumar` before" in result.stderr) == ("move_to" not in before)
 
 
-def test_the_acl_example_as_the_docs_build_it(tmp_path):
-    (commands,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/aclnn.md").read_text(), re.DOTALL)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    result = on_device("sh", "-ec", commands, cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert result.stdout.split()[-4:] == ["1000", "2000", "3000", "4000"]
-
-
 def test_check_compares_with_the_built_in_operators():
     arguments = ("layer_norm", "5x300", "--dtype", "float16", "--device", "ascend", "--json")
     result = on_device("jumar", "check", *arguments)

@@ -18,6 +18,7 @@ from jumar._operators import OPERATORS
 from jumar._runtime.record import Launch
 from jumar._swap.report import Report
 from jumar._tools.cli import new_parser
+from jumar._tools.estimate.report import Cost, Estimate
 
 MODULES = jumar, jumar.torch, jumar.mindspore, jumar.numpy, jumar.reference, jumar.sim
 MODULES += (jumar.numpy.random,)
@@ -52,8 +53,9 @@ def names():
                 yield from members(path, value)
             else:
                 yield path + (signature(value) if callable(value) else "")
-    for cls in (Launch, Report):
+    for cls in (Launch, Report, Estimate, Cost):
         fields = [field.name for field in dataclasses.fields(cls)]
+        fields += [name for name, value in vars(cls).items() if isinstance(value, property)]
         yield from (f"{cls.__name__}.{name}" for name in fields if not name.startswith("_"))
     yield from (str(getattr(torch.ops.jumar, name).default._schema) for name in OPERATORS)
 

@@ -6,11 +6,16 @@ import zipfile
 
 import pytest
 
-from tests.support import ROOT, snippets
+from tests.support import ROOT
 from tests.support.environments import run
+from tests.support.pages import snippets
 
 pytestmark = pytest.mark.slow
-PAGES = {"numpy": "docs/numpy.md", "torch": "README.md", "mindspore": "docs/frameworks.md"}
+PAGES = {
+    "numpy": "docs/reference/numpy.md",
+    "torch": "README.md",
+    "mindspore": "docs/reference/frameworks.md",
+}
 
 
 def succeeds(*command, cwd):
@@ -65,3 +70,8 @@ def test_the_sdist_on_the_oldest_python(built, tmp_path):
 
 def test_the_repository_on_the_newest_python(tmp_path):
     install_and_use(tmp_path, "python3.15", [f"git+file://{ROOT}"], "numpy")
+
+
+def test_the_readme_from_the_repository(tmp_path):
+    requirements = [f"jumar[torch] @ git+file://{ROOT}", "torch==2.13.0"]
+    install_and_use(tmp_path, sys.executable, requirements, "torch")

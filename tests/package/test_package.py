@@ -1,4 +1,4 @@
-"""The package as its users meet it: its signatures, its imports and its examples."""
+"""The package as its users meet it: its signatures, its imports and its demos."""
 
 import inspect
 import os
@@ -14,10 +14,10 @@ import jumar.reference
 import jumar.torch
 from jumar import _core
 from jumar._operators import OPERATORS
-from tests.support import ROOT, snippets
+from jumar._tools.bench.contention import BUSY
+from tests.support import ROOT
 from tests.support.environments import python
 
-PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]
 GATED = [("gate", None, True), ("gate_first", False, True)]
 ADAPTIVE = [("scale", None, True), ("shift", None, True)]
 
@@ -84,26 +84,6 @@ def test_the_native_module_links_to_no_framework():
     assert {name for name in needed if not name.startswith("ld-linux")} <= system
 
 
-def test_the_python_in_the_docs_runs(tmp_path):
-    """Each page has a namespace of its own, so it must make its own imports."""
-    sources = [
-        page for page in PAGES if page.name != "custom-operator.md"
-    ]  # see test_new_project.py
-    pages = [tmp_path / f"{page.name}.py" for page in sources]
-    for source, page in zip(sources, pages, strict=True):
-        page.write_text("\n".join(snippets(source)))
-    assert "jumar.torch" in pages[0].read_text()
-    script = "import runpy, sys\nfor page in sys.argv[1:]: runpy.run_path(page)"
-    result = python("-c", script, *pages, cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
-def test_the_links_in_the_docs_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
 @pytest.mark.slow
 def test_the_demo_says_that_it_is_offline_and_carries_on(tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
@@ -112,7 +92,7 @@ def test_the_demo_says_that_it_is_offline_and_carries_on(tmp_path):
     assert "Offline: using a small built-in model" in result.stdout
     assert result.stdout.count("6 of 6 labels agree") == 2
     assert "layer_norm on sim" in result.stdout
-    assert re.search(r"layer_norm_gelu +4096x768 +[0-9.]+x", result.stdout)
+    assert re.search(r"layer_norm_gelu +4096x768 +([0-9.]+x|the machine was busy)", result.stdout)
 
 
 @pytest.mark.slow
@@ -122,4 +102,4 @@ def test_the_language_model_of_the_demo_runs_offline(tmp_path):
     assert result.returncode == 0, result.stderr
     assert "Offline: using a small Llama" in result.stdout
     assert "2 GLU, 2 rotary, 1 loss" in result.stdout
-    assert re.search(r"The swapped step is [0-9.]+x as fast", result.stdout)
+    assert re.search(rf"The speed-up is ([0-9.]+x|not known: {BUSY})", result.stdout)

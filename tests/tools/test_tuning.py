@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 
 import jumar
 from jumar import _core
+from jumar._operators import OPERATORS
 from jumar._tools.cli import main
 from jumar._tools.timing import evaluators, tuning_file
 from jumar._tools.timing.model import plan_of
 from jumar._tools.timing.tuning_file import text_of
+from jumar._verify.cases import Case
 from tests.support import ROOT
 from tests.support.calls import DTYPES, check_case
 from tests.support.environments import python
@@ -86,6 +88,19 @@ def test_format_1_opens_and_survives_an_update(path, saved):
     assert tuning_file.read(path).keys() == {*entries, KEY}
     lines = path.read_bytes().split(b"\n")
     assert b"\n".join(line for line in lines if b"a comment" not in line) == saved(SAMPLE)
+
+
+def test_the_sample_with_the_keys_of_later_operators():
+    path = ROOT / "tests/released/0.2.0/tuning-1.txt"
+    assert len(tuning_file.read(path)) == 4
+    for name, shape, options in (
+        ("swiglu", (64, 4096), ()),
+        ("cross_entropy", (8, 49152), ()),
+        ("group_norm", (1, 512, 64, 64), (("activation", "silu"), ("channels_last", True))),
+    ):
+        case = Case(OPERATORS[name], shape, "float16", options)
+        tuned = plan_of(case, True, 48, path.read_text(), chip="Ascend910B1")
+        assert tuned.launches != plan_of(case, True, 48).launches, name
 
 
 def test_tiling_follows_the_sample():
