@@ -7,6 +7,11 @@ macro(add_operator_project package)
   set(includes ${JUMAR_ROOT} ${JUMAR_ROOT}/own ${JUMAR_ROOT}/op_host/include)
   include_directories(${includes} ${ASCEND_AUTOGEN_PATH})
   list(TRANSFORM includes PREPEND -I)
+  set(definitions)
+  if(ascend950 IN_LIST ASCEND_COMPUTE_UNIT)
+    set(definitions -DJUMAR_BUILDS_FOR_950)
+  endif()
+  add_compile_options(${definitions})
 
   # A library with the kernels inside needs no installer.
   npu_op_package(${package} TYPE SHARED CONFIG INSTALL_PATH ${CMAKE_INSTALL_PREFIX})
@@ -21,7 +26,7 @@ macro(add_operator_project package)
   set(api_sources ${ARG_API})
 
   npu_op_code_gen(SRC ${registration} ${CMAKE_BINARY_DIR}/shared.cpp PACKAGE ${package}
-                  OUT_DIR ${ASCEND_AUTOGEN_PATH} COMPILE_OPTIONS -std=c++17 ${includes})
+                  OUT_DIR ${ASCEND_AUTOGEN_PATH} COMPILE_OPTIONS -std=c++17 ${includes} ${definitions})
   file(GLOB generated_api ${ASCEND_AUTOGEN_PATH}/aclnn_*.cpp)
   file(GLOB generated_prototypes ${ASCEND_AUTOGEN_PATH}/op_proto.cc)
   set_source_files_properties(${generated_api} ${generated_prototypes} PROPERTIES GENERATED TRUE)

@@ -179,8 +179,10 @@ void Declare(ops::OpDef& definition) {
   definition.AICore()
       .SetTiling(Tile<kDefinition, Tiling>)
       .AddConfig("ascend910b")
-      .AddConfig("ascend910_93")
-      .AddConfig("ascend950");
+      .AddConfig("ascend910_93");
+#ifdef JUMAR_BUILDS_FOR_950  // CANN 8.5 does not know this name, and would fail the whole build.
+  definition.AICore().AddConfig("ascend950");
+#endif
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 // operator's aclnn header and source into a folder. Beside them go kernels.cpp, which includes an
 // entry for each binary that CANN would compile, and binaries.txt, which lists those.
 #include <cctype>
+#include <cstdio>
 #include <fstream>
 #include <set>
 #include <string>
@@ -94,13 +95,30 @@ void WriteBinary(const ops::OpDef& op, size_t variant, std::ostream& out) {
   out << "); }, JUMAR_SIM_STRICT);\n";
 }
 
+// A build for a 910B or an A3 may be on CANN 8.5, which refuses the name of any later chip.
+bool HasValidChips(const ops::OpDef& op, const std::string& built_for) {
+  static const std::set<std::string> kKnown = {"ascend910", "ascend910b", "ascend910_93",
+                                               "ascend310p", "ascend310b"};
+  bool has_this_chip = false;
+  for (const char* const chip : op.core.chips) {
+    has_this_chip |= chip == built_for;
+    if (chip == built_for || kKnown.count(chip) || !kKnown.count(built_for)) continue;
+    std::fprintf(stderr, "%s has AddConfig(\"%s\"), which CANN 8.5 refuses.\n", op.type, chip);
+    return false;
+  }
+  if (!has_this_chip)
+    std::fprintf(stderr, "%s has no AddConfig(\"%s\").\n", op.type, built_for.c_str());
+  return has_this_chip;
+}
+
 }  // namespace
 
 int main(int, char** argv) {
-  const std::string folder = argv[1];
+  const std::string folder = argv[1], built_for = argv[2];
   std::ofstream kernels(folder + "/kernels.cpp"), binaries(folder + "/binaries.txt");
   kernels << "#include \"aclnn/generated.h\"\n";
   for (const ops::OpDef& op : jumar::sim::RegisteredOperators()) {
+    if (!HasValidChips(op, built_for)) return 1;
     WriteApi(op, folder);
     std::set<size_t> variants;
     for (size_t k = 0; k < op.inputs.at(0).dtypes.size(); ++k) {

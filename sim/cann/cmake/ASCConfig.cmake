@@ -37,7 +37,8 @@ function(npu_op_code_gen)
             ${SIM_RUNTIME} -o ${ARG_OUT_DIR}/op_build
     RESULT_VARIABLE failed)
   if(NOT failed)
-    execute_process(COMMAND ${ARG_OUT_DIR}/op_build ${ARG_OUT_DIR} RESULT_VARIABLE failed)
+    execute_process(COMMAND ${ARG_OUT_DIR}/op_build ${ARG_OUT_DIR} ${ASCEND_COMPUTE_UNIT}
+                    RESULT_VARIABLE failed)
   endif()
   if(failed)
     message(FATAL_ERROR "The operator definitions did not compile, or did not run: ${failed}")
