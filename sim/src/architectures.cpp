@@ -54,6 +54,15 @@ void Check310P(const VectorInstruction& in, const Core& core, const Origin& orig
   }
 }
 
+// The count form of Gather turns its count into repeats, whose number has 8 bits, except on a 950.
+void CheckGatherCount(const VectorInstruction& in, const Origin& origin) {
+  if (in.opcode != Opcode::kGather || in.extent.kind != Extent::kCount) return;
+  const int64_t lanes = kRepeatBytes / SizeOf(in.destination.tensor.type);
+  RequireInRange(Check::kIllegalCount, origin, "count", in.extent.value, 0,
+                 (UINT8_MAX + 1) * lanes - 1,
+                 "split the Gather, because a device would skip 256 of its repeats");
+}
+
 void Check950(const VectorInstruction& in, const Core& core, const Origin& origin) {
   const Extent& extent = in.extent;
   const bool is_counted = extent.kind == Extent::kCount;
@@ -72,7 +81,8 @@ void RefuseOn310P(const Core& core, const Origin& origin, const char* cure) {
 
 void CheckArchitecture(const VectorInstruction& in, const Core& core, const Origin& origin) {
   if (core.options.architecture == Architecture::k310P) Check310P(in, core, origin);
-  if (core.options.architecture == Architecture::k950) Check950(in, core, origin);
+  if (core.options.architecture == Architecture::k950) return Check950(in, core, origin);
+  CheckGatherCount(in, origin);
 }
 
 Architecture ArchitectureNamed(const std::string& npu_arch) {

@@ -19,6 +19,18 @@ KERNEL(scalar_read_past_the_tensor) {
   args.x.GetValue(255 + args.broken);
 }
 
+KERNEL(gather_of_256_repeats) {
+  constexpr uint32_t kCount = 256 * 64;
+  Bench t(args);
+  TBuf<> offsets, gathered;
+  t.pipe.InitBuffer(offsets, kCount * sizeof(uint32_t));
+  t.pipe.InitBuffer(gathered, kCount * sizeof(float));
+  Duplicate(offsets.Get<uint32_t>(), 0u, kCount);
+  PipeBarrier<PIPE_V>();
+  // Stops: illegal count
+  Gather(gathered.Get<float>(), t.a, offsets.Get<uint32_t>(), 0, kCount - 1 + args.broken);
+}
+
 KERNEL(length_beyond_sixteen_bits) {
   Bench t(args);
   // Stops: illegal count
