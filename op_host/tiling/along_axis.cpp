@@ -71,7 +71,6 @@ class AxisTiler {
   }
 
   Grid Panels(int64_t columns, int64_t segments) const {
-    constexpr int64_t kMaxBursts = 4095;
     const Extents part{CeilDiv(p_.n, segments), columns};
     const Grid one =
         PanelGrid(1, part, columns, unit_, Chosen(knobs_.tile_rows, kMaxBursts, kMaxBursts),

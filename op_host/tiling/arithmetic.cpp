@@ -54,7 +54,6 @@ class ArithmeticTiler {
   }
 
   Extents TileOf(Extents part) const {
-    constexpr int64_t kMaxBursts = 4095;
     const int64_t pitch = RoundUp(part.columns, unit_);
     const int64_t usual = (16 << 10) / ElementBytes(p_.out_dtype);
     const auto fits = [&](Extents tile) {

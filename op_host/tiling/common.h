@@ -10,6 +10,8 @@ namespace jumar::ascend {
 
 // One strided instruction covers at most this many rows, in whole groups of 8 for Brcb.
 constexpr int64_t kMaxTileRows = kMaxRepeats / kBlockFloats * kBlockFloats;
+// One copy moves at most this many rows, each as a burst.
+constexpr int64_t kMaxBursts = 4095;
 // Long rows are cut at multiples of this many elements, which keeps their copies aligned.
 constexpr int64_t kColumnUnit = 256;
 
@@ -148,7 +150,7 @@ inline const char* WholeRowStrategy(const Grid& grid) {
   return grid.tile_rows > 1 ? "multi_row" : "single_row";
 }
 
-// A gradient that may be null, and so unwanted.
+// A Total is a gradient that partial sums add up to. It is null if it is not wanted.
 struct Total {
   void* data;
   DType dtype;

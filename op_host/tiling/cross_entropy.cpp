@@ -1,4 +1,4 @@
-// Tiling for the cross-entropy. The strategies:
+// The cross-entropy is tiled by these strategies:
 //
 //   multi_row, single_row  several whole rows in a tile, or one
 //   long_row               a row in several tiles, on one core

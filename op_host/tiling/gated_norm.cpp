@@ -1,4 +1,4 @@
-// Tiling for the gated norm. The strategies:
+// The gated norm is tiled by these strategies:
 //
 //   multi_row, single_row  several whole rows in a tile, or one
 //   long_row               a row in several tiles, which one core reads twice

@@ -1,4 +1,4 @@
-// Tiling for GroupNorm. The strategies have the ending "_channels_last" in that layout:
+// GroupNorm is tiled by these strategies, whose names end in "_channels_last" in that layout:
 //
 //   held   whole groups fit a tile, and are read once
 //   swept  a core reads whole groups twice
@@ -8,7 +8,7 @@
 namespace jumar::ascend {
 namespace {
 
-constexpr int64_t kMostPartGroups = 128, kMostTileElements = 16256, kMostCopiedRows = 4095;
+constexpr int64_t kMostPartGroups = 128, kMostTileElements = 16256;
 constexpr int64_t kAnyLength = INT64_MAX;
 
 // Estimates a tiling's time from the instructions that kernels/ascend/matrix.h would choose.
@@ -72,10 +72,10 @@ class GroupTiler {
         knobs_(KnobsFor(chip, std::string(RowOf(kernel).name) + (p_.channels_last ? "_last" : ""),
                         {p_.samples, p_.groups, group_channels_, p_.positions}, p_.dtype)) {}
 
-  // `parts` is 0 for one launch, or -1 to leave that to the estimates.
-  GroupNormTiling Best(int64_t parts) const {
+  // `parts` is 0 for one launch. Without it, the estimates decide.
+  GroupNormTiling Best(std::optional<int64_t> parts) const {
     constexpr int64_t kMostRounds = 4;
-    if (parts < 0 && knobs_.segments > 0) parts = knobs_.segments > 1 ? knobs_.segments : 0;
+    if (!parts && knobs_.segments > 0) parts = knobs_.segments > 1 ? knobs_.segments : 0;
     const int64_t cores = Chosen(knobs_.cores, chip_.cores, chip_.cores);
     // A small problem may do best on half of the cores.
     const bool is_small = p_.samples * p_.channels * p_.positions < (1 << 21);
@@ -95,8 +95,8 @@ class GroupTiler {
     for (int64_t most = std::min(p_.groups, kMostPartGroups); most >= 1;) {
       const int64_t groups = Even(p_.groups, most);
       const int64_t strips = p_.samples * CeilDiv(p_.groups, groups);
-      consider(groups, std::max<int64_t>(parts, 0));
-      for (int64_t rounds = is_small ? 0 : 1; rounds <= kMostRounds && parts < 0; ++rounds) {
+      consider(groups, parts.value_or(0));
+      for (int64_t rounds = is_small ? 0 : 1; rounds <= kMostRounds && !parts; ++rounds) {
         const int64_t count = (rounds == 0 ? cores / 2 : rounds * cores) / strips;
         if (count > 1 && p_.positions > 1) consider(groups, count);
       }
@@ -161,7 +161,7 @@ class GroupTiler {
       return tile.rows * RoundUp(tile.columns, unit) <= kMostTileElements &&
              Fits(BuffersFor(groups, segments, tile, unit), chip_);
     };
-    const int64_t limit = std::min(part.rows, p_.channels_last ? kMostCopiedRows : kMaxTileRows);
+    const int64_t limit = std::min(part.rows, p_.channels_last ? kMaxBursts : kMaxTileRows);
     const int64_t columns = std::min(part.columns, most_columns);
     const int64_t rows = LargestThatFits(Chosen(knobs_.tile_rows, limit, limit),
                                          [&](int64_t n) { return fits({n, columns}); });
@@ -212,7 +212,7 @@ const char* StrategyOf(const GroupNormTiling& tiling) {
 
 GroupNormTiling TileGroupNorm(KernelId kernel, const GroupNormProblem& problem, const Chip& chip,
                               std::optional<int64_t> parts) {
-  return GroupTiler(kernel, problem, chip).Best(parts.value_or(-1));
+  return GroupTiler(kernel, problem, chip).Best(parts);
 }
 
 const char* AddLaunches(KernelId kernel, const GroupNormProblem& p, const GroupNormArgs& args,

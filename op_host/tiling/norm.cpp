@@ -358,21 +358,6 @@ class NormTiler {
 
 }  // namespace
 
-int32_t ForwardVariant(const NormPlan& plan) {
-  const NormProblem& p = plan.main.problem;
-  const bool adds = p.residual_dtype != DType::kAbsent;
-  const bool has_one_type = p.sum_dtype == p.dtype && p.out_dtype == p.dtype &&
-                            p.weight_dtype == p.dtype && (!adds || p.residual_dtype == p.dtype) &&
-                            p.bias_dtype == (p.centred ? p.dtype : DType::kAbsent);
-  const bool is_common = plan.stage == Stage::kWhole && plan.main.grid.sweeps == Sweeps::kOne &&
-                         has_one_type && p.dtype != DType::kFloat32 &&
-                         p.activation == Activation::kNone;
-  if (!is_common) return static_cast<int32_t>(plan.stage);
-  // _operators/norm_native.py lists the specialisations in this order, after the stages.
-  constexpr int32_t kStages = 4;
-  return kStages + 4 * p.centred + 2 * adds + (p.dtype == DType::kBFloat16);
-}
-
 NormPlan TileNormForward(const NormProblem& problem, const Chip& chip,
                          const NormConstraints& constraints) {
   return NormTiler(problem, chip, false, constraints).Plan();

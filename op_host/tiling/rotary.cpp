@@ -1,4 +1,4 @@
-// Tiling for the rotary embedding. The strategies:
+// The rotary embedding is tiled by these strategies:
 //
 //   halves      both halves of a vector start on a block of UB
 //   neighbours  interleaved pairs of 16-bit elements, which change places by shifts
@@ -6,6 +6,25 @@
 #include "op_host/tiling/common.h"
 
 namespace jumar::ascend {
+namespace {
+
+struct RotaryStrategy {
+  const char* name;
+  Pairing pairing;
+  double cycles_per_repeat;
+};
+
+RotaryStrategy StrategyFor(const RotaryProblem& p, int32_t pitch, const Chip& chip) {
+  if (!p.interleaved && p.turned / 2 % kBlockFloats == 0) return {"halves", Pairing::kHalves, 6};
+  // The backward pass shifts the sines as they were loaded, so those must fill their rows in UB.
+  const bool shifts = p.interleaved && !chip.Is310P() && p.dtype != DType::kFloat32 &&
+                      p.table_dtype != DType::kFloat32 &&
+                      (!p.backward || RoundUp(p.turned, 2 * kBlockFloats) == pitch);
+  if (shifts) return {"neighbours", Pairing::kNeighbours, 9};
+  return {"gather", Pairing::kGather, 19};
+}
+
+}  // namespace
 
 const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArgs& args,
                         Planner& planner) {
@@ -14,11 +33,7 @@ const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArg
   const Knobs knobs = KnobsFor(chip, RowOf(kernel).name,
                                {p.sizes[0] * matrix.rows, matrix.columns, p.width}, p.dtype);
   const auto pitch = static_cast<int32_t>(RoundUp(p.width, PitchUnit({p.dtype, p.table_dtype})));
-  // The backward pass shifts the sines as they were loaded, so those must fill their rows in UB.
-  const bool shifts = p.interleaved && !chip.Is310P() && p.dtype != DType::kFloat32 &&
-                      p.table_dtype != DType::kFloat32 &&
-                      (!p.backward || RoundUp(p.turned, 2 * kBlockFloats) == pitch);
-  const bool gathers = !shifts && (p.interleaved || p.turned / 2 % kBlockFloats != 0);
+  const RotaryStrategy strategy = StrategyFor(p, pitch, chip);
   const auto table_floats = [&](Extents tile) {
     return (p.table_strides[1] ? tile.rows : 1) * (p.table_strides[2] ? tile.columns : 1) * pitch;
   };
@@ -30,18 +45,18 @@ const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArg
     b.temporary = b.companion = TileBytes(table_floats(tile));
     b.output = BytesFor(floats, p.dtype);
     b.input = b.output + 2 * BytesFor(table_floats(tile), p.table_dtype);
-    b.row_sums = gathers ? FloatBytes(floats) : 0;
-    b.row_vectors = gathers || shifts ? FloatBytes(pitch) : 0;
+    b.row_sums = strategy.pairing == Pairing::kGather ? FloatBytes(floats) : 0;
+    b.row_vectors = strategy.pairing == Pairing::kHalves ? 0 : FloatBytes(pitch);
     return b;
   };
 
-  const Work work{gathers ? 19.0 : shifts ? 9.0 : 6.0, 600, 2.0 * ElementBytes(p.dtype)};
+  const Work work{strategy.cycles_per_repeat, 600, 2.0 * ElementBytes(p.dtype)};
   const int64_t vectors = p.sizes[0] * matrix.rows * matrix.columns;
   const int64_t cores = CoresFor(1.0 * vectors * pitch, work, chip, knobs);
-  constexpr int64_t kMostFloats = 12288, kMostBursts = 4095;
+  constexpr int64_t kMostFloats = 12288;
   const int64_t floats =
       std::min(TileElementsFor(1.0 * vectors * pitch / cores, work), kMostFloats);
-  const int64_t most = std::clamp<int64_t>(floats / pitch, 1, kMostBursts);
+  const int64_t most = std::clamp<int64_t>(floats / pitch, 1, kMaxBursts);
   // A table that changes along the rows' vectors is loaded less often if a tile has several rows.
   constexpr int64_t kRowsForATable = 8;
   const bool rows_share = p.table_strides[2] && !p.table_strides[1];
@@ -51,10 +66,10 @@ const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArg
     return Even(total, std::max<int64_t>(1, LargestThatFits(std::min(total, limit), fits)));
   };
   Extents tile;
-  tile.columns = largest(matrix.columns, Chosen(knobs.tile_columns, most / least_rows, kMostBursts),
+  tile.columns = largest(matrix.columns, Chosen(knobs.tile_columns, most / least_rows, kMaxBursts),
                          [&](int64_t n) { return Extents{least_rows, n}; });
   tile.rows =
-      largest(matrix.rows, Chosen(knobs.tile_rows, most / tile.columns, kMostBursts / tile.columns),
+      largest(matrix.rows, Chosen(knobs.tile_rows, most / tile.columns, kMaxBursts / tile.columns),
               [&](int64_t n) { return Extents{n, tile.columns}; });
 
   // Each core gets one part where the batches allow it, cut along the axis that has more tiles.
@@ -77,11 +92,9 @@ const char* AddLaunches(KernelId kernel, const RotaryProblem& p, const RotaryArg
                             pitch,
                             buffers.output,
                             buffers.output + table_bytes,
-                            gathers  ? Pairing::kGather
-                            : shifts ? Pairing::kNeighbours
-                                     : Pairing::kHalves};
+                            strategy.pairing};
   planner.Add(LaunchOf(kernel, 0, tiling, chip), {args.x, args.cos, args.sin, args.y});
-  return gathers ? "gather" : shifts ? "neighbours" : "halves";
+  return strategy.name;
 }
 
 }  // namespace jumar::ascend

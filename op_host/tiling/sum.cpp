@@ -59,7 +59,7 @@ class SumTiler {
     for (int64_t width = wanted ? wanted : line; width <= (wanted ? wanted : 8 * line);
          width *= 2) {
       const int64_t columns = Even(p_.inner, width, line);
-      const int64_t most_rows = LargestThatFits(Chosen(knobs_.tile_rows, 4095, 4095),
+      const int64_t most_rows = LargestThatFits(Chosen(knobs_.tile_rows, kMaxBursts, kMaxBursts),
                                                 [&](int64_t rows) { return Fit({rows, columns}); });
       const auto [length, cycles] = Cut(most_rows, p_.outer * CeilDiv(p_.inner, columns),
                                         BurstCost(columns * size, p_.inner * size), 1);
