@@ -1,4 +1,4 @@
-// The cross-entropy of each row, and its gradient. Each pass reads the logits once.
+// These kernels compute each row's cross-entropy, and its gradient. Each reads the logits once.
 //
 // The scalar unit handles the labels, since no vector instruction takes int64. It never uses one
 // that is out of range, whose row becomes NaN.
@@ -49,7 +49,7 @@ class LossKernel {
   }
 
   // Replaces the logits with tanh(logit / softcap).
-  __aicore__ inline void CapShares(int32_t n) const {
+  __aicore__ inline void TanhOverCap(int32_t n) const {
     constexpr float kLimit = 40.0f;  // The result is exactly 1 here, and the power is still finite.
     vec::Muls(z_, z_, 2.0f / p_.softcap, n);
     vec::Mins(z_, z_, kLimit, n);
@@ -59,7 +59,7 @@ class LossKernel {
     vec::Div(z_, z_, memory_.operand, n);
   }
 
-  // Calls use(row, index) for each label in the tile, with the scalar unit free to reach it in z_.
+  // Calls use.AtLabel(row, index) for each label in the tile, while the scalar unit may reach z_.
   template <class Use>
   __aicore__ inline void ForEachLabel(const Tile& tile, Use& use) const {
     bool has_waited = false;
@@ -116,7 +116,7 @@ class CrossEntropy : LossKernel {
   __aicore__ inline void Compute(const Tile& tile) {
     const int32_t n = tile.shape.Size();
     if (p_.softcap != 0.0f) {
-      CapShares(n);
+      TanhOverCap(n);
       vec::Muls(z_, z_, p_.softcap, n);
     }
     ForEachLabel(tile, *this);
@@ -141,8 +141,8 @@ class CrossEntropy : LossKernel {
   }
 
  private:
-  // The first vectors are those of SoftmaxFormula. Its total ends as its own logarithm, and the
-  // losses take the place of its next one.
+  // The first vectors are those of SoftmaxFormula, whose maximum is the level. At the end, its
+  // total gives way to that total's logarithm, and its excess to the losses.
   enum : int32_t { kLevel, kLogSum, kLoss, kPart, kMean = kAxisVectors, kMeanLevel };
 
   // The mean is that of z less the level, so it follows each rise of the level.
@@ -223,7 +223,7 @@ class CrossEntropyBackward : LossKernel {
     const int32_t n = shape.Size(), lanes = AlignUp(shape.rows, kBlockFloats);
     const Floats level = memory_.row_vectors, slope = memory_.operand;
     if (p_.softcap != 0.0f) {
-      CapShares(n);
+      TanhOverCap(n);
       vec::Mul(slope, z_, z_, n);
       vec::Muls(slope, slope, -1.0f, n);
       vec::Adds(slope, slope, 1.0f, n);

@@ -1,4 +1,5 @@
-// RMSNorm with a SiLU gate, and its gradients. A part is one tile high, or else has whole rows.
+// These kernels compute RMSNorm with a SiLU gate, and its gradients. A part is one tile high, or
+// else has whole rows.
 #pragma once
 
 #include "global_array.h"
@@ -26,7 +27,7 @@ class GatedNormKernel {
         gate_start_(tile_elements_ * BytesOf(p_.dtype)),
         dy_start_(gate_start_ + tile_elements_ * BytesOf(p_.gate_dtype)),
         values_(memory_.values),
-        share_(memory_.operand),
+        silu_(memory_.operand),
         weights_(memory_.moments) {
     vec::Fill(memory_.row_vectors, 1.0f, kGatedNormVectors * lines_.Lanes());
   }
@@ -52,7 +53,7 @@ class GatedNormKernel {
 
   __aicore__ inline void Widen(const Bytes& slot, const Tile& tile) const {
     x_.ReadInto(values_, slot, tile.shape);
-    gate_.ReadInto(share_, slot[gate_start_], tile.shape);
+    gate_.ReadInto(silu_, slot[gate_start_], tile.shape);
     if (!weight_.Exists()) return vec::Fill(weights_, 1.0f, tile.shape.pitch);
     vec::Adds(weights_, weight_.Read(weights_, slot[tiling_.weight_start], RowOf(tile)),
               p_.weight_offset, tile.shape.pitch);
@@ -87,7 +88,7 @@ class GatedNormKernel {
   int32_t gate_start_;
   int32_t dy_start_;
   Floats values_;
-  Floats share_;
+  Floats silu_;  // It holds the gate until Silu is applied.
   Floats weights_;
 };
 
@@ -114,15 +115,15 @@ class GatedNorm : GatedNormKernel {
   __aicore__ inline void Compute(const Tile& tile) {
     const int32_t n = tile.shape.Size();
     const Floats spare = Scratch(0);
-    if (p_.gate_first || tile.last_sweep) Silu(share_, spare, spare, n);
-    if (p_.gate_first) vec::Mul(values_, values_, share_, n);
+    if (p_.gate_first || tile.last_sweep) Silu(silu_, spare, spare, n);
+    if (p_.gate_first) vec::Mul(values_, values_, silu_, n);
     if (tile.first_sweep) AddProducts(kSquares, values_, values_, spare, tile);
     if (!tile.last_sweep) return;
     if (tile.left) FinishRstd(tile.shape.rows);
     lines_.WithLines<Op::kMul>(values_, values_, Vector(kRstd), tile.shape);
     if (p_.round_before_weight) vec::Round(values_, AsBytes(spare), p_.dtype, n);
     WithColumns<Op::kMul>(values_, values_, weights_, tile.shape);
-    if (!p_.gate_first) vec::Mul(values_, values_, share_, n);
+    if (!p_.gate_first) vec::Mul(values_, values_, silu_, n);
     const Bytes result = memory_.output.Alloc();
     vec::Narrow(result, values_, p_.out_dtype, n);
     memory_.output.EnQue();
@@ -185,14 +186,14 @@ class GatedNormBackward : GatedNormKernel {
     const int32_t n = shape.Size();
     const Floats spare = Scratch(0), slope = Scratch(1), u = Scratch(2), dy = Scratch(3);
     const Floats dn = Scratch(4), mean = Vector(kProducts);
-    Silu(share_, slope, u, n);
-    if (tile.last_sweep) SiluSlope(share_, slope, u, spare, n);
-    p_.gate_first ? vec::Mul(u, values_, share_, n) : vec::Copy(u, values_, n);
+    Silu(silu_, slope, u, n);
+    if (tile.last_sweep) SiluSlope(silu_, slope, u, spare, n);
+    p_.gate_first ? vec::Mul(u, values_, silu_, n) : vec::Copy(u, values_, n);
     WithColumns<Op::kMul>(dn, dy, weights_, shape);
     if (!p_.gate_first) {
       if (tile.last_sweep) vec::Mul(slope, slope, dn, n);
-      vec::Mul(dn, dn, share_, n);
-      vec::Mul(dy, dy, share_, n);
+      vec::Mul(dn, dn, silu_, n);
+      vec::Mul(dy, dy, silu_, n);
     }
     if (tile.first_sweep) {
       AddProducts(kSquares, u, u, spare, tile);
@@ -213,7 +214,7 @@ class GatedNormBackward : GatedNormKernel {
     lines_.WithLines<Op::kMul>(dn, dn, Vector(kRstd), shape);
     if (p_.gate_first) {
       vec::Mul(u, dn, values_, n);
-      vec::Mul(dn, dn, share_, n);
+      vec::Mul(dn, dn, silu_, n);
     }
     vec::Mul(slope, slope, u, n);
     const Bytes result = memory_.output.Alloc();

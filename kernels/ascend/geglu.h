@@ -1,4 +1,4 @@
-// GeGLU and its gradients, in place.
+// These compute GeGLU and its gradients in place.
 #pragma once
 
 #include "gelu.h"

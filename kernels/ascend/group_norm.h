@@ -104,11 +104,9 @@ class GroupNorm {
   }
 
  private:
-  // They come with a part's very first tile, unless the launch only measures.
+  // A launch that only measures needs none.
   __aicore__ inline bool BringsParameters(const Tile& tile) const {
-    const Sweeps sweeps = tiling_.grid.sweeps;
-    return groups_.StartsPart(tile) && sweeps != Sweeps::kFirstOnly &&
-           (tile.first_sweep || sweeps == Sweeps::kLastOnly);
+    return tiling_.grid.sweeps != Sweeps::kFirstOnly && groups_.BringsParameters(tile);
   }
 
   __aicore__ inline Shape Partials(const Tile& tile) const {
@@ -137,14 +135,14 @@ class GroupNorm {
     MovePivot();
   }
 
-  // Leaves them in spare_.
+  // Leaves each channel's mean so far in spare_.
   __aicore__ inline void ChannelMeans() const {
     vec::Muls(spare_, sums_, 1.0f / static_cast<float>(count_), lanes_);
     vec::Add(spare_, spare_, pivot_, lanes_);
   }
 
-  // Moves it to spare_. A step of e takes n e from the sum, and e times the two sums from the
-  // squares.
+  // Moves the pivot to the values in spare_. A step of e takes n e from the sum, and e times the
+  // two sums from the squares.
   __aicore__ inline void MovePivot() const {
     const Floats& step = other_spare_;
     vec::Sub(step, spare_, pivot_, lanes_);

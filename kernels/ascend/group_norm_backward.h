@@ -1,5 +1,6 @@
-// GroupNorm's gradients. With d = x - mean, and g the gradient before the activation, the first
-// sweep sums g and g d over each channel. Those give dbias and dweight, and the two means in
+// This kernel computes GroupNorm's gradients. With d = x - mean, and g the gradient before the
+// activation, the first sweep sums g and g d over each channel. Those give dbias and dweight, and
+// the two means in
 //
 //   dx = g rstd w - rstd mean(g w) - d rstd^3 mean(g w d)
 //
@@ -57,7 +58,7 @@ class GroupNormBackward {
     x_.LoadTile(tiles, tile, tiling_.grid.columns);
     dy_.LoadTile(tiles[dy_start_], tile, tiling_.grid.columns);
     memory_.input.EnQue();
-    if (!BringsParameters(tile)) return;
+    if (!groups_.BringsParameters(tile)) return;
     const Bytes slot = memory_.parameters.Alloc();
     groups_.LoadParameters(slot, tile);
     stats_.Load(slot[groups_.ParameterBytes()], tile.batch * p_.groups + groups_.FirstGroup(tile),
@@ -99,19 +100,13 @@ class GroupNormBackward {
   }
 
  private:
-  // They come with a part's very first tile.
-  __aicore__ inline bool BringsParameters(const Tile& tile) const {
-    return groups_.StartsPart(tile) &&
-           (tile.first_sweep || tiling_.grid.sweeps == Sweeps::kLastOnly);
-  }
-
   __aicore__ inline Shape Partials(const Tile& tile) const {
     return groups_.OfGroups(kGradientSumFields * tiling_.segments, tile);
   }
 
   // Returns the tile of x, after taking in any parameters that came with it.
   __aicore__ inline Floats PrepareAndRead(const Bytes& tiles, const Tile& tile) {
-    if (BringsParameters(tile)) {
+    if (groups_.BringsParameters(tile)) {
       const int32_t n = groups_.group_lanes;
       const Bytes slot = memory_.parameters.DeQue();
       groups_.ReadParameters(gain_, bias_, sign_, slot, tile);
@@ -160,7 +155,7 @@ class GroupNormBackward {
     if (groups_.EndsPart(tile)) SumGroups(tile);
   }
 
-  // The groups' sums are those of g rstd w, and of that times n.
+  // The groups' sums are those of g rstd w, and of that times d rstd.
   __aicore__ inline void SumGroups(const Tile& tile) {
     const int32_t n = groups_.group_lanes;
     const Floats totals = AsFloats(memory_.accumulators.Alloc());

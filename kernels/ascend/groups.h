@@ -65,6 +65,11 @@ class Groups : public Lines<kAlong> {
     return kAreRows ? tile.column_part : tile.row_part;
   }
 
+  // The parameters come with the very first tile that a launch loads of a part.
+  __aicore__ inline bool BringsParameters(const Tile& tile) const {
+    return StartsPart(tile) && (tile.first_sweep || tiling_.grid.sweeps == Sweeps::kLastOnly);
+  }
+
   // These count within the sample.
   __aicore__ inline int64_t FirstGroup(const Tile& tile) const {
     return (kAreRows ? tile.row_part : tile.column_part) * tiling_.part_groups;
@@ -97,7 +102,7 @@ class Groups : public Lines<kAlong> {
       bias_.Load(slot[ParameterBytes() / 2], FirstChannel(tile), OfChannels(tile));
   }
 
-  // Widens them, and multiplies them by `sign`.
+  // Widens the parameters, and multiplies them by `sign`.
   __aicore__ inline void ReadParameters(const Floats& weight, const Floats& bias, float sign,
                                         const Bytes& slot, const Tile& tile) const {
     ReadParameter(weight, weight_, slot, tile, sign, sign);

@@ -1,4 +1,4 @@
-// The rotary embedding. Its gradient is the same rotation, transposed.
+// This kernel computes the rotary embedding. Its gradient is the same rotation, transposed.
 //
 // The grid's elements are whole vectors. In UB they follow one another, `pitch` apart, and so do
 // the rows of each table that the tile uses.
@@ -149,7 +149,7 @@ class Rotary {
   // Two 16-bit neighbours make one word, so they change places if that is rotated by half.
   __aicore__ inline void ReadPartners(const Floats& dst, const Floats& spare, const Bytes& raw,
                                       int32_t count, DType dtype) const {
-#if !JUMAR_IS_310P  // It has no shifts, so the host has it gather.
+#if !JUMAR_IS_310P  // A 310P has no shifts, so its tiling always gathers.
     constexpr uint32_t kHalfWord = 16;
     const AscendC::LocalTensor<uint32_t> pairs = raw.ReinterpretCast<uint32_t>();
     AscendC::ShiftLeft(spare.ReinterpretCast<uint32_t>(), pairs, kHalfWord, count / 2);

@@ -1,4 +1,4 @@
-// SwiGLU and its gradients, in place.
+// These compute SwiGLU and its gradients in place.
 #pragma once
 
 #include "elementwise.h"

@@ -1,8 +1,8 @@
 // The adaptive norms have these signatures. One that is not centred has no bias argument.
 //
 //   forward   (x, weight, bias, scale, shift) -> (y, statistics)
-//   backward  (dy, x, weight, bias, scale, shift, statistics) -> (dx, dweight, dbias, dscale,
-//   dshift)
+//   backward  (dy, x, weight, bias, scale, shift, statistics) ->
+//             (dx, dweight, dbias, dscale, dshift)
 #pragma once
 
 #include "op_host/operators/norm.h"

@@ -66,7 +66,8 @@ struct RotaryOperator {
     Require(call.outputs[0].Present(), "the result is not optional");
     Require(in[0].shape[in[0].shape.size() - 1] <= kMaxRotaryWidth, "x is wider than 1024");
     const std::optional<RotaryProblem> problem = Fold(call);
-    Require(problem.has_value(), "cos changes between broadcasting and not more than twice");
+    Require(problem.has_value(),
+            "broadcasting of cos may start or stop at most twice along the axes");
     return backend.Run(Kernel{}, *problem,
                        {in[0].data, in[1].data, in[2].data, call.outputs[0].data});
   }
