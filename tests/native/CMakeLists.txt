@@ -1,6 +1,6 @@
-add_executable(sim_kernels broken_kernels.cpp broken_vector_kernels.cpp cast_kernels.cpp
-               high_level_kernels.cpp instruction_kernels.cpp mask_kernels.cpp movement_kernels.cpp
-               multicore_kernels.cpp sim_main.cpp)
+add_executable(sim_kernels broken_kernels.cpp broken_sync_kernels.cpp broken_vector_kernels.cpp
+               cast_kernels.cpp high_level_kernels.cpp instruction_kernels.cpp mask_kernels.cpp
+               movement_kernels.cpp multicore_kernels.cpp sim_main.cpp)
 set_target_properties(sim_kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(sim_kernels PRIVATE -O0)
 target_compile_definitions(sim_kernels PRIVATE JUMAR_SIM_FRESH_TENSORS)

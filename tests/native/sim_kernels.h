@@ -8,6 +8,9 @@
 
 using namespace AscendC;
 
+using InQueue = TQue<TPosition::VECIN, 1>;
+using OutQueue = TQue<TPosition::VECOUT, 1>;
+
 // Each tensor has kFloats floats. `x` holds 1, 2, 3...; `y` starts as zeros; `scratch` as garbage.
 constexpr int kFloats = 256;
 
