@@ -12,6 +12,7 @@
 #include <map>
 #include <random>
 #include <string>
+#include <utility>
 
 #include "kernels/ascend/tiles.h"
 #include "op_host/tiling/common.h"
@@ -25,6 +26,9 @@ std::mt19937_64 generator(1);
 std::string problem_text;
 int64_t most_tiles;
 
+// A Gather takes fewer than 256 whole repeats.
+constexpr int64_t kMaxGathered = (kMaxRepeats + 1) * kRepeatFloats - 1;
+
 #define EXPECT(condition)                                               \
   if (!(condition)) {                                                   \
     std::printf("%s fails for %s\n", #condition, problem_text.c_str()); \
@@ -33,13 +37,16 @@ int64_t most_tiles;
 
 int64_t Below(int64_t limit) { return static_cast<int64_t>(generator() % limit); }
 
-// Evenly spread in its logarithm.
+DType AnyFloat() { return static_cast<DType>(Below(3)); }
+DType AnyFloatOrAbsent() { return static_cast<DType>(Below(4)); }
+
+// The size is evenly spread in its logarithm.
 int64_t SizeUpTo(int64_t most) {
   const double fraction = Below(1 << 20) / double{1 << 20};
   return std::max<int64_t>(1, static_cast<int64_t>(std::pow(most, fraction)));
 }
 
-// Whatever a tuning file might wish for.
+// This asks for whatever a tuning file might.
 struct RandomTuning : Tuning {
   RandomTuning() {
     for (int64_t* knob :
@@ -53,7 +60,7 @@ struct RandomTuning : Tuning {
   Knobs knobs;
 };
 
-// Whether the walk got to the part's end within `tiles_left`.
+// Returns whether the walk got to the part's end within `tiles_left`.
 bool WalkPart(TileWalk& walk, const Grid& grid, int64_t part, int64_t& tiles_left) {
   const int64_t top = part / grid.column_parts % grid.row_parts * grid.part_rows;
   const int64_t left = part % grid.column_parts * grid.part_columns;
@@ -130,7 +137,8 @@ const char* CheckNorm(const NormProblem& problem, const NormPlan& plan, const Ch
   const int64_t elements = problem.rows * problem.width * problem.inner;
   CheckLaunch(grid, plan.main.buffers, elements, chip,
               whole || columns ? kMaxRepeats : kLongTileRows);
-  EXPECT(!whole || (grid.row_parts <= chip.cores && grid.tile_columns == problem.width));
+  EXPECT(!whole || grid.tile_columns == problem.width);
+  EXPECT(!whole || grid.batches > 1 || grid.row_parts <= chip.cores);
   EXPECT(!columns || (grid.row_parts == 1 && grid.part_columns == grid.tile_columns));
   EXPECT(plan.main.pieces >= 2);
   EXPECT(problem.activation == Activation::kNone || plan.main.gelu_piece >= kRepeatFloats);
@@ -149,7 +157,7 @@ const char* CheckAlongAxis(const AxisProblem& problem, const Chip& chip) {
   const Grid& grid = plan.tiling.grid;
   const bool along_row = plan.along == Along::kRow;
   CheckLaunch(grid, plan.tiling.buffers, problem.outer * problem.n * problem.inner, chip,
-              along_row ? kMaxRepeats : 4095);
+              along_row ? kMaxRepeats : kMaxBursts);
   const int64_t length = along_row ? grid.tile_columns : grid.tile_rows;
   const int64_t segments = along_row ? grid.column_parts : grid.row_parts;
   EXPECT(grid.sweeps != Sweeps::kOne || length == problem.n);
@@ -182,7 +190,7 @@ const char* CheckSum(const SumProblem& problem, const Chip& chip) {
   const SumPlan plan = TileSum(problem, chip);
   const Grid& grid = plan.tiling.grid;
   CheckLaunch(grid, plan.tiling.buffers, problem.outer * problem.n * problem.inner, chip,
-              plan.along == Along::kRow ? kMaxRepeats : 4095);
+              plan.along == Along::kRow ? kMaxRepeats : kMaxBursts);
   EXPECT(plan.along == Along::kColumn || grid.part_rows == grid.tile_rows ||
          grid.part_columns == grid.tile_columns);
   if (plan.rest) {
@@ -194,14 +202,13 @@ const char* CheckSum(const SumProblem& problem, const Chip& chip) {
 
 void CheckArithmetic(int64_t batches, int64_t rows, int64_t columns, const Chip& chip) {
   ArithmeticProblem problem{batches, rows, columns, {batches}, {}, 1, 0, {}, {}};
-  problem.out_dtype = static_cast<DType>(Below(3));
+  problem.out_dtype = AnyFloat();
   problem.terms[0] = {problem.out_dtype, true, true, {}};
   const int64_t kind = Below(4);  // a number, a row, a column or a matrix
-  problem.terms[1] = {
-      kind ? static_cast<DType>(Below(3)) : DType::kAbsent, kind > 1, kind % 2 == 1, {}};
+  problem.terms[1] = {kind ? AnyFloat() : DType::kAbsent, kind > 1, kind % 2 == 1, {}};
   const ArithmeticTiling tiling = TileArithmetic(problem, chip);
   CheckLaunch(tiling.grid, tiling.buffers, batches * rows * columns, chip,
-              kind == 2 ? kMaxRepeats : 4095);
+              kind == 2 ? kMaxRepeats : kMaxBursts);
 }
 
 void CheckGroupNorm(KernelId kernel, int64_t rows, int64_t positions, DType dtype,
@@ -215,7 +222,7 @@ void CheckGroupNorm(KernelId kernel, int64_t rows, int64_t positions, DType dtyp
                                  positions,
                                  groups,
                                  dtype,
-                                 static_cast<DType>(Below(3)),
+                                 AnyFloat(),
                                  dtype,
                                  dtype,
                                  0,
@@ -224,12 +231,92 @@ void CheckGroupNorm(KernelId kernel, int64_t rows, int64_t positions, DType dtyp
   const GroupNormTiling tiling = TileGroupNorm(kernel, problem, chip);
   const Grid& grid = tiling.grid;
   CheckLaunch(grid, tiling.buffers, problem.samples * problem.channels * positions, chip,
-              problem.channels_last ? 4095 : kMaxRepeats);
+              problem.channels_last ? kMaxBursts : kMaxRepeats);
   EXPECT(tiling.segments <= kMaxSegments);
+  EXPECT(tiling.part_groups * RoundUp(group_channels, 2 * kBlockFloats) <= kMaxGathered);
   EXPECT(tiling.segments == 1 || grid.sweeps == Sweeps::kFirstOnly);
   EXPECT(problem.channels_last ? grid.tile_columns == grid.part_columns
                                : grid.tile_rows < kManyRows || grid.tile_rows % kBlockFloats == 0 ||
                                      grid.tile_rows == grid.part_rows);
+}
+
+void CheckAdaptiveNorm(NormProblem problem, const Chip& chip) {
+  problem.sample_rows = Below(4) ? problem.inner : 1;
+  problem.rows *= std::exchange(problem.inner, 1);
+  problem.residual_dtype = DType::kAbsent;
+  problem.sum_dtype = problem.dtype;
+  problem.activation = Activation::kNone;
+  problem.scale_dtype = AnyFloatOrAbsent();
+  problem.shift_dtype = problem.scale_dtype == DType::kAbsent ? AnyFloat() : AnyFloatOrAbsent();
+  problem.want_sum = false;
+  const NormPlan forward = TileNormForward(problem, chip);
+  CheckNorm(problem, forward, chip);
+  EXPECT(forward.stage == Stage::kWhole);
+  problem.want_dscale = problem.scale_dtype != DType::kAbsent && Below(2);
+  problem.want_dshift = problem.shift_dtype != DType::kAbsent && Below(2);
+  CheckNorm(problem, TileNormBackward(problem, chip), chip);
+}
+
+// Returns the tiling of a kernel that takes one launch.
+template <class Tiling, class Args, class Problem>
+Tiling OnlyTiling(KernelId kernel, const Problem& problem, const Chip& chip) {
+  Planner planner(chip, nullptr);
+  AddLaunches(kernel, problem, Args{}, planner);
+  EXPECT(planner.launches.size() == 1);
+  // A core beyond these would have no row for its sums of the weight's gradient.
+  EXPECT(kernel != KernelId::kGatedNormBackward || planner.launches[0].blocks <= kGatedNormParts);
+  return planner.launches[0].TilingAs<Tiling>();
+}
+
+void CheckGatedNorm(int64_t rows, const Chip& chip) {
+  GatedNormProblem problem{};
+  problem.rows = rows;
+  problem.width = SizeUpTo(kMaxGatedNormWidth);
+  problem.dtype = AnyFloat();
+  problem.gate_dtype = AnyFloat();
+  problem.weight_dtype = AnyFloatOrAbsent();
+  problem.out_dtype = AnyFloat();
+  const auto tiling = OnlyTiling<GatedNormTiling, GatedNormArgs>(
+      Below(2) ? KernelId::kGatedNorm : KernelId::kGatedNormBackward, problem, chip);
+  const Grid& grid = tiling.grid;
+  CheckLaunch(grid, tiling.buffers, rows * problem.width, chip, kMaxRepeats);
+  EXPECT(grid.column_parts == 1);
+  EXPECT(grid.part_rows == grid.tile_rows || grid.tile_columns == problem.width);
+}
+
+void CheckCrossEntropy(int64_t rows, int64_t classes, const Chip& chip) {
+  const LossProblem problem{rows,       classes,       classes, -1,
+                            AnyFloat(), DType::kInt64, 0,       30.0f * Below(2)};
+  const bool backward = Below(2);
+  const auto tiling = OnlyTiling<LossTiling, LossArgs>(
+      backward ? KernelId::kCrossEntropyBackward : KernelId::kCrossEntropy, problem, chip);
+  const Grid& grid = tiling.grid;
+  CheckLaunch(grid, tiling.buffers, rows * classes, chip, kMaxLossRows);
+  EXPECT(backward || grid.column_parts == 1);
+  EXPECT(grid.part_rows == grid.tile_rows || grid.tile_columns == classes);
+}
+
+void CheckRotary(int64_t vectors, const Chip& chip) {
+  const int64_t batches = SizeUpTo(vectors), rows = SizeUpTo(vectors / batches);
+  const int64_t columns = vectors / batches / rows;
+  const auto pairs = static_cast<int32_t>(SizeUpTo(kMaxRotaryWidth / 2));
+  const auto rest = static_cast<int32_t>(Below(2) ? 0 : Below(kMaxRotaryWidth - 2 * pairs + 1));
+  const RotaryProblem problem{{batches, rows, columns},
+                              {},
+                              {Below(2), Below(2), Below(2)},
+                              2 * pairs + rest,
+                              2 * pairs,
+                              AnyFloat(),
+                              AnyFloat(),
+                              Below(2) == 1,
+                              Below(2) == 1};
+  const auto tiling = OnlyTiling<RotaryTiling, RotaryArgs>(
+      problem.backward ? KernelId::kRotaryBackward : KernelId::kRotary, problem, chip);
+  const Grid& grid = tiling.grid;
+  CheckLaunch(grid, tiling.buffers, batches * rows * columns, chip, kMaxBursts);
+  const int64_t tile_vectors = grid.tile_rows * grid.tile_columns;
+  EXPECT(tile_vectors <= kMaxBursts);
+  EXPECT(tiling.pairing != Pairing::kGather || tile_vectors * tiling.pitch <= kMaxGathered);
 }
 
 }  // namespace
@@ -244,7 +331,7 @@ int main(int, char** argv) {
                     Below(2) && least_elements == 1 ? &tuning : nullptr};
     const int64_t n = SizeUpTo(trial % 2 ? 1 << 15 : int64_t{1} << 40);
     const int64_t rows = std::max(SizeUpTo((int64_t{1} << 40) / n), least_elements / n);
-    const auto dtype = static_cast<DType>(Below(3));
+    const auto dtype = AnyFloat();
     problem_text =
         "trial " + std::to_string(trial) + ": " + std::to_string(rows) + "x" + std::to_string(n);
     NormProblem norm{};
@@ -253,12 +340,12 @@ int main(int, char** argv) {
     norm.inner = inner;
     norm.width = norm.x_pitch = norm.dy_pitch = n;
     norm.dtype = dtype;
-    norm.residual_dtype = static_cast<DType>(Below(4));
+    norm.residual_dtype = AnyFloatOrAbsent();
     norm.want_sum = norm.residual_dtype != DType::kAbsent && Below(2);
-    norm.sum_dtype = norm.residual_dtype != DType::kAbsent ? static_cast<DType>(Below(3)) : dtype;
-    norm.out_dtype = static_cast<DType>(Below(3));
-    norm.weight_dtype = static_cast<DType>(Below(4));
-    norm.bias_dtype = static_cast<DType>(Below(4));
+    norm.sum_dtype = norm.residual_dtype != DType::kAbsent ? AnyFloat() : dtype;
+    norm.out_dtype = AnyFloat();
+    norm.weight_dtype = AnyFloatOrAbsent();
+    norm.bias_dtype = AnyFloatOrAbsent();
     norm.activation = static_cast<Activation>(Below(3));
     norm.centred = Below(2);
     norm.want_dbias = Below(2);
@@ -276,6 +363,10 @@ int main(int, char** argv) {
     Below(2) ? CheckElementwise(rows, n, dtype, chip) : CheckElementwise(1, rows * n, dtype, chip);
     ++counts[std::string("sum:") + CheckSum({rows / inner, n, inner, dtype, dtype}, chip)];
     CheckArithmetic(inner, rows / inner, n, chip);
+    CheckAdaptiveNorm(norm, chip);
+    CheckCrossEntropy(rows, n, chip);
+    CheckGatedNorm(SizeUpTo(1 << 27), chip);
+    CheckRotary(SizeUpTo(1 << 30), chip);
   }
   for (const auto& [strategy, count] : counts) std::printf("%s %d\n", strategy.c_str(), count);
 }
