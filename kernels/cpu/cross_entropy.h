@@ -1,4 +1,4 @@
-// The cross-entropy of each row, and its gradient. Each pass reads the logits from memory once.
+// This computes each row's cross-entropy and its gradient. Each pass reads the logits once.
 #pragma once
 
 #include "kernels/cpu/softmax.h"

@@ -1,4 +1,4 @@
-// RMSNorm with a SiLU gate, and its gradients. Rows come from memory once, and then from the cache.
+// This computes SiLU-gated RMSNorm and its gradients. A row's second read is from the cache.
 #pragma once
 
 #include "kernels/cpu/sum.h"

@@ -1,4 +1,4 @@
-// GeGLU and its gradients on packs.
+// These compute GeGLU and its gradients on packs.
 #pragma once
 
 #include "kernels/cpu/gelu.h"

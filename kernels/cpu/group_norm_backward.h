@@ -1,5 +1,6 @@
-// GroupNorm's gradients. With n the normalised input and g the gradient before the activation, the
-// first pass sums g and g n over each channel. Those give dbias and dweight, and the two means in
+// This computes GroupNorm's gradients. With n the normalised input and g the gradient before the
+// activation, the first pass sums g and g n over each channel. Those give dbias and dweight, and
+// the two means in
 //
 //   dx = rstd (g w - mean(g w) - n mean(g w n))
 #pragma once

@@ -1,4 +1,4 @@
-// SwiGLU and its gradients on packs.
+// These compute SwiGLU and its gradients on packs.
 #pragma once
 
 #include "kernels/cpu/elementwise.h"

@@ -1,4 +1,4 @@
-// The cross-entropy of each row, and its gradient. A block takes a row.
+// This computes each row's cross-entropy and its gradient. A block takes a row.
 //
 // A row of an odd width starts anywhere within a vector. Only its two ends move element by element.
 #pragma once

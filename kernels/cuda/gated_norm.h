@@ -1,4 +1,4 @@
-// RMSNorm with a SiLU gate, and its gradients. A warp takes a row, and reads it twice.
+// This computes SiLU-gated RMSNorm and its gradients. A warp takes a row, and reads it twice.
 #pragma once
 
 #include "kernels/cuda/sum.h"

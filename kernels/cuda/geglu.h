@@ -1,4 +1,4 @@
-// GeGLU and its gradients.
+// These compute GeGLU and its gradients.
 #pragma once
 
 #include "kernels/cuda/gelu.h"

@@ -1,4 +1,4 @@
-// GroupNorm, in the three steps of groups.h.
+// This computes GroupNorm in the three steps of groups.h.
 #pragma once
 
 #include "kernels/cuda/groups.h"

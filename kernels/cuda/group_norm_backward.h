@@ -1,5 +1,5 @@
-// GroupNorm's gradients, in the three steps of groups.h. With n the normalised input and g the
-// gradient before the activation:
+// This computes GroupNorm's gradients, in the three steps of groups.h. With n the normalised input
+// and g the gradient before the activation:
 //
 //   dx = rstd (g w - mean(g w) - n mean(g w n))
 #pragma once

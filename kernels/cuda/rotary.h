@@ -1,4 +1,4 @@
-// The rotary embedding. Its gradient is the same rotation, transposed.
+// This computes the rotary embedding. Its gradient is the same rotation, transposed.
 #pragma once
 
 #include "kernels/cuda/launch.h"

@@ -1,4 +1,4 @@
-// SwiGLU and its gradients.
+// These compute SwiGLU and its gradients.
 #pragma once
 
 #include "kernels/cuda/elementwise.h"
