@@ -1,4 +1,4 @@
-"""Swap the norms of many tiny transformers, and print the table of docs/architectures.md."""
+"""Swap the norms of many tiny transformers, and print the table of docs/figures/models.md."""
 
 import copy
 import sys

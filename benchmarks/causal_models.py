@@ -1,4 +1,4 @@
-"""Swaps many tiny language models, and prints their table in docs/architectures.md."""
+"""Swaps many tiny language models, and prints their table in docs/figures/models.md."""
 
 import copy
 import inspect

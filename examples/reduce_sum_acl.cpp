@@ -1,5 +1,5 @@
 // Sums each row of a matrix with aclnnJumarReduceSum, through plain ACL and no framework.
-// docs/aclnn.md has the commands that build and run it.
+// docs/reference/aclnn.md has the commands that build and run it.
 #include <cstdio>
 #include <cstdlib>
 #include <vector>

@@ -1,4 +1,4 @@
-"""Regenerates the timing model's validation, and the comparison of our Ascend kernels, in the manual.
+"""Writes the manual's tables of the timing model's error, and of our Ascend kernels' speed.
 
 Everything here is modelled, so it gives the same figures on any machine.
 """

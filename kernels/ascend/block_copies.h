@@ -120,28 +120,27 @@ class Copies {
   }
 
   // A row of less than a block goes through the scalar unit's cache, which writes back whole lines.
-  // So the host gives such a launch one core, and a line is read afresh and written back at once.
+  // So the host gives such a launch one core, and its lines are read afresh and then written back.
   __aicore__ inline void StoreShortRows(int64_t offset, const Words& src,
                                         const CopiedRows& rows) const {
     const int32_t length = rows.length / 2;
     if (length == 0) return;
     AscendC::GlobalTensor<uint16_t> dst = words_;
     Synchronise<AscendC::HardEvent::MTE3_S>();
+    CleanCache();
     for (int32_t row = 0; row < rows.count; ++row) {
       const int64_t start = StartOf(row, offset, rows);
-      CleanLines(start, length);
       for (int32_t word = 0; word < length; ++word) {
         dst.SetValue(start + word, src.GetValue(row * (rows.room / 2) + word));
       }
-      CleanLines(start, length);
     }
+    CleanCache();
     Synchronise<AscendC::HardEvent::S_MTE3>();
   }
 
-  __aicore__ inline void CleanLines(int64_t start, int32_t length) const {
-    constexpr AscendC::CacheLine kOne = AscendC::CacheLine::SINGLE_CACHE_LINE;
-    AscendC::DataCacheCleanAndInvalid<uint16_t, kOne>(words_[start]);
-    AscendC::DataCacheCleanAndInvalid<uint16_t, kOne>(words_[start + length - 1]);
+  // The documents do not promise that cleaning one unaligned address cleans all of its line.
+  __aicore__ inline void CleanCache() const {
+    AscendC::DataCacheCleanAndInvalid<uint16_t, AscendC::CacheLine::ENTIRE_DATA_CACHE>(words_);
   }
 
   AscendC::GlobalTensor<uint16_t> words_;

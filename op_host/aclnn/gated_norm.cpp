@@ -1,4 +1,5 @@
-// The gated norm as single launches, and their chain. docs/aclnn.md lists their attributes.
+// The gated norm as single launches, and their chain. docs/reference/aclnn.md lists their
+// attributes.
 #include "op_host/aclnn/chain.h"
 #include "op_host/tiling/planner.h"
 

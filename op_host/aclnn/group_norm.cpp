@@ -1,4 +1,4 @@
-// GroupNorm as single launches, and their chain. docs/aclnn.md lists their attributes.
+// GroupNorm as single launches, and their chain. docs/reference/aclnn.md lists their attributes.
 #include "op_host/operators/group_norm.h"
 
 #include "op_host/aclnn/chain.h"

@@ -1,4 +1,5 @@
-// Each of these norm operators is one launch. docs/aclnn.md lists their tensors and attributes.
+// Each of these norm operators is one launch. docs/reference/aclnn.md lists their tensors and
+// attributes.
 #include "op_host/generated/aclnn.h"
 #include "op_host/operators/adaptive_norm.h"
 

@@ -1,4 +1,5 @@
-// Each of these sums over adjacent axes is one launch. docs/aclnn.md lists their attributes.
+// Each of these sums over adjacent axes is one launch. docs/reference/aclnn.md lists their
+// attributes.
 #include "op_host/generated/aclnn.h"
 
 namespace jumar::aclnn {

@@ -1,4 +1,4 @@
-// `make generate` writes this file: see docs/architecture.md. Do not edit it.
+// `make generate` writes this file, so do not edit it.
 #include "op_host/generated/declarations.h"
 #include "op_host/operators/adaptive_norm.h"
 #include "op_host/operators/arithmetic.h"

@@ -1,5 +1,6 @@
-// A tuning file of format 1 (see docs/tuning.md) has the line "jumar-tuning 1", a line "KEY :
-// NAME=VALUE ..." for each problem, and the line "end". A comment runs from # to the line's end.
+// A tuning file of format 1 (see docs/reference/tuning.md) has the line "jumar-tuning 1", a line
+// "KEY : NAME=VALUE ..." for each problem, and the line "end". A comment runs from # to the line's
+// end.
 #include "op_host/tiling/tuning.h"
 
 #include <algorithm>

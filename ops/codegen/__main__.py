@@ -8,7 +8,7 @@ from pathlib import Path
 
 from codegen import ROOT, aclnn, chips, functions, kernels, operators
 
-_MARK = "`make generate` writes this file: see docs/architecture.md. Do not edit it."
+_MARK = "`make generate` writes this file, so do not edit it."
 
 
 def _finished(path: str, text: str) -> str:

@@ -95,9 +95,11 @@ aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo info, int64_t* va
   return Api([&] {
     RequireDevice(device);
     const int cores = TheMachine().vector_cores;
+    // A 310P's kernels run on its AI cores, and a 310P3 has one vector core fewer beside those.
+    const bool is_310p = TheMachine().npu_arch == "dav-2002";
     *value = info == ACL_DEVICE_INFO_L2_SIZE       ? 192 << 20
-             : info == ACL_DEVICE_INFO_AI_CORE_NUM ? cores / 2
-                                                   : cores;
+             : info == ACL_DEVICE_INFO_AI_CORE_NUM ? (is_310p ? cores : cores / 2)
+                                                   : (is_310p ? cores - 1 : cores);
   });
 }
 

@@ -43,6 +43,6 @@ def test_every_entry_of_a_table_is_tried_and_documented(table):
     )
     assert len(names) > 30
     kernels = "".join(source.read_text() for source in SOURCES)
-    page = (ROOT / "docs/simulator.md").read_text()
+    page = (ROOT / "docs/reference/simulator.md").read_text()
     assert [name for name in names if not re.search(rf"\b{name}[(<]", kernels)] == []
     assert [name for name in names if f"`{name}`" not in page] == []

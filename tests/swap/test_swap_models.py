@@ -19,7 +19,7 @@ from tiny_models import ARCHITECTURES, CAUSAL_MODELS, build
 @pytest.mark.slow
 def test_every_architecture_of_the_sweep():
     outcomes = {name: architectures.examine(name) for name in ARCHITECTURES}
-    page = (ROOT / "docs/architectures.md").read_text()
+    page = (ROOT / "docs/figures/models.md").read_text()
     for name, outcome in outcomes.items():
         assert outcome.backends == {"cpu"}, name
         assert outcome.error_ratios, name
@@ -32,7 +32,7 @@ def test_every_causal_model_of_the_sweep():
     outcomes = {name: causal_models.examine(name) for name in CAUSAL_MODELS}
     assert [name for name, outcome in outcomes.items() if not causal_models.agrees(outcome)] == []
     assert all(outcome.is_fused for outcome in outcomes.values())
-    page = (ROOT / "docs/architectures.md").read_text()
+    page = (ROOT / "docs/figures/models.md").read_text()
     assert "{} of {} sites".format(*causal_models.share_on_kernels([*outcomes.values()])) in page
 
 

@@ -7,6 +7,7 @@
 #include <c10/core/GradMode.h>
 #include <torch/library.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "op_host/operator.h"
@@ -59,14 +60,22 @@ void Describe(const at::Tensor& from, Tensor& to) {
   to.strides.Assign(from.strides().begin(), from.strides().end());
 }
 
-// The devices of one host are all the same chip.
+int64_t CountOf(c10::DeviceIndex device, aclDeviceInfo kind) {
+  int64_t cores = 0;
+  const aclError status = aclGetDeviceCapability(device, kind, &cores);
+  TORCH_CHECK(status == ACL_SUCCESS, "Jumar cannot count the device's cores: ", status);
+  return cores;
+}
+
+// The devices of one host are all the same chip. Kernels run on its vector cores, or on a 310P's AI
+// cores, and in either case those are the more numerous.
 ascend::Chip ChipOf(c10::DeviceIndex device) {
   static std::atomic<int64_t> known_cores{0};
   int64_t cores = known_cores;
   if (cores == 0) {
-    const aclError status = aclGetDeviceCapability(device, ACL_DEVICE_INFO_VECTOR_CORE_NUM, &cores);
-    TORCH_CHECK(status == ACL_SUCCESS && cores > 0,
-                "Jumar cannot count the vector cores: ", status);
+    cores = std::max(CountOf(device, ACL_DEVICE_INFO_AI_CORE_NUM),
+                     CountOf(device, ACL_DEVICE_INFO_VECTOR_CORE_NUM));
+    TORCH_CHECK(cores > 0, "The device says that it has no cores.");
     known_cores = cores;
   }
   return ascend::DeviceChip(cores);

@@ -1,4 +1,4 @@
-"""The kernels and the aclnn operators of the norm family. docs/aclnn.md describes the latter."""
+"""The norm family's kernels, and its aclnn operators, which docs/reference/aclnn.md describes."""
 
 from jumar._operators.native import Aclnn, AttributeKind, Kernel, Native, Slot
 

@@ -2,7 +2,7 @@
 
 A formula that is given `BoundedArrays` computes its float64 value as usual. Each operation also
 passes on the worst that its operands' errors can do, and adds its own. The constants below are all
-that is assumed of a kernel, and docs/operators.md lists them.
+that is assumed of a kernel, and docs/reference/accuracy.md lists them.
 """
 
 import math

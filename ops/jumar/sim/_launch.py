@@ -82,7 +82,7 @@ def launch(
 
     `kernel` picks one of several, and gives any template arguments, as in "add<half, 2>".
     The kernel runs as CANN would compile it, or under every check if `strict`. With `debug` it runs
-    in gdb. docs/check-a-kernel.md has the details.
+    in gdb. docs/reference/launch.md has the details.
 
     A mistake in the kernel is not raised: it is listed in the result's `faults`.
     """

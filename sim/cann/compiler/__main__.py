@@ -50,7 +50,7 @@ def _host_compiler(*arguments: str | Path) -> None:
     elif _MISSING.search(messages):
         messages += (
             "note: if that is Ascend C, it is outside the part that Jumar's simulator supports, "
-            "which docs/simulator.md lists.\n"
+            "which docs/reference/simulator.md lists.\n"
         )
     raise BuildError(messages.rstrip())
 

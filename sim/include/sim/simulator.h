@@ -36,7 +36,7 @@ enum class Mode {
   kStrict,
   // The kernel runs as CANN builds it by default, which some kernels rely on. The compiler
   // synchronises the vector pipe with itself and the scalar unit with the others, and what does no
-  // harm on a device is allowed. docs/simulator.md has the list.
+  // harm on a device is allowed. docs/reference/simulator.md has the list.
   kAsCompiled,
   // The instructions are only issued, for their trace. Nothing is mapped, computed or checked for
   // order, and GetValue gives 0.

@@ -1,5 +1,5 @@
 // The timing model replays a Trace on each core's four pipes and the memory that the cores share.
-// docs/timing.md describes it, and gives its measured error.
+// docs/figures/timing-model.md describes it, and gives its measured error.
 #pragma once
 
 #include <array>

@@ -76,6 +76,11 @@ def test_a_ragged_array_that_is_changed_in_place(size):
     np.testing.assert_array_equal(x.numpy(), 2 * a)
 
 
+def test_launches_may_use_every_ai_core():
+    """The chip also has 7 vector cores, on which no kernel of ours runs."""
+    assert Npu(0)._cores == 8
+
+
 def test_a_rising_row_keeps_its_accuracy():
     """Other chips round the running maximum up, so that it seldom rises."""
     a = np.linspace(0, 3, 8 * 60_000, dtype="float32").reshape(8, -1)

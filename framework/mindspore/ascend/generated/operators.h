@@ -1,4 +1,4 @@
-// `make generate` writes this file: see docs/architecture.md. Do not edit it.
+// `make generate` writes this file, so do not edit it.
 // clang-format off
 JUMAR_FORWARD(LayerNorm, "layer_norm",
   (Tensor x, Tensor weight, Tensor bias, int64_t begin_dim, int64_t axes, double weight_offset, double eps, bool round_before_weight, int64_t dtype, Tensor y, Tensor stats),

@@ -1,4 +1,4 @@
-// `make generate` writes this file: see docs/architecture.md. Do not edit it.
+// `make generate` writes this file, so do not edit it.
 #include "ascend/enter.h"
 #include "ascend/norm_forward.h"
 

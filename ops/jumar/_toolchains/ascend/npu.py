@@ -70,20 +70,22 @@ class Npu(Memory):
             )
         self.name, self._index, self._process = f"npu:{index}", index, os.getpid()
         self._runtime = runtime = acl.runtime()
-        earlier, self._context, self._stream, cores = c_void_p(), c_void_p(), c_void_p(), c_int64()
+        earlier, self._context, self._stream = c_void_p(), c_void_p(), c_void_p()
+        counts = {acl.AI_CORE_COUNT: c_int64(), acl.VECTOR_CORE_COUNT: c_int64()}
         opening = f"Opening {self.name}"
         runtime.aclrtGetCurrentContext(byref(earlier))
         try:
             acl.check(runtime.aclrtSetDevice(index), opening)
             acl.check(runtime.aclrtGetCurrentContext(byref(self._context)), opening)
             acl.check(runtime.aclrtCreateStream(byref(self._stream)), opening)
-            acl.check(
-                runtime.aclGetDeviceCapability(index, acl.VECTOR_CORE_COUNT, byref(cores)), opening
-            )
+            for kind, cores in counts.items():
+                acl.check(runtime.aclGetDeviceCapability(index, kind, byref(cores)), opening)
         finally:
             if earlier.value:
                 runtime.aclrtSetCurrentContext(earlier)
-        self._cores, self._simulated = cores.value, find_cann().simulated
+        # Kernels run on the vector cores, or on a 310P's AI cores: in either case the larger count.
+        self._cores = max(cores.value for cores in counts.values())
+        self._simulated = find_cann().simulated
         self._launch, self._loading = 0, threading.Lock()
         self.pool = Pool(self._allocate, self._free, self.synchronize)
         atexit.register(self._finish)

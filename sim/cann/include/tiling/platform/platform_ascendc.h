@@ -40,9 +40,10 @@ class PlatformAscendCManager {
  public:
   static PlatformAscendC* GetInstance(const char* /*chip*/ = nullptr) {
     static fe::PlatFormInfos platform = [] {
-      int64_t cores = 0;
-      aclGetDeviceCapability(0, ACL_DEVICE_INFO_VECTOR_CORE_NUM, &cores);
-      return fe::PlatFormInfos{static_cast<uint32_t>(cores)};
+      int64_t ai = 0, vector = 0;
+      aclGetDeviceCapability(0, ACL_DEVICE_INFO_AI_CORE_NUM, &ai);
+      aclGetDeviceCapability(0, ACL_DEVICE_INFO_VECTOR_CORE_NUM, &vector);
+      return fe::PlatFormInfos{static_cast<uint32_t>(ai > vector ? ai : vector)};
     }();
     static PlatformAscendC instance(&platform);
     return &instance;
