@@ -38,6 +38,7 @@ class Calls(nn.Cell):
         return results
 
 
+@pytest.mark.slow
 def test_every_operator_with_every_option():
     cases = [case for case in CASES if case.name != "cross_entropy"]
     inputs = [from_numpy(array) for case in cases for array in case.inputs()[0]]

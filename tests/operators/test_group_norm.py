@@ -248,6 +248,7 @@ def test_the_layer_shares_checkpoints_with_torchs(activation):
         GroupNorm(2, 6, activation="relu")
 
 
+@pytest.mark.slow
 def test_torchs_own_samples():
     """torch's test library changes global settings as it is imported, so it gets a process."""
     result = python("-m", "tests.operators.opinfo_group_norm")

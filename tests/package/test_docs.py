@@ -64,7 +64,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
 def test_the_set_up_commands_name_extras_and_targets_that_exist():
     text = "".join(page.read_text() for page in PAGES)
     extras = set(re.findall(r"'\.\[(\w+)\]'", text))
-    targets = set(re.findall(r"(?:`|^)make ([a-z][a-z-]*[a-z])[` ]", text, re.MULTILINE))
+    targets = set(re.findall(r"make ([a-z][a-z-]*[a-z])(?:`| +#)", text))
     assert extras >= {"torch", "npu"}
     assert targets >= {"demo", "test"}
     project = (ROOT / "pyproject.toml").read_text()

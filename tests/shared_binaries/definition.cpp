@@ -18,6 +18,7 @@ class Probe : public OpDef {
       context->SetBlockDim(1);
       return ge::GRAPH_SUCCESS;
     });
+    AICore().AddConfig("ascend910b");
   }
 };
 

@@ -85,7 +85,10 @@ SUITES = {
     "torch-npu-users-code": Suite("torch_npu", _torch_npu("users_code")),
     **{
         f"torch-npu-queue-{mode}": Suite(
-            "torch_npu", _torch_npu("torch_queue"), variables={"TASK_QUEUE_ENABLE": mode}
+            "torch_npu",
+            _torch_npu("torch_queue"),
+            variables={"TASK_QUEUE_ENABLE": mode},
+            is_slow=mode != "1",  # The default is 1.
         )
         for mode in "012"
     },

@@ -61,6 +61,24 @@ def test_a_hand_written_loss_is_fused_only_where_that_is_exact(name):
     assert min(compare(model, fused(model), leaf(4, 8), run=run)[FUSED], 1) == count
 
 
+class NestsItsCalls(Classifier):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, x, labels):
+        return functional.cross_entropy(self.head(self.inner(x)), labels)
+
+
+@pytest.mark.parametrize("inner", [nn.Tanh, lambda: nn.Linear(8, 8)], ids=["tanh", "linear"])
+def test_the_head_is_the_outermost_of_nested_calls(inner):
+    def run(model, x):
+        return results(model, x, call=lambda x: model(x, LABELS))
+
+    model = NestsItsCalls(inner())
+    assert compare(model, fused(model), leaf(4, 8), run=run)[FUSED] > 0
+
+
 class ReusesItsInput(Classifier):
     def forward(self, x, labels):
         logits = self.head(x)

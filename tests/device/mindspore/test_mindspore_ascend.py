@@ -102,7 +102,9 @@ def test_sums(shape, dim, dtype, partial, mode):
     assert operators(launches) == {"ReduceSum", *["ReduceSumPartial"] * partial}
 
 
-@pytest.mark.parametrize("shape", [(None, 64), (None, None), None], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(None, 64), pytest.param((None, None), marks=pytest.mark.slow), None], ids=str
+)
 def test_dynamic_shapes(shape):
     norm, total = Norm("erf", 64), Sum(0)
     parameter = Tensor(shape=(64,), dtype=mindspore.float32)

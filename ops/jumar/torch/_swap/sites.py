@@ -125,7 +125,8 @@ def _head_before(
     ]
     if not layers:
         raise RefusalError("calls no head before its loss")
-    site, head = layers[-1]
+    # In `head(norm(x))` the head's call starts first, and ends last.
+    site, head = max(layers, key=lambda call: call[0].place[2:])
     if id(head) in excluded:
         raise RefusalError("has a head that is excluded")
     loss.require_plain_head(head)
