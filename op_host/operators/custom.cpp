@@ -13,6 +13,14 @@ using Names = CustomOperator::Names;
 
 static_assert(Call::kMaxInputs + Call::kMaxOutputs < ascend::kMaxAddresses);
 
+// A wrong name is a mistake in the tiling, whatever the call, so the message lists the right ones.
+template <class List>
+InvalidCall UnknownName(const std::string& complaint, std::string_view name, const List& known) {
+  std::string cure = known.empty() ? "declare it" : "use one of";
+  for (const auto& each : known) cure += " '" + std::string(each) + "'";
+  return InvalidCall(complaint + " '" + std::string(name) + "'. Cure: " + cure + ".");
+}
+
 // Axes binds each axis of a shape rule to its sizes, in the order of first appearance.
 class Axes {
  public:
@@ -36,7 +44,9 @@ class Axes {
     for (const auto& [name, sizes] : bound_) {
       if (name == axis) return sizes;
     }
-    throw InvalidCall("the shape rule has no axis '" + std::string(axis) + "'");
+    Words known;
+    for (const auto& each : bound_) known.push_back(each.first);
+    throw UnknownName("the shape rule has no axis", axis, known);
   }
 
   std::vector<int64_t> Sizes() const {
@@ -88,14 +98,16 @@ class CallRequest final : public Request {
       if (tuning_) tuning_->NoteCustomKnob(known, value);
       return value;
     }
-    throw InvalidCall("there is no knob '" + std::string(name) + "'");
+    Words known;
+    for (const auto& [each, field] : ascend::kKnobs) known.push_back(each);
+    throw UnknownName("there is no knob", name, known);
   }
 
  private:
   static size_t IndexOf(const Names& names, const char* name, const std::string& kind) {
     const auto found = std::find(names.begin(), names.end(), name);
     if (found == names.end()) {
-      throw InvalidCall("the declaration has no " + kind + " argument '" + name + "'");
+      throw UnknownName("the declaration has no " + kind + " argument", name, names);
     }
     return found - names.begin();
   }

@@ -80,20 +80,21 @@ void ReleasePinned(const void* address, size_t bytes) {
 extern "C" {
 
 aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind) {
-  return Api([&] { Copy(to, room, from, bytes, kind)(HostAccessor("aclrtMemcpy")); });
+  return PrintingApi([&] { Copy(to, room, from, bytes, kind)(HostAccessor("aclrtMemcpy")); });
 }
 
 aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t bytes,
                           aclrtMemcpyKind kind, aclrtStream stream) {
-  return Api([&] { Submit(stream, "aclrtMemcpyAsync", Copy(to, room, from, bytes, kind)); });
+  return PrintingApi(
+      [&] { Submit(stream, "aclrtMemcpyAsync", Copy(to, room, from, bytes, kind)); });
 }
 
 aclError aclrtMemset(void* to, size_t room, int32_t value, size_t bytes) {
-  return Api([&] { Fill(to, room, value, bytes)(HostAccessor("aclrtMemset")); });
+  return PrintingApi([&] { Fill(to, room, value, bytes)(HostAccessor("aclrtMemset")); });
 }
 
 aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t bytes, aclrtStream stream) {
-  return Api([&] { Submit(stream, "aclrtMemsetAsync", Fill(to, room, value, bytes)); });
+  return PrintingApi([&] { Submit(stream, "aclrtMemsetAsync", Fill(to, room, value, bytes)); });
 }
 
 }  // extern "C"

@@ -1,5 +1,6 @@
 #include "error.h"
 
+#include <cstdio>
 #include <utility>
 
 #include "acl/acl.h"
@@ -26,6 +27,8 @@ void InOperator(const std::string& name, const std::function<void()>& body) {
 }
 
 void SetRecentMessage(const std::string& message) { recent = "jumar sim: " + message; }
+
+void PrintRecentMessage() { std::fprintf(stderr, "%s\n", recent.c_str()); }
 
 extern "C" const char* aclGetRecentErrMsg() {
   handed_out = std::exchange(recent, {});

@@ -41,6 +41,7 @@ Error MissingOperator(const std::string& name);
 void InOperator(const std::string& name, const std::function<void()>& body);
 
 void SetRecentMessage(const std::string&);
+void PrintRecentMessage();
 
 // Runs the body of a C function, and turns what it throws into a status and a message.
 template <class Body>
@@ -55,6 +56,14 @@ aclError Api(Body body) {
     SetRecentMessage(error.what());
     return kInvalidParameter;
   }
+}
+
+// This is for a call whose failure is a mistake in the program, which may well ignore the status.
+template <class Body>
+aclError PrintingApi(Body body) {
+  const aclError status = Api(body);
+  if (status != ACL_SUCCESS) PrintRecentMessage();
+  return status;
 }
 
 template <class Handle>

@@ -1,5 +1,4 @@
 // Submits the tasks that run a program's code: kernels launched with <<<...>>>, and host functions.
-#include <cstdio>
 #include <map>
 #include <utility>
 
@@ -26,8 +25,8 @@ void RunKernel(const DirectLaunch& launch, const Accessor& accessor) {
     if (memory.bytes == 0) continue;
     arguments[index] = memory.storage + (static_cast<uint8_t*>(arguments[index]) - memory.address);
     if (!addresses_by_storage.emplace(memory.storage, memory.address).second) continue;
-    simulator.Map(Text("the allocation of argument ", index), memory.storage, memory.bytes,
-                  Access::kInOut);
+    simulator.Map(Text("the allocation of the kernel's pointer ", index + 1), memory.storage,
+                  memory.bytes, Access::kInOut);
   }
   LaunchContext context;
   context.is_vector_only = launch.is_vector_only;
@@ -44,13 +43,18 @@ void RunKernel(const DirectLaunch& launch, const Accessor& accessor) {
 
 // <<<...>>> has no status to return. As CANN's does, it prints, and leaves the thread's last error.
 void LaunchOn(void* stream, DirectLaunch launch) {
-  const aclError status = Api([&] {
+  const aclError status = PrintingApi([&] {
+    const Machine& machine = TheMachine();
+    if (Text("dav-", launch.npu_arch) != machine.npu_arch) {
+      throw Error(kInvalidParameter, "wrong chip: the kernel launched at ", launch.site.file, ":",
+                  launch.site.line, " was compiled for dav-", launch.npu_arch, ", and the ",
+                  machine.chip, " is ", machine.npu_arch,
+                  ". Cure: change the compiler's --npu-arch, or jumar sim's --chip.");
+    }
     Submit(stream, Text("the kernel launched at ", launch.site.file, ":", launch.site.line),
            [launch](const Accessor& accessor) { RunKernel(launch, accessor); });
   });
-  if (status == ACL_SUCCESS) return;
-  last_error = status;
-  std::fprintf(stderr, "%s\n", aclGetRecentErrMsg());
+  if (status != ACL_SUCCESS) last_error = status;
 }
 
 extern "C" aclError aclrtGetLastError(aclrtLastErrLevel) {

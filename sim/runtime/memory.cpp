@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -88,6 +90,10 @@ void* Allocate(size_t bytes, bool reserved) {
   if (mapping == MAP_FAILED || mprotect(address + half, half, PROT_READ | PROT_WRITE) != 0) {
     throw Error(kOutOfMemory, "device ", device, " has no room for ", bytes, " bytes");
   }
+  // A device's fresh memory holds anything. A framework's large pool is spoiled only at its start,
+  // since the host would otherwise have to supply all of its pages.
+  constexpr size_t kMostSpoiled = 4 << 20;
+  if (!reserved) std::memset(address + half, kGarbage, std::min(bytes, kMostSpoiled));
   blocks[address] = {{address, static_cast<int64_t>(bytes), address + half, device}, reserved, {}};
   return address;
 }

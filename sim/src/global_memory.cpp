@@ -41,13 +41,15 @@ auto GlobalMemory::Locate(const Global& tensor, int64_t offset, int64_t bytes, i
   }
   if (!meant) {
     Fail(Check::kOutOfRange, origin, "uses a GlobalTensor that points into no argument",
-         "call SetGlobalBuffer with an address inside a tensor that the launch was given");
+         "give the launch device memory that is still allocated, and call SetGlobalBuffer with "
+         "an address inside it");
   }
   const int64_t begin = (tensor.base - meant->address) + offset;
   Fail(Check::kOutOfRange, origin,
        Text("touches bytes ", begin, " to ", begin + bytes, " of ", meant->name, ", which has ",
             meant->bytes),
-       "correct the offset, and copy a tail with DataCopyPad rather than rounding it up");
+       "correct the offset or the size, and copy a tail with DataCopyPad rather than rounding it "
+       "up");
 }
 
 // The frameworks pad each tensor, so that a load may round its tail up to a block.
@@ -152,7 +154,7 @@ void GlobalMemory::Write(const Global& tensor, int64_t offset, int64_t bytes, co
   const Touch write = LatestTouch(place.begin, place.begin + bytes, route.pipe, ordering);
   if (region.access == Access::kInput) {
     Fail(Check::kOutOfRange, write.origin, Text("writes to ", region.name, ", which is an input"),
-         "write to an output or to workspace");
+         "write to an output or to workspace, or give it to jumar.sim.launch as Out or InOut");
   }
   ++write_count_;
   const Stamp loads_finished = ordering.Finished(Pipe::kLoad, Pipe::kStore);
@@ -261,10 +263,11 @@ void GlobalMemory::CheckOutputsWritten() const {
   for (const Region& region : regions_) {
     const int64_t byte = region.defined.FirstMissing(0);
     if (region.access == Access::kOutput && byte < region.bytes) {
-      faults_.Report(Fault(
-          Text("unwritten output: no core wrote byte ", byte, " of ", region.name, ", which has ",
-               region.bytes, ". Cure: make the tiling cover every element, the tail too."),
-          "unwritten output"));
+      faults_.Report(Fault(Text("unwritten output: no core wrote byte ", byte, " of ", region.name,
+                                ", which has ", region.bytes,
+                                ". Cure: make the tiling cover every element, the tail too, "
+                                "and check the tensor's dtype."),
+                           "unwritten output"));
     }
   }
 }

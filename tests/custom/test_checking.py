@@ -70,8 +70,16 @@ def soft(arrays, x, scale=1.0):
         ("formula", ""),
         ("formula", "values near 100"),
     ]
-    assert "is inf, not from" in failed[0]["faults"][0]
+    assert "is inf, not " in failed[0]["faults"][0]
     assert "dx is not the formula's gradient in 185 of the 185" in failed[2]["faults"][0]
+
+
+def test_a_mistake_in_a_formula_names_its_line_and_the_functions():
+    def formula(arrays, x, *_):
+        return arrays.max(x)
+
+    with pytest.raises(ValueError, match=r"test_checking.py:\d+: AttributeError.*largest\(x, axes"):
+        with_truths(Case(variant(formula=formula), (2, 8), "float32"))
 
 
 def clipped(arrays, x, weight, *_):

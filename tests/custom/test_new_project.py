@@ -121,6 +121,14 @@ def test_what_the_simulator_or_cann_lacks_does_not_compile(shell, tmp_path, chan
     assert message in output
 
 
+def test_a_number_that_only_the_formula_renames(shell, tmp_path):
+    shell("jumar new renamed", tmp_path)
+    declaration = tmp_path / "renamed/renamed.py"
+    declaration.write_text(re.sub(r"\bscale\b", "beta", declaration.read_text()))
+    output = shell("jumar check renamed/renamed.py --dtype float32", tmp_path, status=2)
+    assert output.endswith("has no float argument 'scale'. Cure: use one of 'beta'.")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

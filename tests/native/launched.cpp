@@ -32,7 +32,7 @@ __global__ __vector__ void scale(__gm__ T* x, GM_ADDR unused, __gm__ T* y, T off
   Adds(tile, tile, offset, settings.inner.count);
   if (settings.mode == 1) Tanh(tile, tile, settings.inner.count);
   if (settings.mode != 2) PipeBarrier<PIPE_ALL>();
-  DataCopy(to, tile, settings.inner.count);
+  DataCopy(to, tile, settings.mode == 5 ? 32 : settings.inner.count);
   if (settings.mode == 3) {
     printf("core %d has %d and %.1f at %s\n", GetBlockIdx(), -(int64_t{1} << 40), tile.GetValue(0),
            "first");

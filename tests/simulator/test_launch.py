@@ -53,6 +53,12 @@ def test_it_runs_on_after_faults_and_lists_each_once():
     np.testing.assert_array_equal(run.results[0], [*(2 * X[:16] + 0.5), *[np.nan] * 16])
 
 
+def test_garbage_that_reaches_a_result_is_a_fault():
+    (fault,) = scale(mode=5, count=16).faults
+    assert fault.check == "uninitialised read"
+    assert "16 elements of y are garbage" in fault.message
+
+
 def test_strictly_it_wants_the_barriers_that_the_compiler_would_add():
     (fault,) = scale(strict=True).faults
     assert (fault.check, fault.line, fault.core) == ("missing sync", line_of("Adds("), 0)
@@ -93,7 +99,7 @@ def test_in_the_profile_cores_wait_for_each_other():
     apart, together = (
         launch(
             FILE,
-            Out(64 * 8192, np.float32),
+            Out(64 * 8192, np.int32),
             waits,
             kernel="staggered",
             blocks=2,
@@ -117,7 +123,7 @@ def test_the_chip_limits_the_blocks_that_can_wait():
     [
         ({"blocks": 0}, ValueError, "blocks must be from 1 to 65535, got 0"),
         ({"blocks": 1.5}, TypeError, "blocks must be an integer"),
-        ({"chip": "H100"}, ValueError, "The chip H100 is not supported"),
+        ({"chip": "H100"}, ValueError, "chip must be one of Ascend910B1, "),
         ({"include": ["nowhere"]}, NotADirectoryError, "nowhere is not one"),
         ({"x": [1, 2]}, TypeError, "x must be a NumPy array"),
         ({"x": 1}, ValueError, "x is an address, so it must be an array or None"),

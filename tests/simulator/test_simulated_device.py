@@ -16,7 +16,9 @@ def hazards(tmp_path_factory):
     command += ' -L"$ASCEND_HOME_PATH/lib64" -Wl,--no-as-needed -lascendcl'
     result = simulated("sh", "-c", command, ROOT / "tests/native/hazards.asc", program)
     assert result.returncode == 0, result.stderr
-    return lambda mistake: simulated(program, mistake, cwd=program.parent)
+    return lambda mistake, *options: simulated(
+        program, mistake, options=options, cwd=program.parent
+    )
 
 
 def test_a_correct_program_runs(hazards):
@@ -33,7 +35,7 @@ def test_a_correct_program_runs(hazards):
         ("overwrite", "on stream 2 may still be reading"),
         ("no_synchronise", "missing wait: aclrtMemcpy reads memory"),
         ("freed", "uses a GlobalTensor that points into no argument"),
-        ("overrun", "touches bytes 0 to 64 of the allocation of argument 0, which has 32"),
+        ("overrun", "0 to 64 of the allocation of the kernel's pointer 1, which has 32"),
         ("kind", "a copy from the device to the host is given another aclrtMemcpyKind"),
     ],
 )
@@ -41,6 +43,16 @@ def test_a_mistake_is_reported(hazards, mistake, message):
     result = hazards(mistake)
     assert result.returncode == 1
     assert message in result.stderr
+
+
+def test_fresh_memory_is_not_zero(hazards):
+    assert "nan" in hazards("no_upload").stdout
+
+
+def test_a_kernel_for_another_chip_does_not_run(hazards):
+    result = hazards("none", "--chip", "Ascend310P3")
+    assert result.returncode == 1
+    assert "was compiled for dav-2201, and the Ascend310P3 is dav-2002" in result.stderr
 
 
 def test_the_host_cannot_read_device_memory(hazards):

@@ -237,6 +237,19 @@ class Doubled(nn.Linear):
         return 2 * super().forward(x)
 
 
+def test_a_wrapper_that_outlives_restore_runs_the_models_own_code():
+    model, ids = causal()
+    twin = fused(model)
+    wrapped = [layer for layer in twin.modules() if "forward" in vars(type(layer))]
+    for layer in wrapped:
+        layer.forward = partial(type(layer).forward, layer)
+    jumar.restore(twin)
+    with jumar.record() as launches:
+        output = twin(ids, labels=ids)
+    assert (launches, type(output.logits)) == ([], torch.Tensor)
+    assert torch.equal(output.loss, model(ids, labels=ids).loss)
+
+
 OBSTACLES = {
     "a hook": (lambda head: head.register_forward_hook(double), "hooks or a wrapper"),
     "a wrapper": (wrap_forward, "hooks or a wrapper"),

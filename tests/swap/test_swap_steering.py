@@ -93,6 +93,14 @@ def test_run_needs_a_script(arguments, words):
     assert (result.returncode, words in result.stderr) == (2, True)
 
 
+def test_a_report_that_is_taken_for_the_model_says_so():
+    report = jumar.swap(nn.LayerNorm(4))
+    with pytest.raises(TypeError, match="changes the model in place"):
+        report(torch.ones(4))
+    with pytest.raises(AttributeError, match="changes the model in place"):
+        report.to("cpu")
+
+
 TRAINER_SCRIPT = """
 import contextlib, sys, torch, transformers
 torch.manual_seed(0)
@@ -105,12 +113,14 @@ data = [{"input_ids": row, "labels": row} for row in torch.randint(64, (8, 8))]
 arguments = transformers.TrainingArguments(
     "out", max_steps=3, per_device_train_batch_size=2, learning_rate=1e-2, report_to=[],
     save_strategy="no", disable_tqdm=True, use_cpu=sys.argv[1] == "cpu",
+    bf16="bf16" in sys.argv,
 )
 trainer = transformers.Trainer(model=model, args=arguments, train_dataset=data)
 jumar = sys.modules.get("jumar")
 with jumar.record() if jumar else contextlib.nullcontext([]) as seen:
     loss = trainer.train().training_loss
 print("result", loss, *{launch.backend for launch in seen})
+print("operators", *{launch.op for launch in seen})
 """
 
 
@@ -121,10 +131,14 @@ def losses_and_backends(result):
 
 
 def test_run_with_transformers_trainer(tmp_path):
+    """In mixed precision, accelerate wraps the model's `forward` before its first call."""
     (tmp_path / "train.py").write_text(TRAINER_SCRIPT)
-    expected, _ = losses_and_backends(run(sys.executable, "train.py", "cpu", cwd=tmp_path))
-    result = run("jumar", "run", "train.py", "cpu", cwd=tmp_path)
-    assert losses_and_backends(result) == (pytest.approx(expected, rel=1e-5), ["cpu"])
+    script = "train.py", "cpu", "bf16"
+    expected, _ = losses_and_backends(run(sys.executable, *script, cwd=tmp_path))
+    result = run("jumar", "run", "--fuse-loss", *script, cwd=tmp_path)
+    assert losses_and_backends(result) == (pytest.approx(expected, rel=1e-3), ["cpu"])
+    assert "linear_cross_entropy" in result.stdout
+    assert result.stderr.count("Norm layers:") == 1
     assert result.stderr.count("Norm layers: 5 swapped") == 1
 
 

@@ -64,7 +64,10 @@ def swap(
         raise TypeError(f"jumar.swap: fuse_loss must be True or False, got {fuse_loss!r}")
     excluded, unmatched = excluded_layers(model, framework.children, exclude)
     if unmatched:
-        raise ValueError(f"jumar.swap: exclude has {unmatched[0]!r}, which names no module")
+        raise ValueError(
+            f"jumar.swap: exclude has {unmatched[0]!r}, which names no module. Cure: give a whole "
+            "name, a pattern such as '*.mlp', or a class itself in place of its name."
+        )
     return _swap(framework, model, example_inputs, excluded, fuse_loss)
 
 

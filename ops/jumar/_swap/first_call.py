@@ -21,12 +21,11 @@ def swap_and_report(model: object, layer_classes: set[type], fuse_loss: bool = F
     names = json.loads(os.environ.get(VARIABLE, "[]"))
     classes = [base for cls in layer_classes for base in cls.__mro__ if base.__name__ in names]
     report = swap_for_run(model, [*names, *classes], fuse_loss)
-    skipped = set(report.skipped.values()) - {"is already swapped"}
     # Every process of a distributed job has the same models, so only the first prints.
     rank = os.environ.get("RANK") or os.environ.get("RANK_ID") or os.environ.get("MS_NODE_ID")
-    is_news = any(
-        (report.swapped, report.glus, report.rotaries, report.losses, report.left, skipped)
-    )
+    is_first = "is already swapped" not in report.skipped.values()
+    has_changed = any((report.swapped, report.glus, report.rotaries, report.losses))
+    is_news = has_changed or (is_first and (report.left or report.skipped))
     if is_news and rank in (None, "0"):
         with _printing:
             if (text := f"{type(model).__name__}: {report}") not in _printed:

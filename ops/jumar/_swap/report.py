@@ -1,5 +1,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NoReturn
+
+_IN_PLACE = "jumar.swap changes the model in place, and returns a report and not the model."
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,6 +23,15 @@ class Report:
     fused_losses: tuple[str, ...] = ()  # These losses also compute the head before them.
     left: dict[str, str] = field(default_factory=dict)  # This says why such a call was left.
     _idle: tuple[str, ...] = field(default=(), compare=False)
+
+    # These two catch the habit of `model = jumar.swap(model)`. A type checker catches it itself.
+    if not TYPE_CHECKING:
+
+        def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+            raise TypeError(f"a report cannot be called. {_IN_PLACE}")
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(f"a report has no attribute {name!r}. {_IN_PLACE}")
 
     def _activation(self, name: str) -> str:
         return "SiLU" if self._kinds[name].endswith(" as group_norm") else "GELU"

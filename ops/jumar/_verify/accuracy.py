@@ -84,11 +84,12 @@ def judge_bound(result: Array, truth: Truth) -> Verdict:
     if not wrong.any():
         return Verdict(error, None)
     first = np.unravel_index(wrong.argmax(), wrong.shape)
+    least, most = (f"{limit[first]:.9g}" for limit in (low, high))
     return Verdict(
         error,
         f"has relative error {error:.2e}, and {wrong.sum()} of {wrong.size} elements out of "
         f"tolerance: {list(map(int, first))} is {found[first]:.9g}, "
-        f"not from {low[first]:.9g} to {high[first]:.9g}",
+        f"not {least if least == most else f'from {least} to {most}'}",
     )
 
 

@@ -1,6 +1,7 @@
 """Runs a case on some back ends, and judges the results against float64."""
 
 import math
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +22,10 @@ Errors = dict[str, float | None]  # Each is relative, in the L2 norm.
 
 # op_host/operators/custom.cpp puts these words before the reason that a user's tiling gives.
 _REFUSAL = "refuses the call: "
+_FUNCTIONS_OF_ARRAYS = (
+    "sqrt, exp, log, erfc, sigmoid, magnitude, round, at_least, at_most, where, cast, constant, "
+    "total(x, axes, keepdim), mean(x, axes) and largest(x, axes), where axes is a tuple"
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,13 @@ def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
     return found
 
 
+def _mistake_in_formula(operator: Operator, error: Exception) -> str:
+    file = operator.definition.formula.__code__.co_filename
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+    place = f"{file}:{lines[-1]}" if lines else "the formula"
+    return f"{place}: {type(error).__name__}: {error}. `arrays` has {_FUNCTIONS_OF_ARRAYS}."
+
+
 def with_truths(case: Case) -> tuple[Case, Truths]:
     """Runs all of a user's Python that a check needs, and returns a case that holds its tensors."""
     tensors, dys = case.inputs()
@@ -90,6 +102,8 @@ def with_truths(case: Case) -> tuple[Case, Truths]:
             f"{case}: the formula raises IndexError: {error}. Cure: give valid indices, with "
             "adapt_inputs in the declaration or with --inputs."
         ) from error
+    except (AttributeError, NameError, TypeError) as error:
+        raise ValueError(f"{case}: {_mistake_in_formula(case.operator, error)}") from error
     shape = case.shape if shapes == tuple(spec.shape for spec in case.specs) else shapes[0]
     return replace(case, shape=shape, tensor_shapes=shapes, given=tensors), found
 

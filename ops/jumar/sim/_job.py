@@ -13,8 +13,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jumar._toolchains.ascend.chips import Chip
 from jumar._tools.timing.chips import Figures
@@ -79,7 +81,31 @@ class Job:
                 for index, it in enumerate(self.arguments)
                 if it.is_result and it.array is not None
             ]
-            return Run(tuple(results), _faults(folder, status), self._profile(folder))
+            faults = _faults(folder, status) or self._garbage_in(results)
+            return Run(tuple(results), faults, self._profile(folder))
+
+    def _garbage_in(self, results: list[NDArray[Any]]) -> list[Fault]:
+        """A kernel that runs as compiled may read garbage, but none should reach a result."""
+        given = [it.array for it in self.arguments if it.kind != "output" and it.array is not None]
+        if any(map(_count_of_garbage, given)):  # The kernel may just have passed that on.
+            return []
+        names = [it.name for it in self.arguments if it.is_result and it.array is not None]
+        return [
+            Fault(
+                f"uninitialised read: {count} elements of {name} are garbage, which nothing "
+                "computed. Cure: run it with strict=True, which names the line.",
+                "uninitialised read",
+            )
+            for name, result in zip(names, results, strict=True)
+            if (count := _count_of_garbage(result))
+        ]
+
+
+def _count_of_garbage(array: NDArray[Any]) -> int:
+    """The simulator's garbage has every bit set. That is a NaN that no arithmetic makes."""
+    if array.dtype.name not in ("float32", "float16", "bfloat16"):
+        return 0
+    return int((array.view(f"i{array.itemsize}") == -1).sum())
 
 
 def _execute(program: Path, folder: Path) -> int:

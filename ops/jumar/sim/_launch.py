@@ -90,8 +90,9 @@ def launch(
     tiling_key = count_of("tiling_key", tiling_key, 0, 2**64 - 1)
     try:
         model = chips.named(chip or chips.DEFAULT_CHIP, chips.CHIPS)
-    except AscendError as error:
-        raise ValueError(str(error)) from None
+    except AscendError:
+        names = ", ".join(known.name for known in chips.CHIPS)
+        raise ValueError(f"chip must be one of {names}, got {chip!r}") from None
     source = _source_of(file, include, {} if defines is None else defines, model.npu_arch)
     source = replace(source, macros={"TILING_KEY_VAR": f"{tiling_key}UL", **source.macros})
     marked = source.preprocessed(*_kernels.MARK_OPTIONS)

@@ -49,8 +49,8 @@ def _host_compiler(*arguments: str | Path) -> None:
         messages += "note: Jumar's simulator has no cube unit. It runs only vector kernels.\n"
     elif _MISSING.search(messages):
         messages += (
-            "note: if that is Ascend C, it is outside the part that Jumar's simulator supports, "
-            "which docs/reference/simulator.md lists.\n"
+            "note: if CANN takes that name with those types, it is outside the part that "
+            "Jumar's simulator supports. docs/reference/simulator.md lists that part.\n"
         )
     raise BuildError(messages.rstrip())
 

@@ -154,7 +154,7 @@ class Build:
                     f"Building for the device needs {tool}. Cure: install it, or load a bundle "
                     "that `jumar build ascend --output` wrote on another machine."
                 )
-        notify(f"building the {self.name} route for {self.chip}, once")
+        notify(f"building the {self.name} route for {self.chip}, once; it may take minutes")
         if self.cann.is_newer_than_supported:
             notify(f"CANN {self.cann.version} is newer than the supported {SUPPORTED_RELEASES}")
         # CANN's scripts split paths at spaces, so they get a copy of the sources in a plain place.
@@ -164,7 +164,9 @@ class Build:
             if self.custom:
                 custom_sources.stage(self.custom, source)
             # Other kernels run on a simulated device as compiled, and ours under every check.
-            kernel_flags = flags.chosen() + ["-DJUMAR_SIM_STRICT"] * self.cann.simulated
+            # A fault there names a file without this folder, which will be gone by then.
+            when_simulated = ["-DJUMAR_SIM_STRICT", f"-fmacro-prefix-map={source}/="]
+            kernel_flags = flags.chosen() + when_simulated * self.cann.simulated
             configure = [
                 *("-S", str(source / self._route.project), "-B", str(build)),
                 *("-G", "Unix Makefiles", "-DCMAKE_BUILD_TYPE=Release"),

@@ -80,7 +80,8 @@ def _notes(rows: list[Row]) -> Iterator[str]:
         for warning in row.warnings:
             first_of.setdefault((row.op, row.values), f"Warning: {_describe(row)}: {warning}")
         if row.refusal:
-            first_of.setdefault((row.op, row.shape), f"{row.shape} is left out: {row.refusal}")
+            note = f"{row.op} {row.shape} is left out: {row.refusal}"
+            first_of.setdefault((row.op, row.shape), note)
     yield from first_of.values()
 
 
@@ -100,7 +101,8 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
         # Extreme values would hide the usual error, since their results may underflow.
         usual = [row for row in group if row.values not in EXTREMES]
         ours, vendors = [row.errors for row in usual], [row.vendor_errors for row in usual]
-        status = "FAIL" if any(row.faults for row in group) else "ok"
+        status = "FAIL on extreme values" if any(row.faults for row in group) else "ok"
+        status = "FAIL" if any(row.faults for row in usual) else status
         table.add_row(op, dtype, backend, _worst(ours, True), _worst(ours, False), status)
         if any(vendors):
             table.add_row("", "", "built-in", _worst(vendors, True), _worst(vendors, False))
@@ -113,7 +115,7 @@ def _show(rows: list[Row], simulated_device: bool) -> None:
             first_at.setdefault(fault.split(": core ")[0] if ": core " in fault else line, line)
     show(*first_at.values(), *notes)
     failed = sum(bool(row.faults) for row in rows)
-    show(f"{len(rows) - failed} of {len(rows)} checks pass. sim is Ascend C on the simulator.")
+    show(f"{len(rows) - failed} of {len(rows)} checks pass. sim is a simulated 910B.")
     if simulated_device:
         show("The device is simulated, and its built-in operators are torch's CPU ones.")
 
@@ -141,9 +143,8 @@ def _require_checked(rows: list[Row], calls_are_chosen: bool) -> None:
         if row.refusal and calls_are_chosen:
             raise CommandError(row.refusal)
         if row.refusal and row.op not in checked:
-            raise CommandError(
-                f"{row.refusal}. Cure: give a shape, or give jumar.operator an adapt_inputs."
-            )
+            cure = ". Cure: give a shape, or give jumar.operator an adapt_inputs."
+            raise CommandError(row.refusal + ("" if "Cure:" in row.refusal else cure))
 
 
 def _operator_rows(arguments: argparse.Namespace) -> tuple[list[Row], list[Build]]:

@@ -42,6 +42,8 @@ def _torch_npu_beside(cann: Cann, torch: str, torch_npu: str | None) -> Iterator
     no_pair = f"no torch_npu is listed for torch {torch} with CANN {cann.release}: change either"
     cure = install if paired or cann.simulated else no_pair
     if torch_npu is None:
+        if cann.simulated:
+            cure += ". Outside `jumar sim`, torch then needs TORCH_DEVICE_BACKEND_AUTOLOAD=0"
         yield Finding(subject, "note", "torch_npu is not installed, so torch has no NPU", cure)
     elif not cann.simulated and (made_for := cann_for_torch_npu(torch_npu)) != cann.release:
         detail = f"is made for CANN {made_for}" if made_for else "is not a release that Jumar knows"

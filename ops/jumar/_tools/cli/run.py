@@ -44,7 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
         if not script:
             raise CommandError(f"give a script, or -m and a module, as in: {EXAMPLE}")
         if not Path(script[0]).exists():
-            raise CommandError(f"there is no script {script[0]}")
+            raise CommandError(
+                f"there is no script {script[0]}. Cure: give what would follow `python`, which "
+                "for a launcher is its module, as in -m accelerate.commands.launch."
+            )
         program = ["--", *script]
     folders = filter(
         None, (str(paths.plain(Path(__file__).with_name("run_site"))), os.environ.get("PYTHONPATH"))

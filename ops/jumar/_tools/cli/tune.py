@@ -71,6 +71,10 @@ def _show(outcomes: list[Outcome], title: str, path: Path | None) -> None:
         times = (f"{time:.2f}" for time in (o.default_us, o.before_us, o.best_us))
         table.add_row(o.case, o.variant, o.action, *times, str(o.tried))
     show(table, *(f"{o.case}: {fault}" for o in outcomes for fault in o.faults))
+    for o in (outcome for outcome in outcomes if outcome.action in ("stored", "found")):
+        for key, knobs in o.entries.items():
+            settings = " ".join(f"{name}={value}" for name, value in knobs.items())
+            show(f"{key}: {settings or 'the default tiling'}")
     stored = sum(outcome.action == "stored" for outcome in outcomes)
     show(f"{stored} of {len(outcomes)} stored in {path}." if stored else "Nothing was stored.")
 

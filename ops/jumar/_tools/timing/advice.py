@@ -73,5 +73,6 @@ def advise(profile: Profile, chip: Figures) -> Advice:
         "copies",
         f"Waiting for copies, which average {average} bytes, while HBM is busy for "
         f"{launch.hbm_busy:.0%} of the time.",
-        "Run `jumar tune`, which tries more cores and second buffers.",
+        "Move more bytes in each copy, above all in the smallest ones. `jumar tune` may also find "
+        "a gain in the number of cores or buffers.",
     )

@@ -3,6 +3,8 @@
 import functools
 import inspect
 import os
+from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -29,31 +31,37 @@ def _model_of(layer: nn.Module) -> nn.Module:
     return model
 
 
+def _swap(model: nn.Module) -> None:
+    layers = list(nn.Module.modules(model))
+    for inner in layers:
+        _compat.stop_intercepting_calls(inner)
+    swap_and_report(model, set(map(type, layers)), _FUSES_LOSS)
+
+
 def _on_first_call(layer: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
     if not (is_compiling() or torch.jit.is_tracing() or is_probing()):
-        model = _model_of(layer)
-        layers = list(nn.Module.modules(model))
-        for inner in layers:
-            _compat.stop_intercepting_calls(inner)
-        swap_and_report(model, set(map(type, layers)), _FUSES_LOSS)
+        _swap(_model_of(layer))
     return _compat.call_without_interception(layer, args, kwargs)
 
 
-def _swap_when_training_starts() -> None:
-    """For mixed precision, accelerate wraps the `forward` that it finds before the first call."""
-    train = nn.Module.train
-
-    @functools.wraps(train)
-    def swap_and_train(self: nn.Module, mode: bool = True) -> nn.Module:
-        is_new = _compat.are_calls_intercepted(self) and not (is_compiling() or is_probing())
-        if mode is True and is_new and _model_of(self) is self:
-            swap_and_report(self, set(map(type, nn.Module.modules(self))), True)
-        return train(self, mode)
-
-    nn.Module.train = swap_and_train  # type: ignore[method-assign,assignment]
-
-
 def install() -> None:
-    if _FUSES_LOSS:
-        _swap_when_training_starts()
     _compat.intercept_calls(_on_first_call)
+
+
+def _swapping_first(prepare: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(prepare)
+    def swap_and_prepare(self: Any, *args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()):
+            if isinstance(value, nn.Module) and _compat.are_calls_intercepted(value):
+                _swap(value)
+        return prepare(self, *args, **kwargs)
+
+    return swap_and_prepare
+
+
+def install_in_accelerate(accelerate: ModuleType) -> None:
+    """For mixed precision, accelerate wraps the `forward` that it finds before the first call."""
+    for name in ("prepare", "prepare_model"):
+        setattr(
+            accelerate.Accelerator, name, _swapping_first(getattr(accelerate.Accelerator, name))
+        )

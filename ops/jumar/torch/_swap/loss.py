@@ -95,7 +95,10 @@ def require_plain_head(head: Any) -> None:
     forward = getattr(type(head), "forward", None)
     is_torchs = getattr(forward, "__globals__", {}).get("__name__") == nn.Linear.__module__
     if not isinstance(head, nn.Linear) or not is_torchs or functional.linear is not _compat.linear:
-        raise RefusalError(f"has a head that is a {type(head).__name__}, and not a plain nn.Linear")
+        package = type(head).__module__.partition(".")[0]
+        raise RefusalError(
+            f"has a head that is a {type(head).__name__} of {package}, and not a plain nn.Linear"
+        )
     if not _compat.is_call_just_forward(head):
         raise RefusalError("has a head with hooks or a wrapper, which must see the logits")
 

@@ -15,7 +15,7 @@ from jumar._core import check_guard
 from jumar._operators import Spec
 from jumar._swap.assumptions import Assumptions, Guard
 from jumar._swap.classes import LOCK
-from jumar._swap.refusal import RefusalError, refusing_on_failure
+from jumar._swap.refusal import FailureError, RefusalError, refusing_on_failure
 from jumar.torch._compat import is_call_just_forward
 from jumar.torch._dispatch import run
 from jumar.torch._swap.choice import has_kernels, on_kernel
@@ -88,7 +88,7 @@ def _rotation_of(function: Any, given: Arguments, device: torch.device) -> Rotat
             findings.append(finding := _probe(function, arguments, device))
         found = finding[1]
     if isinstance(found, RefusalError):
-        raise RefusalError(str(found))
+        raise type(found)(str(found))
     return found
 
 
@@ -123,6 +123,8 @@ def require_rotary(function: Any) -> None:
             given = tuple((None, (torch.Size(shape), torch.float32)) for shape in tensors)
             try:
                 _rotation_of(function, given, HOST)
+            except FailureError:  # Most functions take only some of these shapes.
+                continue
             except RefusalError as error:
                 refusal = error
             else:

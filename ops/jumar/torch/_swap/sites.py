@@ -229,7 +229,7 @@ def _find(layer: nn.Module, fuse_loss: bool, excluded: set[int]) -> Sites:
             left.append("has no source in which to find its calls")
         if sites := _sites_in(layer, chain[-1], fuse_loss, excluded, left):
             if is_replaced if name == "forward" else name in vars(layer):
-                left.append(f"has had its {name} replaced")
+                left.append(f"has had its {name} replaced, as a trainer may do: swap before that")
             else:
                 codes = tuple(f.__code__ for f in chain)
                 methods.append(_Method(name, function, codes, tuple(sites.items())))

@@ -29,6 +29,12 @@ enum KernelMetaType {
 #define JUMAR_SIM_VECTOR_ONLY 0
 #endif
 
+#ifdef __NPU_ARCH__
+#define JUMAR_SIM_NPU_ARCH __NPU_ARCH__
+#else
+#define JUMAR_SIM_NPU_ARCH 2201
+#endif
+
 namespace jumar::sim {
 
 template <KernelMetaType kType>
@@ -45,6 +51,7 @@ struct DirectLaunch {
   int64_t blocks;
   bool is_strict;
   bool is_vector_only;
+  int npu_arch;  // The kernel was compiled for this architecture.
   std::vector<void*> addresses;
   // It is called with what the kernel should see in place of each of `addresses`.
   std::function<void(void* const*)> kernel;
@@ -59,8 +66,9 @@ void LaunchOn(void* stream, DirectLaunch);
 class Chevrons {
  public:
   Chevrons(int64_t blocks, const void* = nullptr, void* stream = nullptr, JUMAR_SIM_SITE,
-           bool is_strict = JUMAR_SIM_STRICT, bool is_vector_only = JUMAR_SIM_VECTOR_ONLY)
-      : launch_{site, blocks, is_strict, is_vector_only, {}, {}, 0}, stream_(stream) {}
+           bool is_strict = JUMAR_SIM_STRICT, bool is_vector_only = JUMAR_SIM_VECTOR_ONLY,
+           int npu_arch = JUMAR_SIM_NPU_ARCH)
+      : launch_{site, blocks, is_strict, is_vector_only, npu_arch, {}, {}, 0}, stream_(stream) {}
 
   template <class Kernel>
   auto Of(Kernel kernel) const {
