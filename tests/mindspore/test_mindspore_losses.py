@@ -1,14 +1,15 @@
 """The fused head and loss in MindSpore, on the host and on Ascend."""
 
+import mindspore
 import numpy as np
 import pytest
 import torch
-from mindspore import Tensor, nn
+from mindspore import Parameter, Tensor, nn
 from torch.nn import functional
 
 import jumar
 from jumar._operators import losses
-from jumar.mindspore import linear_cross_entropy
+from jumar.mindspore import cross_entropy, linear_cross_entropy, rms_norm
 from tests.support import calls
 from tests.support.mindspore_calls import in_mode, with_gradients
 
@@ -42,3 +43,46 @@ def test_the_fused_head_gives_torchs_loss_and_gradients(monkeypatch, mode, reduc
 
     for result, expected in zip(results, calls.with_gradients(unfused, tensors, dy), strict=True):
         np.testing.assert_allclose(result.asnumpy(), expected.detach(), 1e-5, 1e-5)
+
+
+class NormAndHead(nn.Cell):
+    def __init__(self, labels):
+        super().__init__()
+        self.labels = Tensor(labels.numpy())
+
+    def construct(self, x, weight):
+        return linear_cross_entropy(rms_norm(x, 4, eps=1e-6), weight, self.labels)
+
+
+def test_a_graph_differentiates_the_fused_head_after_another_operator():
+    tensors, labels, dy = [torch.randn(5, 4), torch.randn(9, 4)], torch.arange(5), torch.tensor(1.0)
+    *given, sensitivity = (Tensor(t.numpy()) for t in (*tensors, dy))
+    with in_mode("graph", NormAndHead(labels)) as cell:
+        results = with_gradients(cell, given, sensitivity)
+
+    def unfused(x, weight):
+        return functional.cross_entropy(functional.rms_norm(x, [4], eps=1e-6) @ weight.T, labels)
+
+    for result, expected in zip(results, calls.with_gradients(unfused, tensors, dy), strict=True):
+        np.testing.assert_allclose(result.asnumpy(), expected.detach(), 1e-5, 1e-5)
+
+
+class BothLosses(nn.Cell):
+    def __init__(self, weight):
+        super().__init__()
+        self.weight = Parameter(Tensor(weight.numpy()))
+
+    def construct(self, x, logits, labels):
+        return linear_cross_entropy(x, self.weight, labels), cross_entropy(logits, labels)
+
+
+@pytest.mark.parametrize("mode", ["pynative", "graph"])
+def test_inside_a_float16_cell_the_losses_are_added_in_float32(mode):
+    """Their sum is more than float16 holds."""
+    x, weight, labels = 60 * torch.randn(2000, 4), torch.randn(9, 4), torch.randint(9, (2000,))
+    logits = x @ weight.T
+    expected = functional.cross_entropy(logits, labels).item()
+    assert expected * len(labels) > 65504
+    with in_mode(mode, BothLosses(weight).to_float(mindspore.float16)) as cell:
+        results = cell(*(Tensor(t.numpy()) for t in (x, logits, labels)))
+    assert [float(loss) for loss in results] == pytest.approx([expected] * 2, rel=2e-3)

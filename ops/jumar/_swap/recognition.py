@@ -288,7 +288,8 @@ def _layout(snapshot: Snapshot, norm: Norm, rank: int) -> Layout:
 def recognise_norm(snapshot: Snapshot) -> Norm:
     shapes = [shape for _, shape in snapshot.shapes]
     if len(shapes) > 2 or len(set(shapes)) > 1:
-        raise RefusalError("has other parameters or buffers than a weight and a bias")
+        names = ", ".join(name for name, _ in snapshot.shapes)
+        raise RefusalError(f"has tensors other than a weight and a bias: it has {names}")
     if shapes and not 1 < math.prod(shapes[0]) <= _LARGEST_PARAMETER:
         raise RefusalError(f"has parameters of shape {shapes[0]}, which cannot be probed")
     norm, rank = _suggest(snapshot)

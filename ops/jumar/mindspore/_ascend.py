@@ -17,7 +17,7 @@ from jumar.mindspore import _arrays
 from jumar.mindspore._aclnn import aclnn_operator, connect
 from jumar.mindspore._arity import Rule
 from jumar.mindspore._custom import DTypes, formula_bprop
-from jumar.mindspore._picking import picked, picks_of
+from jumar.mindspore._picking import picker_of
 
 # A step has an op, the places of its inputs among the chain's values, and its attributes.
 Step = tuple[ops.Custom, tuple[int, ...], tuple[Any, ...]]
@@ -74,7 +74,7 @@ def _run(steps: tuple[Step, ...], values: Tensors) -> Any:
 
 def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, returned: int) -> Rule:
     placeholder = Tensor([0.0], mindspore.float32)
-    picks = picks_of([None if k < 0 else k for k in gradients], casts)
+    pick = picker_of([None if k < 0 else k for k in gradients], casts)
 
     # The graph compiler fails if a bprop shares a function that branches with its Cell.
     def rule(operands: Tensors, out: Any, dout: Any) -> Tensors:
@@ -83,7 +83,7 @@ def _chain_rule(steps: tuple[Step, ...], gradients: list[int], casts: Casts, ret
         for op, inputs, attributes in steps:
             outputs = op(*[values[k] for k in inputs], *attributes)
             values = values + (outputs if isinstance(outputs, tuple) else (outputs,))
-        return picked(values, picks)
+        return pick(values)
 
     return rule
 

@@ -172,6 +172,10 @@ def base_attributes() -> frozenset[str]:
     return frozenset((*vars(nn.Cell()), *later, *compiled))
 
 
+def is_recomputed(cell: nn.Cell) -> bool:
+    return getattr(cell, "_recompute_cell", None) is not None
+
+
 def children_of(cell: nn.Cell) -> dict[str, Any]:
     """Unlike `name_cells`, this has each name of a child that is held twice."""
     return dict(cell._cells)

@@ -17,7 +17,7 @@ from jumar._operators.call import gradient_formula
 from jumar._runtime.native import bit_mask
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._arity import with_arity
-from jumar.mindspore._picking import picked, picks_of
+from jumar.mindspore._picking import picker_of
 from jumar.mindspore._storage import require_values
 
 _VERSION = 1
@@ -133,7 +133,7 @@ def _kernel_bprop(
     present = [
         (k, dtype) for k, dtype in zip(operator.gradient_places, inputs, strict=True) if dtype
     ]
-    picks = picks_of(
+    pick = picker_of(
         [_places(gives)[k] for k, _ in present],
         [None if gives[k] == dtype else dtype for k, dtype in present],
     )
@@ -144,7 +144,7 @@ def _kernel_bprop(
         dys = (dout,) if one_output else dout[:returned]
         found = op(*leading, *dys, *[known[place] for place in reads])
         found = (found,) if one_gradient else found
-        return (None,) * output_count + picked(found, picks)
+        return (None,) * output_count + pick(found)
 
     return with_arity(count, rule)
 

@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 from typing import Any
 
+import mindspore
 from mindspore import Tensor, nn, ops
 
 from jumar._operators import Attributes, Spec
@@ -13,7 +14,24 @@ from jumar._operators.losses import check_reduction as _check_reduction
 from jumar.mindspore import _arrays, _compat
 from jumar.mindspore._dispatch import abstract_spec, dtype_name, run
 
+_HALVES = mindspore.float16, mindspore.bfloat16
 check_reduction = ops.constexpr(_check_reduction)
+
+
+class _Reduction(nn.Cell):
+    def construct(self, losses: Tensor, labels: Tensor, ignore_index: int, reduction: str) -> Any:
+        return reduced(_arrays, losses.reshape(labels.shape), labels, ignore_index, reduction)
+
+
+class _Concatenation(nn.Cell):
+    def construct(self, *parts: Tensor) -> Tensor:
+        return ops.cat(parts)
+
+
+# Inside a float16 Cell, as under amp, MindSpore narrows each operator's inputs. A sum of losses
+# would then overflow, and in PyNative a `cat` that narrows can give garbage.
+_reduce = _Reduction(auto_prefix=False).to_float(mindspore.float32)
+_concatenate = _Concatenation(auto_prefix=False).to_float(mindspore.float32)
 
 
 def cross_entropy(
@@ -28,7 +46,7 @@ def cross_entropy(
     """The cross-entropy in float32, with the classes on the last axis."""
     check_reduction("cross_entropy", reduction)
     losses = run("cross_entropy", (logits, labels), (ignore_index, label_smoothing, softcap))
-    return reduced(_arrays, losses, labels, ignore_index, reduction)
+    return _reduce(losses, labels, ignore_index, reduction)
 
 
 class _RowLosses(nn.Cell):
@@ -50,8 +68,8 @@ class _ChunkedLoss(nn.Cell):
         self.project, self.gather = ops.MatMul(transpose_b=True), ops.MatMul(transpose_a=True)
 
     def construct(self, x: Tensor, weight: Tensor, bias: Tensor, labels: Tensor) -> Tensor:
-        return ops.cat(
-            [self.losses(self.project(x[a:b], weight) + bias, labels[a:b]) for a, b in self.bounds]
+        return _concatenate(
+            *[self.losses(self.project(x[a:b], weight) + bias, labels[a:b]) for a, b in self.bounds]
         )
 
     def bprop(
@@ -102,6 +120,14 @@ class _Planner(_compat.CompileTimePrimitive):
 _planner = _Planner("JumarPlanLoss")
 
 
+def _as_amp_casts(parameter: Any, x: Any) -> Any:
+    """Under amp, a Dense layer keeps float32 parameters, and casts them to its input's dtype."""
+    if isinstance(parameter, Tensor) and isinstance(x, Tensor):  # noqa: SIM102
+        if parameter.dtype == mindspore.float32 and x.dtype in _HALVES:
+            return ops.cast(parameter, x.dtype)
+    return parameter
+
+
 def linear_cross_entropy(
     x: Tensor,
     weight: Tensor,
@@ -115,7 +141,8 @@ def linear_cross_entropy(
 ) -> Tensor:
     """`cross_entropy` of x @ weight.T + bias, with only a chunk of those logits in memory."""
     check_reduction("linear_cross_entropy", reduction)
+    weight, bias = _as_amp_casts(weight, x), _as_amp_casts(bias, x)
     cell = _planner(x, weight, labels, bias, ignore_index, label_smoothing, softcap)[0]
     offsets = ops.zeros(weight.shape[:1], x.dtype) if bias is None else bias
     losses = cell(x.reshape((-1, x.shape[-1])), weight, offsets, labels.reshape((-1,)))
-    return reduced(_arrays, losses.reshape(labels.shape), labels, ignore_index, reduction)
+    return _reduce(losses, labels, ignore_index, reduction)

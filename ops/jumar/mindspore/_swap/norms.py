@@ -261,6 +261,8 @@ def _builtin_plan(snapshot: Snapshot) -> _Plan | None:
 def _examine(snapshot: Snapshot) -> _Plan:
     if plan := _builtin_plan(snapshot):
         return plan
+    if hasattr(snapshot.code, "__wrapped__") and "jit" in snapshot.code.__globals__:
+        raise RefusalError("has a construct that is compiled by itself, which cannot be probed")
     is_in_mindspore = snapshot.code.__globals__.get("__name__", "").startswith("mindspore.")
     if is_in_mindspore and snapshot.code.__qualname__ not in (*_BUILTIN, _GROUP_NORM):
         raise RefusalError("computes no LayerNorm, RMSNorm or GroupNorm")

@@ -89,5 +89,7 @@ def check_plain(cell: nn.Cell) -> None:
     """Refuses a Cell unless its class's `construct` is all that there is to it."""
     if "construct" in vars(cell):
         raise RefusalError("has had its construct replaced")
+    if _compat.is_recomputed(cell):
+        raise RefusalError("is recomputed by itself: swap it before calling its recompute()")
     if cell.has_bprop:
         raise RefusalError("has a gradient of its own")
