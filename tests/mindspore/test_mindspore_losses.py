@@ -54,10 +54,11 @@ class NormAndHead(nn.Cell):
         return linear_cross_entropy(rms_norm(x, 4, eps=1e-6), weight, self.labels)
 
 
-def test_a_graph_differentiates_the_fused_head_after_another_operator():
+@pytest.mark.parametrize("backend_name", ["auto", "reference"])
+def test_a_graph_differentiates_the_fused_head_after_another_operator(backend_name):
     tensors, labels, dy = [torch.randn(5, 4), torch.randn(9, 4)], torch.arange(5), torch.tensor(1.0)
     *given, sensitivity = (Tensor(t.numpy()) for t in (*tensors, dy))
-    with in_mode("graph", NormAndHead(labels)) as cell:
+    with jumar.backend(backend_name), in_mode("graph", NormAndHead(labels)) as cell:
         results = with_gradients(cell, given, sensitivity)
 
     def unfused(x, weight):

@@ -4,6 +4,7 @@
 `_Planner`, at each PyNative call or once as a graph is compiled.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -113,6 +114,41 @@ def _plan_call(operator: Operator, specs: Specs, attributes: Attributes, backend
     return plan
 
 
+def backend_of_graph() -> str:
+    """The compiler runs on a thread of its own, and follows the choice of the one that asked."""
+    thread = _compat.current_compilation()[0]
+    return name_in_thread(thread) if thread else choice.name
+
+
+def first_gradient(
+    operator: Operator, specs: Specs, attributes: Attributes, backend: str
+) -> Callable[[Tensors, Tensor], Tensor] | None:
+    """Returns a function of the tensors and the result's gradient, for use inside a bprop.
+
+    It gives the first tensor's gradient, for an operator whose second output is its statistics.
+    There is none if the call takes the formula. The graph compiler fails if a bprop shares a
+    function with the forward graph, and 2.7's also if it plans a call. So this plan is not cached.
+    """
+    device = mindspore.get_context("device_target")
+    _, _, route, plan = _plan.__wrapped__(operator, specs, attributes, backend, device)
+
+    def by_kernel(tensors: Tensors, dy: Tensor) -> Tensor:
+        out = op(*leading, *tensors)
+        return bprop(*leading, *tensors, out, (dy, out[1]))[len(leading)]
+
+    def by_chain(tensors: Tensors, dy: Tensor) -> Tensor:
+        out = forward(tensors)
+        return rule(tensors, out, (dy, out[1]))[0]
+
+    if route == "aot":
+        op, leading, bprop = plan[0], plan[1], plan[0].bprop
+        return by_kernel
+    if route == "ascend":
+        forward, rule = plan[0].forward, plan[0].rule
+        return by_chain
+    return None
+
+
 class _Planner(_compat.CompileTimePrimitive):
     """Gives the plan of a call, which depends on the chosen back end and so is never reused."""
 
@@ -134,13 +170,11 @@ class _Planner(_compat.CompileTimePrimitive):
             _abstract_value(operator, attribute, abstract)
             for attribute, abstract in zip(operator.attributes, attributes, strict=True)
         )
-        thread, in_graph_engine, is_for_onnx = _compat.current_compilation()
+        _, in_graph_engine, is_for_onnx = _compat.current_compilation()
         if is_for_onnx:
             conversion, returned, _, formula = _plan_call(operator, specs, values, "reference")
             return conversion, returned, "onnx", formula
-        plan = _plan_call(
-            operator, specs, values, name_in_thread(thread) if thread else choice.name
-        )
+        plan = _plan_call(operator, specs, values, backend_of_graph())
         if plan[2] != "reference" and in_graph_engine:
             raise RuntimeError(
                 f"{operator.name}: Jumar's kernels do not run in the graph engine (GE). "

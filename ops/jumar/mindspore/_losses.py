@@ -1,7 +1,7 @@
 """The public loss functions. They stay within the Python that MindSpore's graph compiler reads."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import mindspore
@@ -11,8 +11,18 @@ from jumar._operators import Attributes, Spec
 from jumar._operators.cross_entropy import CROSS_ENTROPY
 from jumar._operators.losses import check_linear, check_linear_types, reduced, training_chunks
 from jumar._operators.losses import check_reduction as _check_reduction
+from jumar._runtime.backend import choice
 from jumar.mindspore import _arrays, _compat
-from jumar.mindspore._dispatch import abstract_spec, dtype_name, run
+from jumar.mindspore._dispatch import (
+    abstract_spec,
+    backend_of_graph,
+    dtype_name,
+    first_gradient,
+    run,
+)
+
+# A chunk has its first row, its end, and the function that gives its logits' gradient.
+Chunk = tuple[int, int, Any]
 
 _HALVES = mindspore.float16, mindspore.bfloat16
 check_reduction = ops.constexpr(_check_reduction)
@@ -49,39 +59,31 @@ def cross_entropy(
     return _reduce(losses, labels, ignore_index, reduction)
 
 
-class _RowLosses(nn.Cell):
-    def __init__(self, attributes: Attributes) -> None:
-        super().__init__(auto_prefix=False)
-        self.attributes = attributes
-
-    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return run("cross_entropy", (logits, labels), self.attributes)
-
-
 class _ChunkedLoss(nn.Cell):
-    """Gives each row's loss. Its backward pass computes each chunk's logits again."""
+    """Gives each row's loss."""
 
-    def __init__(self, attributes: Attributes, bounds: tuple[tuple[int, int], ...]) -> None:
+    def __init__(self, attributes: Attributes, chunks: tuple[Chunk, ...]) -> None:
         super().__init__(auto_prefix=False)
-        self.bounds, self.losses = bounds, _RowLosses(attributes)
-        self.gradient = ops.GradOperation(sens_param=True)
+        self.attributes, self.chunks = attributes, chunks
         self.project, self.gather = ops.MatMul(transpose_b=True), ops.MatMul(transpose_a=True)
 
     def construct(self, x: Tensor, weight: Tensor, bias: Tensor, labels: Tensor) -> Tensor:
-        return _concatenate(
-            *[self.losses(self.project(x[a:b], weight) + bias, labels[a:b]) for a, b in self.bounds]
-        )
+        parts: tuple[Tensor, ...] = ()
+        for a, b, _ in self.chunks:
+            logits = self.project(x[a:b], weight) + bias
+            parts += (run("cross_entropy", (logits, labels[a:b]), self.attributes),)
+        return _concatenate(*parts)
+
+
+class _RecomputedLoss(_ChunkedLoss):
+    """Its backward pass computes each chunk's logits again, so that none need be kept."""
 
     def bprop(
         self, x: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, out: Tensor, dout: Tensor
     ) -> Any:
         dxs, dweight, dbias = [], 0.0, 0.0
-        for a, b in self.bounds:
-            logits = self.project(x[a:b], weight) + bias
-            # The graph compiler fails if a bprop uses the same Cell as its construct. With a
-            # leading axis, this call is planned apart from that one, and gets a Cell of its own.
-            batch = logits[None], labels[None, a:b], dout[None, a:b]
-            dlogits = self.gradient(self.losses)(*batch)[0]
+        for a, b, gradient in self.chunks:
+            dlogits = gradient((self.project(x[a:b], weight) + bias, labels[a:b]), dout[a:b])
             dxs.append(ops.matmul(dlogits, weight))
             dweight = dweight + self.gather(dlogits, x[a:b]).float()
             dbias = dbias + dlogits.float().sum(0)
@@ -89,13 +91,23 @@ class _ChunkedLoss(nn.Cell):
 
 
 @lru_cache(maxsize=256)
-def _chunked_loss(attributes: Attributes, specs: tuple[Any, ...]) -> nn.Cell:
+def _chunked_loss(
+    attributes: Attributes, specs: tuple[Any, ...], backend: str, _device: str
+) -> nn.Cell:
     if any(size < 0 for spec in specs if spec for size in spec.shape):
         raise ValueError("linear_cross_entropy: a graph must know its sizes, to cut the chunks")
     check_linear(*specs)
     rows = math.prod(specs[2].shape)
     classes, width = specs[1].shape
-    return _ChunkedLoss(attributes, tuple(training_chunks(rows, classes, width, None)))
+
+    @cache
+    def gradient_for(count: int) -> Any:
+        chunk = Spec((count, classes), specs[0].dtype), Spec((count,), specs[2].dtype)
+        return first_gradient(CROSS_ENTROPY, chunk, attributes, backend)
+
+    chunks = [(a, b, gradient_for(b - a)) for a, b in training_chunks(rows, classes, width, None)]
+    has_kernels = all(gradient for _, _, gradient in chunks)
+    return (_RecomputedLoss if has_kernels else _ChunkedLoss)(attributes, tuple(chunks))
 
 
 class _Planner(_compat.CompileTimePrimitive):
@@ -105,16 +117,18 @@ class _Planner(_compat.CompileTimePrimitive):
         specs = [
             Spec(t.shape, str(t.dtype).lower()) if isinstance(t, Tensor) else t for t in args[:4]
         ]
-        return self._plan(specs, args[4:])
+        return self._plan(specs, args[4:], choice.name)
 
     def value_in_graph(self, *abstracts: dict[str, Any]) -> Any:
         values = [abstract_spec(abstract) for abstract in abstracts]
-        return self._plan(values[:4], tuple(values[4:]))
+        return self._plan(values[:4], tuple(values[4:]), backend_of_graph())
 
-    def _plan(self, specs: list[Any], attributes: Attributes) -> tuple[nn.Cell]:
+    def _plan(self, specs: list[Any], attributes: Attributes, backend: str) -> tuple[nn.Cell]:
         check_linear_types(tuple(specs), Spec, "a mindspore.Tensor")
         parsed = CROSS_ENTROPY.parse(attributes, dtype_name, "linear_cross_entropy")
-        return (_chunked_loss(parsed, tuple(specs)),)
+        return (
+            _chunked_loss(parsed, tuple(specs), backend, mindspore.get_context("device_target")),
+        )
 
 
 _planner = _Planner("JumarPlanLoss")

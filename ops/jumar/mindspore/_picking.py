@@ -1,8 +1,7 @@
 """Picks a bprop's gradients from what its kernels gave, and converts them.
 
-The graph compiler fails if one bprop differentiates another, and either has a function that
-branches or that a third bprop shares. So every choice is made before the graph is built, and each
-bprop gets a function of its own.
+The graph compiler fails on a bprop whose functions branch, or are shared with another's. So every
+choice is made before the graph is built, and each bprop gets a function of its own.
 """
 
 from collections.abc import Callable, Sequence

@@ -34,7 +34,7 @@ function(npu_op_code_gen)
   execute_process(
     COMMAND ${CMAKE_CXX_COMPILER} -D_GLIBCXX_USE_CXX11_ABI=0 -std=c++11 ${ARG_COMPILE_OPTIONS}
             -I${ASCEND_CANN_PACKAGE_PATH}/include ${ARG_SRC} ${ASCEND_CANN_PACKAGE_PATH}/op_build.cpp
-            ${SIM_RUNTIME} -o ${ARG_OUT_DIR}/op_build
+            ${SIM_RUNTIME} -ldl -o ${ARG_OUT_DIR}/op_build
     RESULT_VARIABLE failed)
   if(NOT failed)
     execute_process(COMMAND ${ARG_OUT_DIR}/op_build ${ARG_OUT_DIR} ${ASCEND_COMPUTE_UNIT}
