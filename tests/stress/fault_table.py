@@ -18,6 +18,9 @@ KERNEL_TESTS = [
     *_files("operators", "layouts", "properties", "determinism"),
     "tests/tools/test_tuning.py",
     "tests/operators/test_tiling.py",
+    # These ask for the accuracy of the wider SIMD levels, and the copy has only the portable one.
+    "--deselect=tests/operators/test_numerics.py::test_squares_do_not_overflow[cpu",
+    "--deselect=tests/operators/test_properties.py::test_the_norm_family_is_accurate[cpu",
 ]
 SWAP_TESTS = [
     *_files("swap", "swap_changes", "swap_glus", "swap_rotary", "swap_state", "swap_recognition"),
