@@ -42,6 +42,7 @@ test-stacks: $(VENV)/build-tools
 
 campaign: $(VENV)/dev-ready
 	$(BIN)/python -m tests.stress.campaign
+	$(BIN)/python -m tests.stress.linear_losses
 
 faults: $(VENV)/dev-ready
 	$(BIN)/python -m tests.stress.planted_faults
