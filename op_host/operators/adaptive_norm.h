@@ -85,6 +85,9 @@ struct AdaptiveNormOperator {
       out[0].SetLike(in[0], options.out_dtype);
     }
     Modulation{in[kScale], in[kShift]}.Check(in[0].shape, options);
+    // The CPU kernels scale the bias apart from the rounded value, and would lose their exact sum.
+    Require(!options.round_before_weight || !InputsOf(in).bias.Present(),
+            "the adaptive kernels take round_before_weight only without a bias");
   }
 
   static bool ReadsInPlace(const Call& call, int index) {

@@ -119,7 +119,8 @@ class Caller {
 
   void AdaptiveNorm(int64_t samples, int64_t tokens, int64_t n, bool centred) {
     const std::string name = centred ? "adaptive_layer_norm" : "adaptive_rms_norm";
-    const Attributes attributes{{0, 0, Below(2), static_cast<int64_t>(Mixed()), n},
+    const int64_t rounds = centred ? 0 : Below(2);  // No kernel rounds beside a bias.
+    const Attributes attributes{{0, 0, rounds, static_cast<int64_t>(Mixed()), n},
                                 {1e-5, 1.0 * Below(2)}};
     const Sizes sizes{samples, Below(3) ? 1 : tokens, n};
     const Tensor scale = Below(4) ? New(sizes, Mixed()) : kNoTensor;

@@ -85,6 +85,16 @@ def test_any_other_broadcast_takes_the_formula(scale, shift):
     assert {launch.backend for launch in launches} == {"reference"}
 
 
+def test_a_bias_that_cancels_the_rounded_value_leaves_exactly_the_shift():
+    x, scale, shift = (
+        torch.tensor([[1.0, -1.0] * 32]),
+        torch.randn(1, 64),
+        torch.randn(1, 64) * 1e-6,
+    )
+    y = layer_norm(x, 64, None, -x[0], 0.0, scale=scale, shift=shift, round_before_weight=True)
+    assert torch.equal(y, shift)
+
+
 @pytest.mark.parametrize("wanted", ["x", "weight", "bias", "scale", "shift"])
 @pytest.mark.parametrize("tokens", [1, 70], ids=["per sample", "per token"])
 def test_one_gradient_alone_is_the_same(backend, tokens, wanted):

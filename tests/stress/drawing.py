@@ -173,6 +173,8 @@ class Drawer:
         modulation = [self.tensor(shape, self.mixed(), "normal") for _ in range(2)]
         if self.chance(0.3):
             modulation[self.random.integers(2)] = None
+        if operator.option_of == "layer_norm" and tensors[-1] is not None:
+            options["round_before_weight"] = False  # No kernel takes that beside a bias.
         return [tensors[0], *tensors[2:], *modulation], options | {"begin_dim": None}
 
     def group_norm(self, positions):

@@ -62,6 +62,8 @@ def random_options(drawer, operator, rank):
     names += [tensor.name for tensor in operator.tensors if tensor.keyword_only]
     if operator.option_of:  # Its kernels take only the last axes.
         names.remove("begin_dim")
+    if operator.option_of == "layer_norm":  # Nor do they round beside a bias.
+        names.remove("round_before_weight")
     chosen = [name for name in names if drawer.chance(0.4)]
     return tuple((name, drawer.one_of(choices[name])) for name in chosen)
 

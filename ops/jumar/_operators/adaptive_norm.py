@@ -56,9 +56,14 @@ def _has_kernel(
     shift: Spec | None,
     normalized_shape: Sizes,
     begin_dim: int | None,
+    round_before_weight: bool,
+    bias: Spec | None = None,
     **_: Any,
 ) -> bool:
     """Runs of neighbouring rows must share a scale and a shift, which have a row's whole shape."""
+    # The CPU kernels scale the bias apart from the rounded value, and would lose their exact sum.
+    if round_before_weight and bias is not None:
+        return False
     shapes = [_padded(spec, x) for spec in (scale, shift) if spec is not None]
     first = len(x.shape) - len(normalized_shape)
     if begin_dim is not None or not shapes or shapes[0] != shapes[-1]:

@@ -22,17 +22,13 @@ def _new_method(original: type, name: str, call: Call) -> Any:
     TorchScript compiles those. Each has a new code object, because torch.compile caches by that.
     """
     replaced_code: list[Any] = []
-    swapped_layer, theirs = SwappedLayer, getattr(original, name)
 
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if replaced_code:
             return replaced_code[0](self, *args, **kwargs)
-        # A wrapper, such as accelerate's, may still hold this method after `restore`.
-        if not isinstance(self, swapped_layer):
-            return theirs(self, *args, **kwargs)
         return call(self, args, kwargs)
 
-    code = method.__code__.replace(co_name=name)
+    theirs, code = getattr(original, name), method.__code__.replace(co_name=name)
     function = FunctionType(code, getattr(theirs, "__globals__", {}), closure=method.__closure__)
     functools.update_wrapper(function, theirs)
     function.__dict__["_jumar_replaced_code"] = replaced_code

@@ -69,6 +69,8 @@ class GatedPlan:
         return y
 
     def forward(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not isinstance(layer, SwappedLayer):  # A wrapper has kept this method past `restore`.
+            return self.code(layer, *args, **kwargs)
         given = {} if is_compiling() else dict(zip(self.names, args, strict=False)) | kwargs
         y = None
         if len(args) + len(kwargs) == 2 and given.keys() == set(self.names):

@@ -49,6 +49,8 @@ class Caller:
 
     def forward(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         plan, y = self.plan, None
+        if not isinstance(layer, SwappedLayer):  # A wrapper has kept this method past `restore`.
+            return plan.code(layer, *args, **kwargs)
         if len(args) + len(kwargs) == 1 and (args or plan.input_name in kwargs):
             x = args[0] if args else next(iter(kwargs.values()))
             if is_dynamo_compiling():

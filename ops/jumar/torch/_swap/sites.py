@@ -184,6 +184,9 @@ def _caller(cls: Any, method: _Method) -> Callable[[Any, Any, Any], Any]:
         return True
 
     def call(layer: Any, args: Any, kwargs: Any) -> Any:
+        # A wrapper, such as accelerate's, may still hold this method after `restore`.
+        if not isinstance(layer, SwappedSites):
+            return function(layer, *args, **kwargs)
         current = (
             original_forward(layer, cls, function) if name == "forward" else getattr(cls, name)
         )
