@@ -36,12 +36,13 @@ class GlobalArrayOf {
   // Returns the loaded values as float32: in `raw` if they need no widening, or else in `spare`.
   __aicore__ inline Floats Read(const Floats& spare, const Bytes& raw, const Shape& shape) const {
     const int32_t room = shape.pitch * ElementSize();
-    const int32_t rows = room / kBlockBytes <= UINT8_MAX ? shape.rows : 1;  // A stride has 8 bits.
+    const int32_t rows = room / kBlockBytes <= UINT8_MAX ? kMaxRepeats : 1;  // A stride has 8 bits.
     constexpr int32_t kRepeatBytes = kRepeatFloats * sizeof(float);
     for (int32_t byte = Copies::LoadedBytes(RowsOf(shape, 0)); byte < room; byte += kRepeatBytes) {
       for (int32_t row = 0; row < shape.rows; row += rows) {
         const uint64_t lanes = Smaller(room - byte, kRepeatBytes) / sizeof(float);
-        AscendC::Duplicate(AsFloats(raw[row * room + byte]), 0.0f, lanes, rows, 1,
+        AscendC::Duplicate(AsFloats(raw[row * room + byte]), 0.0f, lanes,
+                           Smaller(rows, shape.rows - row), 1,
                            static_cast<uint8_t>(room / kBlockBytes));
       }
       VectorBarrier();

@@ -85,8 +85,8 @@ KERNEL_FAULTS = {
     ),
     "a stride overflows 8 bits": (
         "kernels/ascend/global_array.h",
-        "room / kBlockBytes <= UINT8_MAX ? shape.rows : 1",
-        "shape.rows",
+        "room / kBlockBytes <= UINT8_MAX ? kMaxRepeats : 1",
+        "kMaxRepeats",
     ),
     "an odd row is left out of a fold": (
         "kernels/ascend/matrix.h",
@@ -188,10 +188,10 @@ KERNEL_FAULTS = {
         "Synchronise<AscendC::HardEvent::S_V>();",
         "",
     ),
-    "rotary gathers past the turned part": (
+    "rotary gathers neighbours in place of halves": (
         "kernels/ascend/rotary.h",
-        "lane >= p_.turned ? 0 : p_.interleaved",
-        "p_.interleaved",
+        "p_.interleaved ? 1 : half;",
+        "1;",
     ),
     "labels are overwritten while they are read": (
         "kernels/ascend/cross_entropy.h",

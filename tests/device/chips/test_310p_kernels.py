@@ -76,6 +76,12 @@ def test_a_ragged_array_that_is_changed_in_place(size):
     np.testing.assert_array_equal(x.numpy(), 2 * a)
 
 
+def test_padding_is_cleared_in_more_rows_than_an_instruction_repeats():
+    """A float16 term widens the pitch, so the float32 rows have padding that no load fills."""
+    a, b = np.arange(8191 * 3, dtype="float32").reshape(-1, 3), np.float16([1, 2, 3])
+    np.testing.assert_array_equal((jnp.asarray(b) + jnp.asarray(a)).numpy(), b + a)
+
+
 def test_launches_may_use_every_ai_core():
     """The chip also has 7 vector cores, on which no kernel of ours runs."""
     assert Npu(0)._cores == 8
