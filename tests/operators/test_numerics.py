@@ -8,7 +8,7 @@ import torch
 
 import jumar
 from jumar import _core
-from jumar.torch import gelu, layer_norm, layer_norm_gelu, reduce_sum
+from jumar.torch import cross_entropy, gelu, layer_norm, layer_norm_gelu, reduce_sum
 from tests.support.calls import (
     NORMS,
     TORCH_DTYPES,
@@ -275,3 +275,21 @@ def test_conversions_are_exact_and_round_to_nearest_even(backend, simd_level, dt
 def test_defaults_are_those_of_torch(backend):
     y = jumar.torch.LayerNorm(2)(torch.tensor([0, 0.001]))
     assert y.tolist() == pytest.approx([-0.1562, 0.1562], abs=1e-4)
+
+
+@pytest.mark.parametrize("label", [7, 8, -1, 2**40])
+def test_a_label_out_of_range_raises_on_the_cpu_and_elsewhere_spoils_only_its_row(backend, label):
+    logits, dy = torch.randn(3, 7), torch.ones(3)
+
+    def results(labels):
+        given = torch.tensor(labels)
+        return with_gradients(lambda x: cross_entropy(x, given, reduction="none"), [logits], dy)
+
+    right = results([0, 1, 6])
+    if backend == "cpu":
+        with pytest.raises(IndexError, match="labels must be from 0 to 6"):
+            results([0, label, 6])
+        return
+    for result, expected in zip(results([0, label, 6]), right, strict=True):
+        assert result[1].isnan().all()
+        assert torch.equal(result[::2], expected[::2])
