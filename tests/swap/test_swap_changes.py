@@ -140,6 +140,44 @@ def test_a_probe_is_not_reused_once_its_assumptions_fail():
             assert each(x)[0, 0].item() == pytest.approx(0.5**0.5)
 
 
+class Plain(nn.Module):
+    def __init__(self, eps=1.0):
+        super().__init__()
+        self.eps, self.weight = eps, nn.Parameter(torch.rand(8) + 1)
+        self.root = self.own_root
+
+    def own_root(self, x):
+        return torch.rsqrt(helper(x) + self.eps)
+
+    def forward(self, x):
+        return x * self.root(x) * self.weight
+
+
+def swapped_plain():
+    assert jumar.swap(layer := Plain()).swapped
+    return layer, torch.randn(3, 8)
+
+
+def test_an_eps_that_becomes_an_equal_tensor_gets_its_gradient():
+    layer, x = swapped_plain()
+    layer.eps = torch.tensor(1.0, requires_grad=True)
+    layer(x).sum().backward()
+    assert layer.eps.grad is not None
+
+
+def test_a_method_that_is_taken_from_another_layer_reads_that_layer():
+    (layer, x), other = swapped_plain(), Plain(eps=9.0)
+    layer.root = other.own_root
+    torch.testing.assert_close(layer(x), x * other.own_root(x) * layer.weight)
+
+
+def test_a_weight_that_is_removed_fails_as_it_does_without_the_swap():
+    layer, x = swapped_plain()
+    layer.weight = None
+    with pytest.raises(TypeError, match="NoneType"):
+        layer(x)
+
+
 STOCK = nn.LayerNorm.forward, functional.layer_norm
 LIBRARY_PATCHES = {
     "forward": (nn.LayerNorm, "forward", lambda self, x: STOCK[0](self, x) + 1),
