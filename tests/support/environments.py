@@ -78,6 +78,7 @@ def under_asan():
     ]
     # After an abort, pytest prints the line of the test that was running.
     options = "detect_leaks=0:alloc_dealloc_mismatch=0:malloc_context_size=0:abort_on_error=1"
+    options += ":allocator_may_return_null=1"  # Some tests ask for more memory than there is.
     return {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": options}
 
 

@@ -9,6 +9,7 @@ import transformers
 from torch import nn
 from torch.nn import functional
 
+import jumar
 from tests.swap.sites import (
     ByMethod,
     Gated,
@@ -179,3 +180,19 @@ def test_the_gated_products_of_transformers(backend, architecture, settings, op)
     model, ids = causal(architecture, **settings)
     ran = compare(model, swapped(model), ids, run=trained)
     assert ran[op] == ran[f"{op}_backward"] > 0
+
+
+class ChangesAnAlias(nn.Module):
+    def halve(self, alias, up):
+        alias.mul_(0.5)
+        return up
+
+    def forward(self, gate, up):
+        alias = gate.view_as(gate)
+        return functional.silu(gate) * self.halve(alias, up)
+
+
+def test_a_gate_that_changes_through_an_alias_before_its_product_raises():
+    assert jumar.swap(model := ChangesAnAlias()).glus
+    with pytest.raises(RuntimeError, match="changed its gate in place"):
+        model(torch.randn(2, 8), torch.randn(2, 8))
