@@ -25,6 +25,7 @@ KERNEL_TESTS = [
 SWAP_TESTS = [
     *_files("swap", "swap_changes", "swap_glus", "swap_rotary", "swap_state", "swap_recognition"),
     *_files("swap", "swap_sites", "swap_steering", "swap_classes", "fused_loss", "swap"),
+    "tests/swap/test_fused_loss_by_hand.py",
 ]
 
 KERNEL_FAULTS = {
