@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 import jumar
+import jumar
 from tests.swap.sites import (
     ByMethod,
     Gated,
