@@ -154,7 +154,8 @@ class Plain(nn.Module):
 
 
 def swapped_plain():
-    assert jumar.swap(layer := Plain()).swapped
+    layer = Plain()
+    assert jumar.swap(layer).swapped
     return layer, torch.randn(3, 8)
 
 

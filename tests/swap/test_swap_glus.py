@@ -10,7 +10,6 @@ from torch import nn
 from torch.nn import functional
 
 import jumar
-import jumar
 from tests.swap.sites import (
     ByMethod,
     Gated,
@@ -194,6 +193,7 @@ class ChangesAnAlias(nn.Module):
 
 
 def test_a_gate_that_changes_through_an_alias_before_its_product_raises():
-    assert jumar.swap(model := ChangesAnAlias()).glus
+    model = ChangesAnAlias()
+    assert jumar.swap(model).glus
     with pytest.raises(RuntimeError, match="changed its gate in place"):
         model(torch.randn(2, 8), torch.randn(2, 8))
