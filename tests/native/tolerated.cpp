@@ -12,6 +12,7 @@ enum Case {
   kFoldToTheStart,
   kFoldToTheEnd,
   kLoadBeforeWorkspace,
+  kLoadBeforeWorkspaceAndDrop,
   kLoadBeforeInput,
   kStoreBeforeWorkspace,
   kReadFromTheNextBuffer,
@@ -40,7 +41,8 @@ extern "C" __global__ __aicore__ void tolerated(GM_ADDR x, GM_ADDR y, GM_ADDR z,
   DataCopy(a, in, 256);
   Duplicate(b, 0.f, 256);
   PipeBarrier<PIPE_ALL>();
-  if (which == kLoadBeforeWorkspace) DataCopy(scratch, a, 256);
+  if (which == kLoadBeforeWorkspace || which == kLoadBeforeWorkspaceAndDrop)
+    DataCopy(scratch, a, 256);
   PipeBarrier<PIPE_ALL>();
 
   if (which == kCountedCopy) {
@@ -63,6 +65,10 @@ extern "C" __global__ __aicore__ void tolerated(GM_ADDR x, GM_ADDR y, GM_ADDR z,
     Adds(a[8], a, 1.f, 64);
   } else if (which == kLoadBeforeWorkspace || which == kLoadBeforeInput) {
     DataCopy(b, (which == kLoadBeforeInput ? in : scratch)[-1], 256);
+  } else if (which == kLoadBeforeWorkspaceAndDrop) {
+    DataCopy(b, scratch[-1], 256);
+    PipeBarrier<PIPE_ALL>();
+    Duplicate(b, 0.f, 1);
   } else if (which == kStoreBeforeWorkspace) {
     DataCopy(scratch[-1], a, 256);
   } else if (which == kReadFromTheNextBuffer) {

@@ -5,6 +5,7 @@ import sys
 
 from tests.support import ROOT
 from tests.support.environments import run
+from tests.support.pages import on_one_line
 
 
 def test_the_page_catches_its_bug_and_mends_it(tmp_path):
@@ -22,7 +23,7 @@ def test_the_page_catches_its_bug_and_mends_it(tmp_path):
 
     status, output = pytest_on(kernel)
     assert status == 1
-    assert " ".join(fault.split()) in output
+    assert on_one_line(fault) in output
 
     before, after = (
         "".join(line[1:] for line in diff.splitlines(True) if line[0] != sign) for sign in "+-"

@@ -25,7 +25,6 @@ def run(case, outputs=None, **options):
         ("RefillTheSame", [5] * 256, "missing sync"),
         ("GatherInPlace", [*X[:64] // 8 * 8, *X[64:]], "overlap"),
         ("FoldToTheStart", [*X[:128].reshape(8, 16)[:, 8:].flat, *X[64:]], "overlap"),
-        ("LoadBeforeWorkspace", [np.nan, *X[:-1]], "out of range"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -35,6 +34,14 @@ def test_what_passes(case, expected, when_strict):
     np.testing.assert_array_equal(found.results[0], expected)
     checks = [fault.check for fault in run(case, strict=True).faults]
     assert checks[:1] == ([when_strict] if when_strict else [])
+
+
+def test_a_load_before_the_workspace_is_a_fault_only_if_its_garbage_is_stored():
+    assert run("LoadBeforeWorkspaceAndDrop").faults == []
+    found = run("LoadBeforeWorkspace")
+    np.testing.assert_array_equal(found.results[0], [np.nan, *X[:-1]])
+    assert [fault.check for fault in found.faults] == ["uninitialised read"]
+    assert run("LoadBeforeWorkspaceAndDrop", strict=True).faults[0].check == "out of range"
 
 
 @pytest.mark.parametrize(

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from jumar import _core
 from jumar._operators.dtypes import KERNEL_DTYPES
-from jumar._runtime.host_arrays import ARRAYS
-from jumar._runtime.native import ALL_OUTPUTS
 from jumar._toolchains.ascend import pool
+from jumar._toolchains.ascend.arrays import launcher as npu_launcher
 from jumar._toolchains.ascend.npu import Npu
-from jumar._toolchains.cuda.arrays import launcher
+from jumar._toolchains.cuda.arrays import launcher as cuda_launcher
 from jumar._toolchains.cuda.loading import Library
+from jumar._verify.runners import host_launcher
 from tests.stress.drawing import NAMES
 from tests.suites import cuda_on_host_variables
 from tests.support.environments import CUDA_ON_HOST
@@ -30,14 +30,10 @@ class Target:
 
 def on_the_host(call):
     """Each call has a SIMD level of its own, and a 910B with its own cores and UB."""
-
-    def launch(simulate, _, kernel, inputs):
-        return kernel.run(ARRAYS, inputs, ALL_OUTPUTS, simulate)
-
     _core.set_simd_level(call.level)
     _core.set_simulated_chip(*call.chip)
-    yield call.level, partial(launch, False)
-    yield "sim", partial(launch, True)
+    yield call.level, host_launcher(simulate=False)
+    yield "sim", host_launcher(simulate=True)
 
 
 @cache
@@ -48,18 +44,11 @@ def _npu():
 
 
 def on_the_npu(_):
-    npu = _npu()
-
-    def launch(operator, kernel, inputs):
-        copies = tuple(None if array is None else npu.upload(array) for array in inputs)
-        outputs = npu.run(operator, kernel, copies, ALL_OUTPUTS, None)
-        return tuple(None if output is None else npu.download(output) for output in outputs)
-
-    yield "ascend", launch
+    yield "ascend", npu_launcher(_npu())
 
 
 def on_cuda(_):
-    yield "cuda", launcher(Library(Path(CUDA_ON_HOST)), 0)
+    yield "cuda", cuda_launcher(Library(Path(CUDA_ON_HOST)), 0)
 
 
 def _simulating(chip):

@@ -10,10 +10,11 @@ from typing import Any
 
 from jumar import _core
 from jumar._custom.declaration import declare
-from jumar._operators import DECLARED, Operator, Tensors
+from jumar._operators import DECLARED, Tensors
 from jumar._operators.dtypes import CODES
-from jumar._runtime.native import ALL_OUTPUTS, bind
+from jumar._runtime.native import bind
 from jumar._toolchains.ascend import loading
+from jumar._toolchains.ascend.arrays import launcher
 from jumar._toolchains.ascend.npu import Npu
 from jumar._toolchains.cuda.arrays import host_runner
 from jumar._toolchains.cuda.loading import Library
@@ -28,17 +29,6 @@ from jumar._verify.runners import runner_of
 
 def _arguments(case: Case, tensors: Tensors, framework: Any) -> tuple[str, Tensors, Tensors]:
     return case.operator.key, case.placed(tensors), case.values_of(case.keywords_in(framework))
-
-
-def _acl_runner(device: int) -> Runner:
-    npu = Npu(device)
-
-    def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
-        copies = tuple(None if array is None else npu.upload(array) for array in inputs)
-        outputs = npu.run(operator, kernel, copies, ALL_OUTPUTS, None)
-        return tuple(None if output is None else npu.download(output) for output in outputs)
-
-    return runner_of(launch)
 
 
 def torch_runner(device: int, ours: bool) -> Runner:
@@ -135,7 +125,7 @@ def main() -> None:
         if not request["for_acceptance"]:
             vendor = torch_runner(request["device"], False)
     elif request["route"] == "acl":
-        ours = _acl_runner(request["device"])
+        ours = runner_of(launcher(Npu(request["device"])))
     else:
         ours = _mindspore_runner(request["device"])
     runners = [(backend, ours)]

@@ -1,12 +1,12 @@
 """Runs a case on some back ends, and judges the results against float64."""
 
 import math
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from jumar._operators import Operator, Tensors
 from jumar._runtime.backend import backend as use_backend
+from jumar._runtime.errors import place_in
 from jumar._runtime.record import record
 from jumar._verify.accuracy import Verdict, judge_bound
 from jumar._verify.cases import Case, checked_options, dtypes_of, has_parameters, oriented
@@ -85,9 +85,7 @@ def truths_of(case: Case, present: Tensors, dys: Tensors) -> Truths:
 
 
 def _mistake_in_formula(operator: Operator, error: Exception) -> str:
-    file = operator.definition.formula.__code__.co_filename
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
-    place = f"{file}:{lines[-1]}" if lines else "the formula"
+    place = place_in(operator.definition.formula.__code__.co_filename, error) or "the formula"
     return f"{place}: {type(error).__name__}: {error}. `arrays` has {_FUNCTIONS_OF_ARRAYS}."
 
 

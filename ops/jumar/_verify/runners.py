@@ -31,8 +31,12 @@ def runner_of(launch: Launch) -> Runner:
     return run
 
 
-def host_runner(simulate: bool) -> Runner:
+def host_launcher(simulate: bool) -> Launch:
     def launch(operator: Operator, kernel: _core.Kernel, inputs: Tensors) -> Tensors:
         return run_on_host(operator, kernel, ARRAYS, inputs, ALL_OUTPUTS, simulate)
 
-    return runner_of(launch)
+    return launch
+
+
+def host_runner(simulate: bool) -> Runner:
+    return runner_of(host_launcher(simulate))

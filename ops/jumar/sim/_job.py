@@ -75,30 +75,31 @@ class Job:
             if (folder / "refusal").is_file():
                 raise ValueError(f"{kernel}: {(folder / 'refusal').read_text()}")
             results = [
-                np.fromfile(folder / str(index), np.uint8)
-                .view(it.array.dtype)
-                .reshape(it.array.shape)
+                (it.name, _read(folder / str(index), like=it.array))
                 for index, it in enumerate(self.arguments)
                 if it.is_result and it.array is not None
             ]
             faults = _faults(folder, status) or self._garbage_in(results)
-            return Run(tuple(results), faults, self._profile(folder))
+            return Run(tuple(array for _, array in results), faults, self._profile(folder))
 
-    def _garbage_in(self, results: list[NDArray[Any]]) -> list[Fault]:
+    def _garbage_in(self, results: list[tuple[str, NDArray[Any]]]) -> list[Fault]:
         """A kernel that runs as compiled may read garbage, but none should reach a result."""
         given = [it.array for it in self.arguments if it.kind != "output" and it.array is not None]
         if any(map(_count_of_garbage, given)):  # The kernel may just have passed that on.
             return []
-        names = [it.name for it in self.arguments if it.is_result and it.array is not None]
         return [
             Fault(
                 f"uninitialised read: {count} elements of {name} are garbage, which nothing "
                 "computed. Cure: run it with strict=True, which names the line.",
                 "uninitialised read",
             )
-            for name, result in zip(names, results, strict=True)
+            for name, result in results
             if (count := _count_of_garbage(result))
         ]
+
+
+def _read(file: Path, like: NDArray[Any]) -> NDArray[Any]:
+    return np.fromfile(file, np.uint8).view(like.dtype).reshape(like.shape)
 
 
 def _count_of_garbage(array: NDArray[Any]) -> int:

@@ -14,6 +14,7 @@ import jumar
 import jumar.numpy as jnp
 from jumar._operators import OPERATORS
 from jumar._toolchains.ascend import pool
+from jumar._toolchains.ascend.arrays import launcher
 from jumar._toolchains.ascend.npu import Npu
 from jumar._verify.cases import Case, checked_options, oriented
 from jumar._verify.checks import check
@@ -33,9 +34,7 @@ def run():
     jnp.ones(1) + 1  # A build that fails its check should fail here, and only once.
 
     def launch(operator, kernel, inputs):
-        copies = tuple(None if array is None else npu.upload(array) for array in inputs)
-        outputs = npu.run(operator, kernel, copies, (1 << operator.returned) - 1, None)
-        return tuple(None if output is None else npu.download(output) for output in outputs)
+        return launcher(npu, wanted=(1 << operator.returned) - 1)(operator, kernel, inputs)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pool, "rounded", lambda size: max(size, 1))

@@ -6,12 +6,12 @@ A bare name always means a built-in operator. A custom one is named by the file 
 import re
 import runpy
 import sys
-import traceback
 from functools import cache
 from pathlib import Path
 
 from jumar._operators import OPERATORS, Operator
 from jumar._operators.registry import BUILT_IN
+from jumar._runtime.errors import place_in
 from jumar._tools import linear_loss
 from jumar._tools.output import CommandError
 
@@ -26,12 +26,9 @@ def _declared_in(file: Path) -> dict[str, Operator]:
     try:
         variables = runpy.run_path(str(file), run_name=file.stem)
     except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)
-        ]
-        place = f"{file}:{lines[-1]}" if lines else file
-        cure = ". Cure: save it as UTF-8." if not lines and _UNDECODABLE.search(str(error)) else ""
-        raise CommandError(f"{place}: {type(error).__name__}: {error}{cure}") from error
+        place = place_in(str(file), error)
+        cure = ". Cure: save it as UTF-8." if not place and _UNDECODABLE.search(str(error)) else ""
+        raise CommandError(f"{place or file}: {type(error).__name__}: {error}{cure}") from error
     found = (getattr(value, "_declaration", None) for value in variables.values())
     return {each.name: each for each in found if isinstance(each, Operator)}
 
