@@ -111,7 +111,7 @@ def true_norms(model: nn.Module) -> Iterator[tuple[str, nn.Module]]:
     """Goes by name, so that the count owes nothing to `swap`. Gated norms are among them."""
     for name, layer in model.named_modules():
         kind = type(layer).__name__
-        is_named_so = re.search("layernorm|rmsnorm", kind, re.IGNORECASE)
+        is_named_so = re.search("layernorm|rmsnorm|groupnorm", kind, re.IGNORECASE)
         if is_named_so and kind not in _IMPOSTORS and not list(layer.children()):
             yield name, layer
 
