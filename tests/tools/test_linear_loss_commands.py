@@ -3,8 +3,10 @@
 import json
 
 import pytest
+import torch
 
 from jumar._tools.cli import main
+from jumar._tools.linear_loss.calls import unfused
 from jumar.torch import _chunked_loss
 
 NAME = "linear_cross_entropy"
@@ -44,6 +46,12 @@ def test_bench_times_torchs_own_forms_beside_it(run):
     (case,) = report["cases"]
     assert (status, case["op"], case["left_out"]) == (0, NAME, {})
     assert {"jumar", "eager"} <= case["timings"].keys()
+
+
+def test_the_compiled_peer_is_one_graph():
+    x, weight, labels = torch.randn(9, 8), torch.randn(50, 8), torch.arange(9)
+    loss = torch.compile(unfused, backend="eager", fullgraph=True)(x, weight, labels)
+    torch.testing.assert_close(loss, torch.nn.functional.cross_entropy(x @ weight.T, labels))
 
 
 def test_profile_adds_up_the_chunks(run):

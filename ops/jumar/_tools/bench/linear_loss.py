@@ -25,7 +25,7 @@ def _functions(peer_names: Sequence[str]) -> dict[str, Callable[..., Tensor]]:
         functions["chunked"] = partial(functions["eager"], options=options)
     if "compile" in peer_names:
         torch.compiler.reset()
-        functions["compile"] = torch.compile(unfused, dynamic=False)
+        functions["compile"] = torch.compile(unfused, dynamic=False, fullgraph=True)
     return functions
 
 

@@ -8,13 +8,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from jumar._tools.linear_loss import LinearLossCase
-from jumar._tools.peers import torch_baseline
+from jumar._tools.peers import peers_of
 
 RESULTS = ("loss", "dx", "dweight")
+# It is looked up here, because torch.compile cannot trace the search for it.
+_cross_entropy = peers_of("cross_entropy").baseline
 
 
 def unfused(x: Tensor, weight: Tensor, labels: Tensor, **options: Any) -> Tensor:
-    losses = torch_baseline("cross_entropy", functional.linear(x, weight), labels, **options)
+    losses = _cross_entropy(functional.linear(x, weight), labels, **options)
     mean: Tensor = losses.sum() / (labels != options.get("ignore_index", -100)).sum()
     return mean
 
