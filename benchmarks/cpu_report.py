@@ -17,7 +17,7 @@ from typing import Any
 
 import cpu_tables
 from jumar._operators import OPERATORS
-from pages import ROOT, preformatted, put
+from pages import ROOT, preformatted, put, without_last_column
 
 PRODUCT = ("ops", "kernels", "op_host", "framework", "sim")
 TCMALLOC = "tcmalloc_minimal"
@@ -79,7 +79,9 @@ def report_models() -> None:
 
     put("cpu.md", "language model", rows("eager", *SMOLLM2, "--mode", "eager"))
     training = *SMOLLM2, *BFLOAT16, "--mode", "eager", "--workload", "training"
-    put("cpu.md", "model under tcmalloc", rows("eager-tcmalloc", *training, under_tcmalloc=True))
+    pooled = rows("eager-tcmalloc", *training, under_tcmalloc=True)
+    # The peak is left out, because a call that reuses pages does not raise the resident set.
+    put("cpu.md", "model under tcmalloc", without_last_column(pooled))
     put("cpu.md", "compiled", rows("compiled", *SMOLLM2, *BFLOAT16, "--mode", "compiled"))
     put("cpu.md", "image models", rows("image", *DIFFUSION, *BFLOAT16))
 

@@ -66,9 +66,9 @@ def _by_dtype(cases: Sequence[Case], text: Callable[[Case], str]) -> str:
 def machine(facts: dict[str, Any]) -> str:
     versions = facts["packages"]
     return (
-        f"The machine has {facts['cores']} {facts['processor']} cores with {facts['simd']}. It "
-        f"runs Jumar {facts['jumar']}, torch {versions['torch']}, ONNX Runtime "
-        f"{versions['onnxruntime']} and MindSpore {versions['mindspore']}."
+        f"The machine has {facts['cores']} {facts['processor']} cores, and its SIMD level is "
+        f"`{facts['simd']}`. It runs Jumar {facts['jumar']}, torch {versions['torch']}, "
+        f"ONNX Runtime {versions['onnxruntime']} and MindSpore {versions['mindspore']}."
     )
 
 

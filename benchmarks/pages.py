@@ -12,6 +12,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
+def without_last_column(table: str) -> str:
+    return "\n".join(line.rsplit("|", 2)[0] + "|" for line in table.splitlines())
+
+
 def preformatted(text: object) -> str:
     return f"```text\n{str(text).rstrip()}\n```"
 
