@@ -172,9 +172,24 @@ def test_a_method_that_is_taken_from_another_layer_reads_that_layer():
     torch.testing.assert_close(layer(x), x * other.own_root(x) * layer.weight)
 
 
-def test_a_weight_that_is_removed_fails_as_it_does_without_the_swap():
-    layer, x = swapped_plain()
-    layer.weight = None
+class Shifted(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.rand(8) + 1), nn.Parameter(torch.rand(8))
+
+    def forward(self, x):
+        return functional.layer_norm(x, [8]) * self.weight + self.bias
+
+
+# The operator would run with either of two parameters, so there only the guard can notice.
+@pytest.mark.parametrize(
+    ("cls", "name"), [(Plain, "weight"), (Shifted, "weight"), (Shifted, "bias")]
+)
+def test_a_parameter_that_is_removed_fails_as_it_does_without_the_swap(cls, name):
+    layer, x = cls(), torch.randn(3, 8)
+    assert jumar.swap(layer).swapped
+    assert backends(layer, x) == ["cpu"]
+    setattr(layer, name, None)
     with pytest.raises(TypeError, match="NoneType"):
         layer(x)
 
