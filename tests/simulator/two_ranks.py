@@ -23,6 +23,8 @@ def start(way):
     if way == "transfer_to_npu":
         from torch_npu.contrib import transfer_to_npu  # noqa: F401
 
+        # torch's broadcast now takes the tensors for CUDA's, and asks for the GPU's capability.
+        os.environ["TORCH_NPU_DEVICE_CAPABILITY"] = "8.0"
         dist.init_process_group("nccl")
     elif way == "default":
         dist.init_process_group()
