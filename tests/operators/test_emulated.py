@@ -16,6 +16,7 @@ from jumar._operators.dtypes import ABSENT, CODES, by_code
 from jumar.reference._arrays import dtype_named
 from tests.support import native_build
 from tests.support.calls import DTYPES, judge_arrays
+from tests.support.environments import run
 from tests.support.families import elementwise_cases, label
 from tests.support.strategy_cases import (
     CPU_COLUMNS,
@@ -167,7 +168,8 @@ def test_aarch64_special_values(aarch64, dtype, flavour):
 @pytest.mark.parametrize("processor", ["Nehalem", "SandyBridge"])
 def test_an_x86_processor_without_avx2(processor, op):
     command = ["qemu-x86_64", "-cpu", processor, sys.executable, "-m", "jumar", "check", op]
-    result = subprocess.run([*command, "33x70", "--json"], capture_output=True, text=True)
+    # A machine may name its own processor to NumPy's OpenBLAS, which would then use AVX2.
+    result = run(*command, "33x70", "--json", OPENBLAS_CORETYPE=None)
     assert result.returncode == 0, result.stderr
     backends = {row["backend"] for row in json.loads(result.stdout)["checks"]}
     assert backends == {"cpu/portable", "sim"}
