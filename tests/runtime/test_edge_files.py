@@ -106,7 +106,9 @@ def test_links_are_kept_only_where_nobody_else_can_write(tmp_path, monkeypatch):
             "assert jumar._toolchains.ascend.npu.device_count() == 2",
             "sim-*/cann/lib64/libascendcl.so",
         ),
-        pytest.param("jnp.ones(4, device='npu').numpy()", "acl-*/lib/*.so", marks=pytest.mark.slow),
+        pytest.param(
+            "jnp.sum(jnp.ones(4, device='npu')).numpy()", "acl-*/lib/*.so", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_the_simulated_device_with_an_odd_and_then_damaged_cache(code, damaged, tmp_path):
