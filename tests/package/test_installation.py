@@ -73,5 +73,6 @@ def test_the_repository_on_the_newest_python(tmp_path):
 
 
 def test_the_readme_from_the_repository(tmp_path):
-    requirements = [f"jumar[torch] @ git+file://{ROOT}", "torch==2.13.0"]
+    # Python 3.11 comes with a pip that refuses this form of requirement if its URL has no host.
+    requirements = [f"jumar[torch] @ git+file://localhost{ROOT}", "torch==2.13.0"]
     install_and_use(tmp_path, sys.executable, requirements, "torch")
