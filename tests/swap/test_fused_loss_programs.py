@@ -100,8 +100,7 @@ def work(rank, store):
 
 @pytest.mark.slow
 def test_two_ranks_train_as_they_do_without_the_swap(tmp_path):
-    paths = os.pathsep.join(sys.path)
-    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": paths}
+    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     result = python("-m", __name__, tmp_path / "store", env=variables, cwd=ROOT)
     assert result.returncode == 0, result.stderr
 
