@@ -4,7 +4,7 @@ from functools import partial
 
 import torch
 
-from jumar.torch import _dispatch, _functions
+from jumar.torch import _dispatch, _functions, _losses
 
 
 def moved(tensor, device):
@@ -33,4 +33,5 @@ def run(device, name, tensors, attributes):
 
 
 def take_calls_to(device, monkeypatch):
-    monkeypatch.setattr(_functions, "run", partial(run, device))
+    for module in (_functions, _losses):
+        monkeypatch.setattr(module, "run", partial(run, device))
