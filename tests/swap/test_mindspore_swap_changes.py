@@ -11,6 +11,7 @@ import pytest
 from mindspore import Parameter, Tensor, nn, ops
 
 import jumar
+from jumar.mindspore._swap.probing import pynative
 from tests.support.mindspore_calls import every_mode, in_mode
 from tests.swap.test_mindspore_swap import Llama, activated, assert_close, ops_of, randn
 from tests.swap.twins import Twins, run_sequences
@@ -203,6 +204,15 @@ def test_an_example_leaves_no_state():
 def test_exclude():
     report = jumar.swap(activated(), exclude=[Llama, "1"])
     assert (report.swapped, report.fused) == (("0",), ())
+
+
+def test_a_probe_that_fails_leaves_no_error_for_a_later_operator():
+    """An operator fails on MindSpore's own thread, so the error outlives only some of the calls."""
+    x, too_wide = randn(2, 3), randn(16)
+    for _ in range(100):
+        with pytest.raises(ValueError, match="broadcast"), pynative():
+            (x * x * too_wide).asnumpy()
+        np.testing.assert_array_equal((x * x).asnumpy(), x.asnumpy() ** 2)
 
 
 class MindSporeTwins(Twins):

@@ -1,7 +1,7 @@
 """Runs a Cell's code on a replica."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import mindspore
@@ -35,6 +35,11 @@ def pynative() -> Iterator[None]:
     mindspore.set_context(mode=mindspore.PYNATIVE_MODE)
     try:
         yield
+    except Exception:
+        # The queue may keep a failed operator's error, and raise it again in the user's next call.
+        with suppress(Exception):
+            _compat.synchronise()
+        raise
     finally:
         mindspore.set_context(mode=mode)
 
