@@ -4,7 +4,6 @@ This file is also the program that two gloo ranks run.
 """
 
 import copy
-import os
 import sys
 from functools import partial
 
@@ -16,7 +15,7 @@ from torch.distributed.tensor import init_device_mesh
 
 import jumar
 from tests.support import ROOT
-from tests.support.environments import python, run
+from tests.support.environments import run
 from tests.swap.sites import (
     causal,
     compare,
@@ -100,8 +99,8 @@ def work(rank, store):
 
 @pytest.mark.slow
 def test_two_ranks_train_as_they_do_without_the_swap(tmp_path):
-    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    result = python("-m", __name__, tmp_path / "store", env=variables, cwd=ROOT)
+    store = tmp_path / "store"
+    result = run(sys.executable, "-m", __name__, store, cwd=ROOT, GLOO_SOCKET_IFNAME="lo")
     assert result.returncode == 0, result.stderr
 
 
